@@ -1,0 +1,130 @@
+"""A block of numbers in a text file, with whatever stands above it."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from dracula.core import text
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+
+_BLOCK_BYTES = 1 << 23
+_NAME_HEADINGS = {"name", "object", "id", "file", "filename", "sn", "index"}
+_COMMENT_LINES = re.compile(rb"(?:[ \t\r]*(?:#[^\r\n]*\r?)?\n)*")
+
+
+@dataclass
+class Grid:
+    """Numbers from a text file."""
+
+    values: Array
+    """(rows, columns)"""
+    header: list[str]
+    """The lines above the numbers."""
+    separator: str = text.WHITESPACE
+    names: list[str] | None = None
+    """A first column of text, where one was allowed and found."""
+
+
+def parse_grid(data: bytes, *, allow_names: bool = False) -> Grid:
+    """Read the numbers in a text file. Errors name the line; the caller names the file."""
+    comments = _COMMENT_LINES.match(data)
+    start = comments.end() if comments else 0
+    values = _parse_clean(data, start)
+    if values is not None:
+        return Grid(values, data[:start].decode(errors="replace").splitlines())
+    return _parse_any(text.decode(data), allow_names)
+
+
+def _parse_clean(data: bytes, start: int) -> Array | None:
+    """Nothing but numbers between spaces or commas, at Arrow's speed; None for anything else."""
+    blocks: list[Array] = []
+    while start < len(data):
+        end = data.find(b"\n", start + _BLOCK_BYTES) + 1 or len(data)
+        block = _parse_block(data[start:end].rstrip())
+        if block is None or (blocks and block.shape[1] != blocks[0].shape[1]):
+            return None
+        blocks.append(block)
+        start = end
+    return np.concatenate(blocks) if blocks else None
+
+
+def _parse_block(data: bytes) -> Array | None:
+    import pyarrow as pa
+
+    commas = data.count(b",") if b"," in data[:200] else 0
+    characters = np.frombuffer(b"".join((b" ", data, b"\n")), np.uint8)
+    in_word = characters > ord(" ")
+    if commas:
+        in_word &= characters != ord(",")
+    edges = np.flatnonzero(in_word[1:] != in_word[:-1]) + 1
+    n_words = len(edges) // 2
+    line_ends = np.flatnonzero(characters == ord("\n"))
+    width, spare = divmod(n_words, len(line_ends))
+    if spare or not width or b"\0" in data or (b"\r" in data and len(line_ends) == 1):
+        return None
+    first_starts, last_ends = edges[:: 2 * width], edges[2 * width - 1 :: 2 * width]
+    if (last_ends > line_ends).any() or (first_starts[1:] < line_ends[:-1]).any():
+        return None
+    # Two whole numbers around a comma may be one number with a decimal comma.
+    if commas and (commas != n_words - len(line_ends) or b"." not in data[:2000]):
+        return None
+    # Words and the gaps between them alternate as Arrow strings over the same bytes; the gaps are null.
+    buffers = (b"\x55" * (n_words // 4 + 1), edges.astype(np.int32), characters)
+    words = pa.Array.from_buffers(pa.string(), len(edges) - 1, [pa.py_buffer(part) for part in buffers])
+    try:
+        numbers = words.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return np.frombuffer(numbers.buffers()[1], np.float64, len(words))[::2].reshape(-1, width)
+
+
+def _is_numeric(cells: list[str]) -> bool:
+    return any(map(text.is_number, cells)) and all(text.is_number(c) or text.is_blank(c) for c in cells)
+
+
+def _parse_any(lines: list[str], allow_names: bool) -> Grid:
+    separator = text.find_separator(lines)
+    content = ("" if text.is_comment(line) else re.sub(r"\s+#.*", "", line) for line in lines)
+    rows = [(number, cells) for number, cells in text.split_rows(content, separator) if any(cells)]
+    if not rows:
+        raise InputError("the file holds no numbers: it is empty, or all comments")
+    width = text.usual_width(cells for _, cells in rows)
+    named = allow_names and width > 1 and _starts_with_names([cells for _, cells in rows], width)
+    rows = rows[_first_data_row(rows, int(named), width) :]
+    header = lines[: rows[0][0] - 1]
+    width = text.usual_width(cells for _, cells in rows)
+    for number, cells in rows:
+        if len(cells) < width or any(cells[width:]):
+            raise InputError(
+                f"line {number} has {len(cells)} values where the others have {width}; correct or remove it"
+            )
+    filled = [c for c in range(int(named), width) if any(cells[c] for _, cells in rows)]
+    try:
+        flat = [cells[column] for _, cells in rows for column in filled]
+        values = text.to_numbers(flat, decimal_comma=separator == ";")
+    except text.BadCell as error:
+        row, column = divmod(error.index, len(filled))
+        raise InputError(f"line {rows[row][0]}, column {filled[column] + 1}: {error}") from None
+    names = [cells[0] for _, cells in rows] if named else None
+    return Grid(values.reshape(len(rows), -1), header, separator, names)
+
+
+def _starts_with_names(rows: list[list[str]], width: int) -> bool:
+    """Whether the first column is names: most of it is text, or its heading says so (`007` is a name too)."""
+    if any(len(cells) == width and cells[0].lower() in _NAME_HEADINGS for cells in rows[:5]):
+        return True
+    later = [cells[0] for cells in rows[len(rows) // 2 :][:50]]
+    return 2 * sum(not text.is_number(cell) and not text.is_blank(cell) for cell in later) > len(later)
+
+
+def _first_data_row(rows: list[tuple[int, list[str]]], skip: int, width: int) -> int:
+    """Index of the first row of data. A row of numbers with one typo is data, not a header to drop."""
+    for index, (_, cells) in enumerate(rows):
+        if not _is_numeric(cells[skip:]):
+            continue
+        above = rows[index - 1][1][skip:] if index else []
+        numeric = sum(re.match(r"[-+.]?\d", cell) is not None for cell in above)
+        return index - 1 if len(above) == width - skip and 2 * numeric > len(above) else index
+    raise InputError(f"no line of numbers found (line {rows[0][0]} reads {' '.join(rows[0][1])[:40]!r})")

@@ -1,0 +1,147 @@
+"""Cells and numbers from text, however it was saved."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+
+TEXT = np.dtypes.StringDType()
+BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "none", "null", "-", "--", "---", "...", "?", "indef"})
+WHITESPACE = " "
+_GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+")
+_NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|inf|infinity|nan)")
+_SPELLING = str.maketrans({"−": "-", "d": "e", "\xa0": None, "\u202f": None, "'": None, "’": None})  # noqa: RUF001
+_WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
+
+
+class BadCell(InputError):
+    """A cell that cannot be read; `index` says which, so that the caller can name its line."""
+
+    def __init__(self, message: str, index: int = 0) -> None:
+        super().__init__(message)
+        self.index = index
+
+
+def decode(data: bytes) -> list[str]:
+    """The lines of a text file."""
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError("this is binary data, not text. Save it as plain text or CSV (UTF-8)")
+    return text.removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def _plain(cell: str) -> str:
+    return re.sub(r"(?<=\d) (?=\d{3}\b)", "", cell.strip().lower().translate(_SPELLING))
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number in any spelling that `to_numbers` takes."""
+    return _NUMBER.fullmatch(_plain(cell)) is not None
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell says that there is no value."""
+    return cell.strip().lower() in BLANKS
+
+
+def to_numbers(cells: Sequence[str] | Array, *, decimal_comma: bool = False) -> Array:
+    """Floats, with NaN for blanks. Takes decimal commas, grouped thousands and Fortran exponents.
+
+    `decimal_comma` settles 1,234 where no other cell does.
+    """
+    texts = np.asarray(cells, dtype=TEXT)
+    if not (np.strings.find(texts, "_") >= 0).any():
+        with suppress(ValueError):
+            return np.where(texts == "", "nan", texts).astype(float)
+    plain = ["nan" if is_blank(cell) else _plain(cell) for cell in texts.tolist()]
+    with_comma = [index for index, cell in enumerate(plain) if "," in cell]
+    if any(not _GROUPED_BY_COMMAS.fullmatch(plain[index]) for index in with_comma):
+        decimal_comma = True
+    elif any("." in cell for cell in plain):
+        decimal_comma = False
+    elif with_comma and not decimal_comma:
+        raise BadCell(
+            f"the comma in {texts[with_comma[0]]!r} may mark decimals or thousands; "
+            "write the numbers with a decimal point",
+            with_comma[0],
+        )
+    values = np.empty(len(plain))
+    for index, cell in enumerate(plain):
+        if _GROUPED_BY_POINTS.fullmatch(cell):
+            cell = cell.replace(".", "")
+        try:
+            if not _NUMBER.fullmatch(cell):
+                raise ValueError(cell)
+            values[index] = float(cell.replace(",", "." if decimal_comma and "." not in cell else ""))
+        except ValueError:
+            raise BadCell(f"{texts[index][:40]!r} is not a number; correct or remove it", index) from None
+    return values
+
+
+def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The line number, from 1, and the stripped cells of each row. Quotes hold a cell together."""
+    if separator == WHITESPACE:
+        for number, line in enumerate(lines, 1):
+            if '"' in line:
+                yield number, [quoted.replace('""', '"') or bare for quoted, bare in _WORD.findall(line)]
+            else:
+                yield number, line.split()
+        return
+    # A quote in a comment must not swallow the lines after it.
+    safe = (line.replace('"', "") if line.startswith("#") else line for line in lines)
+    reader = csv.reader((line + "\n" for line in safe), delimiter=separator, skipinitialspace=True)
+    start = 1
+    try:
+        for cells in reader:
+            yield start, [cell.strip() for cell in cells]
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {start}: {error}; look for a quotation mark that is not closed") from None
+
+
+def is_comment(line: str) -> bool:
+    """Whether a line is a comment."""
+    return line.lstrip().startswith(("#", "%", "!", "//", '"#'))
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    """The character between the cells of most lines."""
+    content = [line for line in lines[:5000] if line.strip(" \t,;") and not is_comment(line)]
+    sample = [re.sub(r'"[^"]*"', "0", line) for line in content[-200:]]
+    for separator in ";\t|,":
+        if 2 * sum(separator in line for line in sample) <= len(sample):
+            continue
+        usual = [line for line in sample if separator in line]
+        if separator == "," and all(_has_decimal_commas(line) for line in usual[-20:]):
+            break
+        if separator == "\t" and all(_is_padded(line) for line in usual[-20:]):
+            break
+        return separator
+    return WHITESPACE
+
+
+def _has_decimal_commas(line: str) -> bool:
+    """Numbers such as 4000,5 set apart by spaces, after a name at most."""
+    words = line.split()
+    numbers = words[1:] if words and "," not in words[0] else words
+    return len(words) > 1 and all(is_number(w) and w.count(",") <= 1 and w.strip(",") == w for w in numbers)
+
+
+def _is_padded(line: str) -> bool:
+    """Numbers set apart by any mix of tabs and spaces."""
+    cells = [cell.strip() for cell in line.strip().split("\t")]
+    return all(map(is_number, line.split())) and any(not is_number(cell) for cell in cells)
+
+
+def usual_width(rows: Iterable[Sequence[str]]) -> int:
+    """The most common number of cells."""
+    return Counter(map(len, rows)).most_common(1)[0][0]

@@ -1,0 +1,5 @@
+"""The build is declared in pyproject.toml."""
+
+from setuptools import setup
+
+setup()
