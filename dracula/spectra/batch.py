@@ -1,0 +1,126 @@
+"""Many files to a block of rows, with every spectrum either kept or rejected with its reason."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dracula.core.arrays import Array
+from dracula.core.dates import rest_frame_phase
+from dracula.core.errors import InputError, located
+from dracula.core.table import cell_text
+from dracula.spectra.prepare import Prepared, prepare
+from dracula.spectra.reading import read_each, read_spectrum
+from dracula.spectra.recipe import PreprocessParameters, Recipe
+from dracula.spectra.spectrum import ReadOptions, Spectrum
+
+Entry = tuple[str, dict[str, str]]
+"""A file's path and its catalogue row."""
+
+_NUMBERS = ("redshift", "ebv", "mjd", "t_max", "phase", "snr")
+_FROM_HEADER = ("name", "redshift", "rest_frame", "phase", "label", "subclass", "snr")
+
+
+@dataclass
+class Batch:
+    """Prepared rows (float32), what is known of each, and the spectra that gave none."""
+
+    matrix: Array
+    errors: Array | None
+    flux: Array | None
+    rows: list[dict[str, str]]
+    rejected: list[dict[str, str]]
+
+
+def prepare_files(entries: Sequence[Entry], recipe: Recipe, options: ReadOptions) -> Batch:
+    """Read and prepare every spectrum in the files."""
+    kept: list[Prepared] = []
+    rows, rejected = [], []
+    for path, row in entries:
+        for known, spectrum in read_entry(path, row, options):
+            try:
+                if isinstance(spectrum, InputError):
+                    raise InputError(f"unreadable: {spectrum}")
+                kept.append(prepare(spectrum, recipe))
+                rows.append(_describe(known, spectrum, kept[-1]))
+            except InputError as error:
+                identity = {key: known[key] for key in ("spectrum", "catalog_row") if known.get(key)}
+                rejected.append({"file": known["file"], "reason": str(error), **identity})
+    return Batch(
+        np.array([one.row for one in kept], np.float32).reshape(-1, recipe.n_columns),
+        np.array([one.error for one in kept], np.float32).reshape(-1, recipe.n_columns),
+        np.array([one.flux for one in kept], np.float32).reshape(-1, len(recipe.centres)),
+        rows,
+        rejected,
+    )
+
+
+def read_entry(
+    path: str, row: dict[str, str], options: ReadOptions
+) -> list[tuple[dict[str, str], Spectrum | InputError]]:
+    """The spectra that a catalogue row stands for, with the row's values laid over their headers'."""
+    if stated := {key: row[key] for key in ("wavelength_unit", "flux_unit") if row.get(key)}:
+        options = replace(options, **stated)  # type: ignore[arg-type]
+    try:
+        if not row["file"]:
+            raise InputError("the catalogue row names no file")
+        spectra = read_each(Path(path), options)
+        if chosen := row.get("spectrum"):
+            if not chosen.isdigit() or int(chosen) >= len(spectra):
+                raise InputError(f"there is no spectrum {chosen}; the file holds {len(spectra)}, counted from 0")
+            spectra = [spectra[int(chosen)]]
+    except InputError as error:
+        return [(row, error)]
+    for spectrum in spectra:
+        if isinstance(spectrum, Spectrum):
+            _overlay(spectrum.meta, row)
+    return [(row | {"spectrum": str(i)} if len(spectra) > 1 else row, one) for i, one in enumerate(spectra)]
+
+
+def _overlay(meta: dict[str, Any], row: dict[str, str]) -> None:
+    if row.get("rest_frame") == "0" and meta.get("rest_frame"):
+        meta["notes"].append("the file says that it is in the rest frame, but the catalogue's 0 was followed")
+    if row.get("t_max"):
+        meta.pop("phase", None)
+    meta.update({key: float(row[key]) for key in _NUMBERS if row.get(key)})
+    meta.update({key: row[key] for key in ("name", "label", "medium") if row.get(key)})
+    if row.get("rest_frame"):
+        meta["rest_frame"] = row["rest_frame"] == "1"
+    if "phase" not in meta and {"mjd", "t_max", "redshift"} <= meta.keys():
+        meta["phase"] = round(rest_frame_phase(meta["mjd"], meta["t_max"], meta["redshift"]), 4)
+
+
+def _describe(row: dict[str, str], spectrum: Spectrum, prepared: Prepared) -> dict[str, str]:
+    meta = {"snr": round(prepared.snr, 2) if math.isfinite(prepared.snr) else None} | spectrum.meta
+    return row | {
+        **{key: cell_text(meta[key]) for key in _FROM_HEADER if key in meta and not row.get(key)},
+        "errors_from": "scatter" if spectrum.error is None else "file",
+        "read_notes": "; ".join(spectrum.meta["notes"]),
+    }
+
+
+def preprocess(
+    spectra: Iterable[Spectrum | str | os.PathLike[str] | Any],
+    redshifts: Iterable[float | None] | None = None,
+    **settings: Any,
+) -> tuple[Array, Array, Array]:
+    """The matrix, its 1σ errors and the bin centres (Å) for spectra, files or specutils spectra.
+
+    `settings` are the PREPROCESS_ keys without the prefix. A spectrum that cannot be used raises InputError.
+    """
+    recipe = PreprocessParameters(**settings).recipe()
+    sources = list(spectra)
+    kept = []
+    for index, (source, redshift) in enumerate(
+        zip(sources, [None] * len(sources) if redshifts is None else redshifts, strict=True)
+    ):
+        spectrum = source if isinstance(source, Spectrum) else read_spectrum(source)
+        if redshift is not None:
+            spectrum = replace(spectrum, meta=spectrum.meta | {"redshift": redshift})
+        with located(f"spectrum {index}"):
+            kept.append(prepare(spectrum, recipe))
+    return np.array([one.row for one in kept]), np.array([one.error for one in kept]), recipe.centres

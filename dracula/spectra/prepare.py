@@ -1,0 +1,146 @@
+"""One spectrum to one row of the matrix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+from dracula.spectra.corrections import correct
+from dracula.spectra.noise import local_scatter, middle, scatter
+from dracula.spectra.rebin import Binned, mark_holes, rebin
+from dracula.spectra.recipe import Recipe, Window
+from dracula.spectra.smoothing import savitzky_golay
+from dracula.spectra.spectrum import Spectrum
+
+# A bridged bin is a guess; this is its σ, as a fraction of the median flux.
+_BRIDGE_ERROR = 0.1
+
+
+@dataclass
+class Prepared:
+    """A spectrum on the recipe's grid. NaN marks what a partial spectrum does not cover."""
+
+    row: Array
+    error: Array
+    """1σ of `row`."""
+    flux: Array
+    """Smoothed, over its median."""
+    snr: float
+    """Median signal to noise of the file's own pixels within the range."""
+
+
+def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
+    """Correct, rebin, bridge, smooth and transform a spectrum. InputError says why one cannot be used."""
+    wavelength, flux, error, windows = correct(spectrum, recipe)
+    wavelength, flux, error = _cut_to_range(wavelength, flux, error, recipe, windows)
+    good = ~np.isnan(flux)
+    level = middle(np.abs(flux[good])) or float(np.abs(flux[good]).max())
+    if not level:
+        raise InputError("flux not positive: it is zero throughout the range")
+    flux = flux / level
+    sigma = _noise(wavelength, flux, None if error is None else error / level, good, recipe)
+    snr = middle(flux[good] / np.maximum(sigma[good], 1e-6))
+
+    binned = rebin(*mark_holes(wavelength, flux, sigma), recipe.padded_edges)
+    np.maximum(binned.covariance[0], max(recipe.error_floor, 1e-6) ** 2, out=binned.covariance[0])
+    stretches = _bridge(binned, recipe, windows)
+    band = savitzky_golay(recipe.smooth_bins, recipe.margin, len(recipe.centres), stretches)
+    smooth = band(binned.flux)
+    if recipe.transform == "log_derivative" and (negative := smooth <= 0).any():
+        if not recipe.keep_partial:
+            raise InputError(f"flux not positive after smoothing: at {recipe.centres[negative][0]:.0f} Å")
+        smooth[negative] = np.nan
+    known = smooth[~np.isnan(smooth)]
+    if len(known) < len(smooth) * (recipe.min_coverage if recipe.keep_partial else 1):
+        raise InputError(f"range not covered: only {len(known) / len(smooth):.0%} of it is usable")
+    median = 0.5 * (middle(known) - middle(-known))
+
+    if recipe.transform == "log_derivative":
+        logarithm = np.log(smooth)
+        row = logarithm[1:] - logarithm[:-1]
+        variance = band.log_difference_variance(smooth, binned.covariance)
+    else:
+        zero, unit = _zero_and_unit(known, median, level, recipe)
+        row, variance = (smooth - zero) / unit, band.covariance_with(band, binned.covariance) / unit**2
+    error = np.where(np.isnan(row), np.nan, np.sqrt(variance))
+    return Prepared(row, error, smooth / (median if median > 0 else 1), snr)
+
+
+def _cut_to_range(
+    wavelength: Array, flux: Array, error: Array | None, recipe: Recipe, windows: list[Window]
+) -> tuple[Array, Array, Array | None]:
+    """The pixels that touch the bins, once it is known that they reach far enough."""
+    reached = ~np.isnan(flux)
+    for window in windows:
+        reached |= (wavelength >= window[0]) & (wavelength <= window[1])
+    if not reached.any():
+        raise InputError("every pixel is masked")
+    low, high = recipe.centres[0], recipe.centres[-1]
+    start, end = wavelength[reached.argmax()], wavelength[-1 - reached[::-1].argmax()]
+    first, last = np.searchsorted(wavelength, recipe.padded_edges[[0, -1]])
+    near = slice(max(first - 2, 0), last + 2)
+    short = max(start - low, high - end) > recipe.max_edge + 1e-6 * high
+    if (short and not recipe.keep_partial) or np.count_nonzero(~np.isnan(flux[first:last])) < 2:
+        raise InputError(f"range not covered: the data span {start:.0f}–{end:.0f} Å, not {low:.0f}–{high:.0f} Å")
+    return wavelength[near], flux[near], None if error is None else error[near]
+
+
+def _noise(wavelength: Array, flux: Array, error: Array | None, good: Array, recipe: Recipe) -> Array:
+    """Each pixel's σ: the file's where it has one that the scatter bears out, otherwise from the scatter."""
+    if error is not None and not np.isnan(stated := error[good]).any() and 3 * middle(stated) > scatter(flux[good]):
+        return error
+    bin_width = (recipe.centres[-1] - recipe.centres[0]) / (len(recipe.centres) - 1)
+    estimate = np.full(len(flux), np.nan)
+    estimate[good] = local_scatter(wavelength[good], flux[good], bin_width)
+    return estimate if error is None else np.fmax(error, estimate)
+
+
+def _runs(flags: Array) -> list[tuple[int, int]]:
+    """Start and end of each run of True."""
+    changes = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(changes[::2], changes[1::2], strict=True))
+
+
+def _bridge(binned: Binned, recipe: Recipe, windows: list[Window]) -> tuple[tuple[int, int], ...]:
+    """Fill the holes that may be filled, in place, and give the stretches of bins that can be smoothed."""
+    centres, edges, n_bins = recipe.padded_centres, recipe.padded_edges, len(binned.flux)
+    missing = binned.coverage < 0.25
+    if not missing.any():
+        return ((0, n_bins),)
+    if missing.all():
+        raise InputError("range not covered: no bin has enough good pixels")
+    unexplained = (1 - binned.coverage) * (edges[1:] - edges[:-1])
+    for low, high in windows:
+        unexplained[(edges[1:] > low) & (edges[:-1] < high)] = 0
+    fill = np.zeros(n_bins, bool)
+    for start, end in _runs(missing):
+        first, last = max(start, recipe.margin), min(end, n_bins - recipe.margin)
+        if start == 0 or end == n_bins:
+            # Beyond the data nothing is invented, but for the little that the range may lack.
+            allowed = recipe.max_edge + (edges[-1] - edges[-2] if recipe.keep_partial else recipe.max_gap)
+            fill[first:last] = unexplained[first:last].sum() <= allowed
+        else:
+            fill[start:end] = unexplained[start - 1 : end + 1].sum() <= recipe.max_gap
+        if first < last and not fill[first] and not recipe.keep_partial:
+            raise InputError(
+                f"hole too wide to bridge: {edges[start]:.0f}–{edges[end]:.0f} Å; "
+                "raise PREPROCESS_max_gap or set PREPROCESS_keep_partial"
+            )
+    binned.flux[fill] = np.interp(centres[fill], centres[~missing], binned.flux[~missing])
+    binned.flux[missing & ~fill] = 0
+    variance = binned.covariance[0]
+    variance[fill] = _BRIDGE_ERROR**2 + np.interp(centres[fill], centres[~missing], variance[~missing])
+    return tuple(run for run in _runs(~missing | fill) if run[1] - run[0] >= recipe.smooth_bins)
+
+
+def _zero_and_unit(known: Array, median: float, level: float, recipe: Recipe) -> tuple[float, float]:
+    if recipe.transform == "none":
+        return 0, 1 / level
+    if recipe.transform == "median":
+        if median <= 0:
+            raise InputError("flux not positive: its median over the range is zero or less")
+        return 0, median
+    if np.ptp(known) <= 1e-9:
+        raise InputError("flux is constant: it has no minimum and maximum to scale by")
+    return known.min(), float(np.ptp(known))

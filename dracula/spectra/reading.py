@@ -1,0 +1,126 @@
+"""Recognise a spectrum file by its content and read it."""
+
+import gzip
+import io
+import os
+import re
+import warnings
+import zlib
+from pathlib import Path
+from typing import Any
+
+from dracula.core.errors import InputError, located
+from dracula.spectra.interpret import Columns, interpret
+from dracula.spectra.spectrum import ErrorKind, ReadOptions, Spectrum
+
+MAX_BYTES = 256 * 2**20
+"""For text, JSON and whatever a gzip file unpacks to."""
+MAX_FITS_BYTES = 8 * 2**30
+"""Plain FITS files are mapped, not loaded, and a DESI coadd can pass 1 GB."""
+
+_FITS_START = b"SIMPLE  ="
+
+
+def read_spectra(
+    source: str | os.PathLike[str] | Any,
+    *,
+    format: str | None = None,
+    wavelength_unit: str | None = None,
+    flux_unit: str | None = None,
+    error_kind: ErrorKind | None = None,
+) -> list[Spectrum]:
+    """Every spectrum in a file or in a specutils spectrum. Unusable ones are skipped with a warning.
+
+    `format` is a specutils format name, for files that are not recognised. The other options
+    say what a file leaves unsaid. Raises InputError if nothing can be read.
+    """
+    options = ReadOptions(format, wavelength_unit, flux_unit, error_kind)
+    if not isinstance(source, str | os.PathLike):
+        from dracula.spectra.formats.specutils_files import from_specutils
+
+        return [interpret(columns, options) for columns in from_specutils(source)]
+    with located(source):
+        results = read_each(Path(source), options)
+        spectra = [result for result in results if isinstance(result, Spectrum)]
+        if not spectra:
+            raise InputError(str(results[0]))
+    for index, result in enumerate(results):
+        if isinstance(result, InputError):
+            warnings.warn(f"{source}: spectrum {index} skipped: {result}", stacklevel=2)
+    return spectra
+
+
+def read_spectrum(source: str | os.PathLike[str] | Any, **options: Any) -> Spectrum:
+    """The one spectrum in a file or in a specutils spectrum. The options are those of `read_spectra`."""
+    spectra = read_spectra(source, **options)
+    if len(spectra) > 1:
+        raise InputError(f"{source} holds {len(spectra)} spectra; use read_spectra")
+    return spectra[0]
+
+
+def read_each(path: Path, options: ReadOptions) -> list[Spectrum | InputError]:
+    """Each spectrum in a file, or why it cannot be used. Raises InputError if the file is unreadable."""
+    try:
+        found = _columns_in(path, options)
+    except FileNotFoundError:
+        raise InputError("no such file; check the name and SPECTRA_DIR") from None
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}") from None
+    results: list[Spectrum | InputError] = []
+    for columns in found:
+        try:
+            results.append(columns if isinstance(columns, InputError) else interpret(columns, options))
+        except InputError as error:
+            results.append(error)
+    return results
+
+
+def _columns_in(path: Path, options: ReadOptions) -> list[Columns] | list[Columns | InputError]:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise InputError("this is not a regular file")
+    with path.open("rb") as file:
+        is_fits = file.read(len(_FITS_START)) == _FITS_START
+        _check_size(size, MAX_FITS_BYTES if is_fits else MAX_BYTES, "the file is")
+        file.seek(0)
+        data = b"" if is_fits and size > 2**24 else file.read()
+    if data.startswith(b"\x1f\x8b"):
+        data = _unpack(data)
+    if options.format:
+        from dracula.spectra.formats.specutils_files import read_with_specutils
+
+        return read_with_specutils(path, options.format)
+    if is_fits or data.startswith(_FITS_START):
+        from dracula.spectra.formats.fits_files import read_fits
+
+        return read_fits(io.BytesIO(data), len(data)) if data else read_fits(path, size)
+    start = data[:400].lstrip(b"\xef\xbb\xbf \t\r\n")
+    if not start and not data.strip():
+        raise InputError("the file is empty")
+    if re.match(rb"<(!doctype|html|head|body|\?xml)", start, re.IGNORECASE):
+        raise InputError("this is an HTML or XML page, not a spectrum; the download probably failed")
+    if start.startswith(b"{"):
+        from dracula.spectra.formats.osc import read_osc
+
+        return read_osc(data)
+    from dracula.spectra.formats.text_files import read_text
+
+    return [read_text(data)]
+
+
+def _check_size(size: int, limit: int, subject: str) -> None:
+    if size > limit:
+        raise InputError(f"{subject} over the size limit of {limit // 2**20:,} MB for a spectrum file")
+
+
+def _unpack(data: bytes) -> bytes:
+    # The size in the gzip trailer is not trusted: it wraps at 4 GB and is junk in a cut file.
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            parts: list[bytes] = []
+            while part := file.read(2**20):
+                parts.append(part)
+                _check_size(len(parts) * 2**20, MAX_BYTES, "the gzip file unpacks to")
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError("the gzip file is truncated or damaged; download it again") from None
+    return b"".join(parts)
