@@ -1,0 +1,1 @@
+"""The layers and training loop that the autoencoder and the classifier share."""

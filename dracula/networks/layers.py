@@ -1,0 +1,69 @@
+"""Dense and convolutional layers as plain lists of arrays."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from dracula.core.arrays import Array
+
+Layers: TypeAlias = list[list[Any]]
+"""[weights (inputs, outputs), biases (outputs,)] for each layer."""
+
+LEAK = 0.1
+
+
+def new_layers(rng: np.random.Generator, sizes: Sequence[int]) -> Layers:
+    """Random layers between consecutive `sizes`."""
+    return [
+        [rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(np.float32), np.zeros(outputs, np.float32)]
+        for inputs, outputs in pairwise(sizes)
+    ]
+
+
+def product(left: Any, right: Any) -> Any:
+    """A matrix product in full float32. A GPU would otherwise round to ten bits and give other features."""
+    return jnp.matmul(left, right, precision="highest")
+
+
+def leaky_relu(values: Any) -> Any:
+    return jnp.where(values > 0, values, LEAK * values)
+
+
+def dense(layers: Layers, values: Any) -> Any:
+    """Run values (..., inputs) through the layers; the last is linear."""
+    for weights, biases in layers[:-1]:
+        values = leaky_relu(product(values, weights) + biases)
+    return product(values, layers[-1][0]) + layers[-1][1]
+
+
+def convolve(layer: list[Any], values: Any, stride: int) -> Any:
+    """A 1-D convolution of (rows, length, channels) whose kernel is a whole number of strides wide.
+
+    Written as a matrix product, which is faster on a CPU and repeatable on a GPU.
+    """
+    weights, biases = layer
+    rows, length, channels = values.shape
+    cells = values[:, : length // stride * stride].reshape(rows, length // stride, stride * channels)
+    span = len(weights) // cells.shape[2]
+    outputs = cells.shape[1] - span + 1
+    patches = jnp.concatenate([cells[:, shift : shift + outputs] for shift in range(span)], axis=2)
+    return leaky_relu(product(patches, weights) + biases)
+
+
+def in_batches(function: Callable[..., Any], arrays: Sequence[Array], size: int) -> Array:
+    """Apply a compiled function to rows in batches of exactly `size`.
+
+    One shape means one compilation, and a row's result does not depend on the rows beside it.
+    """
+    n_rows = len(arrays[0])
+    results = []
+    for start in range(0, max(n_rows, 1), size):
+        batch = [np.zeros((size, *array.shape[1:]), np.float32) for array in arrays]
+        for padded, array in zip(batch, arrays, strict=True):
+            padded[: n_rows - start] = array[start : start + size]
+        results.append(function(*batch))
+    return np.concatenate(jax.device_get(results))[:n_rows]

@@ -1,0 +1,1 @@
+"""Reducers: rows in, a few features out."""

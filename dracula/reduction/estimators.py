@@ -1,0 +1,144 @@
+"""The reducers as scikit-learn estimators."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from dracula.core.arrays import Array
+from dracula.reduction.autoencoder import AutoencoderModel, AutoencoderParameters
+from dracula.reduction.base import Context, Reducer, check_rows
+from dracula.reduction.empca import EmpcaModel, EmpcaParameters
+
+
+class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    _method: type[Reducer]
+    model_: Any
+
+    def _settings(self, matrix: Array) -> Any:
+        raise NotImplementedError
+
+    def _validated(self, X: Any, errors: Any, *, reset: bool) -> tuple[Array, Array | None]:
+        options = {"dtype": [np.float64, np.float32], "ensure_min_samples": 2 if reset else 1}
+        # With errors, any value may stand at a pixel that they mark as missing.
+        finite = "allow-nan" if errors is None else False
+        matrix = validate_data(self, X, reset=reset, ensure_all_finite=finite, **options)
+        if errors is not None:
+            errors = check_array(errors, ensure_all_finite=False, input_name="errors")
+        check_rows(self._method, type(self).__name__, matrix, errors)
+        return matrix, errors
+
+    def fit(self, X: Any, y: Any = None, errors: Any = None) -> Self:
+        """Learn from X (rows, columns). `errors` are its 1σ; NaN in either marks a missing pixel. `y` is ignored."""
+        matrix, errors = self._validated(X, errors, reset=True)
+        settings = self._settings(matrix)
+        self.model_ = self._method.fit(matrix, errors, settings, Context())
+        self._n_features_out = settings.n_components
+        return self
+
+    def transform(self, X: Any, errors: Any = None) -> Array:
+        """The features, (rows, n_components)."""
+        check_is_fitted(self)
+        return np.asarray(self.model_.transform(*self._validated(X, errors, reset=False)), float)
+
+    def fit_transform(self, X: Any, y: Any = None, errors: Any = None) -> Array:
+        """`fit`, then `transform`, with the same errors."""
+        return self.fit(X, errors=errors).transform(X, errors=errors)
+
+    def inverse_transform(self, X: Any) -> Array:
+        """The rows that features stand for."""
+        check_is_fitted(self)
+        features = check_array(X)
+        if features.shape[1] != self._n_features_out:
+            raise ValueError(f"X has {features.shape[1]} features, but the model gives {self._n_features_out}")
+        return np.asarray(self.model_.inverse_transform(features))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class Autoencoder(_WeightedReducer):
+    """A consensus of autoencoders. The parameters are the `Autoencoder_` keys of docs/config.md."""
+
+    _method = AutoencoderModel
+
+    def __init__(
+        self,
+        n_components: int = 4,
+        *,
+        n_networks: int | None = None,
+        n_decoders: int = 4,
+        steps: int | None = None,
+        refine_steps: int = 4,
+        max_rows: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.n_networks = n_networks
+        self.n_decoders = n_decoders
+        self.steps = steps
+        self.refine_steps = refine_steps
+        self.max_rows = max_rows
+        self.random_state = random_state
+
+    def _settings(self, matrix: Array) -> AutoencoderParameters:
+        values = self.get_params()
+        return AutoencoderParameters(seed=seed_from(values.pop("random_state")), **values)
+
+
+class EMPCA(_WeightedReducer):
+    """PCA weighted by 1/σ² (Bailey 2012). `n_components=None` is 6, or as many as the matrix has room for.
+
+    The fit starts from plain PCA and is not random: `random_state` is accepted and has no effect.
+    After `fit`: `components_`, `mean_`, `explained_variance_ratio_`, `n_iter_` and `converged_`.
+    """
+
+    _method = EmpcaModel
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        smooth: int = 0,
+        n_iter: int = 50,
+        tol: float = 1e-6,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.smooth = smooth
+        self.n_iter = n_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def _settings(self, matrix: Array) -> EmpcaParameters:
+        count = min(6, *matrix.shape) if self.n_components is None else self.n_components
+        return EmpcaParameters(n_components=count, smooth=self.smooth, n_iter=self.n_iter, tol=self.tol)
+
+    def fit(self, X: Any, y: Any = None, errors: Any = None) -> Self:
+        model = super().fit(X, y, errors).model_
+        self.components_, self.mean_, self.explained_variance_ratio_ = (
+            model.components,
+            model.mean,
+            model.explained,
+        )
+        self.n_iter_, self.converged_ = len(model.chi_squared), model.converged
+        if not model.converged:
+            warnings.warn(
+                f"EMPCA has not converged after {self.n_iter_} iterations; raise n_iter",
+                ConvergenceWarning,
+                2,
+            )
+        return self
+
+
+def seed_from(random_state: Any) -> int:
+    """The seed that a scikit-learn `random_state` stands for."""
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
