@@ -1,0 +1,1 @@
+"""Clusterers, and measures of how good and how sure their groups are."""

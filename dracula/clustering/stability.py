@@ -1,0 +1,70 @@
+"""Would the same clusters appear in another sample of objects?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dracula.clustering.base import Clusterer
+from dracula.clustering.rules import NOISE
+from dracula.core.arrays import Array, Progress, no_progress, sample_rows
+from dracula.core.errors import InputError
+
+STABLE = 0.75
+"""The usual line between a pattern and a stable cluster (Hennig 2007)."""
+SHARE_OF_OBJECTS = 0.7
+MOST_ROWS = 3000
+
+
+@dataclass
+class Stability:
+    """What refits on resampled objects made of a clustering."""
+
+    jaccard: Array
+    """(clusters,) each cluster's mean overlap with its best match."""
+    confidence: Array
+    """(rows,) the share of refits that keep a row with its cluster."""
+    refits: int
+    """Those that converged; the others are left out."""
+    rows_per_refit: int
+
+
+def resample(
+    method: Clusterer,
+    features: Array,
+    labels: Array,
+    objects: Array,
+    n_resamples: int,
+    seed: int,
+    progress: Progress = no_progress,
+) -> Stability | None:
+    """Refit on random subsets of the objects, and put every row through each refit. None if none converged."""
+    from scipy.optimize import linear_sum_assignment
+
+    rng = np.random.default_rng(seed)
+    n_clusters = labels.max() + 1
+    _, objects = np.unique(objects, return_inverse=True)
+    share = min(SHARE_OF_OBJECTS, MOST_ROWS / len(features))
+    overlaps, agreed, rows = [], np.zeros(len(labels)), np.empty(0, int)
+    for attempt in range(n_resamples):
+        progress(attempt / n_resamples)
+        drawn = sample_rows(objects.max() + 1, max(round(share * (objects.max() + 1)), 1), int(rng.integers(2**31)))
+        rows = np.flatnonzero(np.isin(objects, drawn))
+        try:
+            refit = method.fit(features[rows], int(rng.integers(2**31)))
+        except InputError:
+            continue
+        again = refit.rule.assign(features)
+        again[rows] = refit.labels
+        # The last row and column count noise, whose label is -1.
+        shared = np.zeros((n_clusters + 1, len(refit.centres) + 1))
+        np.add.at(shared, (labels, again), 1)
+        union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+        jaccard = (shared / np.maximum(union, 1))[:-1, :-1]
+        overlaps.append(jaccard.max(axis=1, initial=0))
+        match = np.full(n_clusters + 1, NOISE - 1)
+        ours, theirs = linear_sum_assignment(jaccard, maximize=True)
+        match[ours], match[NOISE] = theirs, NOISE
+        agreed += match[labels] == again
+    if not overlaps:
+        return None
+    return Stability(np.mean(overlaps, axis=0), agreed / len(overlaps), len(overlaps), len(rows))
