@@ -1,0 +1,1 @@
+"""The partial-and-general stellar classifier."""

@@ -1,0 +1,62 @@
+"""Whether a spectrum is unlike the stars that a classifier was trained on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dracula.classification.views import FEWEST_COLUMNS, split_continuum
+from dracula.core.arrays import Array
+from dracula.core.stored import Stored
+from dracula.reduction.outliers import nearest
+
+_BINS = 350
+_RANK = 24
+_NEIGHBOURS = 3
+# A score of 1 is the 99th percentile of the training stars, on the worse of two measures.
+FLAG_SCORE = 1.5
+
+
+def _coarse(rows: Array) -> tuple[Array, Array]:
+    """The lines in broad bins, and the variance that noise leaves in a bin."""
+    lines = split_continuum(rows)[0] if rows.shape[1] >= FEWEST_COLUMNS else rows
+    width = max(lines.shape[1] // _BINS, 1)
+    binned = lines[:, : lines.shape[1] // width * width].reshape(len(lines), -1, width).mean(axis=2)
+    steps = lines[:, 2:] - lines[:, :-2] if width > 1 else np.zeros((len(lines), 1))
+    return binned.astype(float), np.einsum("ij,ij->i", steps, steps) / steps.shape[1] / width
+
+
+@dataclass
+class Novelty(Stored):
+    """Two measures: what the training stars' components cannot fit, and the distance from the nearest of them."""
+
+    mean: Array
+    axes: Array
+    reference: Array
+    floor: float
+    limits: Array
+
+    @classmethod
+    def fit(cls, rows: Array) -> "Novelty":
+        """Learn the usual range of both measures."""
+        binned, noise = _coarse(rows)
+        mean = binned.mean(axis=0)
+        # Noisy rows would otherwise spend the components on their own noise.
+        trust = 1 / np.sqrt(1 + noise / (np.median(noise) or 1))
+        rank = max(min(_RANK, len(rows) // 10, binned.shape[1] - 1), 1)
+        axes = np.linalg.svd((binned - mean) * trust[:, None], full_matrices=False)[2][:rank]
+        reference = (binned - mean) @ axes.T
+        floor = float(np.median(((binned - mean - reference @ axes) ** 2).mean(axis=1))) or 1e-30
+        self = cls(mean, axes, reference, floor, np.ones(2))
+        self.limits = np.maximum(np.quantile(self._measures(binned, noise), 0.99, axis=1), 1e-30)
+        return self
+
+    def _measures(self, binned: Array, noise: Array) -> Array:
+        coefficients = (binned - self.mean) @ self.axes.T
+        misfit = ((binned - self.mean - coefficients @ self.axes) ** 2).mean(axis=1)
+        # The nearest is left out: for a training row it is the row itself.
+        distance = nearest(self.reference, coefficients, _NEIGHBOURS + 1)[0][:, 1:].mean(axis=1)
+        return np.asarray(np.sqrt(np.array([misfit, distance**2]) / (noise + self.floor)))
+
+    def scores(self, rows: Array) -> Array:
+        """Above FLAG_SCORE, a spectrum is unlike the training set."""
+        return np.asarray((self._measures(*_coarse(rows)) / self.limits[:, None]).max(axis=0))
