@@ -1,0 +1,1 @@
+"""File names, matrix, table and model files, atomic writes and provenance."""

@@ -1,0 +1,151 @@
+"""Matrix files: text, .npy and FITS."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from dracula.core import text
+from dracula.core.arrays import Array, row_slices
+from dracula.core.errors import InputError, located
+from dracula.core.grid import parse_grid
+from dracula.core.resources import require_memory
+
+MAX_TEXT_BYTES = 2 * 2**30
+_TRUTH = {"true": "1", "false": "0", "t": "1", "f": "0", "yes": "1", "no": "0"}
+
+
+def file_start(path: Path) -> bytes:
+    """The first bytes of a file that must exist and hold something."""
+    if not path.is_file():
+        raise InputError("this is a folder, not a file" if path.is_dir() else "no such file; check the path")
+    with path.open("rb") as file:
+        start = file.read(16)
+    if not start:
+        raise InputError("the file is empty")
+    return start
+
+
+def read_matrix(path: Path) -> Array:
+    """A (rows, columns) matrix. A .npy or FITS file is mapped, not loaded."""
+    return read_named_matrix(path)[0]
+
+
+def read_named_matrix(path: Path) -> tuple[Array, list[str] | None]:
+    """A matrix, and its first column of names if it has one."""
+    names = None
+    with located(path):
+        start = file_start(path)
+        if start.startswith((b"\x93NUMPY", b"SIMPLE  =")):
+            values = _read_binary(path, is_fits=start.startswith(b"SIMPLE"))
+        else:
+            size = path.stat().st_size
+            if size > MAX_TEXT_BYTES:
+                raise InputError(f"a text matrix may be {MAX_TEXT_BYTES >> 30} GB at most; save it as .npy")
+            require_memory(3 * size, "reading it", "Save it as .npy, which is read in chunks.")
+            values, names = _read_text(path.read_bytes())
+        if values.ndim not in {1, 2} or not values.size or values.dtype.kind not in "fiub":
+            raise InputError(f"expected rows of numbers, but found shape {values.shape} of {values.dtype}")
+    return values[:, None] if values.ndim == 1 else values, names
+
+
+def _read_binary(path: Path, is_fits: bool) -> Array:
+    try:
+        if not is_fits:
+            mapped: Array = np.load(path, mmap_mode="r", allow_pickle=False)
+            return mapped
+        from astropy.io import fits
+
+        with warnings.catch_warnings(action="ignore"):
+            data = fits.getdata(path)
+        if data.dtype.names:
+            return np.column_stack([data[name] for name in data.dtype.names if data[name].dtype.kind in "fiub"])
+        return np.asarray(data)
+    except (ValueError, TypeError, IndexError, EOFError, OSError) as error:
+        raise InputError(f"the file is truncated, damaged or not an array of numbers ({error})") from None
+
+
+def _read_text(data: bytes) -> tuple[Array, list[str] | None]:
+    grid = parse_grid(data, allow_names=True)
+    values, names = grid.values, grid.names
+    if len(values) > 2 and values.shape[1] > 2 and _is_heading(values):
+        values, names = values[1:], names and names[1:]
+    counts = np.arange(len(values))
+    if min(values.shape) > 1 and len(values) > 9 and any(np.array_equal(values[:, 0], counts + c) for c in (0, 1)):
+        raise InputError("the first column counts the rows; remove it, or give it the heading 'id'")
+    return values, names
+
+
+def _is_heading(values: Array) -> bool:
+    """Whether the first row is column numbers or wavelengths: it rises steadily, far from every other row."""
+    first = values[0, 1:] if np.isnan(values[0, 0]) else values[0]
+    if not (np.diff(first) > 0).all() or (np.diff(values[1:, -len(first) :][:50], axis=1) > 0).all(axis=1).any():
+        return False
+    numbered = first[0] in {0, 1} and (np.diff(first) == 1).all()
+    return bool(numbered or (len(first) >= 20 and 900 < first[0] < first[-1] < 3e5))
+
+
+def read_words(path: Path) -> list[str]:
+    """The cells of a file with one column, or of its last column if it has names in front."""
+    with located(path):
+        start = file_start(path)
+        if start.startswith((b"\x93NUMPY", b"SIMPLE  =")):
+            return [f"{float(value):g}" for value in _read_binary(path, start.startswith(b"SIMPLE")).ravel()]
+        lines = text.decode(path.read_bytes())
+        content = ["" if line.lstrip().startswith("#") else line for line in lines]
+        separator = text.find_separator(content)
+        rows = [cells for _, cells in text.split_rows(content, separator if separator != " " else "\t") if any(cells)]
+        if not rows:
+            raise InputError("the file holds no values")
+    return [next(cell for cell in reversed(cells) if cell) for cells in rows]
+
+
+def read_vector(path: Path) -> Array:
+    """The numbers in a file with one column or one line. True and False count as 1 and 0."""
+    with located(path):
+        start = file_start(path)
+        data = b"" if start.startswith((b"\x93NUMPY", b"SIMPLE  =")) else path.read_bytes()
+        if re.search(rb"(?im)^\W*(true|false|t|f|yes|no)\W*$", data):
+            lines = [_TRUTH.get(line.strip(' \t",;').lower(), line) for line in text.decode(data)]
+            return parse_grid("\n".join(lines).encode()).values.ravel()
+    values = read_matrix(path)
+    if min(values.shape) > 1:
+        raise InputError(f"{path}: expected one value per line, but found {values.shape[1]} columns")
+    return np.array(values, float).ravel()
+
+
+def write_matrix(path: Path, matrix: Array) -> None:
+    """Write a matrix, or a vector as one column, as .npy or as text by the suffix."""
+    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    write_blocks(path, (matrix[rows] for rows in row_slices(*matrix.shape)), len(matrix))
+
+
+def write_blocks(path: Path, blocks: Iterable[Array], n_rows: int) -> None:
+    """Write `n_rows` rows that arrive in blocks. Text holds every digit that the values' type has."""
+    with path.open("wb") as file:
+        for block in blocks:
+            if path.suffix != ".npy":
+                file.write(_as_text(block))
+                continue
+            if not file.tell():
+                header = {"descr": block.dtype.str, "fortran_order": False, "shape": (n_rows, block.shape[1])}
+                np.lib.format.write_array_header_1_0(file, header)
+            file.write(block.tobytes())
+
+
+def _as_text(block: Array) -> bytes:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    flat = np.ascontiguousarray(block).ravel()
+    column = pa.Array.from_buffers(pa.from_numpy_dtype(flat.dtype), len(flat), [None, pa.py_buffer(flat)])
+    sink = pa.BufferOutputStream()
+    csv.write_csv(
+        pa.RecordBatch.from_arrays([column], ["x"]), sink, csv.WriteOptions(include_header=False, batch_size=1 << 16)
+    )
+    # Arrow wrote one value a line; all but each row's last line end become spaces.
+    characters = np.frombuffer(sink.getvalue(), np.uint8).copy()
+    characters[np.flatnonzero(characters == ord("\n")).reshape(block.shape)[:, :-1]] = ord(" ")
+    return characters.tobytes()
