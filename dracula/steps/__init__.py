@@ -1,0 +1,1 @@
+"""One module per command: config and workspace in, files out."""

@@ -1,0 +1,252 @@
+"""The rows of a run: their values, their identity and their spectra, each loaded when first needed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from dracula.core import text
+from dracula.core.arrays import Array, require_finite, take
+from dracula.core.errors import InputError, located
+from dracula.core.table import Table, object_key
+from dracula.spectra.rebin import bin_edges
+from dracula.spectra.recipe import Recipe, Transform, normalised, to_flux
+from dracula.steps import stages
+from dracula.steps.masking import choose_rows
+from dracula.steps.run import Run
+from dracula.workspace import paths
+from dracula.workspace.catalog import read_catalog
+from dracula.workspace.matrices import read_matrix, read_named_matrix, read_vector, read_words
+
+
+@dataclass
+class Dataset:
+    """Row i of everything here is the same spectrum."""
+
+    run: Run
+
+    @cached_property
+    def _source(self) -> tuple[Path, Array, list[str] | None]:
+        """The file that defines the rows: the matrix, or the user's features where there is none."""
+        external = not stages.has_matrix(self.run) and self.run.config.settings.REDUCED_DATA_EXTERNAL
+        path = stages.features_file(self.run) if external else stages.matrix_file(self.run)
+        return path, *read_named_matrix(path)
+
+    @property
+    def matrix(self) -> Array:
+        """(rows, columns); may be a memory map."""
+        stages.matrix_file(self.run)
+        return self._source[1]
+
+    def errors(self, method: str) -> Array | None:
+        """The σ of the matrix, if the reducer uses any."""
+        from dracula.reduction.base import check_errors
+
+        if (path := stages.errors_file(self.run, method)) is None:
+            return None
+        errors = read_matrix(path)
+        if len(errors) != len(self.matrix):
+            errors = np.asarray(errors)[self.positions(path, len(errors))]
+        with located(path):
+            check_errors(self.matrix, errors)
+        return errors
+
+    @cached_property
+    def _table(self) -> Table:
+        path = stages.rows_file(self.run)
+        table = read_catalog(path, needs_files=False) if path else None
+        prepared = path and stages.matrix_is_prepared(self.run)
+        if table and path and prepared and self.run.prepared.is_ours(stages.preprocessing(self.run), path):
+            return table
+        source, values, names = self._source
+        if table is None:
+            table = Table(len(values))
+        if len(table) != len(values):
+            raise InputError(f"{path} has {len(table):,} rows, but {source} has {len(values):,}; give one line per row")
+        return table.adding(name=names) if names and "name" not in table else table
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def positions(self, path: Path, length: int, mask: Array | None = None) -> Array:
+        """For each row, its line in a per-row file of `length` lines; -1 where a file of masked rows lacks it."""
+        accepted = {len(self): "row"}
+        if "catalog_row" in self._table and stages.reads_spectra(self.run):
+            accepted = {len(stages.listing(self.run).table): "catalogue row", len(self): "kept row"}
+        if length == len(self):
+            return np.arange(length)
+        if length in accepted:
+            return np.asarray(self._table.numbers("catalog_row") - 1, int)
+        if mask is not None:
+            accepted.setdefault(int(mask.sum()), "masked row")
+            if length in accepted:
+                return np.where(mask, np.cumsum(mask) - 1, -1)
+        lengths = " or ".join(f"{count} (one per {kind})" for count, kind in accepted.items())
+        raise InputError(f"{path} has {length} rows, but should have {lengths}")
+
+    @cached_property
+    def mask(self) -> Array:
+        """Which rows are to be clustered."""
+        given = None
+        if path := self.run.config.file("MASK_DATA"):
+            values = read_vector(path)
+            if len(wrong := np.flatnonzero(~np.isin(values, (0, 1)))):
+                raise InputError(f"{path}: value {wrong[0] + 1} is {values[wrong[0]]:g}; a mask holds only 0 and 1")
+            given = values[self.positions(path, len(values))] == 1
+        by_label = any(name.lower() == "label" for name in self.run.config.settings.MASK_WHERE)
+        return choose_rows(self.run.config, self._with_labels(None) if by_label else self._table, given)
+
+    def _with_labels(self, mask: Array | None) -> Table:
+        if (path := self.run.config.file("KNOWN_LABELS_DATA")) is None:
+            return self._table
+        words = read_words(path)
+        words = words[1:] if words[0].lower() in {"label", "labels", "class", "type", "subtype"} else words
+        names = {word: _label_name(word) for word in set(words)}
+        labels = np.array([*(names[word] for word in words), ""], text.TEXT)
+        return self._table.adding(label=labels[self.positions(path, len(words), mask)])
+
+    @cached_property
+    def rows(self) -> Table:
+        """What is known of each row."""
+        return self._with_labels(self.mask if self.run.config.settings.KNOWN_LABELS_DATA else None)
+
+    def identity(self, rows: Array) -> Table:
+        """Some rows, with their row numbers where they have no file to go by."""
+        table = self.rows.take(rows)
+        return table if "file" in table else Table(len(rows), {"row": (rows + 1).astype(text.TEXT)} | table.columns)
+
+    def titles(self, rows: Array) -> list[str]:
+        """A short name for each of some rows."""
+        table = self.rows.take(rows)
+        cells = zip(table["file"].tolist(), table["name"].tolist(), rows.tolist(), strict=True)
+        return [file or (f"{name} (row {row + 1})" if name else f"row {row + 1}") for file, name, row in cells]
+
+    def highlighted(self) -> dict[str, Array]:
+        """The rows of each object in PLOT_HIGHLIGHT."""
+        config, names = self.run.config, self.rows["name"]
+        keys = np.array([object_key(name) for name in names.tolist()] if config.settings.PLOT_HIGHLIGHT else [], str)
+        found = {name: np.flatnonzero(keys == object_key(name)) for name in config.settings.PLOT_HIGHLIGHT}
+        if absent := [name for name, rows in found.items() if not len(rows)]:
+            raise InputError(f"{config.place('PLOT_HIGHLIGHT')}: no row is named {absent[0]!r}; correct PLOT_HIGHLIGHT")
+        return found
+
+    @cached_property
+    def features(self) -> Array:
+        """(rows, features)"""
+        path = stages.features_file(self.run)
+        values = read_matrix(path)
+        values = take(values, self.positions(path, len(values)))
+        with located(path):
+            require_finite(values, "Features must all be numbers; remove the row or mend it.")
+        return values
+
+    @cached_property
+    def _given_wavelength(self) -> Array | None:
+        if (path := self.run.config.file("WAVELENGTH_DATA")) is None:
+            return None
+        values = read_vector(path)
+        if not (np.diff(values) > 0).all() or values[0] <= 0:
+            raise InputError(f"{path}: the wavelengths must be positive and ascending, in Å")
+        return values
+
+    @cached_property
+    def recipe(self) -> Recipe | None:
+        """How raw spectra become rows of this matrix, if that is known."""
+        config, centres = self.run.config, self._given_wavelength
+        settings = config.group("PREPROCESS")
+        if stages.reads_spectra(self.run):
+            return settings.recipe() if stages.matrix_is_prepared(self.run) else None
+        if centres is None or not config.sets("PREPROCESS") or not stages.has_matrix(self.run):
+            return None
+        recipe: Recipe = settings.recipe(centres)
+        if recipe.n_columns + 1 == self.matrix.shape[1] and recipe.transform == "log_derivative":
+            recipe = settings.recipe(bin_edges(centres))
+        declared = settings.recipe().centres if settings.range or settings.step or settings.points else recipe.centres
+        same_grid = declared.shape == recipe.centres.shape and np.allclose(declared, recipe.centres, 1e-5)
+        if recipe.n_columns != self.matrix.shape[1] or not same_grid:
+            raise InputError(
+                f"{config.file('WAVELENGTH_DATA')} ({len(centres)} wavelengths, {centres[0]:g}–{centres[-1]:g} Å), the "
+                f"PREPROCESS_ keys and the matrix ({self.matrix.shape[1]} columns) do not describe one grid; correct them"
+            )
+        return recipe
+
+    @cached_property
+    def transform(self) -> Transform | None:
+        """What the matrix holds, if that is known."""
+        if self.recipe:
+            return self.recipe.transform
+        if stages.reads_spectra(self.run) or not stages.has_matrix(self.run):
+            return None
+        if (centres := self._given_wavelength) is not None and len(centres) == self.matrix.shape[1] + 1:
+            return "log_derivative"
+        declared: Transform | None = self.run.config.group("PREPROCESS").transform
+        return declared
+
+    @cached_property
+    def _flux(self) -> tuple[Array, Array] | None:
+        if (path := stages.flux_file(self.run)) is None:
+            return None
+        values = read_matrix(path)
+        return values, self.positions(path, len(values), None if len(values) == len(self) else self.mask)
+
+    @property
+    def has_spectra(self) -> bool:
+        """Whether there is anything to draw as a spectrum."""
+        return stages.has_matrix(self.run) or self._flux is not None
+
+    @property
+    def has_flux(self) -> bool:
+        """Whether `flux` gives flux, and not the rows of a matrix of unknown meaning."""
+        return self._flux is not None or self.transform is not None
+
+    def flux(self, rows: Array) -> Array:
+        """Some rows' spectra, each over its median; NaN for a row that the user's flux file lacks."""
+        if self._flux is None:
+            return self.as_flux(take(self.matrix, rows))
+        values, positions = self._flux
+        flux = normalised(take(values, positions[rows]))
+        flux[positions[rows] < 0] = np.nan
+        return flux
+
+    def as_flux(self, values: Array) -> Array:
+        """Rows of the matrix, or their reconstructions, as flux. Signed rows of unknown meaning stay as they are."""
+        return to_flux(values, self.transform) if self.transform or self._matrix_is_positive else values
+
+    @cached_property
+    def _matrix_is_positive(self) -> bool:
+        sample = take(self.matrix, slice(200))
+        return bool((sample < 0).mean() < 0.1)
+
+    def wavelength(self, length: int) -> Array | None:
+        """The wavelengths (Å) of spectra or matrix rows of this length, if they are known."""
+        known = [self._given_wavelength, self.recipe.centres if self.recipe else None]
+        if stages.reads_spectra(self.run) and (self.run.config.folder / paths.WAVELENGTH).exists():
+            known.append(read_vector(stages.prepared(self.run, paths.WAVELENGTH)))
+        for centres in known:
+            if centres is not None and abs(len(centres) - length) <= 1:
+                middles = (centres[1:] + centres[:-1]) / 2
+                return centres if len(centres) == length else middles if len(middles) == length else bin_edges(centres)
+        if self._given_wavelength is not None:
+            count = len(self._given_wavelength)
+            raise InputError(
+                f"{self.run.config.file('WAVELENGTH_DATA')} has {count} wavelengths, but the spectra have {length} columns"
+            )
+        return None
+
+    @property
+    def is_supernovae(self) -> bool:
+        """Whether to mark supernova lines and measure their velocity."""
+        preset = self.run.config.group("PREPROCESS").preset
+        if self.recipe:
+            return preset != "star" and self.recipe.deredshift
+        return preset == "supernova" or (
+            preset is None and (self.transform == "log_derivative" or self.rows.has("phase"))
+        )
+
+
+def _label_name(word: str) -> str:
+    """numpy.savetxt's 1.000000000000000000e+00 is the label 1."""
+    if text.is_blank(word):
+        return ""
+    return f"{float(word):g}" if text.is_number(word) and "." in word and "," not in word else word

@@ -1,0 +1,122 @@
+"""DRAC_PREPROCESS: raw spectra to prep_data/."""
+
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dracula import __version__
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+from dracula.core.table import Table
+from dracula.spectra.batch import prepare_files
+from dracula.steps import stages
+from dracula.steps.listing import Listing, read_options
+from dracula.steps.run import Run
+from dracula.steps.terminal import Terminal
+from dracula.steps.workers import run_tasks
+from dracula.workspace import paths
+from dracula.workspace.atomic import replacing
+from dracula.workspace.fingerprints import of_value
+from dracula.workspace.matrices import write_blocks, write_matrix
+from dracula.workspace.models import load_model, save_model
+from dracula.workspace.provenance import Publication, Stage
+from dracula.workspace.tables import write_table, write_table_parts
+
+_LAST_COLUMNS = ("errors_from", "read_notes", "catalog_row")
+
+
+def main(run: Run) -> None:
+    """Prepare the spectra part by part. Finished parts stay on disk, so a killed run resumes."""
+    if run.config.settings.ORG_DATA:
+        run.terminal.say("ORG_DATA is a ready matrix, so there is nothing to preprocess. Run DRAC_REDUCTION.")
+        return
+    stage, found = stages.preprocessing(run), stages.listing(run)
+    listing = Listing(found.table.adding(catalog_row=np.arange(1, len(found.table) + 1)), found.folder)
+    recipe = run.config.group("PREPROCESS").recipe()
+    work = partial(prepare_files, recipe=recipe, options=read_options(run.config))
+    folder = _parts_folder(run, stage)
+    parts = {folder / f"{rows.start}.npz": rows for rows in listing.parts()}
+    waiting = [path for path in parts if not path.exists()]
+    if len(waiting) < len(parts):
+        run.terminal.say(f"Resuming: {len(parts) - len(waiting)} of {len(parts)} parts were already done.")
+
+    with run.prepared.publish(stage) as out:
+        with run.terminal.progress("Preprocessing") as progress:
+            batches = run_tasks(run, work, (listing.entries(parts[path]) for path in waiting), len(waiting))
+            for done, (batch, path) in enumerate(zip(batches, waiting, strict=True), 1):
+                with replacing(path) as scratch:
+                    save_model(scratch, vars(batch))
+                progress(done / len(waiting))
+        _assemble(run, out, list(parts), recipe.centres)
+    shutil.rmtree(folder.parent)
+    run.terminal.say("Wrote prep_data/.")
+
+
+def _parts_folder(run: Run, stage: Stage) -> Path:
+    """Where this job's finished parts are kept; those of any other job are cleared away."""
+    folder = (
+        run.prepared.root / "info" / ".parts" / of_value([__version__, stage.settings, run.prepared.inputs_now(stage)])
+    )
+    for other in set(folder.parent.glob("*")) - {folder}:
+        shutil.rmtree(other)
+    return folder
+
+
+def _read_parts(files: list[Path], name: str) -> Iterator[Any]:
+    for file in files:
+        yield load_model(file, (), f"Delete {file.parent} and run DRAC_PREPROCESS again.", only=name)[name]
+
+
+def _assemble(run: Run, out: Publication, files: list[Path], centres: Array) -> None:
+    columns: dict[str, None] = {}
+    notes: Counter[str] = Counter()
+    n_kept = 0
+    for rows in _read_parts(files, "rows"):
+        n_kept += len(rows)
+        for row in rows:
+            columns.update(dict.fromkeys(row))
+            notes.update(note for note in row["read_notes"].split("; ") if note and not note[0].isdigit())
+    rejected = [row for rows in _read_parts(files, "rejected") for row in rows]
+    report_rejections(run.terminal, n_kept, rejected, paths.REJECTED)
+    for note, count in notes.most_common():
+        run.terminal.say(f"  {count:,} noted in rows.csv: {note}")
+
+    suffix = run.matrix_suffix(n_kept * len(centres))
+    matrices = {"matrix": paths.MATRIX, "errors": paths.ERRORS, "flux": paths.FLUX}
+    with ThreadPoolExecutor(len(matrices)) as pool:
+        writes = [
+            pool.submit(write_blocks, out.path(name + suffix), _read_parts(files, part), n_kept)
+            for part, name in matrices.items()
+        ]
+        names = ["file", *(name for name in columns if name not in ("file", *_LAST_COLUMNS)), *_LAST_COLUMNS]
+        write_table_parts(out.path(paths.ROWS), names, map(Table.from_rows, _read_parts(files, "rows")))
+        write_table(out.path(paths.REJECTED), Table.from_rows(rejected, ("file", "reason")))
+        write_matrix(out.path(paths.WAVELENGTH), centres)
+        for write in writes:
+            write.result()
+    out.details.update(kept=n_kept, rejected=len(rejected))
+
+
+def count_reasons(reasons: list[str]) -> list[tuple[str, int]]:
+    """Each kind of reason and how often it occurs, the most common first."""
+    return Counter(re.split(r"[:;]| \(", reason)[0] for reason in reasons).most_common()
+
+
+def report_rejections(terminal: Terminal, n_kept: int, rejected: list[dict[str, str]], listed_in: str) -> None:
+    """Count the spectra on screen. If none was kept, stop with the first few reasons."""
+    if not n_kept:
+        first = "".join(f"\n  {row['file']}: {row['reason']}" for row in rejected[:10])
+        more = f"\n  ...and {len(rejected) - 10:,} more" if len(rejected) > 10 else ""
+        raise InputError(f"none of the {len(rejected):,} spectra can be used:{first}{more}")
+    terminal.say(
+        f"Kept {n_kept:,} spectra and rejected {len(rejected):,}" + (f" (see {listed_in}):" if rejected else ".")
+    )
+    for reason, count in count_reasons([row["reason"] for row in rejected]):
+        terminal.say(f"  {count:,} rejected: {reason}")
