@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dracula.classification.networks import train_network
-from dracula.classification.parameters import NETWORKS, PAPER
-from dracula.classification.voting import Prediction, VotingClassifier, paper_steps
+from dracula.classification.parameters import NETWORKS, PAPER_DENSE
+from dracula.classification.voting import Prediction, VotingClassifier
 from dracula.core.arrays import Array, no_progress, sample_rows
 from dracula.reduction.partial_general import min_max
 from dracula.spectra.noise import scatter
@@ -70,8 +70,8 @@ def baseline_predictions(train: Array, labels: Array, test: Array, seed: int) ->
     components = PCA(min(50, len(train) - 1, train.shape[1]), random_state=seed)
     linear = make_pipeline(components, StandardScaler(), LogisticRegression(max_iter=2000)).fit(train, labels)
     mean, targets = train.mean(axis=0), np.eye(labels.max() + 1, dtype=np.float32)[labels]
-    rows, steps = np.arange(len(train)), paper_steps(len(train), PAPER)
-    dense, _ = train_network(train - mean, targets, rows, rows[:0], PAPER, steps, False, [seed], no_progress)
+    rows = np.arange(len(train))
+    dense, _ = train_network(train - mean, targets, rows, rows[:0], PAPER_DENSE, None, [seed], no_progress)
     return {
         "linear": linear.predict(test),
         "dense_raw_flux": dense.log_probabilities(test - mean).argmax(axis=1),

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from dracula.classification.parameters import Design
+from dracula.classification.parameters import BATCH_SIZE, Architecture
 from dracula.core.arrays import Array, Progress
 from dracula.core.stored import Stored
 from dracula.networks.layers import Layers, convolve, dense, in_batches, new_layers
@@ -16,6 +16,8 @@ from dracula.networks.training import Schedule, shuffled_rows, train
 
 Shape = tuple[tuple[int, int], ...]
 """The stride and the pooling of each convolution."""
+PAPER_EPOCHS = 20
+_USUAL_ROWS = 1500
 _CURVE_POINTS = 20
 
 
@@ -56,16 +58,15 @@ class Network(Stored):
         return np.asarray(log_softmax(logits.astype(float), axis=1))
 
 
-def _new_network(rng: np.random.Generator, design: Design, length: int, n_classes: int, convolutional: bool) -> Network:
+def _new_network(rng: np.random.Generator, design: Architecture, length: int, n_classes: int) -> Network:
     shape, layers, channels = [], [], 1
-    for outputs, width, stride, pool in design.convolutions if convolutional else ():
+    for outputs, width, stride, pool in design.convolutions:
         if (shorter := (length // stride - width // stride + 1) // pool) < 4:
             break
         shape.append([stride, pool])
         layers += new_layers(rng, (width * channels, outputs))
         length, channels = shorter, outputs
-    hidden = design.head if convolutional else design.hidden
-    return Network(shape, layers + new_layers(rng, (length * channels, *hidden, n_classes)))
+    return Network(shape, layers + new_layers(rng, (length * channels, *design.hidden, n_classes)))
 
 
 def train_network(
@@ -73,36 +74,31 @@ def train_network(
     targets: Array,
     rows: Array,
     held_out: Array,
-    design: Design,
-    steps: int,
-    convolutional: bool,
+    design: Architecture,
+    steps: int | None,
     seed: list[int],
     progress: Progress,
 ) -> tuple[Network, Array]:
     """Train on `rows` of `values`. `targets` (rows, classes) are one-hot, times each class's weight.
 
-    Also gives the training curve: step, loss, and accuracy on `held_out` (or on some training rows if that is empty).
+    Also gives the training curve: step, loss, and accuracy on `held_out` (on training rows if that is empty).
     """
-    rng = np.random.default_rng(seed)
-    network = _new_network(rng, design, values.shape[1], targets.shape[1], convolutional)
-    draw = shuffled_rows(rng, len(rows), design.batch_size)
-    noise = rng.standard_normal((256, values.shape[1]), np.float32)
+    rng, size = np.random.default_rng(seed), len(values) / _USUAL_ROWS
+    steps = steps or int(design.steps * np.clip(np.sqrt(size), 0.2, 3)) or PAPER_EPOCHS * -(-len(rows) // BATCH_SIZE)
+    network = _new_network(rng, design, values.shape[1], targets.shape[1])
+    draw = shuffled_rows(rng, len(rows), BATCH_SIZE)
+    noise = rng.standard_normal((256, values.shape[1]), np.float32) * design.noise / float(np.clip(size, 0.2, 1))
 
     def batches(count: int) -> tuple[Array, Array]:
         picked = rows[draw(count)]
-        inputs, wanted = values[picked], targets[picked]
-        if design.mixing:
-            # A blend of two stars is a star in between, with a label in between.
-            share = rng.beta(design.mixing, design.mixing, (*picked.shape, 1)).astype(np.float32)
-            inputs += share * (inputs[:, ::-1] - inputs)
-            wanted += share * (wanted[:, ::-1] - wanted)
-        if design.augmentation:
-            strength = design.augmentation * (0.5 if convolutional else 0.03) * rng.exponential(size=(*picked.shape, 1))
-            inputs += strength.astype(np.float32) * noise[rng.integers(len(noise), size=picked.shape)]
-        return inputs, wanted
+        inputs = values[picked]
+        if design.noise:
+            strength = rng.standard_exponential((*picked.shape, 1), np.float32)
+            inputs += strength * noise[rng.integers(len(noise), size=picked.shape)]
+        return inputs, targets[picked]
 
-    schedule = Schedule(steps, design.learning_rate, design.weight_decay, block=20 if convolutional else 50)
-    watched = (held_out if len(held_out) else rows)[:512]
+    schedule = Schedule(steps, design.learning_rate, design.weight_decay, block=20 if values.shape[1] > 500 else 50)
+    watched = (held_out if len(held_out) else rows)[:256]
     every = max(steps // schedule.block // _CURVE_POINTS, 1)
     curve = []
     loss = _loss_for(tuple((stride, pool) for stride, pool in network.shape))

@@ -9,6 +9,7 @@ from dracula.core.arrays import Array
 from dracula.core.stored import Stored
 from dracula.reduction.outliers import nearest
 
+_CONTINUUM = 1 / 18
 _BINS = 350
 _RANK = 24
 _NEIGHBOURS = 3
@@ -18,7 +19,7 @@ FLAG_SCORE = 1.5
 
 def _coarse(rows: Array) -> tuple[Array, Array]:
     """The lines in broad bins, and the variance that noise leaves in a bin."""
-    lines = split_continuum(rows)[0] if rows.shape[1] >= FEWEST_COLUMNS else rows
+    lines = split_continuum(rows, _CONTINUUM)[0] if rows.shape[1] >= FEWEST_COLUMNS else rows
     width = max(lines.shape[1] // _BINS, 1)
     binned = lines[:, : lines.shape[1] // width * width].reshape(len(lines), -1, width).mean(axis=2)
     steps = lines[:, 2:] - lines[:, :-2] if width > 1 else np.zeros((len(lines), 1))

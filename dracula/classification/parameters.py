@@ -26,45 +26,45 @@ class ClassifyParameters(Parameters):
 
 
 @dataclass(frozen=True)
+class Architecture:
+    """One network, and how it is trained."""
+
+    hidden: tuple[int, ...]
+    learning_rate: float
+    convolutions: tuple[tuple[int, int, int, int], ...] = ()
+    """Channels, kernel width, stride and pooling of each."""
+    weight_decay: float = 0
+    steps: int = 0
+    """On 1,500 rows; 0 stands for the paper's 20 epochs."""
+    noise: float = 0
+    """Typical σ of the noise added to its inputs on 1,500 rows. Fewer rows get more."""
+
+
+@dataclass(frozen=True)
 class Design:
-    """How the three networks see the flux, and how they are trained and combined."""
+    """How the three networks see the flux, and how their answers are combined."""
 
     as_published: bool
-    """Min-max flux, plain cross-entropy for 20 epochs, and a majority vote."""
-    denoise_rank: int
-    n_partial: int
-    n_general: int
-    hidden: tuple[int, ...]
-    convolutions: tuple[tuple[int, int, int, int], ...]
-    """Channels, kernel width, stride and pooling of each."""
-    head: tuple[int, ...]
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
-    steps: int = 0
-    folds: int = 1
+    """The paper's features of min-max flux, equal class weights, and a majority vote."""
+    networks: tuple[Architecture, Architecture, Architecture]
+    """In the order of NETWORKS."""
+    folds: int
     """Copies of each network, each validated on another part of the training rows."""
-    augmentation: float = 0
-    mixing: float = 0
 
 
+NETWORKS = ("partial", "general", "cnn")
+BATCH_SIZE = 32
 # The paper's tables of layer sizes are not in its text; these sizes are ours, after LeNet-5.
-PAPER = Design(True, 2, 12, 7, (64, 32), ((6, 5, 1, 4), (16, 5, 1, 4)), (120, 84), 32, 2e-3, 0)
+PAPER_DENSE = Architecture((64, 32), 3e-3)
+PAPER = Design(True, (PAPER_DENSE, PAPER_DENSE, Architecture((120, 84), 2e-3, ((6, 5, 1, 4), (16, 5, 1, 4)))), 1)
+# Chosen on validation parts of the training rows of LAMOST and MILES.
 DEFAULT = Design(
     False,
-    40,
-    24,
-    28,
-    (128, 64),
-    ((16, 16, 4, 1), (24, 8, 4, 1), (32, 8, 4, 1)),
-    (64,),
-    32,
-    3e-3,
-    0.1,
-    steps=1500,
-    folds=5,
-    augmentation=1,
-    mixing=0.3,
+    (
+        Architecture((64, 64, 64), 4e-3, weight_decay=1, steps=2000, noise=0.04),
+        Architecture((128, 128), 4e-3, weight_decay=0.3, steps=1200, noise=0.12),
+        Architecture((64,), 2e-3, ((16, 8, 4, 2), (32, 4, 2, 2), (32, 4, 2, 2)), weight_decay=1, steps=800, noise=0.3),
+    ),
+    5,
 )
 DESIGNS = {"paper": PAPER, "default": DEFAULT}
-NETWORKS = ("partial", "general", "cnn")

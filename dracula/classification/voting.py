@@ -16,7 +16,6 @@ from dracula.core.arrays import Array, Progress, chunks, no_progress
 from dracula.core.stored import Stored
 from dracula.networks.training import side_by_side
 
-PAPER_EPOCHS = 20
 _FITTED_ROWS = 3000
 
 
@@ -68,11 +67,6 @@ class VotingClassifier(Stored):
         return Prediction(probabilities.argmax(axis=1), probabilities, votes)
 
 
-def paper_steps(n_rows: int, design: Design) -> int:
-    """The steps in the paper's 20 epochs."""
-    return PAPER_EPOCHS * -(-n_rows // design.batch_size)
-
-
 def fit_classifier(
     rows: Array,
     labels: Array,
@@ -84,7 +78,7 @@ def fit_classifier(
 ) -> VotingClassifier:
     """Train on `rows` (rows, columns). `labels` are integers from 0, each of which occurs."""
     sample = np.random.default_rng(seed).permutation(len(rows))[:_FITTED_ROWS]
-    views = Views.fit(rows[sample], design, seed)
+    views = Views.fit(rows[sample], design.as_published, seed)
     inputs = [np.concatenate(parts) for parts in zip(*(views(part) for part, _ in chunks(rows)), strict=True)]
     counts = np.bincount(labels)
     class_weights = np.ones(len(counts)) if design.as_published else counts**-0.5
@@ -93,9 +87,6 @@ def fit_classifier(
 
     n_folds = min(design.folds, len(np.unique(objects)))
     folds = assign_folds(labels, objects, n_folds, seed) if n_folds > 1 else np.full(len(rows), -1)
-    if steps is None:
-        scaled = int(design.steps * np.clip(np.sqrt(len(rows) / 1500), 0.2, 2))
-        steps = paper_steps(len(rows), design) if design.as_published else scaled
     parts = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(n_folds)]
     kinds = range(len(NETWORKS))[::-1]  # The slowest first, so that the cores finish together.
     jobs = [
@@ -104,9 +95,8 @@ def fit_classifier(
             inputs[kind],
             targets,
             *part,
-            design,
+            design.networks[kind],
             steps,
-            NETWORKS[kind] == "cnn",
             [seed, kind, fold],
         )
         for kind in kinds

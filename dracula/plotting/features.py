@@ -115,10 +115,13 @@ def isomap_panels(
     grid = parts[0].subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
     for axes, (title, series) in zip(grid, panels.items(), strict=True):
         legend(axes, scatter(axes, points[:, 0], points[:, 1], series), series)
-        for one in highlights:
+        for index, one in enumerate(highlights):
             axes.scatter(*one.points.T, s=70, facecolors="none", edgecolors="black", linewidths=1.1, zorder=3)
             box = {"facecolor": "white", "alpha": 0.75, "lw": 0, "pad": 1}
-            axes.annotate(one.name, one.points[0], (7, 7), textcoords="offset points", fontsize=9, bbox=box)
+            # Each name points another way, so that neighbours do not overlap.
+            offset = 48 * np.array([np.cos(0.8 + 2.4 * index), np.sin(0.8 + 2.4 * index)])
+            style = {"ha": "center", "fontsize": 9, "bbox": box, "arrowprops": {"arrowstyle": "-", "lw": 0.7}}
+            axes.annotate(one.name, one.points[0], offset, textcoords="offset points", **style)
         axes.set(title=title, xlabel="Isomap dimension 1")
     grid[0].set_ylabel("Isomap dimension 2")
     if inset and axis:

@@ -21,7 +21,7 @@ class AutoencoderParameters(ReducerParameters):
     n_components: Annotated[Count, Field(le=64)] = 4
     """Number of features."""
     n_networks: Count | None = None
-    """Networks whose consensus sets the features. Unset: 48, or 8 below 200 rows."""
+    """Networks whose consensus sets the features. Unset: 64, or 8 below 200 rows."""
     n_decoders: Count = 4
     """Larger networks that learn that consensus, and whose average is the model."""
     steps: Count | None = None
@@ -57,7 +57,7 @@ class AutoencoderModel(Reducer):
         compression, coefficients, slopes, trust = Compression.fit(
             take(matrix, chosen), None if errors is None else take(errors, chosen)
         )
-        n_networks = settings.n_networks or (48 if len(chosen) >= 200 else 8)
+        n_networks = settings.n_networks or (64 if len(chosen) >= 200 else 8)
         steps = settings.steps or int(1500 * np.clip(np.sqrt(len(chosen) / _FULL_EFFORT_ROWS), 0.2, 1))
         effort = Effort(settings.n_components, n_networks, min(settings.n_decoders, n_networks), steps, seed)
         encoders, decoders = train_consensus(coefficients, slopes, trust, effort, context.progress)

@@ -6,7 +6,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,7 +35,8 @@ def _connected(url: str | None, nthreads: int) -> Iterator[Any]:
         try:
             # H2O's own client retries a dead address for a long time.
             requests.get(f"{address.rstrip('/')}/3/Cloud", timeout=10).raise_for_status()
-            connection = h2o.connect(url=address, verbose=False, telemetry=False)
+            with redirect_stdout(None):  # It advertises newer versions, however quiet it is told to be.
+                connection = h2o.connect(url=address, verbose=False, telemetry=False)
         except (requests.RequestException, H2OError) as error:
             failure = InputError if url else RunError
             raise failure(f"no H2O server answers at {address} ({type(error).__name__}); check H2O_URL") from None

@@ -8,10 +8,8 @@ from dracula.core.arrays import Array, row_slices, sample_rows, take
 from dracula.core.stored import Stored
 from dracula.reduction.base import Reducer, usable
 
-FLAG_PERCENTILE = 99.0
+FLAG_PERCENTILE = 98.0
 PHASE_NEIGHBOURS = 15
-# A model is allowed to miss this share of a spectrum's own signal.
-_ALLOWED_MISFIT = 0.05
 _REFERENCE_ROWS = 20_000
 
 
@@ -51,6 +49,7 @@ class OutlierScale(Stored):
     """Turns a spectrum's misfit, or its distance from the others, into a percentile of the training rows."""
 
     noise_factor: float
+    usual_signal: float
     reference: Array
     """Training features, for reducers that cannot reconstruct."""
     quantiles: Array
@@ -59,6 +58,7 @@ class OutlierScale(Stored):
     def fit(cls, model: Reducer, matrix: Array, errors: Array | None, features: Array) -> tuple["OutlierScale", Array]:
         """The scale, and each training row's percentile."""
         self = cls(
+            1.0,
             1.0,
             features[sample_rows(len(features), 0 if model.reconstructs else _REFERENCE_ROWS)],
             np.empty(0),
@@ -73,6 +73,7 @@ class OutlierScale(Stored):
             roughness = noise / np.maximum(signal, 1e-300)
             rough = (roughness >= np.quantile(roughness, 0.8)) & (noise > 0)
             self.noise_factor = float(np.median(residual[rough] / noise[rough])) if rough.any() else 0.0
+            self.usual_signal = float(np.median(signal)) or 1.0
             scores = self._misfit(powers)
         else:
             scores = self._distance(features)
@@ -88,8 +89,10 @@ class OutlierScale(Stored):
 
     def _misfit(self, powers: Array) -> Array:
         residual, signal, noise = powers
-        noise = np.minimum(self.noise_factor * noise, signal)
-        return np.asarray(residual / np.maximum(noise + _ALLOWED_MISFIT * signal, 1e-300))
+        allowed = signal + 2 * np.minimum(self.noise_factor * noise, signal)
+        # Noise only adds variance, so a row far flatter than usual cannot plead it.
+        allowed *= np.sqrt(np.minimum(signal / self.usual_signal, 1))
+        return np.asarray(residual / np.maximum(allowed, 1e-12 * self.usual_signal))
 
     def _distance(self, features: Array) -> Array:
         # The nearest is left out: for a training row it is the row itself.

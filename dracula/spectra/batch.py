@@ -99,6 +99,7 @@ def _describe(row: dict[str, str], spectrum: Spectrum, prepared: Prepared) -> di
     return row | {
         **{key: cell_text(meta[key]) for key in _FROM_HEADER if key in meta and not row.get(key)},
         "errors_from": "scatter" if spectrum.error is None else "file",
+        "bridged_angstrom": f"{prepared.bridged:.0f}",
         "read_notes": "; ".join(spectrum.meta["notes"]),
     }
 

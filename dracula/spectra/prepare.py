@@ -15,6 +15,8 @@ from dracula.spectra.spectrum import Spectrum
 
 # A bridged bin is a guess; this is its σ, as a fraction of the median flux.
 _BRIDGE_ERROR = 0.1
+_ANCHOR_WIDTH = 15.0
+_LEAST_COVERAGE = 0.25
 
 
 @dataclass
@@ -28,6 +30,8 @@ class Prepared:
     """Smoothed, over its median."""
     snr: float
     """Median signal to noise of the file's own pixels within the range."""
+    bridged: float
+    """How much of the range was filled in, in Å."""
 
 
 def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
@@ -45,6 +49,7 @@ def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
     binned = rebin(*mark_holes(wavelength, flux, sigma), recipe.padded_edges)
     np.maximum(binned.covariance[0], max(recipe.error_floor, 1e-6) ** 2, out=binned.covariance[0])
     stretches = _bridge(binned, recipe, windows)
+    inside = slice(recipe.margin, recipe.margin + len(recipe.centres))
     band = savitzky_golay(recipe.smooth_bins, recipe.margin, len(recipe.centres), stretches)
     smooth = band(binned.flux)
     if recipe.transform == "log_derivative" and (negative := smooth <= 0).any():
@@ -64,7 +69,10 @@ def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
         zero, unit = _zero_and_unit(known, median, level, recipe)
         row, variance = (smooth - zero) / unit, band.covariance_with(band, binned.covariance) / unit**2
     error = np.where(np.isnan(row), np.nan, np.sqrt(variance))
-    return Prepared(row, error, smooth / (median if median > 0 else 1), snr)
+    bridged = np.diff(recipe.padded_edges)[inside][
+        (binned.coverage[inside] < _LEAST_COVERAGE) & ~np.isnan(smooth)
+    ].sum()
+    return Prepared(row, error, smooth / (median if median > 0 else 1), snr, float(bridged))
 
 
 def _cut_to_range(
@@ -105,7 +113,7 @@ def _runs(flags: Array) -> list[tuple[int, int]]:
 def _bridge(binned: Binned, recipe: Recipe, windows: list[Window]) -> tuple[tuple[int, int], ...]:
     """Fill the holes that may be filled, in place, and give the stretches of bins that can be smoothed."""
     centres, edges, n_bins = recipe.padded_centres, recipe.padded_edges, len(binned.flux)
-    missing = binned.coverage < 0.25
+    missing = binned.coverage < _LEAST_COVERAGE
     if not missing.any():
         return ((0, n_bins),)
     if missing.all():
@@ -127,11 +135,18 @@ def _bridge(binned: Binned, recipe: Recipe, windows: list[Window]) -> tuple[tupl
                 f"hole too wide to bridge: {edges[start]:.0f}–{edges[end]:.0f} Å; "
                 "raise PREPROCESS_max_gap or set PREPROCESS_keep_partial"
             )
-    binned.flux[fill] = np.interp(centres[fill], centres[~missing], binned.flux[~missing])
+    if fill.any():
+        binned.flux[fill] = np.interp(centres[fill], centres[~missing], _anchors(binned.flux[~missing], centres))
     binned.flux[missing & ~fill] = 0
     variance = binned.covariance[0]
     variance[fill] = _BRIDGE_ERROR**2 + np.interp(centres[fill], centres[~missing], variance[~missing])
     return tuple(run for run in _runs(~missing | fill) if run[1] - run[0] >= recipe.smooth_bins)
+
+
+def _anchors(flux: Array, centres: Array) -> Array:
+    """Running means over about 15 Å: a long bridge must not hang from one fine, noisy bin."""
+    width = min(int(_ANCHOR_WIDTH * (len(centres) - 1) / (centres[-1] - centres[0])) | 1, (len(flux) - 1) | 1)
+    return np.convolve(np.pad(flux, width // 2, "reflect"), np.full(width, 1 / width), "valid")
 
 
 def _zero_and_unit(known: Array, median: float, level: float, recipe: Recipe) -> tuple[float, float]:

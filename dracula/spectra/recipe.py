@@ -37,8 +37,8 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "transform": "median",
         "deredshift": False,
         "medium": "vacuum",
-        "max_gap": 300.0,
-        "max_edge": 100.0,
+        "max_gap": 400.0,
+        "max_edge": 250.0,
     },
 }
 
@@ -65,9 +65,9 @@ class PreprocessParameters(Parameters):
     medium: Literal["air", "vacuum"] | None = None
     """The grid's wavelength convention (supernova: air; star: vacuum)."""
     max_gap: NonNegativeFloat | None = None
-    """Widest hole to bridge, in Å (supernova: 100; star: 300)."""
+    """Widest hole to bridge, in Å (supernova: 100; star: 400)."""
     max_edge: NonNegativeFloat | None = None
-    """How far short of either end a spectrum may stop, in Å (supernova: 0; star: 100)."""
+    """How far short of either end a spectrum may stop, in Å (supernova: 0; star: 250)."""
     keep_partial: bool = False
     """Keep spectra that cover part of the range, with NaN for the rest (for Autoencoder and empca)."""
     min_coverage: Annotated[float, Field(gt=0, le=1)] = 0.5

@@ -29,7 +29,7 @@ from dracula.workspace.models import load_model, save_model
 from dracula.workspace.provenance import Publication, Stage
 from dracula.workspace.tables import write_table, write_table_parts
 
-_LAST_COLUMNS = ("errors_from", "read_notes", "catalog_row")
+_LAST_COLUMNS = ("errors_from", "bridged_angstrom", "read_notes", "catalog_row")
 
 
 def main(run: Run) -> None:

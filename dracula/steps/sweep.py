@@ -111,6 +111,13 @@ def _reduction_folder(run: Run, config: Config) -> Path:
     return config.folder / paths.COMPARISON_CASES / f"{stage.name}_{of_value(stage.settings)[:8]}"
 
 
+def _uses_seed(config: Config) -> bool:
+    settings = config.settings
+    reducer = {} if settings.REDUCED_DATA_EXTERNAL else config.group(settings.REDUCTION_METHOD).effective()
+    own_seeds = reducer.get("seed", 0), config.group(settings.CLUSTERING_METHOD).effective().get("random_state", 0)
+    return None in own_seeds or bool(reducer.get("landmarks"))
+
+
 def _check_matters(key: str, config: Config, cases: list[Config], place: str) -> None:
     prefix, name = KEYS[key]
     if key not in _GENERAL and prefix not in REDUCERS and prefix not in CLUSTERERS:
@@ -124,6 +131,10 @@ def _check_matters(key: str, config: Config, cases: list[Config], place: str) ->
         )
     if step == "REDUCTION" and config.settings.REDUCED_DATA_EXTERNAL:
         raise InputError(f"{place}: {key} is ignored while REDUCED_DATA_EXTERNAL is set; remove one of them")
+    if key == "SEED" and not any(map(_uses_seed, cases)):
+        raise InputError(
+            f"{place}: these methods ignore SEED, being exact or having seeds of their own; sweep another key"
+        )
     if not prefix:
         return
     using = [case for case in cases if getattr(case.settings, f"{step}_METHOD") == prefix]

@@ -1,0 +1,52 @@
+#!/usr/bin/env python3
+"""Measure DRACULA beside its peers on real data, and print the results as Markdown tables."""
+
+import argparse
+import os
+import platform
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+
+from benchmarks import autoencoder, pipeline, scale, stars, toolbox
+from benchmarks.harness import Bench
+
+from dracula.core.resources import core_count
+
+SUITES = {
+    "preprocess": pipeline.preprocessing,
+    "pipeline": pipeline.whole_pipeline,
+    "autoencoder": autoencoder.quality,
+    "apply": autoencoder.new_spectra,
+    "training": autoencoder.training_rate,
+    "h2o": autoencoder.against_h2o,
+    "empca": toolbox.empca,
+    "som": toolbox.som,
+    "paper": toolbox.papers_clusters,
+    "methods": toolbox.every_pair,
+    "stars": stars.accuracy,
+    "classify": stars.speed,
+    "scale": scale.million_rows,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of: {', '.join(SUITES)} (default: all)")
+    parser.add_argument("--work", type=Path, help="keep the working files here (default: a temporary folder)")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - SUITES.keys():
+        parser.error(f"unknown suite {unknown.pop()}")
+    if not Path(data := os.environ.get("DRACULA_DATA", ""), "snia").is_dir():
+        parser.error("set DRACULA_DATA to the folder of real spectra (see docs/performance.md)")
+    print(f"{platform.platform()}, {core_count()} cores, Python {platform.python_version()}")
+    with nullcontext(options.work) if options.work else tempfile.TemporaryDirectory() as work:
+        bench = Bench(Path(data).absolute(), Path(work).absolute())
+        for name in options.suites or SUITES:
+            print(f"\n## {name}\n\n| What | Measured |\n| --- | --- |", flush=True)
+            for what, measured in SUITES[name](bench):
+                print(f"| {what} | {measured} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

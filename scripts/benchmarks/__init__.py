@@ -1,0 +1,1 @@
+"""The suites of scripts/benchmark.py. Each yields what it measured, and the figure."""

@@ -1,0 +1,68 @@
+"""Preprocessing, and the whole pipeline."""
+
+import os
+import shutil
+import time
+
+from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, median_of, peer, read_columns
+
+SPECUTILS_EVERY = 10
+
+
+def preprocessing(bench: Bench) -> Results:
+    keys = bench.supernovae
+    ours = median_of(5, lambda: drac(bench.project("preprocess", **keys), "PREPROCESS"))
+    yield "DRAC_PREPROCESS, 4,528 text spectra (median of 5)", str(ours)
+    reading = median_of(5, lambda: peer(bench.work, "loadtxt_loop", *keys.values()))
+    yield "A numpy.loadtxt loop that only reads them (median of 5)", str(reading)
+    theirs = peer(bench.work, "specutils_loop", *keys.values(), SPECUTILS_EVERY)
+    loop = float(theirs.output.split()[-1])
+    whole = theirs.seconds + (SPECUTILS_EVERY - 1) * loop
+    yield (
+        f"specutils on every {SPECUTILS_EVERY}th file",
+        f"{theirs}; {whole:.0f} s for all, {whole / ours.seconds:.0f} times ours",
+    )
+
+    files = sorted((bench.data / "stars" / "lamost_fits").iterdir()) * 25
+    folder = bench.project("fits", CATALOG="catalog.csv", PREPROCESS_preset="star")
+    (folder / "catalog.csv").write_text("file\n" + "".join(f"{file}\n" for file in files))
+    timing = drac(folder, "PREPROCESS")
+    yield (
+        "DRAC_PREPROCESS, 120 LAMOST files 25 times over",
+        f"{timing}; {len(files) / timing.seconds:.0f} files a second",
+    )
+
+
+def whole_pipeline(bench: Bench) -> Results:
+    folder = bench.project("pipeline", **bench.supernovae, MASK_WHERE=AT_MAXIMUM)
+    yield "DRAC_ALL, raw files to plots and report", str(drac(folder, "ALL"))
+    kept, rejected = (len(read_columns(folder / "prep_data" / name)["file"]) for name in ("rows.csv", "rejected.csv"))
+    yield "Kept + rejected", f"{kept} + {rejected} = {kept + rejected}"
+    yield "DRAC_ALL with nothing to do", str(median_of(3, lambda: drac(folder, "ALL")))
+    yield "The report", f"{(folder / 'report.html').stat().st_size / 1e6:.1f} MB; {_report_ready(folder)}"
+
+    plain = bench.project("pca", **bench.supernovae, MASK_WHERE=AT_MAXIMUM, REDUCTION_METHOD="pca", pca_n_components=4)
+    steps = [drac(plain, step) for step in ("PREPROCESS", "REDUCTION", "CLUSTERING", "PLOT")]
+    total = f"{sum(step.seconds for step in steps):.1f} s, {max(step.gigabytes for step in steps):.2f} GB"
+    yield "Preprocess, pca, KMeans and plots, as four commands", total
+    yield (
+        "A plain NumPy and scikit-learn script for those",
+        str(peer(plain, "plain_pipeline", *bench.supernovae.values())),
+    )
+
+    shutil.rmtree(bench.work / "demo", ignore_errors=True)
+    yield "DRAC_DEMO", str(drac(bench.work, "DEMO", "demo"))
+    yield "DRAC_ALL --help", f"{median_of(5, lambda: drac(folder, 'ALL', '--help')).seconds:.2f} s"
+
+
+def _report_ready(folder) -> str:
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium")):
+        return "not opened: there is no Chromium"
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=chromium).new_context(offline=True).new_page()
+        started = time.perf_counter()
+        page.goto((folder / "report.html").as_uri())
+        page.wait_for_selector("body[data-ready]")
+        return f"usable after {time.perf_counter() - started:.1f} s"

@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import pdist, squareform
+from sklearn import metrics
+from support import blobs
+
+from dracula.clustering import continuum, stability
+from dracula.clustering.quality import INDICES, agreement, score
+from dracula.clustering.registry import CLUSTERERS
+from dracula.core import arrays, resources
+from dracula.core.errors import InputError
+
+FEATURES, TRUTH = blobs()
+KMeans = CLUSTERERS["KMeans"]
+SETTINGS = {
+    "KMeans": {"n_clusters": 3},
+    "MeanShift": {},
+    "AgglomerativeClustering": {"n_clusters": 3},
+    "AffinityPropagation": {"damping": 0.9, "preference": -300},
+    "DBSCAN": {},
+    "HDBSCAN": {},
+    "GaussianMixture": {"n_components": 3},
+}
+
+
+@pytest.mark.parametrize("name", CLUSTERERS)
+def test_planted_groups_are_found_numbered_by_size_and_assigned_again(name):
+    found = CLUSTERERS[name](**SETTINGS[name]).fit(FEATURES[::-1])
+    labels = found.labels[::-1]
+    assert (labels[labels >= 0] == TRUTH[labels >= 0]).all() and (labels >= 0).mean() > 0.85
+    np.testing.assert_allclose(found.centres, 12 * np.eye(3), atol=1.2)
+    np.testing.assert_array_equal(found.rule.assign(FEATURES), labels)
+    assert found.rule.assign(12 * np.eye(3)).tolist() == [0, 1, 2]
+    assert (found.rule.assign(np.full((1, 3), 99.0))[0] == -1) == name.endswith("DBSCAN")
+
+
+@pytest.mark.parametrize("name", ["DBSCAN", "GaussianMixture"])
+def test_defaults_follow_the_scale_of_the_features(name):
+    method = CLUSTERERS[name](**SETTINGS[name])
+    np.testing.assert_array_equal(method.fit(FEATURES * 2.0**-20).labels, method.fit(FEATURES).labels)
+
+
+@pytest.mark.parametrize("shape", ["full", "tied", "diag", "spherical"])
+def test_mixture_probabilities_follow_the_numbering(shape):
+    cloud = np.random.default_rng(0).normal(size=(200, 3)) * [3, 1, 1]
+    found = CLUSTERERS["GaussianMixture"](covariance_type=shape, n_init=1).fit(cloud)
+    np.testing.assert_array_equal([found.probabilities.argmax(axis=1), found.rule.assign(cloud)], [found.labels] * 2)
+
+
+@pytest.mark.parametrize("name", ["KMeans", "MeanShift", "AffinityPropagation", "GaussianMixture"])
+def test_a_fit_that_did_not_converge_is_an_error(name):
+    with pytest.raises(InputError, match=f"did not converge.*{name}_max_iter"):
+        CLUSTERERS[name](max_iter=1).fit(np.random.default_rng(0).normal(size=(200, 3)))
+
+
+def test_quadratic_memory_is_estimated_first(monkeypatch):
+    monkeypatch.setattr(resources, "available_memory", lambda: 1e9)
+    many = np.random.default_rng(0).random((30_000, 2))
+    for name, settings in (("AgglomerativeClustering", {}), ("AffinityPropagation", {}), ("DBSCAN", {"eps": 5})):
+        with pytest.raises(InputError, match=r"needs about [\d.]+ GB.*KMeans"):
+            CLUSTERERS[name](**settings).fit(many)
+
+
+def test_kmeans_on_many_rows_finishes_on_all_of_them():
+    features, truth = blobs((15_000, 9_000, 3_000))
+    found = KMeans(n_clusters=3, n_init=3).fit(features)
+    np.testing.assert_allclose(found.centres, [features[truth == group].mean(axis=0) for group in range(3)], atol=1e-6)
+
+
+@pytest.mark.parametrize(("count", "least"), [(2, 0.98), (3, 0.98), (4, 0.90)])
+def test_kmeans_gives_the_papers_clusters(real_data, count, least):
+    paper = real_data / "paper"
+    features = np.loadtxt(paper / "DL_4features_all_epochs.dat")[np.loadtxt(paper / "mask.dat") == 1]
+    theirs = np.loadtxt(paper / f"clustering_KMeans_label_4features_{count}groups.dat")
+    assert metrics.adjusted_rand_score(theirs, KMeans(n_clusters=count).fit(features).labels) >= least
+
+
+@given(st.integers(0, 1000), st.integers(2, 5))
+def test_indices_match_their_definitions_and_skip_noise(seed, n_clusters):
+    rng = np.random.default_rng(seed)
+    features, labels = rng.normal(size=(40, 3)), rng.permutation(np.arange(40) % (n_clusters + 1) - 1)
+    kept = features[labels >= 0], labels[labels >= 0]
+    distances, same = squareform(pdist(kept[0])), kept[1][:, None] == kept[1]
+    expected = {
+        "silhouette_index": metrics.silhouette_score(distances, kept[1], metric="precomputed"),
+        "Dunn_index": distances[~same].min() / distances[same].max(),
+        "DavisBouldin_index": metrics.davies_bouldin_score(*kept),
+        "vrc": metrics.calinski_harabasz_score(*kept),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(arrays, "CHUNK_VALUES", 100)
+        assert {name: score(name, features, labels)[0] for name in INDICES} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", INDICES)
+def test_an_undefined_index_says_so(name):
+    assert score(name, FEATURES, np.minimum(TRUTH - 1, 0)) == (None, "undefined: there is one cluster")
+
+
+def test_agreement_counts_only_labelled_clustered_rows():
+    result = agreement(np.array([0, 0, 1, 1, -1, 1]), np.array(["a", "a", "b", "b", "a", ""], np.dtypes.StringDType()))
+    assert (result["rows"], result["cross_table"], result["ari"]) == (4, [[2, 0], [0, 2]], 1)
+
+
+def resampled(n_clusters, features=FEATURES, objects=None):
+    method = KMeans(n_clusters=n_clusters, n_init=5)
+    objects = np.arange(len(features)) if objects is None else objects
+    return stability.resample(method, features, method.fit(features).labels, objects, 15, 0)
+
+
+def test_planted_clusters_are_stable_only_with_the_right_k():
+    right = resampled(3)
+    assert right.jaccard.min() == right.confidence.min() == 1
+    assert resampled(6).jaccard.min() < stability.STABLE
+
+
+def test_copies_of_one_object_do_not_pass_for_stability():
+    rng = np.random.default_rng(0)
+    objects = np.repeat(np.arange(30), 12)
+    features = rng.normal(size=(30, 4))[objects] + 0.01 * rng.normal(size=(360, 4))
+    assert resampled(4, features, objects).jaccard.mean() < resampled(4, features).jaccard.mean() - 0.05
+
+
+def cloud_test(features, n_clusters, objects=None):
+    labels = KMeans(n_clusters=n_clusters, n_init=5).fit(features).labels
+    return continuum.against_one_cloud(features, labels, np.arange(len(features)) if objects is None else objects, 0)
+
+
+@pytest.mark.parametrize(("draw", "n_clusters"), [("normal", 2), ("normal", 4), ("uniform", 3), ("exponential", 4)])
+def test_one_cloud_is_called_a_continuum(draw, n_clusters):
+    result = cloud_test(getattr(np.random.default_rng(1), draw)(size=(400, 3)) * [3, 1, 1], n_clusters)
+    assert len(result.groups) == 1 and "continuum" in result.verdict
+    assert (result.p_gaussian > 0.05) == (draw == "normal")
+
+
+def test_clumps_of_one_objects_spectra_are_not_groups():
+    rng, objects = np.random.default_rng(0), np.repeat(np.arange(25), 40)
+    assert (
+        len(cloud_test(rng.normal(size=(25, 3))[objects] + 0.01 * rng.normal(size=(1000, 3)), 4, objects).groups) == 1
+    )
+
+
+@pytest.mark.parametrize("n_clusters", [3, 4, 5])
+def test_planted_groups_are_called_separate_even_when_overcut(n_clusters):
+    assert len(cloud_test(blobs((150, 100, 60))[0], n_clusters).groups) == 3

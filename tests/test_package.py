@@ -1,0 +1,92 @@
+"""The package as a whole: its layers, its entry points and its wheel."""
+
+import ast
+import graphlib
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from support import ROOT, executable
+
+from dracula import __version__
+from dracula.cli.commands import COMMANDS
+
+LAYERS = [
+    "cli",
+    "steps",
+    "config",
+    "workspace",
+    "spectra reduction clustering som classification",
+    "plotting",
+    "networks",
+    "core",
+]
+
+
+def imports():
+    """Each module of the package, and those of ours that it imports."""
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in (ROOT / "dracula").glob("*/**/*.py")
+    }
+    graph = {}
+    for module, path in modules.items():
+        nodes = [
+            node for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))) if isinstance(node, ast.ImportFrom)
+        ]
+        graph[module] = {
+            name for node in nodes for name in (node.module, *(f"{node.module}.{a.name}" for a in node.names))
+        } & modules.keys()
+    return graph
+
+
+def test_imports_point_down_the_layers():
+    depth = {package: level for level, layer in enumerate(LAYERS) for package in layer.split()}
+    packages = {package: set() for package in depth}
+    for module, others in imports().items():
+        for other in others:
+            assert depth[other.split(".")[1]] >= depth[module.split(".")[1]], f"{module} imports {other}"
+            packages[module.split(".")[1]] |= {other.split(".")[1]} - {module.split(".")[1]}
+    assert len(list(graphlib.TopologicalSorter(packages).static_order())) == len(depth)
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("dracula.cli", "numpy pydantic rich"),
+        ("dracula.steps.everything", "jax sklearn scipy matplotlib astropy pyarrow"),
+    ],
+)
+def test_heavy_libraries_wait_until_they_are_needed(module, unwanted):
+    code = f"import sys, {module}; print(*set({unwanted.split()}) & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_every_command_is_installed_and_documented():
+    assert tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"].keys() == COMMANDS.keys()
+    manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    for name in COMMANDS:
+        usage = subprocess.check_output([executable(name), "--help"], text=True)
+        assert all(flag in usage for flag in ("--version", "--config", "--set", "--quiet")) and name in manual
+    assert __version__ in subprocess.check_output([executable("DRAC_ALL"), "--version"], text=True)
+
+
+def test_a_wheel_runs_the_demo_outside_the_checkout(tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(ROOT / "dracula", source / "dracula", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path / "site", source],
+        check=True,
+    )
+    shutil.rmtree(source)
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "text": True}
+    assert str(tmp_path) in subprocess.check_output(
+        [sys.executable, "-c", "import dracula; print(dracula.__file__)"], **options
+    )
+    quick = ["--set", "REDUCTION_METHOD=pca", "--set", "QUALITY_RESAMPLES=0", "--quiet"]
+    assert subprocess.check_output([tmp_path / "site/bin/DRAC_DEMO", *quick], **options) == ""
+    assert "plotly_click" in (tmp_path / "demo" / "report.html").read_text(encoding="utf-8")
