@@ -47,7 +47,7 @@ def _parse_clean(data: bytes, start: int) -> Array | None:
             return None
         blocks.append(block)
         start = end
-    return np.concatenate(blocks) if blocks else None
+    return np.concatenate(blocks) if len(blocks) > 1 else blocks[0] if blocks else None
 
 
 def _parse_block(data: bytes) -> Array | None:
@@ -58,20 +58,20 @@ def _parse_block(data: bytes) -> Array | None:
     in_word = characters > ord(" ")
     if commas:
         in_word &= characters != ord(",")
-    edges = np.flatnonzero(in_word[1:] != in_word[:-1]) + 1
+    edges = np.flatnonzero(in_word[1:] != in_word[:-1])  # Each is the place just before a start or an end.
     n_words = len(edges) // 2
     line_ends = np.flatnonzero(characters == ord("\n"))
     width, spare = divmod(n_words, len(line_ends))
     if spare or not width or b"\0" in data or (b"\r" in data and len(line_ends) == 1):
         return None
     first_starts, last_ends = edges[:: 2 * width], edges[2 * width - 1 :: 2 * width]
-    if (last_ends > line_ends).any() or (first_starts[1:] < line_ends[:-1]).any():
+    if (last_ends >= line_ends).any() or (first_starts[1:] < line_ends[:-1]).any():
         return None
     # Two whole numbers around a comma may be one number with a decimal comma.
     if commas and (commas != n_words - len(line_ends) or b"." not in data[:2000]):
         return None
     # Words and the gaps between them alternate as Arrow strings over the same bytes; the gaps are null.
-    buffers = (b"\x55" * (n_words // 4 + 1), edges.astype(np.int32), characters)
+    buffers = (b"\x55" * (n_words // 4 + 1), edges.astype(np.int32), characters[1:])
     words = pa.Array.from_buffers(pa.string(), len(edges) - 1, [pa.py_buffer(part) for part in buffers])
     try:
         numbers = words.cast(pa.float64())
@@ -115,6 +115,8 @@ def _starts_with_names(rows: list[list[str]], width: int) -> bool:
     """Whether the first column is names: most of it is text, or its heading says so (`007` is a name too)."""
     if any(len(cells) == width and cells[0].lower() in _NAME_HEADINGS for cells in rows[:5]):
         return True
+    if rows[0][0] == "" and (not any(map(text.is_number, rows[0])) or rows[0][1:3] == ["0", "1"]):
+        return True  # The index column of a pandas or R table has no heading.
     later = [cells[0] for cells in rows[len(rows) // 2 :][:50]]
     return 2 * sum(not text.is_number(cell) and not text.is_blank(cell) for cell in later) > len(later)
 

@@ -14,6 +14,8 @@ from dracula.core.errors import InputError
 
 def cell_text(value: Any) -> str:
     """A value as a cell; unknown values are blank."""
+    if isinstance(value, str):
+        return value
     if value is None or (isinstance(value, float | np.floating) and math.isnan(value)):
         return ""
     if isinstance(value, bool | np.bool_):

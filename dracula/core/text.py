@@ -31,10 +31,10 @@ class BadCell(InputError):
 
 def decode(data: bytes) -> list[str]:
     """The lines of a text file."""
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if match is None or "\0" in (text := str(match)):
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup
+    if text is None or re.search(r"[\x00-\x08]", text):
         raise InputError("this is binary data, not text. Save it as plain text or CSV (UTF-8)")
     return text.removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,10 @@ from dracula.spectra.spectrum import ReadOptions, Spectrum
 
 Entry = tuple[str, dict[str, str]]
 """A file's path and its catalogue row."""
+Read = tuple[dict[str, str], Spectrum | InputError]
+"""A catalogue row, and its spectrum or why there is none."""
 
+_READ_AHEAD = 32
 _NUMBERS = ("redshift", "ebv", "mjd", "t_max", "phase", "snr")
 _FROM_HEADER = ("name", "redshift", "rest_frame", "phase", "label", "subclass", "snr")
 
@@ -40,16 +43,15 @@ def prepare_files(entries: Sequence[Entry], recipe: Recipe, options: ReadOptions
     """Read and prepare every spectrum in the files."""
     kept: list[Prepared] = []
     rows, rejected = [], []
-    for path, row in entries:
-        for known, spectrum in read_entry(path, row, options):
-            try:
-                if isinstance(spectrum, InputError):
-                    raise InputError(f"unreadable: {spectrum}")
-                kept.append(prepare(spectrum, recipe))
-                rows.append(_describe(known, spectrum, kept[-1]))
-            except InputError as error:
-                identity = {key: known[key] for key in ("spectrum", "catalog_row") if known.get(key)}
-                rejected.append({"file": known["file"], "reason": str(error), **identity})
+    for known, spectrum in _read_ahead(entries, options):
+        try:
+            if isinstance(spectrum, InputError):
+                raise InputError(f"unreadable: {spectrum}")
+            kept.append(prepare(spectrum, recipe))
+            rows.append(_describe(known, spectrum, kept[-1]))
+        except InputError as error:
+            identity = {key: known[key] for key in ("spectrum", "catalog_row") if known.get(key)}
+            rejected.append({"file": known["file"], "reason": str(error), **identity})
     return Batch(
         np.array([one.row for one in kept], np.float32).reshape(-1, recipe.n_columns),
         np.array([one.error for one in kept], np.float32).reshape(-1, recipe.n_columns),
@@ -59,9 +61,18 @@ def prepare_files(entries: Sequence[Entry], recipe: Recipe, options: ReadOptions
     )
 
 
-def read_entry(
-    path: str, row: dict[str, str], options: ReadOptions
-) -> list[tuple[dict[str, str], Spectrum | InputError]]:
+def _read_ahead(entries: Sequence[Entry], options: ReadOptions) -> Iterator[Read]:
+    """Reading a few spectra and then preparing them is faster than alternating: each half stays in the CPU's cache."""
+    waiting: list[Read] = []
+    for path, row in entries:
+        waiting += read_entry(path, row, options)
+        if len(waiting) >= _READ_AHEAD:
+            yield from waiting
+            waiting = []
+    yield from waiting
+
+
+def read_entry(path: str, row: dict[str, str], options: ReadOptions) -> list[Read]:
     """The spectra that a catalogue row stands for, with the row's values laid over their headers'."""
     if stated := {key: row[key] for key in ("wavelength_unit", "flux_unit") if row.get(key)}:
         options = replace(options, **stated)  # type: ignore[arg-type]

@@ -12,7 +12,9 @@ _STRETCH = 32
 
 def middle(values: Array) -> float:
     """The upper median. `numpy.median` costs several times more on arrays this small."""
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+    ranked = values.copy()
+    ranked.partition(len(ranked) // 2)
+    return float(ranked[len(ranked) // 2])
 
 
 def _curvature(flux: Array, lag: int) -> Array:
@@ -41,7 +43,11 @@ def local_scatter(wavelength: Array, flux: Array, bin_width: float) -> Array:
     starts = np.arange(0, len(curvature) - length + 1, length // 2 or 1)
     stretches = np.sort(curvature[starts[:, None] + np.arange(length)], axis=1)
     centres = wavelength[(starts + length // 2 + lag) * group]
-    return np.asarray(np.interp(wavelength, centres, stretches[:, length // 2] * np.sqrt(group)))
+    return np.asarray(
+        np.interp(
+            wavelength, centres, (stretches[:, length // 2] + stretches[:, (length - 1) // 2]) / 2 * np.sqrt(group)
+        )
+    )
 
 
 def as_sigma(column: Array, kind: ErrorKind) -> Array:

@@ -69,9 +69,8 @@ def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
         zero, unit = _zero_and_unit(known, median, level, recipe)
         row, variance = (smooth - zero) / unit, band.covariance_with(band, binned.covariance) / unit**2
     error = np.where(np.isnan(row), np.nan, np.sqrt(variance))
-    bridged = np.diff(recipe.padded_edges)[inside][
-        (binned.coverage[inside] < _LEAST_COVERAGE) & ~np.isnan(smooth)
-    ].sum()
+    filled = np.flatnonzero((binned.coverage[inside] < _LEAST_COVERAGE) & ~np.isnan(smooth)) + recipe.margin
+    bridged = (recipe.padded_edges[filled + 1] - recipe.padded_edges[filled]).sum()
     return Prepared(row, error, smooth / (median if median > 0 else 1), snr, float(bridged))
 
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import re
+import stat
 import warnings
 import zlib
 from pathlib import Path
@@ -76,10 +77,11 @@ def read_each(path: Path, options: ReadOptions) -> list[Spectrum | InputError]:
 
 
 def _columns_in(path: Path, options: ReadOptions) -> list[Columns] | list[Columns | InputError]:
-    size = path.stat().st_size
-    if not path.is_file():
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
         raise InputError("this is not a regular file")
-    with path.open("rb") as file:
+    size = status.st_size
+    with path.open("rb", buffering=0) as file:
         is_fits = file.read(len(_FITS_START)) == _FITS_START
         _check_size(size, MAX_FITS_BYTES if is_fits else MAX_BYTES, "the file is")
         file.seek(0)

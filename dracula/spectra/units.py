@@ -1,6 +1,7 @@
 """Wavelengths to Å and flux to flux per wavelength, once, as a file is read."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,6 +32,7 @@ _MAGNITUDE = re.compile(r"\bab ?mag|mag ?[(_ ]?ab\b", re.IGNORECASE)
 _JANSKY = {"": 1e-23, "m": 1e-26, "u": 1e-29, "µ": 1e-29, "μ": 1e-29, "n": 1e-32}
 
 
+@lru_cache
 def wavelength_unit(spelling: str) -> str | None:
     """The usual name of a wavelength unit, or None if this is not one."""
     plain = spelling.strip(" '\"[]()").lower()

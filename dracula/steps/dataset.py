@@ -31,7 +31,12 @@ class Dataset:
         """The file that defines the rows: the matrix, or the user's features where there is none."""
         external = not stages.has_matrix(self.run) and self.run.config.settings.REDUCED_DATA_EXTERNAL
         path = stages.features_file(self.run) if external else stages.matrix_file(self.run)
-        return path, *read_named_matrix(path)
+        values, names = read_named_matrix(path)
+        return path, self._as_written(values), names
+
+    def _as_written(self, values: Array) -> Array:
+        """Prepared rows are float32. Their text reads back a little off, and a new copy of a spectrum must match."""
+        return values.astype(np.float32, copy=False) if stages.matrix_is_prepared(self.run) else values
 
     @property
     def matrix(self) -> Array:
@@ -45,7 +50,7 @@ class Dataset:
 
         if (path := stages.errors_file(self.run, method)) is None:
             return None
-        errors = read_matrix(path)
+        errors = self._as_written(read_matrix(path))
         if len(errors) != len(self.matrix):
             errors = np.asarray(errors)[self.positions(path, len(errors))]
         with located(path):

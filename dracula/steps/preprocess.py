@@ -1,5 +1,6 @@
 """DRAC_PREPROCESS: raw spectra to prep_data/."""
 
+import json
 import re
 import shutil
 from collections import Counter
@@ -15,7 +16,7 @@ from dracula import __version__
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.table import Table
-from dracula.spectra.batch import prepare_files
+from dracula.spectra.batch import Batch, prepare_files
 from dracula.steps import stages
 from dracula.steps.listing import Listing, read_options
 from dracula.steps.run import Run
@@ -52,7 +53,7 @@ def main(run: Run) -> None:
             batches = run_tasks(run, work, (listing.entries(parts[path]) for path in waiting), len(waiting))
             for done, (batch, path) in enumerate(zip(batches, waiting, strict=True), 1):
                 with replacing(path) as scratch:
-                    save_model(scratch, vars(batch))
+                    save_model(scratch, _as_part(batch))
                 progress(done / len(waiting))
         _assemble(run, out, list(parts), recipe.centres)
     shutil.rmtree(folder.parent)
@@ -69,21 +70,29 @@ def _parts_folder(run: Run, stage: Stage) -> Path:
     return folder
 
 
+def _as_part(batch: Batch) -> dict[str, Any]:
+    """A batch as it waits on disk, with what the summary needs set apart from the bulk."""
+    summary = {
+        "kept": len(batch.rows),
+        "columns": list(dict.fromkeys(name for row in batch.rows for name in row)),
+        "notes": [note for row in batch.rows for note in row["read_notes"].split("; ") if note[:1].isalpha()],
+        "rejected": batch.rejected,
+    }
+    rows = np.frombuffer(json.dumps(batch.rows).encode(), np.uint8)
+    return {"matrix": batch.matrix, "errors": batch.errors, "flux": batch.flux, "rows": rows, "summary": summary}
+
+
 def _read_parts(files: list[Path], name: str) -> Iterator[Any]:
     for file in files:
         yield load_model(file, (), f"Delete {file.parent} and run DRAC_PREPROCESS again.", only=name)[name]
 
 
 def _assemble(run: Run, out: Publication, files: list[Path], centres: Array) -> None:
-    columns: dict[str, None] = {}
-    notes: Counter[str] = Counter()
-    n_kept = 0
-    for rows in _read_parts(files, "rows"):
-        n_kept += len(rows)
-        for row in rows:
-            columns.update(dict.fromkeys(row))
-            notes.update(note for note in row["read_notes"].split("; ") if note and not note[0].isdigit())
-    rejected = [row for rows in _read_parts(files, "rejected") for row in rows]
+    summaries = list(_read_parts(files, "summary"))
+    n_kept = sum(part["kept"] for part in summaries)
+    columns = dict.fromkeys(name for part in summaries for name in part["columns"])
+    notes = Counter(note for part in summaries for note in part["notes"])
+    rejected = [row for part in summaries for row in part["rejected"]]
     report_rejections(run.terminal, n_kept, rejected, paths.REJECTED)
     for note, count in notes.most_common():
         run.terminal.say(f"  {count:,} noted in rows.csv: {note}")
@@ -96,7 +105,8 @@ def _assemble(run: Run, out: Publication, files: list[Path], centres: Array) -> 
             for part, name in matrices.items()
         ]
         names = ["file", *(name for name in columns if name not in ("file", *_LAST_COLUMNS)), *_LAST_COLUMNS]
-        write_table_parts(out.path(paths.ROWS), names, map(Table.from_rows, _read_parts(files, "rows")))
+        tables = (Table.from_rows(json.loads(rows.tobytes())) for rows in _read_parts(files, "rows"))
+        write_table_parts(out.path(paths.ROWS), names, tables)
         write_table(out.path(paths.REJECTED), Table.from_rows(rejected, ("file", "reason")))
         write_matrix(out.path(paths.WAVELENGTH), centres)
         for write in writes:

@@ -54,6 +54,9 @@ def _start_worker(threads: int) -> None:
     threadpool_limits(threads)
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
 
+    # Once glibc has seen one large block freed it keeps such memory, and stops paging in each file's anew.
+    bytes(1 << 24)
+
     def watch(parent: Any) -> None:
         parent.join()
         os._exit(1)

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def _read_binary(path: Path, is_fits: bool) -> Array:
 def _read_text(data: bytes) -> tuple[Array, list[str] | None]:
     grid = parse_grid(data, allow_names=True)
     values, names = grid.values, grid.names
-    if len(values) > 2 and values.shape[1] > 2 and _is_heading(values):
+    if len(values) > 2 and values.shape[1] > 2 and _is_heading(values, b"," in data[:9]):
         values, names = values[1:], names and names[1:]
     counts = np.arange(len(values))
     if min(values.shape) > 1 and len(values) > 9 and any(np.array_equal(values[:, 0], counts + c) for c in (0, 1)):
@@ -78,12 +79,13 @@ def _read_text(data: bytes) -> tuple[Array, list[str] | None]:
     return values, names
 
 
-def _is_heading(values: Array) -> bool:
+def _is_heading(values: Array, is_csv: bool) -> bool:
     """Whether the first row is column numbers or wavelengths: it rises steadily, far from every other row."""
     first = values[0, 1:] if np.isnan(values[0, 0]) else values[0]
     if not (np.diff(first) > 0).all() or (np.diff(values[1:, -len(first) :][:50], axis=1) > 0).all(axis=1).any():
         return False
-    numbered = first[0] in {0, 1} and (np.diff(first) == 1).all()
+    starts = {0, 1} if len(first) >= 8 else {0} if is_csv else set()
+    numbered = first[0] in starts and (np.diff(first) == 1).all()
     return bool(numbered or (len(first) >= 20 and 900 < first[0] < first[-1] < 3e5))
 
 
@@ -111,6 +113,8 @@ def read_vector(path: Path) -> Array:
             lines = [_TRUTH.get(line.strip(' \t",;').lower(), line) for line in text.decode(data)]
             return parse_grid("\n".join(lines).encode()).values.ravel()
     values = read_matrix(path)
+    if values.shape[1] == 2 and len(values) > 1 and not re.search(rb"[.\t ]\d|,0*[1-9]", data) and b",0" in data:
+        values = values[:, :1]  # 1,0 is 1.0 with a decimal comma.
     if min(values.shape) > 1:
         raise InputError(f"{path}: expected one value per line, but found {values.shape[1]} columns")
     return np.array(values, float).ravel()
@@ -127,7 +131,7 @@ def write_blocks(path: Path, blocks: Iterable[Array], n_rows: int) -> None:
     with path.open("wb") as file:
         for block in blocks:
             if path.suffix != ".npy":
-                file.write(_as_text(block))
+                file.writelines((_as_text(block), b"\n") if len(block) else ())
                 continue
             if not file.tell():
                 header = {"descr": block.dtype.str, "fortran_order": False, "shape": (n_rows, block.shape[1])}
@@ -135,17 +139,19 @@ def write_blocks(path: Path, blocks: Iterable[Array], n_rows: int) -> None:
             file.write(block.tobytes())
 
 
-def _as_text(block: Array) -> bytes:
+def _as_text(block: Array) -> Any:
+    """Arrow prints each number with the fewest digits that read back to it, several times faster than NumPy."""
     import pyarrow as pa
-    from pyarrow import csv
+    import pyarrow.compute as pc
 
-    flat = np.ascontiguousarray(block).ravel()
-    column = pa.Array.from_buffers(pa.from_numpy_dtype(flat.dtype), len(flat), [None, pa.py_buffer(flat)])
-    sink = pa.BufferOutputStream()
-    csv.write_csv(
-        pa.RecordBatch.from_arrays([column], ["x"]), sink, csv.WriteOptions(include_header=False, batch_size=1 << 16)
-    )
-    # Arrow wrote one value a line; all but each row's last line end become spaces.
-    characters = np.frombuffer(sink.getvalue(), np.uint8).copy()
-    characters[np.flatnonzero(characters == ord("\n")).reshape(block.shape)[:, :-1]] = ord(" ")
-    return characters.tobytes()
+    def arrow(kind: Any, length: int, *buffers: Any, **options: Any) -> Any:
+        return pa.Array.from_buffers(kind, length, [None, *map(pa.py_buffer, buffers)], **options)
+
+    def joined(words: Any, width: int, separator: bytes) -> Any:
+        lists = arrow(
+            pa.list_(pa.string()), len(words) // width, np.arange(0, len(words) + 1, width, np.int32), children=[words]
+        )
+        return pc.binary_join(lists, arrow(pa.string(), 1, np.array([0, 1], np.int32), separator)[0])
+
+    words = arrow(pa.from_numpy_dtype(block.dtype), block.size, np.ascontiguousarray(block)).cast(pa.string())
+    return joined(joined(words, block.shape[1], b" "), len(block), b"\n")[0].as_buffer()

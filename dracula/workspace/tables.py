@@ -15,8 +15,8 @@ from dracula.core.table import Table, cell_text
 from dracula.workspace.matrices import MAX_TEXT_BYTES, file_start
 
 _BATCH = 50_000
-# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A cell that starts with one of these is a spreadsheet formula or a comment, unless an apostrophe comes first.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "#")
 
 
 def read_table(path: Path, is_heading: Callable[[str], bool] = lambda name: False) -> Table:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -36,13 +37,14 @@ def timed(folder: Path, *command: object) -> Timing:
         started, peak = time.perf_counter(), 0
         process = subprocess.Popen([str(part) for part in command], cwd=folder, stdout=log, stderr=log)
         watched, family, looks = psutil.Process(process.pid), [], 0
-        while process.poll() is None:
+        waiter = threading.Thread(target=process.wait)
+        waiter.start()
+        while waiter.is_alive():
             with suppress(psutil.Error):
-                family = watched.children(recursive=True) if looks % 50 == 0 else family
-                if looks % 10 == 0:
-                    peak = max(peak, sum(member.memory_info().rss for member in [watched, *family]))
+                family = watched.children(recursive=True) if looks % 10 == 9 else family
+                peak = max(peak, sum(member.memory_info().rss for member in [watched, *family]))
             looks += 1
-            time.sleep(0.01)
+            waiter.join(0.1)
         seconds = time.perf_counter() - started
         log.seek(0)
         if process.returncode:

@@ -11,10 +11,14 @@ SPECUTILS_EVERY = 10
 
 def preprocessing(bench: Bench) -> Results:
     keys = bench.supernovae
-    ours = median_of(5, lambda: drac(bench.project("preprocess", **keys), "PREPROCESS"))
-    yield "DRAC_PREPROCESS, 4,528 text spectra (median of 5)", str(ours)
-    reading = median_of(5, lambda: peer(bench.work, "loadtxt_loop", *keys.values()))
-    yield "A numpy.loadtxt loop that only reads them (median of 5)", str(reading)
+    # In turns, so that a busy spell on the machine slows both alike.
+    turns = [
+        (drac(bench.project("preprocess", **keys), "PREPROCESS"), peer(bench.work, "loadtxt_loop", *keys.values()))
+        for _ in range(7)
+    ]
+    ours, reading = (sorted(timings, key=lambda timing: timing.seconds)[3] for timings in zip(*turns, strict=True))
+    yield "DRAC_PREPROCESS, 4,528 text spectra (median of 7)", str(ours)
+    yield "A numpy.loadtxt loop that only reads them (median of 7)", str(reading)
     theirs = peer(bench.work, "specutils_loop", *keys.values(), SPECUTILS_EVERY)
     loop = float(theirs.output.split()[-1])
     whole = theirs.seconds + (SPECUTILS_EVERY - 1) * loop

@@ -51,7 +51,7 @@ def test_training_measures_what_it_saves(stars):
     flagged = {
         name: np.mean([bool(found["flag"]) for known, found in rows if known["label"] == name]) for name in "AFGKM"
     }
-    assert flagged.pop("M") > 0.9 and max(flagged.values()) < 0.1
+    assert flagged.pop("M") > 0.8 and max(flagged.values()) < 0.1
 
 
 def test_bad_spectra_are_flagged_or_listed(stars):

@@ -48,7 +48,10 @@ def test_junk_gives_numbers_or_a_message(data):
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_spellings_of_one_file(text, encoding):
-    np.testing.assert_array_equal(parse_grid(text.encode(encoding)).values, [[4000.5, 1.5e-15], [4010.5, -2e-15]])
+    np.testing.assert_array_equal(
+        parse_grid(text.removeprefix("\ufeff" * (encoding == "utf-16")).encode(encoding)).values,
+        [[4000.5, 1.5e-15], [4010.5, -2e-15]],
+    )
 
 
 @pytest.mark.parametrize(

@@ -76,12 +76,12 @@ def test_errors_are_the_scatter_of_the_rows(pixel, transform):
 
 def test_missing_errors_come_from_the_scatter_and_are_floored():
     error = np.linspace(0.02, 0.1, len(FLUX))
-    noisy = np.random.default_rng(0).normal(FLUX, error)
-    ratio = prepared(flux=noisy).error / prepared(flux=noisy, error=error).error
-    assert [np.median(half) for half in np.split(ratio, 2)] == pytest.approx([1, 1], abs=0.15)
+    noisy, *draws = np.random.default_rng(0).normal(FLUX, error, (31, len(FLUX)))
+    ratio = np.mean([prepared(flux=draw).error / prepared(flux=draw, error=error).error for draw in draws], axis=0)
+    assert [np.median(half) for half in np.split(ratio, 2)] == pytest.approx([1, 1], abs=0.1)
     np.testing.assert_allclose(prepared(flux=noisy, error=1e-6 * error).error, prepared(flux=noisy).error)
     floored, bare = (prepared(error=1e-9 * FLUX, error_floor=floor).error for floor in (0.005, 0))
-    assert np.median(floored / bare) > 5
+    assert (floored / bare).max() > 100
 
 
 def test_redshift_is_removed_once_and_never_assumed():

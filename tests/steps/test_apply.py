@@ -25,7 +25,7 @@ def test_the_training_files_get_their_features_and_clusters_back(supernovae, red
     supernovae.run("APPLY", "spectra", "--plots", 1)
     rows, features = supernovae.table(APPLIED), supernovae.matrix(f"red_data/reduced_data_{reducer}.dat")
     applied = [[float(row[f"feature_{n + 1}"]) for n in range(features.shape[1])] for row in rows]
-    np.testing.assert_allclose(applied, features, atol=1e-4)
+    np.testing.assert_allclose(applied, features, atol=1e-6)
     members = {row["file"]: row["cluster"] for row in supernovae.table(f"cl_data/members_{clusterer}.csv")}
     assert all(row["nearest_cluster"] == members[row["file"]] for row in rows if row["file"] in members)
     assert all(row["flag"] and not row["cluster"] for row in rows if row["file"] not in members)

@@ -1,11 +1,10 @@
 """The rules that keep results right."""
 
-import resource
-import signal
+import subprocess
 
 import numpy as np
 import pytest
-from support import QUICK_AUTOENCODER, Project, read_csv, write_csv
+from support import QUICK_AUTOENCODER, Project, executable, read_csv, write_csv
 
 from dracula.workspace import atomic
 from dracula.workspace.provenance import locked
@@ -203,14 +202,15 @@ def test_a_kill_between_two_files_is_completed_by_the_next_command(planted, monk
 
 
 def test_a_full_disk_leaves_earlier_outputs_whole(supernovae):
-    def small_disk():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-
     supernovae.run("PREPROCESS")
     before = supernovae.snapshot()
-    process = supernovae.start("PREPROCESS", "--set", "PREPROCESS_smooth=110", preexec_fn=small_disk)
-    output = process.communicate()[0]
+    process = subprocess.run(
+        ["bash", "-c", 'ulimit -f 200; exec "$0" --set PREPROCESS_smooth=110', executable("DRAC_PREPROCESS")],
+        cwd=supernovae.folder,
+        capture_output=True,
+        text=True,
+    )
+    output = process.stderr
     assert process.returncode == 1 and "the disk is full" in output and "Traceback" not in output
     assert supernovae.snapshot() == before
 

@@ -29,7 +29,10 @@ def read_text(data: bytes) -> Columns:
     grid = parse_grid(data)
     if grid.values.shape[1] < 2:
         raise InputError("there is one column of numbers; a spectrum needs wavelength and flux")
-    columns = _by_heading(grid) or _by_position(grid)
+    columns = (_by_heading(grid) if grid.header else None) or _by_position(grid)
+    if not grid.header:
+        columns.meta["format"] = "text"
+        return columns
     cards = {
         re.sub(r"[\W_]", "", match[1].lower()): (match[2] or match[3] or "").strip(" ,;\t")
         for match in map(_CARD.match, grid.header)
@@ -124,11 +127,13 @@ def _by_position(grid: Grid) -> Columns:
             f"{len(values)} lines of {values.shape[1]} numbers are not wavelength and flux columns; "
             "a ready matrix goes in ORG_DATA, or after --matrix"
         )
-    rising = np.count_nonzero(values[1:, 0] > values[:-1, 0]) / max(len(values) - 1, 1)
-    if len(values) > 20 and 0.25 < rising < 0.75 and np.count_nonzero(values[1:, 0] < values[:-1, 0]) > 10:
-        second = values[1:, 1] > values[:-1, 1]
-        if second.all() or not second.any():
-            raise InputError("the second column looks like the wavelength; add a line of column names")
+    first, second = values[:21, 0], values[:, 1]
+    if (
+        len(values) > 20
+        and 3 < np.count_nonzero(first[1:] < first[:-1]) < 17
+        and len(set(np.sign(np.diff(second)))) == 1
+    ):
+        raise InputError("the second column looks like the wavelength; add a line of column names")
     return Columns(values[:, 0], values[:, 1], values[:, 2] if values.shape[1] > 2 else None)
 
 
