@@ -60,7 +60,7 @@ def vote_and_networks(truth: Array, prediction: Prediction, objects: Array) -> d
 
 
 def baseline_predictions(train: Array, labels: Array, test: Array, seed: int) -> dict[str, Array]:
-    """From min-max flux: logistic regression on 50 principal components, and one dense network (the paper's comparison)."""
+    """From min-max flux: logistic regression on 50 principal components, and the paper's lone dense network."""
     from sklearn.decomposition import PCA
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 from dracula.clustering.quality import INDICES
 from dracula.clustering.registry import CLUSTERERS
 from dracula.config.schema import GROUPS, Settings
+from dracula.core.parameters import Parameters
 from dracula.reduction.registry import REDUCERS
 
 _CHOICES: dict[str, Any] = {
@@ -37,7 +38,8 @@ def _literals(annotation: Any) -> list[Any]:
 
 def _sections() -> Iterator[tuple[str, str, list[tuple[str, Any, str]]]]:
     """Each group's title, summary, and keys with their defaults and meanings."""
-    for prefix, group in [("", Settings), *GROUPS.items()]:
+    groups: dict[str, type[Parameters]] = {"": Settings, **GROUPS}
+    for prefix, group in groups.items():
         keys = []
         for name, field in group.model_fields.items():
             choices = list(_CHOICES.get(name, ())) or _literals(field.annotation)

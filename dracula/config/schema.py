@@ -66,7 +66,7 @@ class Settings(Parameters):
     MASK_DATA: FileName = None
     """A file of 0 or 1 per row: the rows to cluster."""
     MASK_WHERE: dict[str, Any] = Field(default={})
-    """The rows to cluster, by column: {"phase": (-3, 3), "source": ["cfa"]}. Ends are included; None leaves one open."""
+    """The rows to cluster, by column: {"phase": (-3, 3), "source": ["cfa"]}. Ends are included; None is open."""
     MASK_ONE_PER_OBJECT: bool = False
     """Keep each object's spectrum nearest the middle of the phase range."""
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -21,7 +22,14 @@ def is_sentinel(value: float) -> bool:
     return re.fullmatch(r"(-99+|999+)\.(9+|0)", repr(float(value))) is not None
 
 
-def to_mjd(cell: str) -> float:
+def days_come_first(cells: Iterable[str]) -> bool | None:
+    """Whether dates such as 01/02/2024 are day/month, if others among them settle it."""
+    matches = [match for cell in cells if (match := _YEAR_LAST.fullmatch(cell))]
+    first, second = (any(int(match[group]) > 12 for match in matches) for group in (1, 3))
+    return None if first == second else first
+
+
+def to_mjd(cell: str, day_first: bool | None = None) -> float:
     """The MJD of an MJD, a JD or a calendar date; NaN for a blank."""
     cell = cell.strip()
     if text.is_blank(cell):
@@ -31,9 +39,9 @@ def to_mjd(cell: str) -> float:
         return _calendar(cell, int(year), int(month), int(day), time) + float(fraction or 0)
     if match := _YEAR_LAST.fullmatch(cell):
         first, second, year = int(match[1]), int(match[3]), int(match[4])
-        if match[2] != "." and first != second and max(first, second) <= 12:
+        if day_first is None and match[2] != "." and first != second and max(first, second) <= 12:
             raise InputError(f"{cell!r} may be day/month or month/day; write it as YYYY-MM-DD or an MJD")
-        day, month = (second, first) if second > 12 else (first, second)
+        day, month = (second, first) if second > 12 or day_first is False else (first, second)
         return _calendar(cell, year, month, day, match[5])
     if text.is_number(cell):
         return _from_number(cell, float(text.to_numbers([cell])[0]))

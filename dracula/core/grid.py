@@ -11,7 +11,7 @@ from dracula.core.errors import InputError
 
 _BLOCK_BYTES = 1 << 23
 _NAME_HEADINGS = {"name", "object", "id", "file", "filename", "sn", "index"}
-_COMMENT_LINES = re.compile(rb"(?:[ \t\r]*(?:#[^\r\n]*\r?)?\n)*")
+_COMMENT_LINES = re.compile(rf"(?:[ \t\r]*(?:{text.HASH_COMMENT}[^\r\n]*\r?)?\n)*".encode())
 
 
 @dataclass
@@ -81,34 +81,50 @@ def _parse_block(data: bytes) -> Array | None:
 
 
 def _is_numeric(cells: list[str]) -> bool:
-    return any(map(text.is_number, cells)) and all(text.is_number(c) or text.is_blank(c) for c in cells)
+    return any(cells) and all(text.is_number(cell) or text.is_blank(cell) for cell in cells)
 
 
 def _parse_any(lines: list[str], allow_names: bool) -> Grid:
     separator = text.find_separator(lines)
-    content = ("" if text.is_comment(line) else re.sub(r"\s+#.*", "", line) for line in lines)
+    content = ("" if text.is_comment(line) else re.sub(rf"\s+{text.HASH_COMMENT}.*", "", line) for line in lines)
     rows = [(number, cells) for number, cells in text.split_rows(content, separator) if any(cells)]
     if not rows:
         raise InputError("the file holds no numbers: it is empty, or all comments")
     width = text.usual_width(cells for _, cells in rows)
     named = allow_names and width > 1 and _starts_with_names([cells for _, cells in rows], width)
-    rows = rows[_first_data_row(rows, int(named), width) :]
-    header = lines[: rows[0][0] - 1]
+    _blank_text_columns(rows, int(named), width, refuse=allow_names)
+    first = _first_data_row(rows, int(named), width)
+    heading = rows[first - 1][1] if first and len(rows[first - 1][1]) == width else []
+    rows = rows[first:]
     width = text.usual_width(cells for _, cells in rows)
     for number, cells in rows:
         if len(cells) < width or any(cells[width:]):
             raise InputError(
                 f"line {number} has {len(cells)} values where the others have {width}; correct or remove it"
             )
-    filled = [c for c in range(int(named), width) if any(cells[c] for _, cells in rows)]
+    # Empty columns at the sides are a spreadsheet's margins; one in between, or with a heading, keeps its place.
+    used = [c for c in range(int(named), width) if any(heading[c : c + 1]) or any(cells[c] for _, cells in rows)]
+    columns = range(used[0], used[-1] + 1)
     try:
-        flat = [cells[column] for _, cells in rows for column in filled]
+        flat = [cells[column] for _, cells in rows for column in columns]
         values = text.to_numbers(flat, decimal_comma=separator == ";")
     except text.BadCell as error:
-        row, column = divmod(error.index, len(filled))
-        raise InputError(f"line {rows[row][0]}, column {filled[column] + 1}: {error}") from None
+        row, column = divmod(error.index, len(columns))
+        raise InputError(f"line {rows[row][0]}, column {columns[column] + 1}: {error}") from None
     names = [cells[0] for _, cells in rows] if named else None
-    return Grid(values.reshape(len(rows), -1), header, separator, names)
+    return Grid(values.reshape(len(rows), -1), lines[: rows[0][0] - 1], separator, names)
+
+
+def _blank_text_columns(rows: list[tuple[int, list[str]]], skip: int, width: int, *, refuse: bool) -> None:
+    """Empty any column of remarks beside the numbers. In a matrix, where every column counts, refuse it."""
+    data = [cells for _, cells in rows if len(cells) == width and any(map(text.is_number, cells))]
+    for column in range(skip, width) if len(data) > 3 else ():
+        if any(text.is_number(cells[column]) for cells in data) or all(text.is_blank(cells[column]) for cells in data):
+            continue
+        if refuse:
+            raise InputError(f"column {column + 1} is text, not numbers; remove it (only the first may hold names)")
+        for cells in data:
+            cells[column] = ""
 
 
 def _starts_with_names(rows: list[list[str]], width: int) -> bool:
@@ -124,7 +140,8 @@ def _starts_with_names(rows: list[list[str]], width: int) -> bool:
 def _first_data_row(rows: list[tuple[int, list[str]]], skip: int, width: int) -> int:
     """Index of the first row of data. A row of numbers with one typo is data, not a header to drop."""
     for index, (_, cells) in enumerate(rows):
-        if not _is_numeric(cells[skip:]):
+        # A line of dashes under the headings is no row of blanks.
+        if not _is_numeric(cells[skip:]) or not any(cell.strip("-.?") for cell in cells[skip:]):
             continue
         above = rows[index - 1][1][skip:] if index else []
         numeric = sum(re.match(r"[-+.]?\d", cell) is not None for cell in above)

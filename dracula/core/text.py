@@ -18,6 +18,8 @@ _GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+")
 _NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|inf|infinity|nan)")
 _SPELLING = str.maketrans({"−": "-", "d": "e", "\xa0": None, "\u202f": None, "'": None, "’": None})  # noqa: RUF001
+HASH_COMMENT = r"#(?!N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!)"
+_COMMENT = re.compile(rf'\s*("?{HASH_COMMENT}|[%!]|//)')
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 
 
@@ -109,8 +111,8 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list
 
 
 def is_comment(line: str) -> bool:
-    """Whether a line is a comment."""
-    return line.lstrip().startswith(("#", "%", "!", "//", '"#'))
+    """Whether a line is a comment. A spreadsheet's #N/A or #DIV/0! is a cell, and its row must not vanish."""
+    return _COMMENT.match(line) is not None
 
 
 def find_separator(lines: Sequence[str]) -> str:

@@ -25,7 +25,7 @@ class AutoencoderParameters(ReducerParameters):
     n_decoders: Count = 4
     """Larger networks that learn that consensus, and whose average is the model."""
     steps: Count | None = None
-    """Training steps of each consensus network; a decoder takes three times as many. Unset: 1,500, fewer below 2,000 rows."""
+    """Steps of each consensus network; a decoder takes three times as many. Unset: 1,500, fewer below 2,000 rows."""
     refine_steps: NonNegativeInt = 4
     """Gauss-Newton steps that fit each row's features through the decoder."""
     max_rows: Count | None = None

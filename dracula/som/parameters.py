@@ -21,7 +21,7 @@ class SomParameters(Parameters):
     random_seed: Seed | None = None
     """Unset: SEED if the config sets it, otherwise 200."""
     Niter: Count | None = None
-    """Single-row updates. Unset: 500 passes over the rows, kept within 10⁵ and 10⁷ updates, and never under 20 passes."""
+    """Single-row updates. Unset: 500 passes, kept within 10⁵ and 10⁷ updates, but never under 20 passes."""
     som_type: Literal["random", "batch"] = "random"
     """The order of the rows: shuffled, or as they stand."""
 

@@ -172,7 +172,8 @@ class Dataset:
         if recipe.n_columns != self.matrix.shape[1] or not same_grid:
             raise InputError(
                 f"{config.file('WAVELENGTH_DATA')} ({len(centres)} wavelengths, {centres[0]:g}–{centres[-1]:g} Å), the "
-                f"PREPROCESS_ keys and the matrix ({self.matrix.shape[1]} columns) do not describe one grid; correct them"
+                f"PREPROCESS_ keys and the matrix ({self.matrix.shape[1]} columns) "
+                "do not describe one grid; correct them"
             )
         return recipe
 
@@ -235,7 +236,8 @@ class Dataset:
         if self._given_wavelength is not None:
             count = len(self._given_wavelength)
             raise InputError(
-                f"{self.run.config.file('WAVELENGTH_DATA')} has {count} wavelengths, but the spectra have {length} columns"
+                f"{self.run.config.file('WAVELENGTH_DATA')} has {count} wavelengths, "
+                f"but the spectra have {length} columns"
             )
         return None
 

@@ -159,11 +159,13 @@ def findings(result: dict[str, Any]) -> list[str]:
         lines.append(f"Against the known labels of {known['rows']:,} spectra: {figures}.")
     if sure := result["stability"]:
         lines.append(
-            f"Stability is from {sure['refits']} refits on resampled {sure['resampled']}, of about {sure['rows_per_refit']:,} rows each."
+            f"Stability is from {sure['refits']} refits on resampled {sure['resampled']}, "
+            f"of about {sure['rows_per_refit']:,} rows each."
         )
     if cloud := result["one_cloud"]:
         lines.append(
-            f"{cloud['verdict']} (Deepest dip {cloud['deepest_dip']:.1f}σ, {cloud['dip_needed']:.1f}σ needed; p = {cloud['p_gaussian']:.2f} for one Gaussian.)"
+            f"{cloud['verdict']} (Deepest dip {cloud['deepest_dip']:.1f}σ, {cloud['dip_needed']:.1f}σ "
+            f"needed; p = {cloud['p_gaussian']:.2f} for one Gaussian.)"
         )
     titles = {"stability": "Stability", "one_cloud": "One cloud or several"}
     return lines + [f"{title}: {result['notes'][key]}." for key, title in titles.items() if key in result["notes"]]

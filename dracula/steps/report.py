@@ -105,7 +105,7 @@ def _outliers(data: Dataset, scores: Array) -> Section:
     table = data.rows.take(rows)
     columns = [name for name in ("name", "phase", "label", "snr") if table.has(name)]
     lines = zip(data.titles(rows), scores[rows].tolist(), *(table[name].tolist() for name in columns), strict=True)
-    text = f"The spectra least like the others, allowing for their noise. DRAC_APPLY flags those above percentile {FLAG_PERCENTILE:g}."
+    text = f"The spectra least like the others, allowing for noise. DRAC_APPLY flags those above {FLAG_PERCENTILE:g}."
     return {
         "title": "Outliers",
         "text": [text],
@@ -181,7 +181,7 @@ def _classifier(run: Run) -> Section:
     from dracula.steps import train
 
     metrics = json.loads(run.read(run.out, stages.training(run), paths.METRICS).read_text(encoding="utf-8"))
-    intro = f"The {metrics['preset']} preset, trained on {metrics['train_spectra']:,} spectra; the split is by {metrics['split_by']}."
+    intro = "The {preset} preset, trained on {train_spectra:,} spectra; the split is by {split_by}.".format(**metrics)
     images = {name: page.embedded(draw(metrics)) for name, draw in FIGURES.items()}
     return {
         "title": "Classifier",

@@ -106,7 +106,7 @@ def flux_file(run: Run) -> Path | None:
 
 def matrix_inputs(run: Run, method: str | None = None) -> Files:
     errors = errors_file(run, method) if method else None
-    return {"the matrix": matrix_file(run)} | ({"the errors": errors} if errors else {})
+    return {"the matrix": matrix_file(run), **({"the errors": errors} if errors else {})}
 
 
 def row_inputs(run: Run) -> Files:

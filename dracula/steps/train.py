@@ -84,12 +84,14 @@ def _labelled(run: Run, data: Dataset, seed: int) -> _Sample:
     present = np.unique(names[names != ""]).tolist()
     if not present:
         raise InputError(
-            f"{stages.rows_file(run) or run.config.path}: no row has a label; add a 'label' column, or set KNOWN_LABELS_DATA"
+            f"{stages.rows_file(run) or run.config.path}: no row has a label; "
+            "add a 'label' column, or set KNOWN_LABELS_DATA"
         )
     classes = list(dict.fromkeys(map(str, settings.classes))) if settings.classes else present
     if absent := [name for name in classes if name not in present]:
         raise InputError(
-            f"{run.config.place('CLASSIFY_classes')}: no row is labelled {absent[0]!r}; the labels are {', '.join(present[:30])}"
+            f"{run.config.place('CLASSIFY_classes')}: no row is labelled {absent[0]!r}; "
+            f"the labels are {', '.join(present[:30])}"
         )
     if not 2 <= len(classes) <= _MOST_CLASSES:
         count = f"only one class ({classes[0]})" if len(classes) == 1 else f"{len(classes)} classes"
@@ -119,7 +121,8 @@ def _labelled(run: Run, data: Dataset, seed: int) -> _Sample:
     sizes = np.bincount(labels[np.unique(objects, return_index=True)[1]], minlength=len(classes))
     if sizes.min() < (needed := max(_FEWEST_OBJECTS, settings.folds or 0)):
         raise InputError(
-            f"class {classes[sizes.argmin()]!r} is too small to split: it has {sizes.min()} of the {needed} objects needed. "
+            f"class {classes[sizes.argmin()]!r} is too small to split: it has "
+            f"{sizes.min()} of the {needed} objects needed. "
             "Add spectra, or leave it out of CLASSIFY_classes"
         )
     return _Sample(places, take(data.matrix, places), labels, objects, classes, left_out)
@@ -209,11 +212,10 @@ def score_table(metrics: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
 def findings(metrics: dict[str, Any]) -> list[str]:
     """The conclusions, as sentences."""
     verb = "beats" if metrics["vote_beats_best_network"] else "does not beat"
-    lines = [
-        f"On {metrics['test_spectra']:,} held-out spectra, the vote {verb} its best network ({metrics['best_network']})."
-    ]
+    lines = [f"On the held-out spectra, the vote {verb} its best network ({metrics['best_network']})."]
     if folded := metrics.get("cross_validation"):
         lines.append(
-            f"Over {folded['folds']} folds: accuracy {folded['vote']['accuracy']:.3f}, balanced {folded['vote']['balanced_accuracy']:.3f}."
+            f"Over {folded['folds']} folds: accuracy {folded['vote']['accuracy']:.3f}, "
+            f"balanced {folded['vote']['balanced_accuracy']:.3f}."
         )
     return lines

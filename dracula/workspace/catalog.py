@@ -1,6 +1,7 @@
 """Catalogues: the usual column names, and what their values may be."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -52,7 +53,14 @@ def read_catalog(path: Path, *, needs_files: bool = True) -> Table:
     """A catalogue with the standard column names, its values checked, and phases from dates where it can."""
     table = read_table(path, lambda heading: _plain(heading) in _KNOWN)
     with located(path):
+        _refuse_spreadsheet_dates(table)
         _rename(table, needs_files)
+        if (
+            needs_files
+            and not table["file"][0]
+            and not re.search(r"\d", "".join(table.take(slice(1)).rows()[0].values()))
+        ):
+            table = table.take(slice(1, None))  # A line of units.
         if needs_files and "file" not in table:
             raise InputError(
                 f"no 'file' column among: {', '.join(table.columns)}. Name the column of file names 'file'"
@@ -60,11 +68,23 @@ def read_catalog(path: Path, *, needs_files: bool = True) -> Table:
         _check_numbers(table)
         _map_cells(table, "rest_frame", lambda cell: _choice(cell, _YES_NO, "0 or 1"))
         _map_cells(table, "medium", lambda cell: {"air": "air", "vac": "vacuum"}.get(cell.lower()[:3], ""))
-        for name in ("name", "label"):
-            _map_cells(table, name, lambda cell: cell)
+        _map_cells(table, "name", lambda cell: cell)
+        spellings = {label.casefold(): label for label, _ in Counter(table["label"].tolist()).most_common()[::-1]}
+        _map_cells(table, "label", lambda cell: spellings[cell.casefold()])
         _map_cells(table, "file", lambda cell: cell.replace("\\", "/"))
         _add_phases(table)
     return table
+
+
+def _refuse_spreadsheet_dates(table: Table) -> None:
+    """A spreadsheet's day numbers for 2009 to 2036 look like the MJDs of 1968 to 1995."""
+    for name in (name for name in table.columns if "date" in _plain(name) and _plain(name) in _KNOWN):
+        cells = [cell for cell in set(table[name].tolist()) if not text.is_blank(cell)]
+        if cells and all(re.fullmatch(r"[34]\d{4}([.,]\d*)?", cell) for cell in cells):
+            raise InputError(
+                f"column {name}: {min(cells)} may be a spreadsheet's day number or an MJD; "
+                "format the dates as YYYY-MM-DD, or name the column 'mjd' or 't_max'"
+            )
 
 
 def _rename(table: Table, needs_files: bool) -> None:
@@ -134,8 +154,10 @@ def _check_numbers(table: Table) -> None:
 
 
 def _add_phases(table: Table) -> None:
+    day_first = dates.days_come_first({cell for name in ("mjd", "t_max") for cell in table[name].tolist()})
+
     def as_mjd(cell: str) -> str:
-        mjd = dates.to_mjd(cell)
+        mjd = dates.to_mjd(cell, day_first)
         return "" if np.isnan(mjd) else repr(round(mjd, 6))
 
     for name in ("mjd", "t_max"):
@@ -143,4 +165,6 @@ def _add_phases(table: Table) -> None:
     if "mjd" in table and "t_max" in table:
         given = table.numbers("phase")
         derived = dates.rest_frame_phase(*(table.numbers(name) for name in ("mjd", "t_max", "redshift")))
+        if len(wrong := np.flatnonzero(np.isnan(given) & (np.abs(derived) > 1e4))):
+            raise InputError(f"{table.place(wrong[0])}: the date and t_max are decades apart; give both as MJDs")
         _store(table, "phase", np.where(np.isnan(given), derived.round(4), given))

@@ -96,7 +96,7 @@ def read_words(path: Path) -> list[str]:
         if start.startswith((b"\x93NUMPY", b"SIMPLE  =")):
             return [f"{float(value):g}" for value in _read_binary(path, start.startswith(b"SIMPLE")).ravel()]
         lines = text.decode(path.read_bytes())
-        content = ["" if line.lstrip().startswith("#") else line for line in lines]
+        content = ["" if text.is_comment(line) else line for line in lines]
         separator = text.find_separator(content)
         rows = [cells for _, cells in text.split_rows(content, separator if separator != " " else "\t") if any(cells)]
         if not rows:
@@ -149,7 +149,10 @@ def _as_text(block: Array) -> Any:
 
     def joined(words: Any, width: int, separator: bytes) -> Any:
         lists = arrow(
-            pa.list_(pa.string()), len(words) // width, np.arange(0, len(words) + 1, width, np.int32), children=[words]
+            pa.list_(pa.string()),
+            len(words) // width,
+            np.arange(0, len(words) + 1, width, dtype=np.int32),
+            children=[words],
         )
         return pc.binary_join(lists, arrow(pa.string(), 1, np.array([0, 1], np.int32), separator)[0])
 

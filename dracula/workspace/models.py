@@ -27,7 +27,7 @@ def save_model(path: Path, content: dict[str, Any]) -> None:
 
 
 def load_model(path: Path, types: Iterable[type[Stored]], mend: str, only: str | None = None) -> dict[str, Any]:
-    """What `save_model` wrote, or `only` one entry. Only `types` are built; `mend` says how to remake a damaged file."""
+    """What `save_model` wrote, or `only` one entry. Only `types` are built; `mend` ends each error."""
     try:
         with zipfile.ZipFile(path) as archive:
             require_memory(sum(entry.file_size for entry in archive.infolist()), str(path), mend)
@@ -35,7 +35,8 @@ def load_model(path: Path, types: Iterable[type[Stored]], mend: str, only: str |
             description = json.loads(arrays["json"].tobytes())
             if (version := description["format_version"]) > FORMAT_VERSION:
                 raise InputError(
-                    f"{path} has format version {version}, and this DRACULA reads up to {FORMAT_VERSION}; upgrade DRACULA"
+                    f"{path} has format version {version}, and this DRACULA reads "
+                    f"up to {FORMAT_VERSION}; upgrade DRACULA"
                 )
             wanted = description["content"] if only is None else {only: description["content"][only]}
             content: dict[str, Any] = rebuild(wanted, arrays, {kind.__name__: kind for kind in types})

@@ -15,6 +15,7 @@ from dracula.core.table import Table, cell_text
 from dracula.workspace.matrices import MAX_TEXT_BYTES, file_start
 
 _BATCH = 50_000
+_COMMENT = re.compile(rf"\s*{text.HASH_COMMENT}")
 # A cell that starts with one of these is a spreadsheet formula or a comment, unless an apostrophe comes first.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "#")
 
@@ -56,7 +57,7 @@ def _find_header(lines: list[str], separator: str, is_heading: Callable[[str], b
     """The line number and cells of the header, which may follow a title or be a comment."""
     top = [re.sub(r'^("?)\s*#+ *', r"\1", line) for line in lines[:200]]
     rows = [(number, cells) for number, cells in text.split_rows(top, separator) if any(cells)]
-    content = [(number, cells) for number, cells in rows if not lines[number - 1].lstrip().startswith("#")]
+    content = [(number, cells) for number, cells in rows if not _COMMENT.match(lines[number - 1])]
     if not content:
         raise InputError("the table is empty")
     width = text.usual_width(cells for _, cells in content)
@@ -74,7 +75,7 @@ def _read_delimited(lines: list[str], is_heading: Callable[[str], bool]) -> Tabl
     rows = (
         (number + header_line, cells)
         for number, cells in text.split_rows(islice(lines, header_line, None), separator)
-        if any(cells) and not lines[number + header_line - 1].lstrip().startswith("#") and cells != names
+        if any(cells) and not _COMMENT.match(lines[number + header_line - 1]) and cells != names
     )
     blocks, numbers = [], []
     while batch := list(islice(rows, _BATCH)):

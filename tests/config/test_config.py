@@ -82,7 +82,10 @@ def test_mistakes_name_the_place_and_the_mend(tmp_path, text, message):
 
 
 def test_helpers_imports_and_overrides(tmp_path):
-    text = "import numpy as np\nfrom pathlib import Path\nseed = 3\nnote = 'x'\nSEED = seed\nVAR_VALS = np.arange(2, 4)\nCATALOG = Path('a') / 'b'"
+    text = (
+        "import numpy as np\nfrom pathlib import Path\nseed = 3\nnote = 'x'\nSEED = "
+        "seed\nVAR_VALS = np.arange(2, 4)\nCATALOG = Path('a') / 'b'"
+    )
     config = load(tmp_path, text, "KMeans_n_clusters=7", "REDUCTION_METHOD=PCA")
     assert config.picked("SEED", "VAR_VALS", "CATALOG", "REDUCTION_METHOD") == {
         "SEED": 3,

@@ -47,7 +47,8 @@ def test_the_originals_config_som(tmp_path):
     np.savetxt(tmp_path / "mask.dat", truth < 2)
     np.savetxt(tmp_path / "flux.dat", 1 + np.abs(features) @ np.random.default_rng(0).random((3, 30)))
     (tmp_path / "config_som.py").write_text(
-        "ORG_DATA\t= 'features.dat'\nMASK_DATA = 'mask.dat'\nnx, ny = 4, 3\nsigma = 1\nNiter = 2000\nsom_type = 'random'\n"
+        "ORG_DATA\t= 'features.dat'\nMASK_DATA = 'mask.dat'\nnx, ny = 4, "
+        "3\nsigma = 1\nNiter = 2000\nsom_type = 'random'\n"
     )
     assert "run DRAC_SOM_RUN" in project.refuse("SOM_PLOT")
     project.run("SOM_RUN")

@@ -140,7 +140,10 @@ def test_iraf_log_axis_with_a_stray_card_and_a_sigma_band(path):
 
 
 def test_iraf_multispec_apertures(path):
-    text = 'wtype=multispec spec1 = "1 1 0 4000. 5. 600 0. 1. 2." spec2 = "2 2 2 1. 1. 600 0. 1. 2. 1. 0. 1 2 1. 600. 5497.5 1497.5"'
+    text = (
+        'wtype=multispec spec1 = "1 1 0 4000. 5. 600 0. 1. 2." spec2 = "2 2 2 1. '
+        '1. 600 0. 1. 2. 1. 0. 1 2 1. 600. 5497.5 1497.5"'
+    )
     fits.writeto(
         path, np.array([FLUX, FLUX]), fits.Header({"CTYPE1": "MULTISPE", "WAT2_001": text[:68], "WAT2_002": text[68:]})
     )
@@ -215,3 +218,9 @@ def test_mk_letters():
     expected = {"dM5": "M", "A2IV": "A", "F3/F5V (30743)": "F", "gK0": "K", "G": "G", "sdB": "B"}
     expected |= dict.fromkeys(["Non", "Binary", "AGN", "GALAXY", "CV", "DA", "Carbon", "BROADLINE", ""])
     assert {subclass: mk_letter(subclass) for subclass in expected} == expected
+
+
+def test_empty_and_text_columns_do_not_shift_the_others(path):
+    lines = (f"{flux:.17g},,{wavelength},fine\n" for wavelength, flux in zip(WAVELENGTH, FLUX, strict=True))
+    path.write_text("flux,error,wavelength,remarks\n" + "".join(lines))
+    check(read_spectrum(path), error=None)

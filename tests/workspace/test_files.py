@@ -75,6 +75,8 @@ def test_phase_is_in_rest_frame_days_and_sentinels_are_blank(tmp_path):
         ("file,z\na,0.1\nb,0,2\nc,0.1\n", "line 3 has 3 cells"),
         ("file,rest_frame\na,maybe\n", "0 or 1"),
         ("file,z\n", "no rows"),
+        ("file,date\na,42561\n", "spreadsheet's day number"),
+        ("file,z,mjd,t_max\na,0,42561,57580\n", "decades apart"),
     ],
 )
 def test_bad_catalogues(tmp_path, text, message):
@@ -158,3 +160,18 @@ def test_damaged_newer_and_pickled_models_are_refused(tmp_path):
         save(FORMAT_VERSION, content, pickled=np.array([zipfile.ZipInfo()], object))
         with pytest.raises(InputError, match="damaged"):
             load_model(path, (), "")
+
+
+def test_a_units_line_label_case_and_the_order_of_day_and_month(tmp_path):
+    rows = catalogue(tmp_path, "file,label,date\n,,UT\na,HV,01/07/2016\nb,hv,26/07/2016\nc,HV,\n")
+    assert [(row["label"], row["mjd"]) for row in rows] == [("HV", "57570.0"), ("HV", "57595.0"), ("HV", "")]
+
+
+def test_no_row_or_column_of_a_matrix_vanishes(tmp_path):
+    path = tmp_path / "matrix"
+    path.write_text("#N/A,,2.5,\n3,,1,\n")
+    np.testing.assert_array_equal(read_matrix(path), [[np.nan, np.nan, 2.5], [3, np.nan, 1]])
+    for text, message in (("#DIV/0!,2,1\n3,1,0\n", "line 1, column 1"), ("1,2,ok\n" * 5, "column 3 is text")):
+        path.write_text(text)
+        with pytest.raises(InputError, match=message):
+            read_matrix(path)

@@ -1,0 +1,83 @@
+"""Models of every format version keep giving what they gave. Run this file to add the current version's sample."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dracula.classification.parameters import DEFAULT, PAPER
+from dracula.classification.voting import fit_classifier
+from dracula.clustering.registry import CLUSTERERS
+from dracula.clustering.rules import RULES
+from dracula.reduction import consensus
+from dracula.reduction.base import Context
+from dracula.reduction.outliers import OutlierScale
+from dracula.reduction.registry import REDUCERS
+from dracula.spectra.prepare import prepare
+from dracula.spectra.recipe import PreprocessParameters
+from dracula.spectra.simulate import simulate_supernovae
+from dracula.spectra.spectrum import Spectrum
+from dracula.steps.classify import CLASSIFIER_TYPES
+from dracula.steps.saved import REDUCER_TYPES
+from dracula.workspace.models import FORMAT_VERSION, load_model, save_model
+
+HERE = Path(__file__).parent
+
+
+def answers(stored):
+    """What each stored model makes of the stored, simulated spectrum."""
+    prepared = prepare(Spectrum(stored["wavelength"], stored["flux"], None, {"redshift": 0.02}), stored["recipe"])
+    rows, errors = prepared.row[None], prepared.error[None]
+    results = {"row": rows, "errors": errors}
+    for name, model in stored["reducers"].items():
+        results[name] = model.transform(rows, errors)
+        results[f"{name} outlier"] = stored["scales"][name].percentiles(model, rows, None, results[name])
+        if model.reconstructs:
+            results[f"{name} rebuilt"] = model.inverse_transform(results[name])
+    results |= {name: rule.assign(results["pca"]) for name, rule in stored["rules"].items()}
+    for name, model in stored["classifiers"].items():
+        results |= {name: model.predict(rows).probabilities, f"{name} novelty": model.novelty.scores(rows)}
+    return results
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_stored_models_give_what_they_gave(version):
+    stored = load_model(HERE / f"version_{version}.npz", (*REDUCER_TYPES, *CLASSIFIER_TYPES, *RULES, OutlierScale), "")
+    for name, values in answers(stored).items():
+        np.testing.assert_allclose(values, stored["answers"][name], rtol=5e-3, atol=2e-3 * np.abs(values).max(), err_msg=name)
+
+
+def write_sample():
+    *spectra, probe = simulate_supernovae(8)
+    recipe = PreprocessParameters(step=40).recipe()
+    rows = np.array([prepare(spectrum, recipe).row for spectrum in spectra])
+    consensus.LEARNER = replace(consensus.LEARNER, encoder=(8,), decoder=(8, 8))
+    settings = {name: {"n_components": 2} for name in REDUCERS} | {
+        "Autoencoder": {"n_components": 2, "n_networks": 2},
+        "DeepLearning": {"hidden": [5, 2, 5]},
+        "isomap": {"n_neighbors": 15},
+        "PartialGeneral": {},
+    }
+    reducers = {name: kind.fit(rows, None, kind.parameters(**settings[name]), Context()) for name, kind in REDUCERS.items()}
+    labels = np.array([spectrum.meta["phase"] > 0 for spectrum in spectra], int)
+    classifiers = {}
+    for name, design in {"paper": PAPER, "default": replace(DEFAULT, folds=2)}.items():
+        small = replace(design, networks=tuple(replace(network, hidden=(4,)) for network in design.networks))
+        classifiers[name] = fit_classifier(rows, labels, np.arange(len(rows)), small, 0)
+    stored = {
+        "wavelength": probe.wavelength,
+        "flux": probe.flux,
+        "recipe": recipe,
+        "reducers": reducers,
+        "scales": {name: OutlierScale.fit(model, rows, None, model.transform(rows))[0] for name, model in reducers.items()},
+        "rules": {name: method().fit(reducers["pca"].transform(rows)).rule for name, method in CLUSTERERS.items()},
+        "classifiers": classifiers,
+    }
+    path = HERE / f"version_{FORMAT_VERSION}.npz"
+    path.touch(exist_ok=False)
+    save_model(path, stored | {"answers": answers(stored)})
+
+
+if __name__ == "__main__":
+    write_sample()
