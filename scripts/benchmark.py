@@ -19,6 +19,7 @@ SUITES = {
     "autoencoder": autoencoder.quality,
     "apply": autoencoder.new_spectra,
     "training": autoencoder.training_rate,
+    "device": autoencoder.on_this_device,
     "h2o": autoencoder.against_h2o,
     "empca": toolbox.empca,
     "som": toolbox.som,

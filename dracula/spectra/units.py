@@ -21,7 +21,7 @@ _SPELLINGS = {
 _IN_ANGSTROM = {"Angstrom": 1.0, "nm": 10.0, "um": 1e4, "m": 1e10}
 # The ranges in which observers write each unit.
 _CUSTOMARY = {
-    "Angstrom": (500.0, 3e5),
+    "Angstrom": (850.0, 3e5),
     "nm": (90.0, 2600.0),
     "um": (0.09, 40.0),
     "m": (9e-9, 4e-5),

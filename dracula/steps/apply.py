@@ -12,7 +12,7 @@ from dracula.clustering.rules import NeighbourVote, Rule, nearest_centre
 from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.table import Table
-from dracula.reduction.outliers import FLAG_PERCENTILE, OutlierScale, estimate_phase, nearest
+from dracula.reduction.outliers import FLAG_PERCENTILE, PHASE_NEIGHBOURS, OutlierScale, estimate_phase, nearest
 from dracula.spectra.batch import Batch
 from dracula.steps import new_spectra, stages
 from dracula.steps.dataset import Dataset
@@ -61,6 +61,7 @@ def main(run: Run, request: new_spectra.Request, *, plots: int = 50) -> None:
     saved, scale = saved_reducer(run), saved_outlier_scale(run)
     groups = load_groups(Dataset(run))
     rule = _rule(run, groups)
+    _find_errors(run, request, saved)
     job = new_spectra.plan(run, request, saved)
     stage = stages.clustered(run, "apply", "DRAC_APPLY", {"given": request.known})
     stage.inputs |= job.inputs
@@ -99,6 +100,17 @@ def main(run: Run, request: new_spectra.Request, *, plots: int = 50) -> None:
     run.terminal.say(f"{flagged:,} of {count:,} flagged. Wrote {paths.APPLIED}, and {drawn} in applied/plots/.")
 
 
+def _find_errors(run: Run, request: new_spectra.Request, saved: Saved) -> None:
+    """A model trained with errors gives other features without them. The training matrix's own are known."""
+    matrices = request.matrices(saved)
+    if not saved.weighted or request.errors or not matrices:
+        return
+    if len(matrices) == 1 and Path(matrices[0]).resolve() == stages.matrix_file(run).resolve():
+        request.errors = str(stages.errors_file(run, run.config.settings.REDUCTION_METHOD))
+    else:
+        run.terminal.warn("the model was trained with errors, and this matrix has none; give them with --errors.")
+
+
 def _rule(run: Run, groups: Groups) -> Rule:
     if stages.labels_are_fitted(run):
         return saved_rule(run)
@@ -113,13 +125,12 @@ def _place(groups: Groups, rule: Rule, identity: Table, features: Array, scores:
     estimate, spread = estimate_phase(data.features, data.rows.numbers("phase"), features)
     phase = identity.numbers("phase")
     flag = np.zeros(len(features), text.TEXT)
+    neighbours = nearest(data.features, features, _NEAREST if data.mask.all() else PHASE_NEIGHBOURS)[1]
     if not data.mask.all():
-        # Further from the masked rows than any of them is from the rest, and nearer to rows that the mask left out.
-        apart = nearest(groups.features, groups.features[sample_rows(len(groups.rows), 20_000)], 2)[0][:, -1].max()
-        to_masked = nearest(groups.features, features, 1)[0][:, 0]
-        to_others = nearest(data.features[~data.mask], features, 1)[0][:, 0]
-        flag[(to_masked > apart) & (to_others < to_masked)] = "unlike the masked rows"
-    if ends := phase_range(data.run.config):
+        apart = nearest(groups.features, groups.features[sample_rows(len(groups.rows), 20_000)], 2)[0][:, -1]
+        far = nearest(groups.features, features, 1)[0][:, 0] > np.quantile(apart, 0.95)
+        flag[far & ~data.mask[neighbours].any(axis=1)] = "unlike the masked rows"
+    if ends := _masked_phases(groups):
         beyond = (estimate + spread < ends[0]) | (estimate - spread > ends[1])
         flag[np.isnan(phase) & beyond] = "estimated phase outside the mask"
         flag[(phase < ends[0]) | (phase > ends[1])] = "phase outside the mask"
@@ -130,8 +141,16 @@ def _place(groups: Groups, rule: Rule, identity: Table, features: Array, scores:
         "outlier_score": scores,
         "phase_estimate": estimate.round(2),
         "phase_spread": spread.round(2),
-        "neighbours": nearest(data.features, features, _NEAREST)[1],
+        "neighbours": neighbours[:, :_NEAREST].copy(),
     }
+
+
+def _masked_phases(groups: Groups) -> tuple[float, float] | None:
+    """The phases that the mask allows: as MASK_WHERE says, or those that a mask file turns out to select."""
+    config, phases = groups.data.run.config, groups.table.numbers("phase")
+    if (ends := phase_range(config)) or not config.settings.MASK_DATA or np.isnan(phases).all():
+        return ends
+    return np.floor(np.nanmin(phases)), np.ceil(np.nanmax(phases))
 
 
 def _results(data: Dataset, identity: Table, features: Array, placed: dict[str, Array], rows: slice) -> Table:

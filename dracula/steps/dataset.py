@@ -185,7 +185,7 @@ class Dataset:
         if stages.reads_spectra(self.run) or not stages.has_matrix(self.run):
             return None
         if (centres := self._given_wavelength) is not None and len(centres) == self.matrix.shape[1] + 1:
-            return "log_derivative"
+            return None if self._matrix_is_positive else "log_derivative"  # Or they are the bins' edges.
         declared: Transform | None = self.run.config.group("PREPROCESS").transform
         return declared
 

@@ -39,6 +39,11 @@ class Request:
     known: dict[str, str] = field(default_factory=dict)
     """Catalogue columns given as flags, for every file."""
 
+    def matrices(self, saved: Saved) -> list[str]:
+        """The inputs that are matrices: all of them, for a model that takes nothing else."""
+        named = [name for name in self.inputs if not saved.recipe or name.endswith(".npy")]
+        return [*named, self.matrix] if self.matrix else named
+
 
 @dataclass
 class _Files:
@@ -88,8 +93,8 @@ def plan(run: Run, request: Request, saved: Saved) -> Job:
     """Split a request into parts, once it is known that the model can take it."""
     if not (request.inputs or request.catalog or request.matrix):
         raise InputError("there is no input; give spectrum files or folders, --catalog FILE or --matrix FILE")
-    names = [name for name in request.inputs if saved.recipe and not name.endswith(".npy")]
-    matrices = [name for name in (*request.inputs, request.matrix) if name and name not in names]
+    matrices = request.matrices(saved)
+    names = [name for name in request.inputs if name not in matrices]
     if request.errors and len(matrices) != 1:
         raise InputError("--errors goes with exactly one matrix")
     job = Job([], {})

@@ -152,3 +152,24 @@ def against_h2o(bench: Bench) -> Results:
         ours = median_of(repeats, lambda keys=keys: fit("Autoencoder", **keys))
         residual = _residual(model("Autoencoder"), train, test)
         yield f"Autoencoder, {title}", f"{ours}; residual {residual:.4f}; {h2o.seconds / ours.seconds:.0f} times faster"
+
+
+def on_this_device(bench: Bench) -> Results:
+    """Run it again with JAX_PLATFORMS=cpu to compare a GPU with its host. The times include compilation."""
+    import jax
+
+    def seconds(work) -> str:
+        started = time.perf_counter()
+        work()
+        return f"{time.perf_counter() - started:.1f} s"
+
+    yield "Device", jax.devices()[0].device_kind
+    (train, test), model, classifier = _split(bench), dracula.Autoencoder(), dracula.PartialGeneralClassifier()
+    yield "Autoencoder fit", f"{seconds(lambda: model.fit(train))}; residual {_residual(model, train, test):.4f}"
+    many = np.resize(test, (200_000, test.shape[1]))
+    yield "Transform of 200,000 rows", seconds(lambda: model.transform(many))
+    flux, labels = (
+        np.load(bench.data / "stars/lamost_flux.npy"),
+        read_columns(bench.data / "stars/lamost_rows.csv")["label"],
+    )
+    yield "Classifier fit, 2,298 rows", seconds(lambda: classifier.fit(flux, labels))

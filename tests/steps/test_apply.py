@@ -73,3 +73,19 @@ def test_catalogue_text_stays_text_in_every_table(supernovae):
     supernovae.run("APPLY", "--catalog", "catalog.csv", "--plots", 0)
     for table in ("prep_data/rows.csv", "red_data/outliers_pca.csv", "cl_data/members_KMeans.csv", APPLIED):
         assert all(name.startswith("'=SIM") for name in supernovae.column(table, "name"))
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_mask_file_also_keeps_late_spectra_from_a_cluster(supernovae, dated):
+    rows = read_csv(supernovae / "catalog.csv")
+    phases = np.array([float(row["phase"]) for row in rows])
+    np.savetxt(supernovae / "mask.dat", np.abs(phases) <= 3)
+    write_csv(supernovae / "catalog.csv", [row if dated else row | {"phase": ""} for row in rows])
+    supernovae.configure(MASK_WHERE={}, MASK_DATA="mask.dat", REDUCTION_METHOD="empca").run(
+        "PREPROCESS REDUCTION CLUSTERING"
+    )
+    supernovae.run("APPLY", "--matrix", "prep_data/matrix.dat", "--plots", 0)
+    features = np.float64(supernovae.column(APPLIED, "feature_6"))
+    np.testing.assert_allclose(features, supernovae.matrix("red_data/reduced_data_empca.dat")[:, 5], atol=1e-6)
+    flagged = np.array(supernovae.column(APPLIED, "flag")) != ""
+    assert flagged[phases > 20].mean() > 0.7 and flagged[np.abs(phases) <= 3].mean() < 0.1

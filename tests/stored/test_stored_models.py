@@ -45,7 +45,9 @@ def answers(stored):
 def test_stored_models_give_what_they_gave(version):
     stored = load_model(HERE / f"version_{version}.npz", (*REDUCER_TYPES, *CLASSIFIER_TYPES, *RULES, OutlierScale), "")
     for name, values in answers(stored).items():
-        np.testing.assert_allclose(values, stored["answers"][name], rtol=5e-3, atol=2e-3 * np.abs(values).max(), err_msg=name)
+        np.testing.assert_allclose(
+            values, stored["answers"][name], rtol=5e-3, atol=2e-3 * np.abs(values).max(), err_msg=name
+        )
 
 
 def write_sample():
@@ -59,7 +61,9 @@ def write_sample():
         "isomap": {"n_neighbors": 15},
         "PartialGeneral": {},
     }
-    reducers = {name: kind.fit(rows, None, kind.parameters(**settings[name]), Context()) for name, kind in REDUCERS.items()}
+    reducers = {
+        name: kind.fit(rows, None, kind.parameters(**settings[name]), Context()) for name, kind in REDUCERS.items()
+    }
     labels = np.array([spectrum.meta["phase"] > 0 for spectrum in spectra], int)
     classifiers = {}
     for name, design in {"paper": PAPER, "default": replace(DEFAULT, folds=2)}.items():
@@ -70,7 +74,9 @@ def write_sample():
         "flux": probe.flux,
         "recipe": recipe,
         "reducers": reducers,
-        "scales": {name: OutlierScale.fit(model, rows, None, model.transform(rows))[0] for name, model in reducers.items()},
+        "scales": {
+            name: OutlierScale.fit(model, rows, None, model.transform(rows))[0] for name, model in reducers.items()
+        },
         "rules": {name: method().fit(reducers["pca"].transform(rows)).rule for name, method in CLUSTERERS.items()},
         "classifiers": classifiers,
     }
