@@ -11,7 +11,7 @@ from dracula.classification.novelty import FLAG_SCORE
 from dracula.classification.parameters import DESIGNS, ClassifyParameters
 from dracula.classification.views import FEWEST_COLUMNS
 from dracula.classification.voting import fit_classifier
-from dracula.core.arrays import Array, chunks
+from dracula.core.arrays import Array
 from dracula.reduction.estimators import seed_from
 
 
@@ -59,7 +59,8 @@ class PartialGeneralClassifier(ClassifierMixin, BaseEstimator):
 
     def is_unfamiliar(self, X: Any) -> Array:
         """Which rows are unlike the training set, so that their class means little."""
-        return np.concatenate([self.model_.novelty.scores(rows) for rows, _ in chunks(self._rows(X))]) > FLAG_SCORE
+        rows = self._rows(X).astype(float)
+        return self.model_.novelty.scores(rows) > FLAG_SCORE
 
 
 def _refuse_constant(rows: Array) -> None:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.classification.views import FEWEST_COLUMNS, split_continuum
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, row_slices
 from dracula.core.stored import Stored
-from dracula.reduction.outliers import nearest
 
 _CONTINUUM = 1 / 18
 _BINS = 350
@@ -55,9 +54,14 @@ class Novelty(Stored):
         coefficients = (binned - self.mean) @ self.axes.T
         misfit = ((binned - self.mean - coefficients @ self.axes) ** 2).mean(axis=1)
         # The nearest is left out: for a training row it is the row itself.
-        distance = nearest(self.reference, coefficients, _NEIGHBOURS + 1)[0][:, 1:].mean(axis=1)
+        squares = (self.reference**2).sum(axis=1) - 2 * coefficients @ self.reference.T
+        squares.partition(min(_NEIGHBOURS, len(self.reference) - 1), axis=1)
+        squares = np.sort(squares[:, : _NEIGHBOURS + 1], axis=1)[:, 1:] + (coefficients**2).sum(axis=1, keepdims=True)
+        distance = np.sqrt(np.maximum(squares, 0)).mean(axis=1)
         return np.asarray(np.sqrt(np.array([misfit, distance**2]) / (noise + self.floor)))
 
     def scores(self, rows: Array) -> Array:
         """Above FLAG_SCORE, a spectrum is unlike the training set."""
-        return np.asarray((self._measures(*_coarse(rows)) / self.limits[:, None]).max(axis=0))
+        parts = row_slices(len(rows), max(rows.shape[1], len(self.reference)))
+        measures = np.hstack([self._measures(*_coarse(rows[part])) for part in parts])
+        return np.asarray((measures / self.limits[:, None]).max(axis=0))

@@ -17,7 +17,7 @@ from dracula.spectra.spectrum import ReadOptions
 from dracula.steps import listing, stages
 from dracula.steps.run import Run
 from dracula.steps.saved import Saved
-from dracula.steps.workers import run_tasks
+from dracula.steps.workers import on_threads, run_tasks
 from dracula.workspace.fingerprints import of_listing
 from dracula.workspace.matrices import read_matrix, read_named_matrix
 
@@ -172,7 +172,7 @@ def process(run: Run, job: Job, use: Callable[[Batch], Result], title: str) -> I
         results = run_tasks(run, partial(_load_then, use), job.parts, len(job.parts))
     else:
         n_files = sum(len(part.entries) for part in job.parts if isinstance(part, _Files))
-        results = map(use, run_tasks(run, _load, job.parts, n_files // 200))
+        results = on_threads(use, run_tasks(run, _load, job.parts, n_files // 200))
     with run.terminal.progress(title) as progress:
         for done, result in enumerate(results, 1):
             progress(done / len(job.parts))

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -29,6 +29,15 @@ def run_tasks(run: Run, work: Callable[[Task], Result], tasks: Iterable[Task], c
     if settings.DASK_SCHEDULER:
         return _on_dask(settings.DASK_SCHEDULER, settings.DASK_TIMEOUT, work, iter(tasks))
     return _on_processes(n_workers, work, iter(tasks)) if n_workers > 1 else map(work, tasks)
+
+
+def on_threads(work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
+    """Each task's result, in order, two at a time: NumPy's share of one runs while JAX does the other's."""
+    from threadpoolctl import threadpool_limits
+
+    # Idle BLAS threads spin, and would take the cores from JAX.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(2) as pool:
+        yield from _in_order(lambda task: pool.submit(work, task), lambda future: future.result(), tasks, lambda: 3)
 
 
 def _in_order(

@@ -14,8 +14,8 @@ from dracula.steps.saved import REDUCER_TYPES
 from dracula.workspace.models import load_model
 
 SEEDS = range(5)
-# The least training that reached H2O's residual on a validation part of the training rows.
-QUICK = {"Autoencoder_n_networks": 1, "Autoencoder_steps": 100, "Autoencoder_refine_steps": 0}
+# The least that the loop trains: one network, for one block of 100 steps.
+QUICK = {"Autoencoder_n_networks": 1, "Autoencoder_steps": 33, "Autoencoder_refine_steps": 0}
 
 
 def _residual(model, train, test) -> float:
