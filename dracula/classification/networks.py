@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from dracula.classification.parameters import BATCH_SIZE, Architecture
-from dracula.core.arrays import Array, Progress
+from dracula.core.arrays import Array, Progress, sample_rows
 from dracula.core.stored import Stored
 from dracula.networks.layers import Layers, convolve, dense, in_batches, new_layers
 from dracula.networks.training import Schedule, shuffled_rows, train
@@ -98,7 +98,8 @@ def train_network(
         return inputs, targets[picked]
 
     schedule = Schedule(steps, design.learning_rate, design.weight_decay, block=20 if values.shape[1] > 500 else 50)
-    watched = (held_out if len(held_out) else rows)[:256]
+    watched = held_out if len(held_out) else rows
+    watched = watched[sample_rows(len(watched), 256)]
     every = max(steps // schedule.block // _CURVE_POINTS, 1)
     curve = []
     loss = _loss_for(tuple((stride, pool) for stride, pool in network.shape))

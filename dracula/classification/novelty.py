@@ -12,7 +12,7 @@ _CONTINUUM = 1 / 18
 _BINS = 350
 _RANK = 24
 _NEIGHBOURS = 3
-# A score of 1 is the 99th percentile of the training stars, on the worse of two measures.
+# A score of 1 is the 99th percentile of the training stars, on the worst of three measures.
 FLAG_SCORE = 1.5
 
 
@@ -27,7 +27,7 @@ def _coarse(rows: Array) -> tuple[Array, Array]:
 
 @dataclass
 class Novelty(Stored):
-    """Two measures: what the training stars' components cannot fit, and the distance from the nearest of them."""
+    """What the training stars' components cannot fit, the distance from the nearest of them, and the noise."""
 
     mean: Array
     axes: Array
@@ -37,7 +37,7 @@ class Novelty(Stored):
 
     @classmethod
     def fit(cls, rows: Array) -> "Novelty":
-        """Learn the usual range of both measures."""
+        """Learn the usual range of each measure."""
         binned, noise = _coarse(rows)
         mean = binned.mean(axis=0)
         # Noisy rows would otherwise spend the components on their own noise.
@@ -46,7 +46,7 @@ class Novelty(Stored):
         axes = np.linalg.svd((binned - mean) * trust[:, None], full_matrices=False)[2][:rank]
         reference = (binned - mean) @ axes.T
         floor = float(np.median(((binned - mean - reference @ axes) ** 2).mean(axis=1))) or 1e-30
-        self = cls(mean, axes, reference, floor, np.ones(2))
+        self = cls(mean, axes, reference, floor, np.ones(3))
         self.limits = np.maximum(np.quantile(self._measures(binned, noise), 0.99, axis=1), 1e-30)
         return self
 
@@ -58,7 +58,9 @@ class Novelty(Stored):
         squares.partition(min(_NEIGHBOURS, len(self.reference) - 1), axis=1)
         squares = np.sort(squares[:, : _NEIGHBOURS + 1], axis=1)[:, 1:] + (coefficients**2).sum(axis=1, keepdims=True)
         distance = np.sqrt(np.maximum(squares, 0)).mean(axis=1)
-        return np.asarray(np.sqrt(np.array([misfit, distance**2]) / (noise + self.floor)))
+        # Noise excuses the first two, so a spectrum that is little else needs a measure of its own.
+        allowed = noise + self.floor
+        return np.asarray(np.sqrt([misfit / allowed, distance**2 / allowed, allowed / self.floor]))
 
     def scores(self, rows: Array) -> Array:
         """Above FLAG_SCORE, a spectrum is unlike the training set."""

@@ -34,7 +34,7 @@ class CloudTest:
         if len(self.groups) > 1:
             listed = "; ".join("+".join(map(str, group)) for group in self.groups)
             return f"{len(self.groups)} separate groups, with dips in density between them: {listed}."
-        shape = "no more structured than one Gaussian" if self.p_gaussian > 0.05 else "though not a Gaussian one"
+        shape = "as they would one Gaussian" if self.p_gaussian > 0.05 else "though not a Gaussian one"
         return f"A continuum: no dip in density sets a cluster apart. The clusters cut one cloud, {shape}."
 
 
@@ -102,4 +102,6 @@ def against_one_cloud(features: Array, labels: Array, objects: Array, seed: int)
     needed = max(float(np.quantile(chance_dips, 0.99)), _LEAST_DEPTH)
     clusters, dips = _separation(features, labels)
     groups = sorted({tuple(clusters[row <= needed].tolist()) for row in dips})
-    return CloudTest((as_tight + 1) / (_SIMULATIONS + 1), list(map(list, groups)), float(dips.max()), needed, len(rows))
+    return CloudTest(
+        (as_tight + 1) / (_SIMULATIONS + 1), list(map(list, groups)), max(float(dips.max()), 0.0), needed, len(rows)
+    )

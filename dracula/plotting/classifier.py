@@ -93,7 +93,7 @@ def accuracy_by_snr(metrics: dict[str, Any]) -> Figure:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "25" else "")
     if axes.containers:
-        axes.legend(loc="lower right")
+        figure.legend(loc="outside upper center", ncols=2)
     return figure
 
 

@@ -57,7 +57,7 @@ def splitting(
             [_with_usual_label(one, known) for one in series],
             title=f"k = {counts[row]}",
             fontsize=8,
-            ncols=1 + (len(series) > 4),
+            ncols=1 + (len(series) > 2),
             loc="upper right",
         )
         frame.dress(axes, name_lines=row == 0)

@@ -42,6 +42,7 @@ class Stage:
     """Files, or fingerprints made some other way."""
     main: str = ""
     """The output that a user may replace with their own."""
+    started: float = field(default_factory=time.monotonic)
 
 
 @dataclass
@@ -135,7 +136,7 @@ class Workspace:
     @contextmanager
     def publish(self, stage: Stage) -> Iterator[Publication]:
         """Write a stage's outputs and its record."""
-        started, inputs = time.monotonic(), self.inputs_now(stage)
+        inputs = self.inputs_now(stage)
         earlier = self.record(stage.name).get("outputs", {})
         publication = Publication(self._staging)
         try:
@@ -148,7 +149,7 @@ class Workspace:
                 "outputs": outputs,
                 "details": publication.details,
                 "time": datetime.now(UTC).isoformat(timespec="seconds"),
-                "seconds": round(time.monotonic() - started, 2),
+                "seconds": round(time.monotonic() - stage.started, 2),
                 "versions": versions(),
             }
             atomic.write_json(publication.path(f"info/{stage.name}.json"), record)

@@ -58,12 +58,13 @@ def test_bad_spectra_are_flagged_or_listed(stars):
     (stars / "new").mkdir()
     wavelength = np.arange(3700.0, 9100.0, 2)
     spectra = {"supernova": supernova_flux(wavelength, 11000, 11000, 0), "constant": 1 + 0 * wavelength}
+    spectra["static"] = np.random.default_rng(0).normal(1, 2, len(wavelength))
     for name, flux in spectra.items():
         np.savetxt(stars / "new" / name, np.column_stack((wavelength, flux)))
     np.savetxt(stars / "new" / "short", np.column_stack((wavelength, spectra["supernova"]))[:900])
     stars.run("CLASSIFY", "new")
     assert [(row["file"], row["flag"]) for row in stars.table(PREDICTIONS)] == [
-        ("new/supernova", "unlike the training spectra")
+        (f"new/{name}", "unlike the training spectra") for name in ("static", "supernova")
     ]
     reasons = {row["file"]: row["reason"].split(":")[0] for row in stars.table("class_data/rejected.csv")}
     assert reasons == {"new/constant": "constant", "new/short": "range not covered"}
