@@ -73,29 +73,27 @@ class EmpcaModel(PcaModel):
         check_feature_count("empca_n_components", settings.n_components, min(matrix.shape))
         if settings.smooth and not 5 <= settings.smooth | 1 <= matrix.shape[1]:
             raise InputError(f"empca_smooth is {settings.smooth}; it must be 0, or 5 to {matrix.shape[1]} columns")
+
+        def read() -> Iterator[tuple[Array, Array]]:
+            return (_weighted(*chunk) for chunk in chunks(matrix, errors))
+
+        blocks = list(read()).__iter__ if matrix.size <= _KEPT_IN_MEMORY else read
         totals = np.zeros((3, matrix.shape[1]))
-        for values, weights in (_weighted(*chunk) for chunk in chunks(matrix, errors)):
+        for values, weights in blocks():
             totals += (weights * values).sum(axis=0), weights.sum(axis=0), (weights > 0).sum(axis=0)
         mean = totals[0] / np.where(totals[1] > 0, totals[1], 1)
-
-        def read() -> Iterator[tuple[Array, Array, float]]:
-            for values, weights in (_weighted(*chunk) for chunk in chunks(matrix, errors)):
-                values -= mean
-                yield weights * values, weights, float((weights * values * values).sum())
-
-        kept = list(read()) if matrix.size <= _KEPT_IN_MEMORY else None
-        blocks = read if kept is None else kept.__iter__
         components = _first_guess(matrix, errors, mean, settings.n_components)
         history: list[float] = []
         converged = False
         while len(history) < settings.n_iter and not converged:
-            components, chi_squared, total = _iterate(blocks, components, settings.smooth)
+            mean, components, chi_squared, total = _iterate(blocks, mean, components, settings.smooth)
+            if not total:
+                raise InputError("every row is the same, so there is nothing to reduce")
             converged = bool(history) and abs(history[-1] - chi_squared) <= settings.tol * chi_squared + 1e-11 * total
             history.append(chi_squared)
             context.progress(len(history) / settings.n_iter)
-        if not total:
-            raise InputError("every row is the same, so there is nothing to reduce")
-        components, explained = _principal(blocks, components, total)
+        mean, components = _principal(blocks, mean, components)
+        explained = _explained(blocks, mean, components)
         if not converged:
             context.say(f"empca has not converged after {len(history)} iterations; raise empca_n_iter.")
         return cls(mean, components, explained, np.array(history) / totals[2].sum(), converged)
@@ -109,7 +107,7 @@ class EmpcaModel(PcaModel):
         return super().summary() | report | {"chi2_per_pixel": float(self.chi_squared[-1])}
 
 
-Blocks = Callable[[], Iterator[tuple[Array, Array, float]]]
+Blocks = Callable[[], Iterator[tuple[Array, Array]]]
 
 
 def _first_guess(matrix: Array, errors: Array | None, mean: Array, count: int) -> Array:
@@ -120,39 +118,51 @@ def _first_guess(matrix: Array, errors: Array | None, mean: Array, count: int) -
     return principal_axes((values - mean) * trust, count)[1]
 
 
-def _iterate(blocks: Blocks, components: Array, smooth: int) -> tuple[Array, float, float]:
-    """One E and M step. Gives the new components, the old ones' χ², and the χ² of the mean alone.
+def _iterate(blocks: Blocks, mean: Array, components: Array, smooth: int) -> tuple[Array, Array, float, float]:
+    """One E and M step. Gives the new mean and components, the old ones' χ², and the χ² of the old mean alone.
 
-    Bailey updates the components one after another; solving for all at once reaches a lower χ².
+    Bailey keeps the mean fixed and updates the components in turn; solving for all together reaches a lower χ².
     """
-    count, n_columns = components.shape
-    normal, right, explained, total = np.zeros((n_columns, count**2)), np.zeros((n_columns, count)), 0.0, 0.0
-    for weighted_rows, weights, block_total in blocks():
-        projections = weighted_rows @ components.T
-        coefficients = _solve_each(weights @ _pairs(components.T), projections)
-        normal += weights.T @ _pairs(coefficients)
-        right += weighted_rows.T @ coefficients
-        explained += float((coefficients * projections).sum())
-        total += block_total
-    columns = _solve_each(normal, right)
+    size, n_columns = len(components) + 1, len(mean)
+    normal, right, explained, total = np.zeros((n_columns, size**2)), np.zeros((n_columns, size)), 0.0, 0.0
+    for values, weights in blocks():
+        centred = values - mean
+        weighted_rows = weights * centred
+        coefficients = _coefficients(weighted_rows, weights, components)
+        explained += float((coefficients * (weighted_rows @ components.T)).sum())
+        total += float(np.vdot(weighted_rows, centred))
+        with_mean = np.column_stack((np.ones(len(values)), coefficients))
+        normal += weights.T @ _pairs(with_mean)
+        right += weighted_rows.T @ with_mean
+    solution = _solve_each(normal, right)
+    columns = solution[:, 1:]
     if smooth:
         from scipy.signal import savgol_filter
 
         columns = savgol_filter(columns, smooth | 1, 3, axis=0)
-    return np.linalg.qr(columns)[0].T, max(total - explained, 0), total
+    return mean + solution[:, 0], np.linalg.qr(columns)[0].T, max(total - explained, 0), total
 
 
-def _principal(blocks: Blocks, components: Array, total: float) -> tuple[Array, Array]:
-    """Turn the components to their principal axes, and give the share of χ² that each one removes."""
-    scatter = np.zeros((len(components), len(components)))
-    for weighted_rows, weights, _ in blocks():
-        coefficients = _coefficients(weighted_rows, weights, components)
-        scatter += (coefficients * weights.mean(axis=1, keepdims=True)).T @ coefficients
-    components = np.linalg.eigh(scatter)[1][:, ::-1].T @ components
-    components *= largest_entry_signs(components)
-    removed = np.zeros(len(components) + 1)
-    for weighted_rows, weights, _ in blocks():
+def _principal(blocks: Blocks, mean: Array, components: Array) -> tuple[Array, Array]:
+    """The same model, centred on the rows and turned to their principal axes. Each row counts by its mean weight."""
+    parts = [
+        (_coefficients(weights * (values - mean), weights, components), weights.mean(axis=1))
+        for values, weights in blocks()
+    ]
+    coefficients, trust = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    centre = np.average(coefficients, axis=0, weights=trust)
+    scatter = ((coefficients - centre) * trust[:, None]).T @ (coefficients - centre)
+    turned = np.linalg.eigh(scatter)[1][:, ::-1].T @ components
+    return mean + centre @ components, turned * largest_entry_signs(turned)
+
+
+def _explained(blocks: Blocks, mean: Array, components: Array) -> Array:
+    """The share of the mean's χ² that each component removes, after those before it."""
+    removed, total = np.zeros(len(components) + 1), 0.0
+    for values, weights in blocks():
+        weighted_rows = weights * (values - mean)
+        total += float(np.vdot(weighted_rows, values - mean))
         for count in range(1, len(components) + 1):
             first = components[:count]
             removed[count] += (_coefficients(weighted_rows, weights, first) * (weighted_rows @ first.T)).sum()
-    return components, np.diff(removed) / total
+    return np.diff(removed) / total
