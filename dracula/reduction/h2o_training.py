@@ -126,7 +126,10 @@ def _wait(h2o: Any, job_key: str, context: Context) -> None:
                 time.sleep(1)  # The job holds its frames until it has stopped.
         raise
     if job["status"] != "DONE":
-        raise RunError(f"H2O's training ended as {job['status']}: {str(job['exception']).splitlines()[0][:400]}")
+        reason = " ".join(str(job["exception"]).split())
+        if "unstable" in reason:
+            raise InputError("H2O's network became unstable; set DeepLearning_activation = 'Tanh', or try another seed")
+        raise RunError(f"H2O's training ended as {job['status']}: {reason[:400]}")
 
 
 def _remove(h2o: Any, keys: list[str]) -> None:

@@ -12,7 +12,7 @@ from dracula.clustering.rules import NeighbourVote, Rule, nearest_centre
 from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.table import Table
-from dracula.reduction.outliers import FLAG_PERCENTILE, PHASE_NEIGHBOURS, OutlierScale, estimate_phase, nearest
+from dracula.reduction.outliers import FLAG_PERCENTILE, OutlierScale, estimate_phase, nearest
 from dracula.spectra.batch import Batch
 from dracula.steps import new_spectra, stages
 from dracula.steps.dataset import Dataset
@@ -125,7 +125,7 @@ def _place(groups: Groups, rule: Rule, identity: Table, features: Array, scores:
     estimate, spread = estimate_phase(data.features, data.rows.numbers("phase"), features)
     phase = identity.numbers("phase")
     flag = np.zeros(len(features), text.TEXT)
-    neighbours = nearest(data.features, features, _NEAREST if data.mask.all() else PHASE_NEIGHBOURS)[1]
+    neighbours = nearest(data.features, features, _NEAREST)[1]
     if not data.mask.all():
         apart = nearest(groups.features, groups.features[sample_rows(len(groups.rows), 20_000)], 2)[0][:, -1]
         far = nearest(groups.features, features, 1)[0][:, 0] > np.quantile(apart, 0.95)
@@ -141,7 +141,7 @@ def _place(groups: Groups, rule: Rule, identity: Table, features: Array, scores:
         "outlier_score": scores,
         "phase_estimate": estimate.round(2),
         "phase_spread": spread.round(2),
-        "neighbours": neighbours[:, :_NEAREST].copy(),
+        "neighbours": neighbours,
     }
 
 

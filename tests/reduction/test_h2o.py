@@ -74,11 +74,12 @@ def test_a_users_cluster_is_left_running_and_clean(planted):
 
     matrix = planted.matrix("matrix.dat")
     np.savetxt(planted / "matrix.dat", np.column_stack((1e-16 * matrix, np.ones(len(matrix)))))
+    # H2O's rectifier networks can diverge, so the training is brief and repeatable.
+    planted.configure(**SMALL | {"DeepLearning_epochs": 1}, DeepLearning_reproducible=True)
     with private_server(-1) as url:
         for activation, drop in (("Rectifier", True), ("TanhWithDropout", False)):
             planted.run(
                 "REDUCTION",
-                **SMALL,
                 H2O_URL=url,
                 DeepLearning_n_layers=1,
                 DeepLearning_activation=activation,

@@ -170,7 +170,8 @@ def test_inspect(supernovae):
     redshift = read_csv(supernovae / "catalog.csv")[0]["redshift"]
     assert all(fact in printed for fact in ("text", "Angstrom (from the range)", "σ", redshift, "would be kept"))
     assert (supernovae / "inspect.png").exists()
-    assert "config.py: no line of numbers" in supernovae.refuse("INSPECT", "config.py")
+    (supernovae / "failed.fits").write_text("<html>Not found</html>")
+    assert "failed.fits: this is an HTML" in supernovae.refuse("INSPECT", "failed.fits")
 
 
 def test_the_cfa_tables_become_a_catalogue(simulated_folder, tmp_path):

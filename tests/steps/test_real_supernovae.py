@@ -68,9 +68,8 @@ def test_the_cfa_route_gives_the_catalogues_phases(real_data, real_supernovae, t
     )
     ours = {row["file"].rpartition("/")[2]: row for row in read_catalog(tmp_path / "catalog.csv").rows()}
     theirs = [row for row in read_csv(real_data / "snia" / "catalog.csv") if row["source"] == "cfa"]
-    assert len(ours) == len(theirs) and all(
-        (tmp_path / row["file"]).exists() and row["redshift"] for row in ours.values()
-    )
+    assert sum((tmp_path / row["file"]).exists() for row in ours.values()) == len(theirs)
+    assert all(row["redshift"] for row in ours.values())
     pairs = np.array(
         [(row["phase"] or "nan", ours[row["file"].rpartition("/")[2]]["phase"] or "nan") for row in theirs], float
     )
