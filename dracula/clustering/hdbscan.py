@@ -8,6 +8,7 @@ from pydantic import Field
 from dracula.clustering.base import Clusterer, Clusters, cluster_means
 from dracula.clustering.rules import NearestPoint
 from dracula.core.arrays import Array
+from dracula.core.neighbours import nearest
 from dracula.core.parameters import Count, Metric
 
 
@@ -29,10 +30,8 @@ class Hdbscan(Clusterer):
 
     def _fit(self, features: Array, seed: int) -> Clusters:
         from sklearn import cluster
-        from sklearn.neighbors import NearestNeighbors
 
         labels = cluster.HDBSCAN(**self.model_dump(), copy=True).fit_predict(features)
-        search = NearestNeighbors(n_neighbors=self.min_samples or self.min_cluster_size, metric=self.metric)
-        core_distances = search.fit(features).kneighbors(features)[0][:, -1]
+        core_distances = nearest(features, features, self.min_samples or self.min_cluster_size, self.metric)[0][:, -1]
         rule = NearestPoint(features, labels, self.metric, np.maximum(core_distances, 1e-6 * features.std()))
         return Clusters(labels, cluster_means(features, labels), rule)

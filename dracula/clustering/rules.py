@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.core.neighbours import nearest
 from dracula.core.stored import Stored
 
 NOISE = -1
@@ -23,13 +24,6 @@ class Rule(Stored):
         """The cluster of each row; -1 for noise."""
         raise NotImplementedError
 
-    def _nearest(self, features: Array, count: int) -> tuple[Array, Array]:
-        from sklearn.neighbors import NearestNeighbors
-
-        search = NearestNeighbors(n_neighbors=min(count, len(self.points)), metric=self.metric).fit(self.points)
-        distances, indices = search.kneighbors(features)
-        return distances, indices
-
 
 @dataclass
 class NearestPoint(Rule):
@@ -40,7 +34,7 @@ class NearestPoint(Rule):
     def assign(self, features: Array) -> Array:
         if not len(self.points):
             return np.full(len(features), NOISE)
-        distances, indices = (array[:, 0] for array in self._nearest(features, 1))
+        distances, indices = (array[:, 0] for array in nearest(self.points, features, 1, self.metric))
         labels = self.labels[indices]
         return labels if self.reach is None else np.where(distances <= self.reach[indices], labels, NOISE)
 
@@ -50,7 +44,7 @@ class NeighbourVote(Rule):
     """The vote of the five nearest clustered rows, each by its inverse distance."""
 
     def assign(self, features: Array) -> Array:
-        distances, indices = self._nearest(features, _VOTERS)
+        distances, indices = nearest(self.points, features, _VOTERS, self.metric)
         voters = self.labels[indices]
         support = ((voters[:, :, None] == voters[:, None]) / np.maximum(distances, 1e-150)[:, None]).sum(axis=2)
         return np.asarray(voters[np.arange(len(voters)), support.argmax(axis=1)])

@@ -47,10 +47,15 @@ def take(matrix: Array, rows: slice | Array, dtype: type = np.float64) -> Array:
     return values
 
 
+def take_with_errors(matrix: Array, errors: Array | None, rows: slice | Array) -> tuple[Array, Array | None]:
+    """Some rows, and the same rows of `errors` if there are any."""
+    return take(matrix, rows), None if errors is None else take(errors, rows)
+
+
 def chunks(matrix: Array, errors: Array | None = None) -> Iterator[tuple[Array, Array | None]]:
     """Float64 blocks of a matrix's rows, each with the same rows of `errors`."""
     for rows in row_slices(*matrix.shape):
-        yield take(matrix, rows), None if errors is None else take(errors, rows)
+        yield take_with_errors(matrix, errors, rows)
 
 
 def sample_rows(n_rows: int, limit: int, seed: int = 0) -> Array:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
-from dracula.core.arrays import Array, sample_rows, take
+from dracula.core.arrays import Array, sample_rows, take_with_errors
 from dracula.core.parameters import Count, Seed
 from dracula.reduction.base import Context, Reducer, ReducerParameters
 from dracula.reduction.compression import Compression
@@ -54,9 +54,7 @@ class AutoencoderModel(Reducer):
         chosen = sample_rows(len(matrix), settings.max_rows or _SAMPLE_VALUES // max(matrix.shape[1], 300), seed)
         if len(chosen) < len(matrix):
             context.say(f"The Autoencoder trains on {len(chosen):,} rows drawn from the {len(matrix):,}.")
-        compression, coefficients, slopes, trust = Compression.fit(
-            take(matrix, chosen), None if errors is None else take(errors, chosen)
-        )
+        compression, coefficients, slopes, trust = Compression.fit(*take_with_errors(matrix, errors, chosen))
         n_networks = settings.n_networks or (64 if len(chosen) >= 200 else 8)
         steps = settings.steps or int(1500 * np.clip(np.sqrt(len(chosen) / _FULL_EFFORT_ROWS), 0.2, 1))
         effort = Effort(settings.n_components, n_networks, min(settings.n_decoders, n_networks), steps, seed)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
 
-from dracula.core.arrays import Array, chunks, largest_entry_signs, sample_rows, take
+from dracula.core.arrays import Array, chunks, largest_entry_signs, sample_rows, take_with_errors
 from dracula.core.errors import InputError
 from dracula.core.parameters import Count, FileName
 from dracula.reduction.base import Context, ReducerParameters, check_feature_count, usable
@@ -113,7 +113,7 @@ Blocks = Callable[[], Iterator[tuple[Array, Array]]]
 def _first_guess(matrix: Array, errors: Array | None, mean: Array, count: int) -> Array:
     """Plain PCA with the noisier pixels pulled to the mean; a start that needs no seed."""
     rows = sample_rows(len(matrix), max(_KEPT_IN_MEMORY // 4 // matrix.shape[1], count))
-    values, weights = _weighted(take(matrix, rows), None if errors is None else take(errors, rows))
+    values, weights = _weighted(*take_with_errors(matrix, errors, rows))
     trust = np.minimum(weights / np.median(weights[weights > 0]), 1)
     return principal_axes((values - mean) * trust, count)[1]
 

@@ -4,22 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dracula.core.arrays import Array, row_slices, sample_rows, take
+from dracula.core.arrays import Array, row_slices, sample_rows, take_with_errors
+from dracula.core.neighbours import nearest
 from dracula.core.stored import Stored
 from dracula.reduction.base import Reducer, usable
 
 FLAG_PERCENTILE = 98.0
 PHASE_NEIGHBOURS = 15
 _REFERENCE_ROWS = 20_000
-
-
-def nearest(reference: Array, points: Array, count: int, metric: str = "euclidean") -> tuple[Array, Array]:
-    """Distances to, and indices of, the `count` nearest reference rows (or all there are), nearest first."""
-    from sklearn.neighbors import NearestNeighbors
-
-    search = NearestNeighbors(n_neighbors=min(count, len(reference)), metric=metric).fit(reference)
-    distances, indices = search.kneighbors(points)
-    return distances, indices
 
 
 def _powers(model: Reducer, rows: Array, errors: Array | None, features: Array) -> Array:
@@ -65,7 +57,7 @@ class OutlierScale(Stored):
         )
         if model.reconstructs:
             parts = [
-                _powers(model, take(matrix, part), None if errors is None else take(errors, part), features[part])
+                _powers(model, *take_with_errors(matrix, errors, part), features[part])
                 for part in row_slices(*matrix.shape)
             ]
             residual, signal, noise = powers = np.hstack(parts)

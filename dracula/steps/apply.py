@@ -11,8 +11,9 @@ import numpy as np
 from dracula.clustering.rules import NeighbourVote, Rule, nearest_centre
 from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
+from dracula.core.neighbours import nearest
 from dracula.core.table import Table
-from dracula.reduction.outliers import FLAG_PERCENTILE, OutlierScale, estimate_phase, nearest
+from dracula.reduction.outliers import FLAG_PERCENTILE, OutlierScale, estimate_phase
 from dracula.spectra.batch import Batch
 from dracula.steps import new_spectra, stages
 from dracula.steps.dataset import Dataset

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dracula.core.arrays import Array, chunks, sample_rows, take
+from dracula.core.arrays import Array, chunks, sample_rows, take, take_with_errors
 from dracula.core.errors import InputError, located
 from dracula.core.table import Table
 from dracula.plotting.curves import residual_curves
@@ -39,7 +39,7 @@ class _Rows:
     @classmethod
     def of(cls, data: Dataset, method: str, rows: Array) -> "_Rows":
         errors = data.errors(method)
-        return cls(take(data.matrix, rows), None if errors is None else take(errors, rows))
+        return cls(*take_with_errors(data.matrix, errors, rows))
 
     def rebuilt(self, model: Reducer) -> Array:
         return model.inverse_transform(model.transform(self.values, self.errors))

@@ -62,11 +62,8 @@ def reduce(run: Run) -> None:
             figure = eigenspectra(axis, model.mean, model.components, model.explained)
             save(figure, out.path(f"plots/eigenspectra_{method}{run.config.settings.PLOT_EXT}"))
     for key, value in model.summary().items():
-        run.terminal.say(
-            f"  {key.replace('_', ' ')}: {value:.4g}"
-            if isinstance(value, float)
-            else f"  {key.replace('_', ' ')}: {value}"
-        )
+        shown = f"{value:.4g}" if isinstance(value, float) else value
+        run.terminal.say(f"  {key.replace('_', ' ')}: {shown}")
     run.terminal.say(f"Wrote {name} ({features.shape[1]} features).")
 
 

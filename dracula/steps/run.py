@@ -34,13 +34,17 @@ class Run:
         workspaces = {folder: Workspace(folder, terminal.say, config.input_files()) for folder in folders}
         return cls(config, terminal, workspaces[folders[0]], workspaces[folders[1]], workspaces[folders[2]])
 
+    def refuse_stale(self, workspace: Workspace, stage: Stage, path: Path) -> None:
+        """Stop, naming the command to run, if an output no longer follows from the config."""
+        if reason := workspace.why_stale(stage, path):
+            raise InputError(f"{path.relative_to(self.config.folder)} {reason}; run {stage.command}")
+
     def read(self, workspace: Workspace, stage: Stage, name: str) -> Path:
         """The path of a stage's output, if it follows from the config or is the user's own."""
         path = workspace.locate(stage, name)
-        shown = path.relative_to(self.config.folder)
-        if reason := workspace.why_stale(stage, path):
-            raise InputError(f"{shown} {reason}; run {stage.command}")
+        self.refuse_stale(workspace, stage, path)
         if not workspace.is_ours(stage, path):
+            shown = path.relative_to(self.config.folder)
             self.terminal.say_once(f"{shown} is not what {stage.command} wrote, so it is taken as your own.")
         return path
 

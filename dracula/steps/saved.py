@@ -39,8 +39,7 @@ def open_model(
 ) -> dict[str, Any]:
     """A stage's model file, which must be the one that came with the stage's other outputs."""
     path: Path = workspace.root / name
-    if reason := workspace.why_stale(stage, path):
-        raise InputError(f"{path.relative_to(run.config.folder)} {reason}; run {stage.command}")
+    run.refuse_stale(workspace, stage, path)
     content = load_model(path, types, f"Run {stage.command} again.")
     if not workspace.is_ours(stage, path):
         raise InputError(f"{path} is not the model that {stage.command} wrote here; run {stage.command} again")

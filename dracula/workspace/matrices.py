@@ -15,6 +15,8 @@ from dracula.core.grid import parse_grid
 from dracula.core.resources import require_memory
 
 MAX_TEXT_BYTES = 2 * 2**30
+_NPY_START = b"\x93NUMPY"
+_BINARY_STARTS = (_NPY_START, b"SIMPLE  =")
 _TRUTH = {"true": "1", "false": "0", "t": "1", "f": "0", "yes": "1", "no": "0"}
 
 
@@ -39,8 +41,8 @@ def read_named_matrix(path: Path) -> tuple[Array, list[str] | None]:
     names = None
     with located(path):
         start = file_start(path)
-        if start.startswith((b"\x93NUMPY", b"SIMPLE  =")):
-            values = _read_binary(path, is_fits=start.startswith(b"SIMPLE"))
+        if start.startswith(_BINARY_STARTS):
+            values = _read_binary(path, start)
         else:
             size = path.stat().st_size
             if size > MAX_TEXT_BYTES:
@@ -52,9 +54,9 @@ def read_named_matrix(path: Path) -> tuple[Array, list[str] | None]:
     return values[:, None] if values.ndim == 1 else values, names
 
 
-def _read_binary(path: Path, is_fits: bool) -> Array:
+def _read_binary(path: Path, start: bytes) -> Array:
     try:
-        if not is_fits:
+        if start.startswith(_NPY_START):
             mapped: Array = np.load(path, mmap_mode="r", allow_pickle=False)
             return mapped
         from astropy.io import fits
@@ -93,8 +95,8 @@ def read_words(path: Path) -> list[str]:
     """The cells of a file with one column, or of its last column if it has names in front."""
     with located(path):
         start = file_start(path)
-        if start.startswith((b"\x93NUMPY", b"SIMPLE  =")):
-            return [f"{float(value):g}" for value in _read_binary(path, start.startswith(b"SIMPLE")).ravel()]
+        if start.startswith(_BINARY_STARTS):
+            return [f"{float(value):g}" for value in _read_binary(path, start).ravel()]
         lines = text.decode(path.read_bytes())
         content = ["" if text.is_comment(line) else line for line in lines]
         separator = text.find_separator(content)
@@ -108,7 +110,7 @@ def read_vector(path: Path) -> Array:
     """The numbers in a file with one column or one line. True and False count as 1 and 0."""
     with located(path):
         start = file_start(path)
-        data = b"" if start.startswith((b"\x93NUMPY", b"SIMPLE  =")) else path.read_bytes()
+        data = b"" if start.startswith(_BINARY_STARTS) else path.read_bytes()
         if re.search(rb"(?im)^\W*(true|false|t|f|yes|no)\W*$", data):
             lines = [_TRUTH.get(line.strip(' \t",;').lower(), line) for line in text.decode(data)]
             return parse_grid("\n".join(lines).encode()).values.ravel()
