@@ -15,6 +15,8 @@ DeepLearning_epochs = 100
 MASK_WHERE = {"phase": (-3, 3)}
 CLUSTERING_METHOD = "KMeans"
 KMeans_n_clusters = 4
+# The paper counts every spectrum, so a well-observed supernova counts many times.
+COUNT_BY = "spectrum"
 
 SOM_nx, SOM_ny = 10, 10
 SOM_Niter = 10_000_000

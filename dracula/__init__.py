@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from dracula.spectra.reading import read_spectra, read_spectrum
     from dracula.spectra.spectrum import Spectrum
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "EMPCA",
     "Autoencoder",

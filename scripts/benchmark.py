@@ -8,7 +8,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from benchmarks import autoencoder, pipeline, scale, stars, toolbox
+from benchmarks import autoencoder, pipeline, robustness, scale, stars, toolbox
 from benchmarks.harness import Bench
 
 from dracula.core.resources import core_count
@@ -18,6 +18,11 @@ SUITES = {
     "pipeline": pipeline.whole_pipeline,
     "autoencoder": autoencoder.quality,
     "apply": autoencoder.new_spectra,
+    "subtypes": autoencoder.subtypes,
+    "corrupt": robustness.corrupt_rows,
+    "galaxies": robustness.galaxies,
+    "hosts": robustness.host_lines,
+    "gaps": robustness.gaps,
     "training": autoencoder.training_rate,
     "device": autoencoder.on_this_device,
     "h2o": autoencoder.against_h2o,

@@ -110,6 +110,14 @@ def blobs(sizes=(60, 40, 25), n_features=3, seed=0):
     return centres[truth] + np.random.default_rng(seed).normal(size=(len(truth), n_features)), truth
 
 
+def with_host_lines(wavelength, flux, equivalent_width=100, width=10):
+    """Rest-frame flux with simulated Balmer and forbidden lines. Hα has that equivalent width; both are in Å."""
+    lines = {6562.8: 1, 6583.5: 0.3, 6548: 0.1, 6716.4: 0.2, 6730.8: 0.15, 4861.3: 0.33, 5006.8: 0.4, 4958.9: 0.13}
+    sigma, level = width / 2.355, np.nanmedian(flux[np.abs(wavelength - 6563) < 80])
+    profile = sum(share * np.exp(-0.5 * ((wavelength - centre) / sigma) ** 2) for centre, share in lines.items())
+    return flux + level * equivalent_width * profile / (sigma * np.sqrt(2 * np.pi))
+
+
 def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

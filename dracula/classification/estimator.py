@@ -11,7 +11,7 @@ from dracula.classification.novelty import FLAG_SCORE
 from dracula.classification.parameters import DESIGNS, ClassifyParameters
 from dracula.classification.views import FEWEST_COLUMNS
 from dracula.classification.voting import fit_classifier
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, missing_as_nan, require_finite
 from dracula.reduction.estimators import seed_from
 
 
@@ -29,13 +29,16 @@ class PartialGeneralClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Train. `groups` names each row's object, so that validation never sees a copy of a training row."""
         settings = ClassifyParameters.model_validate({"preset": self.preset, "steps": self.steps})
-        rows, y = validate_data(self, X, y, dtype=np.float64)
+        for name, values in (("y", y), ("groups", groups)):
+            if np.ma.is_masked(values):
+                raise ValueError(f"{name} has masked entries; leave those rows out, or fill them in")
+        rows, y = validate_data(self, missing_as_nan(X), y, dtype=np.float64, ensure_all_finite=False)
         check_classification_targets(y)
         check_consistent_length(rows, groups)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has one class; a classifier needs at least two")
-        _refuse_constant(rows)
+        _refuse_unusable(rows)
         objects = np.arange(len(rows)) if groups is None else np.asarray(groups)
         design = DESIGNS[settings.preset]
         self.model_ = fit_classifier(rows, labels, objects, design, seed_from(self.random_state), settings.steps)
@@ -43,8 +46,10 @@ class PartialGeneralClassifier(ClassifierMixin, BaseEstimator):
 
     def _rows(self, X: Any) -> Array:
         check_is_fitted(self)
-        rows: Array = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
-        _refuse_constant(rows)
+        rows: Array = validate_data(
+            self, missing_as_nan(X), reset=False, dtype=[np.float64, np.float32], ensure_all_finite=False
+        )
+        _refuse_unusable(rows)
         return rows
 
     def predict_proba(self, X: Any) -> Array:
@@ -63,6 +68,9 @@ class PartialGeneralClassifier(ClassifierMixin, BaseEstimator):
         return self.model_.novelty.scores(rows) > FLAG_SCORE
 
 
-def _refuse_constant(rows: Array) -> None:
+def _refuse_unusable(rows: Array) -> None:
+    require_finite(
+        rows, "The classifier cannot take masked or missing pixels; bridge them, as dracula.preprocess does."
+    )
     if rows.shape[1] >= FEWEST_COLUMNS and len(constant := np.flatnonzero(np.ptp(rows, axis=1) == 0)):
         raise ValueError(f"row {constant[0]} of X is constant, so it is no spectrum; remove it")

@@ -50,6 +50,5 @@ class GaussianMixture(Clusterer):
             covariances = covariances.reshape(self.n_components, -1, 1) * np.eye(size)
         covariances = np.broadcast_to(covariances, (self.n_components, size, size)).copy()
         rule = MostProbable(fitted.means_, np.arange(self.n_components), "euclidean", fitted.weights_, covariances)
-        probabilities = fitted.predict_proba(features)
         notes = [f"GaussianMixture is fitted on {len(sample):,} rows drawn at random."] * (len(sample) < len(features))
-        return Clusters(probabilities.argmax(axis=1), fitted.means_, rule, probabilities, notes=notes)
+        return Clusters(rule.assign(features), fitted.means_, rule, notes=notes)

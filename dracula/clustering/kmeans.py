@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat
 from dracula.clustering.base import Clusterer, Clusters, must_converge
 from dracula.clustering.rules import nearest_centre
 from dracula.core.arrays import Array, sample_rows
+from dracula.core.census import Census
 from dracula.core.errors import InputError
 from dracula.core.parameters import Count, Seed
 
@@ -33,19 +34,23 @@ class KMeans(Clusterer):
     n_jobs: Any = None
     """No effect."""
 
-    def _fit(self, features: Array, seed: int) -> Clusters:
+    def rows_to_fit(self, census: Census) -> Array:
+        return census.counted
+
+    def _fit_counted(self, features: Array, census: Census, rows: Array, seed: int) -> Clusters:
         from sklearn import cluster
         from threadpoolctl import threadpool_limits
 
         options = self.model_dump(exclude={"n_jobs"})
         options["random_state"] = seed = seed if self.random_state is None else self.random_state
-        sample = features[sample_rows(len(features), max(_SEARCHED_ROWS, 10 * self.n_clusters), seed)]
+        sample = rows[sample_rows(len(rows), max(_SEARCHED_ROWS, 10 * self.n_clusters), seed)]
         too_few = f"there are fewer than {self.n_clusters} distinct rows; lower KMeans_n_clusters"
         # One thread: sums then come in one order, and small fits do not wait on each other.
         with must_converge(too_few), threadpool_limits(1, "openmp"):
-            fitted = cluster.KMeans(**options).fit(sample)
-            if len(sample) < len(features):
-                fitted = cluster.KMeans(**options | {"init": fitted.cluster_centers_, "n_init": 1}).fit(features)
+            fitted = cluster.KMeans(**options).fit(features[sample], sample_weight=census.weights[sample])
+            if len(sample) < len(rows):
+                finish = cluster.KMeans(**options | {"init": fitted.cluster_centers_, "n_init": 1})
+                fitted = finish.fit(features[rows], sample_weight=census.weights[rows])
         if fitted.n_iter_ >= self.max_iter:
             raise InputError(f"KMeans did not converge in {self.max_iter} iterations; raise KMeans_max_iter")
         return Clusters(fitted.labels_, fitted.cluster_centers_, nearest_centre(fitted.cluster_centers_))

@@ -57,14 +57,19 @@ class MostProbable(Rule):
     weights: Array
     covariances: Array
 
-    def assign(self, features: Array) -> Array:
+    def probabilities(self, features: Array) -> Array:
+        """(rows, points)"""
+        from scipy.special import softmax
         from scipy.stats import multivariate_normal
 
         scores = [
             np.log(weight) + np.atleast_1d(multivariate_normal(mean, covariance, allow_singular=True).logpdf(features))
             for weight, mean, covariance in zip(self.weights, self.points, self.covariances, strict=True)
         ]
-        return np.asarray(self.labels[np.argmax(scores, axis=0)])
+        return np.asarray(softmax(np.nan_to_num(scores), axis=0).T)
+
+    def assign(self, features: Array) -> Array:
+        return np.asarray(self.labels[self.probabilities(features).argmax(axis=1)])
 
 
 RULES = (NearestPoint, NeighbourVote, MostProbable)

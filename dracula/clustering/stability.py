@@ -7,6 +7,7 @@ import numpy as np
 from dracula.clustering.base import Clusterer
 from dracula.clustering.rules import NOISE
 from dracula.core.arrays import Array, Progress, no_progress, sample_rows
+from dracula.core.census import Census
 from dracula.core.errors import InputError
 
 STABLE = 0.75
@@ -20,7 +21,7 @@ class Stability:
     """What refits on resampled objects made of a clustering."""
 
     jaccard: Array
-    """(clusters,) each cluster's mean overlap with its best match."""
+    """(clusters,) each cluster's mean overlap with its best match; 0 for a cluster of one object."""
     confidence: Array
     """(rows,) the share of refits that keep a row with its cluster."""
     refits: int
@@ -32,7 +33,7 @@ def resample(
     method: Clusterer,
     features: Array,
     labels: Array,
-    objects: Array,
+    census: Census,
     n_resamples: int,
     seed: int,
     progress: Progress = no_progress,
@@ -42,24 +43,23 @@ def resample(
 
     rng = np.random.default_rng(seed)
     n_clusters = labels.max() + 1
-    _, objects = np.unique(objects, return_inverse=True)
-    share = min(SHARE_OF_OBJECTS, MOST_ROWS / len(features))
-    overlaps, agreed, rows = [], np.zeros(len(labels)), np.empty(0, int)
+    objects = np.unique(census.objects[census.counted])
+    share = min(SHARE_OF_OBJECTS, MOST_ROWS / len(census.counted))
+    overlaps, agreed, n_rows = [], np.zeros(len(labels)), 0
     for attempt in range(n_resamples):
         progress(attempt / n_resamples)
-        drawn = sample_rows(objects.max() + 1, max(round(share * (objects.max() + 1)), 1), int(rng.integers(2**31)))
-        rows = np.flatnonzero(np.isin(objects, drawn))
+        drawn = objects[sample_rows(len(objects), max(round(share * len(objects)), 1), int(rng.integers(2**31)))]
+        subset = census.without(~np.isin(census.objects, drawn))
         try:
-            refit = method.fit(features[rows], int(rng.integers(2**31)))
+            refit = method.fit(features, int(rng.integers(2**31)), subset)
         except InputError:
             continue
-        again = refit.rule.assign(features)
-        again[rows] = refit.labels
+        again, n_rows = refit.labels, len(method.rows_to_fit(subset))
         # The last row and column count noise, whose label is -1.
         shared = np.zeros((n_clusters + 1, len(refit.centres) + 1))
-        np.add.at(shared, (labels, again), 1)
+        np.add.at(shared, (labels, again), census.weights)
         union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
-        jaccard = (shared / np.maximum(union, 1))[:-1, :-1]
+        jaccard = (shared / np.maximum(union, 1e-300))[:-1, :-1]
         overlaps.append(jaccard.max(axis=1, initial=0))
         match = np.full(n_clusters + 1, NOISE - 1)
         ours, theirs = linear_sum_assignment(jaccard, maximize=True)
@@ -67,4 +67,8 @@ def resample(
         agreed += match[labels] == again
     if not overlaps:
         return None
-    return Stability(np.mean(overlaps, axis=0), agreed / len(overlaps), len(overlaps), len(rows))
+    # One object is found again whenever it is drawn, which says nothing about another sample.
+    members = np.unique(np.column_stack((labels, census.objects))[labels != NOISE], axis=0)[:, 0]
+    lone = np.bincount(members, minlength=n_clusters) < 2
+    confidence = np.where(np.append(lone, False)[labels], 0, agreed / len(overlaps))
+    return Stability(np.where(lone, 0, np.mean(overlaps, axis=0)), confidence, len(overlaps), n_rows)

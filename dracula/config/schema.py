@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 from dracula.classification.parameters import ClassifyParameters
 from dracula.clustering.quality import INDICES, IndexParameters
 from dracula.clustering.registry import CLUSTERERS
+from dracula.core.census import CountBy
 from dracula.core.parameters import Count, FileName, Parameters, Seed
 from dracula.reduction.registry import REDUCERS
 from dracula.som.parameters import SomParameters
@@ -69,6 +70,11 @@ class Settings(Parameters):
     """The rows to cluster, by column: {"phase": (-3, 3), "source": ["cfa"]}. Ends are included; None is open."""
     MASK_ONE_PER_OBJECT: bool = False
     """Keep each object's spectrum nearest the middle of the phase range."""
+
+    COUNT_BY: CountBy = "object"
+    """What counts once in the clusters, their quality, the mean spectra and the map."""
+    SET_ASIDE_EXTREMES: bool = True
+    """Keep a row out of the fits, and label it -1, if it would take a component or a cluster for itself."""
 
     REDUCTION_METHOD: ReducerName = "Autoencoder"
     """The reducer."""

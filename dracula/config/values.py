@@ -61,6 +61,10 @@ class Config:
         """Some general settings, by key."""
         return {key: getattr(self.settings, key) for key in keys}
 
+    def unusual(self, *keys: str) -> dict[str, Any]:
+        """Those of some general settings that are not at their defaults."""
+        return {key: value for key, value in self.picked(*keys).items() if value != Settings.model_fields[key].default}
+
     def sets(self, prefix: str) -> bool:
         """Whether the user gave any key with this prefix."""
         return any(KEYS[key][0] == prefix for key in self.values)

@@ -2,7 +2,8 @@
 
 import mmap
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ Progress: TypeAlias = Callable[[float], None]
 """Called with the fraction of a job that is done."""
 
 CHUNK_VALUES = 1 << 21
+MISSING = -9999
+"""What surveys write where there is no value."""
 
 
 def no_progress(fraction: float) -> None:
@@ -31,16 +34,62 @@ def row_slices(n_rows: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
-def take(matrix: Array, rows: slice | Array, dtype: type = np.float64) -> Array:
-    """A copy of some rows. The pages of a memory map are handed back, so they do not stay resident."""
+@dataclass
+class _SomeRows:
+    """Rows of a memory map, which `take` reads only when they are asked for."""
+
+    matrix: Array
+    rows: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.rows), *self.matrix.shape[1:]
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+
+def some_rows(matrix: Array, rows: Array) -> Array:
+    """`matrix[rows]` without a copy, for `take` and `chunks` to read."""
+    return cast(Array, _SomeRows(matrix, rows))
+
+
+def missing_as_nan(values: Any) -> Any:
+    """Values with NaN for each that is masked or -9999. Anything that holds neither is given back as it is."""
+    mask = getattr(values, "mask", None)
+    if isinstance(mask, np.ndarray | np.bool_) and np.asarray(values).dtype.kind in "fiub":
+        values = np.where(mask, np.nan, np.asarray(values))
+    elif isinstance(values, list | tuple) and any(hasattr(row, "mask") for row in values):
+        values = np.array([missing_as_nan(row) for row in values])
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "fi" or values.itemsize < 2:
+        return values
+    # Compared in the values' own type, since half precision holds it as -10000.
+    missing = values == values.dtype.type(MISSING)
+    return np.where(missing, np.nan, values) if missing.any() else values
+
+
+def take(matrix: Array, rows: slice | Array) -> Array:
+    """A float64 copy of some rows, with NaN for each -9999."""
+    source: Any = matrix
+    while isinstance(source, _SomeRows):
+        source, rows = source.matrix, source.rows[rows]
+    return np.asarray(missing_as_nan(_copy(source, rows)), float)
+
+
+def _copy(matrix: Array, rows: slice | Array) -> Array:
+    """The pages of a memory map are handed back, so they do not stay resident."""
     mapping = getattr(matrix, "_mmap", None)
     if mapping is None or not hasattr(mmap, "MADV_DONTNEED") or getattr(matrix, "mode", "") != "r":
-        return np.array(matrix[rows], dtype=dtype)
+        return np.array(matrix[rows])
     if isinstance(rows, slice):
-        values: Array = np.array(matrix[rows], dtype=dtype)
+        values: Array = np.array(matrix[rows])
         mapping.madvise(mmap.MADV_DONTNEED)
         return values
-    values = np.empty((len(rows), *matrix.shape[1:]), dtype)
+    values = np.empty((len(rows), *matrix.shape[1:]), matrix.dtype)
     for start in range(0, len(rows), 1024):
         values[start : start + 1024] = matrix[rows[start : start + 1024]]
         mapping.madvise(mmap.MADV_DONTNEED)
@@ -68,7 +117,7 @@ def sample_rows(n_rows: int, limit: int, seed: int = 0) -> Array:
 def first_where(matrix: Array, test: Callable[[Array], Array]) -> tuple[int, int] | None:
     """Row and column, counted from 1, of the first value that passes `test`."""
     for rows in row_slices(*matrix.shape):
-        found = test(take(matrix, rows, matrix.dtype.type))
+        found = test(take(matrix, rows))
         if found.any():
             row, column = np.argwhere(found)[0]
             return int(rows.start + row + 1), int(column + 1)
@@ -76,12 +125,43 @@ def first_where(matrix: Array, test: Callable[[Array], Array]) -> tuple[int, int
 
 
 def require_finite(matrix: Array, mend: str) -> None:
-    """Refuse a matrix with NaN or infinity, naming the first one."""
+    """Refuse a matrix with NaN, -9999 or infinity, naming the first one."""
     if place := first_where(matrix, lambda values: ~np.isfinite(values)):
-        raise InputError(f"row {place[0]}, column {place[1]} is not a finite number (NaN or inf). {mend}")
+        stored = matrix[place[0] - 1, place[1] - 1]
+        fault = f"is {MISSING}, a missing value" if np.isfinite(stored) else "is not a finite number (NaN or inf)"
+        raise InputError(f"row {place[0]}, column {place[1]} {fault}. {mend}")
 
 
 def largest_entry_signs(vectors: Array) -> Array:
     """For each row, the sign that makes its largest entry positive: eigenvectors have none of their own."""
     largest = np.take_along_axis(vectors, np.abs(vectors).argmax(axis=1)[:, None], axis=1)
     return np.where(largest < 0, -1.0, 1.0)
+
+
+def runs(flags: Array) -> list[tuple[int, int]]:
+    """Start and end of each run of True."""
+    padded = np.zeros(len(flags) + 2, bool)
+    padded[1:-1] = flags
+    changes = (padded[1:] != padded[:-1]).nonzero()[0].tolist()
+    return list(zip(changes[::2], changes[1::2], strict=True))
+
+
+def row_hashes(rows: Array) -> Array:
+    """A 64-bit number for each row of floats, the same for rows whose values are the same."""
+    bits = np.ascontiguousarray(rows, float).view(np.uint64)
+    multipliers = np.random.default_rng(0).integers(2**64, size=(2, bits.shape[1]), dtype=np.uint64) | np.uint64(1)
+    # A product carries only upwards, so the high half of each value also enters from below.
+    return np.asarray(bits @ multipliers[0] + (bits >> np.uint64(32)) @ multipliers[1])
+
+
+def first_copies(keys: Array) -> Array:
+    """True for each key that has not appeared before."""
+    first = np.zeros(len(keys), bool)
+    first[np.unique(keys, return_index=True)[1]] = True
+    return first
+
+
+def feature_hashes(features: Array) -> Array:
+    """`row_hashes` to single precision: the last digits of a copy's features depend on its place in the matrix."""
+    with np.errstate(over="ignore"):
+        return row_hashes(features.astype(np.float32))

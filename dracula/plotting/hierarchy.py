@@ -35,13 +35,13 @@ def dendrogram(tree: Array, labels: Array) -> Figure:
     )
     series = by_cluster(labels)[:MOST_NAMED]
     axes.legend([axes.plot([], [], color=one.colour)[0] for one in series], [one.title for one in series], ncols=2)
-    axes.set(xlabel="Spectra in each branch", ylabel="Distance at the merge")
+    axes.set(xlabel="Leaves in each branch", ylabel="Distance at the merge")
     return figure
 
 
 @styled
 def splitting(
-    frame: Frame | None, flux: Array | None, labelings: Sequence[Array], known: list[Series], note: str
+    frame: Frame | None, flux: Array | None, weights: Array, labelings: Sequence[Array], known: list[Series], note: str
 ) -> Figure:
     """Mean spectra for each clustering of the same rows, beside bands that show which groups split."""
     counts = [len(np.unique(labels[labels >= 0])) for labels in labelings]
@@ -51,10 +51,12 @@ def splitting(
         assert frame is not None and flux is not None
         axes = figure.add_subplot(grid[row, 0])
         series = [one for one in by_cluster(labels) if one.is_group][:MOST_NAMED]
-        lines = [axes.plot(frame.x, mean_and_spread(flux[one.members])[0], color=one.colour)[0] for one in series]
+        lines = [
+            axes.plot(frame.x, mean_and_spread(flux, weights, one.members)[0], color=one.colour)[0] for one in series
+        ]
         axes.legend(
             lines,
-            [_with_usual_label(one, known) for one in series],
+            [_with_usual_label(one, known, weights) for one in series],
             title=f"k = {counts[row]}",
             fontsize=8,
             ncols=1 + (len(series) > 2),
@@ -87,8 +89,8 @@ def _colour(label: int) -> str:
     return COLOURS[label % len(COLOURS)] if label >= 0 else GREY
 
 
-def _with_usual_label(cluster: Series, known: list[Series]) -> str:
-    shares = {one.name: np.count_nonzero(cluster.members & one.members) for one in known if one.is_group}
+def _with_usual_label(cluster: Series, known: list[Series], weights: Array) -> str:
+    shares = {one.name: weights[cluster.members & one.members].sum() for one in known if one.is_group}
     if not any(shares.values()):
         return cluster.title
     usual = max(shares, key=shares.__getitem__)

@@ -21,14 +21,14 @@ def cell_grid(
     weights: Array,
     cells: Array,
     labels: Array,
-    spectra: tuple[Frame, Array, Array] | None,
+    spectra: tuple[Frame, Array, Array, Array] | None,
     spaces: tuple[float, float],
     annotate: bool,
     note: str,
 ) -> Figure:
     """Each cell's mean spectrum with 1σ and 2σ bands, its count and its majority label.
 
-    `spectra` is the frame, some rows' flux, and those rows' cells. Without it, the prototypes are drawn.
+    `spectra` is the frame, and some rows' flux, weights and cells. Without it, the prototypes are drawn.
     All cells share one Axes, which is many times faster than one each.
     """
     nx, ny, n_features = weights.shape
@@ -36,7 +36,7 @@ def cell_grid(
     axes = figure.add_subplot()
     width, height = 1 / (1 + spaces[0]), 1 / (1 + spaces[1])
     if spectra:
-        frame, flux, flux_cells = spectra
+        frame, flux, row_weights, flux_cells = spectra
         across = (frame.x - frame.x[0]) / np.ptp(frame.x)
         low, high = np.nanpercentile(flux, [0.1, 99.7])
         note = f"Mean spectra with 1σ and 2σ bands. {frame.x_label}: {frame.x[0]:g} to {frame.x[-1]:g}. {note}"
@@ -60,7 +60,7 @@ def cell_grid(
         if not spectra:
             axes.plot(x, up(weights[i, j]), ".-" if n_features < 20 else "-", color=COLOURS[0], lw=1)
         elif (drawn := (flux_cells == (i, j)).all(axis=1)).any():
-            mean, spread = mean_and_spread(flux[drawn])
+            mean, spread = mean_and_spread(flux, row_weights, drawn)
             for sigmas, colour in ((2, "#BBDDF3"), (1, "#B48BC8")):
                 axes.fill_between(x, up(mean - sigmas * spread), up(mean + sigmas * spread), color=colour, lw=0)
             axes.plot(x, up(mean), color="black", lw=0.7)

@@ -1,6 +1,5 @@
 """Spectra: cluster means, eigenspectra, reconstructions and single files."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,6 +23,8 @@ class Frame:
     y_label: str = "Flux / median"
     lines: dict[str, float] = field(default_factory=dict)
     """Names and wavelengths to mark."""
+    flux_name: str = "Input"
+    """What a legend calls the spectra themselves."""
 
     def dress(self, axes: Any, *, name_lines: bool = False) -> None:
         """Set the range and mark the lines."""
@@ -36,14 +37,19 @@ class Frame:
             top.set_xticks(list(visible.values()), list(visible), fontsize=8)
 
 
-def mean_and_spread(flux: Array) -> tuple[Array, Array]:
-    """Over rows, leaving out missing pixels."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nanmean(flux, axis=0), np.nanstd(flux, axis=0)
+def mean_and_spread(flux: Array, weights: Array, members: Array) -> tuple[Array, Array]:
+    """Weighted, over the rows that are `members`, leaving out missing pixels."""
+    known = np.isfinite(flux[members])
+    values, totals = np.where(known, flux[members], 0), weights[members] @ known
+    totals[totals == 0] = np.nan
+    mean = weights[members] @ values / totals
+    return mean, np.sqrt(weights[members] @ (known * (values - mean) ** 2) / totals)
 
 
 @styled
-def cluster_spectra(frame: Frame, flux: Array, clusters: list[Series], known: list[Series], note: str = "") -> Figure:
+def cluster_spectra(
+    frame: Frame, flux: Array, weights: Array, clusters: list[Series], known: list[Series], note: str = ""
+) -> Figure:
     """All the clusters' means, then each with its 1σ spread; the known labels' means are dashed over them."""
     clusters, known = [one for one in clusters if one.is_group], [one for one in known if one.is_group]
     if len(clusters) > MOST_NAMED:
@@ -53,15 +59,15 @@ def cluster_spectra(frame: Frame, flux: Array, clusters: list[Series], known: li
     figure = new_figure(10, 3.6 + 2.3 * n_rows)
     grid = figure.add_gridspec(1 + n_rows, 2, height_ratios=[1.45] + [1] * n_rows)
     top = figure.add_subplot(grid[0, :])
-    known_means = [mean_and_spread(flux[one.members])[0] for one in known]
+    known_means = [mean_and_spread(flux, weights, one.members)[0] for one in known]
     handles = []
     for index, one in enumerate(clusters):
-        mean, spread = mean_and_spread(flux[one.members])
+        mean, spread = mean_and_spread(flux, weights, one.members)
         handles += top.plot(frame.x, mean, color=one.colour, lw=1.8)
         axes = figure.add_subplot(grid[1 + index // 2, index % 2])
         axes.fill_between(frame.x, mean - spread, mean + spread, color=one.colour, alpha=0.25, lw=0)
         lines, names = axes.plot(frame.x, mean, color=one.colour, lw=1.8), [f"{one.title}, ±1σ"]
-        shares = [np.count_nonzero(one.members & label.members) for label in known]
+        shares = [weights[one.members & label.members].sum() for label in known]
         if any(shares):
             usual = int(np.argmax(shares))
             lines += axes.plot(frame.x, known_means[usual], color="black", lw=1, dashes=_DASHES[usual % len(_DASHES)])
@@ -83,7 +89,7 @@ def cluster_spectra(frame: Frame, flux: Array, clusters: list[Series], known: li
 
 
 @styled
-def every_spectrum(frame: Frame, flux: Array, cluster: Series, note: str = "") -> Figure:
+def every_spectrum(frame: Frame, flux: Array, weights: Array, cluster: Series, note: str = "") -> Figure:
     """Each spectrum of one cluster, under their mean."""
     figure = new_figure(10, 5.5)
     axes, members = figure.add_subplot(), flux[cluster.members]
@@ -92,16 +98,16 @@ def every_spectrum(frame: Frame, flux: Array, cluster: Series, note: str = "") -
     axes.add_collection(
         LineCollection(list(curves), colors=cluster.colour, linewidths=0.5, alpha=alpha, rasterized=len(members) > 300)
     )
-    axes.plot(frame.x, mean_and_spread(members)[0], color="black", lw=1.6)
+    axes.plot(frame.x, mean_and_spread(flux, weights, cluster.members)[0], color="black", lw=1.6)
     frame.dress(axes, name_lines=True)
     axes.set(title=cluster.title, xlabel=frame.x_label, ylabel=frame.y_label)
     footnote(figure, note)
     return figure
 
 
-def pages(frame: Frame, flux: Array, clusters: list[Series], note: str) -> Iterator[Figure]:
+def pages(frame: Frame, flux: Array, weights: Array, clusters: list[Series], note: str) -> Iterator[Figure]:
     """A page per cluster."""
-    return (every_spectrum(frame, flux, one, note) for one in clusters if one.is_group)
+    return (every_spectrum(frame, flux, weights, one, note) for one in clusters if one.is_group)
 
 
 @styled
@@ -128,16 +134,16 @@ def eigenspectra(wavelength: Array | None, mean: Array, components: Array, expla
 
 
 @styled
-def reconstructions(frame: Frame, titles: Sequence[str], observed: Array, models: dict[str, Array]) -> Figure:
-    """Each observed spectrum under what each named model makes of it."""
+def reconstructions(frame: Frame, titles: Sequence[str], flux: Array, models: dict[str, Array]) -> Figure:
+    """Each spectrum under what each named model makes of it."""
     n_columns = min(len(titles), 2)
     n_rows = -(-len(titles) // 2)
     figure = new_figure(10 if n_columns > 1 else 8, 2.5 * n_rows + (1.8 if n_columns == 1 else 0.3))
     grid = figure.subplots(n_rows, n_columns, squeeze=False, sharex=True)
     for index, (axes, title) in enumerate(zip(grid.ravel(), titles, strict=False)):
-        axes.plot(frame.x, observed[index], color="black", lw=1.5, label="Observed")
-        for name, flux in models.items():
-            axes.plot(frame.x, flux[index], lw=1.2, label=name)
+        axes.plot(frame.x, flux[index], color="black", lw=1.5, label=frame.flux_name)
+        for name, model in models.items():
+            axes.plot(frame.x, model[index], lw=1.2, label=name)
         axes.set_title(title, fontsize=9)
         frame.dress(axes, name_lines=n_columns == 1)
     for axes in grid[:, 0]:

@@ -49,6 +49,11 @@ class Reducer(Stored):
         """Learn from `matrix` (rows, columns), whose 1σ `errors` have the same shape."""
         raise NotImplementedError
 
+    @staticmethod
+    def comparable(rows: Array) -> Array:
+        """Rows without the differences that the method ignores."""
+        return rows
+
     def encode(self, rows: Array, errors: Array | None) -> Array:
         """The features of rows that are in memory."""
         raise NotImplementedError

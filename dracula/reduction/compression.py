@@ -16,6 +16,8 @@ ROW_VARIANCE = 300.0
 """Rows are scaled to this total variance, for which the networks' settings were chosen."""
 # The share of the variance that a good model leaves unexplained. Errors well below it make no difference.
 _MISFIT = 0.05
+# A corrupt value must not overflow the networks' single precision.
+_LARGEST_VALUE = 1e6
 
 
 @dataclass
@@ -74,7 +76,7 @@ class Compression(Stored):
     def standardise(self, rows: Array, errors: Array | None) -> tuple[Array, Array | None]:
         """Centred, scaled rows with zeros at missing pixels, and weights from 0 to 1 (None if all are 1)."""
         good = usable(rows, errors)
-        values = (rows - self.mean) / self.scale
+        values = ((rows - self.mean) / self.scale).clip(-_LARGEST_VALUE, _LARGEST_VALUE)
         if errors is None and good.all():
             return values, None
         return np.where(good, values, 0), _weights(good, errors, self.tolerance)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from dracula.core.arrays import Array
+from dracula.core.errors import InputError
 from dracula.core.parameters import Count
 from dracula.reduction.base import Context, Reducer, ReducerParameters
 
@@ -22,7 +23,7 @@ class DeepLearningParameters(ReducerParameters):
     n_layers: Count | None = None
     """The hidden layer that gives the features, counted from 1. Unset: the narrowest."""
     activation: Literal["Tanh", "TanhWithDropout", "Rectifier", "RectifierWithDropout"] = "Tanh"
-    """The activation function."""
+    """The activation function. Training with a rectifier is refused: H2O then rebuilds no value below the mean."""
     epochs: PositiveFloat = 100
     """Passes over the rows. All are run: H2O's early stopping is off."""
     seed: int | None = None
@@ -90,6 +91,11 @@ class DeepLearningModel(Reducer):
     def fit(cls, matrix: Array, errors: Array | None, settings: DeepLearningParameters, context: Context) -> Self:
         from dracula.reduction.h2o_training import train_with_h2o
 
+        if settings.activation.startswith("Rectifier"):
+            raise InputError(
+                f"DeepLearning_activation = {settings.activation!r} cannot work: H2O rectifies the output too, so the "
+                "network cannot rebuild its rows. Use 'Tanh', or REDUCTION_METHOD = 'Autoencoder'"
+            )
         return train_with_h2o(cls, matrix, settings, context)
 
     def _run(self, values: Array, start: int, end: int) -> Array:

@@ -9,15 +9,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, missing_as_nan
+from dracula.core.errors import InputError
 from dracula.reduction.autoencoder import AutoencoderModel, AutoencoderParameters
 from dracula.reduction.base import Context, Reducer, check_rows
 from dracula.reduction.empca import EmpcaModel, EmpcaParameters
+from dracula.reduction.fitting import fit_safely
 
 
 class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     _method: type[Reducer]
     model_: Any
+    set_aside_extremes: bool
 
     def _settings(self, matrix: Array) -> Any:
         raise NotImplementedError
@@ -26,18 +29,29 @@ class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         options = {"dtype": [np.float64, np.float32], "ensure_min_samples": 2 if reset else 1}
         # With errors, any value may stand at a pixel that they mark as missing.
         finite = "allow-nan" if errors is None else False
-        matrix = validate_data(self, X, reset=reset, ensure_all_finite=finite, **options)
+        matrix = validate_data(self, missing_as_nan(X), reset=reset, ensure_all_finite=finite, **options)
         if errors is not None:
-            errors = check_array(errors, ensure_all_finite=False, input_name="errors")
+            errors = _errors_for(matrix, errors)
         check_rows(self._method, type(self).__name__, matrix, errors)
         return matrix, errors
 
     def fit(self, X: Any, y: Any = None, errors: Any = None) -> Self:
-        """Learn from X (rows, columns). `errors` are its 1σ; NaN in either marks a missing pixel. `y` is ignored."""
+        """Learn from X (rows, columns). `y` is ignored.
+
+        `errors` are its 1σ: one for each value, one for each column, one for each row as (rows, 1), or one for all.
+        NaN, -9999 or a mask in either marks a missing pixel. A row so extreme that it would take a component for
+        itself is left out with a warning, and `set_aside_` holds the indices of those.
+        """
         matrix, errors = self._validated(X, errors, reset=True)
-        settings = self._settings(matrix)
-        self.model_ = self._method.fit(matrix, errors, settings, Context())
-        self._n_features_out = settings.n_components
+        settings, name = self._settings(matrix), type(self).__name__
+        fit = fit_safely(
+            self._method, matrix, errors, settings, Context(), set_aside=self.set_aside_extremes, skip_repeats=False
+        )
+        self.model_, self.set_aside_, self._n_features_out = fit.model, fit.set_aside, settings.n_components
+        if len(fit.set_aside):
+            warnings.warn(f"{name} did not learn from rows {fit.set_aside}, which are too extreme", stacklevel=2)
+        for warning in fit.warnings:
+            warnings.warn(f"{name} {warning}", stacklevel=2)
         return self
 
     def transform(self, X: Any, errors: Any = None) -> Array:
@@ -52,7 +66,7 @@ class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     def inverse_transform(self, X: Any) -> Array:
         """The rows that features stand for."""
         check_is_fitted(self)
-        features = check_array(X)
+        features = check_array(missing_as_nan(X))
         if features.shape[1] != self._n_features_out:
             raise ValueError(f"X has {features.shape[1]} features, but the model gives {self._n_features_out}")
         return np.asarray(self.model_.inverse_transform(features))
@@ -77,6 +91,7 @@ class Autoencoder(_WeightedReducer):
         steps: int | None = None,
         refine_steps: int = 4,
         max_rows: int | None = None,
+        set_aside_extremes: bool = True,
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
@@ -85,10 +100,12 @@ class Autoencoder(_WeightedReducer):
         self.steps = steps
         self.refine_steps = refine_steps
         self.max_rows = max_rows
+        self.set_aside_extremes = set_aside_extremes
         self.random_state = random_state
 
     def _settings(self, matrix: Array) -> AutoencoderParameters:
         values = self.get_params()
+        del values["set_aside_extremes"]
         return AutoencoderParameters(seed=seed_from(values.pop("random_state")), **values)
 
 
@@ -108,12 +125,14 @@ class EMPCA(_WeightedReducer):
         smooth: int = 0,
         n_iter: int = 50,
         tol: float = 1e-6,
+        set_aside_extremes: bool = True,
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
         self.smooth = smooth
         self.n_iter = n_iter
         self.tol = tol
+        self.set_aside_extremes = set_aside_extremes
         self.random_state = random_state
 
     def _settings(self, matrix: Array) -> EmpcaParameters:
@@ -135,6 +154,20 @@ class EMPCA(_WeightedReducer):
                 2,
             )
         return self
+
+
+def _errors_for(matrix: Array, errors: Any) -> Array:
+    """A σ for each value of the matrix."""
+    sigma = np.asarray(missing_as_nan(errors), float)
+    if sigma.ndim == 1 and len(sigma) == len(matrix) > 1:
+        raise InputError(
+            f"errors has {len(sigma)} values, as many as X has rows; give shape ({len(sigma)}, 1) for one σ a row, "
+            "or (1, columns) for one σ a column"
+        )
+    try:
+        return np.broadcast_to(sigma, matrix.shape)
+    except ValueError:
+        raise InputError(f"the errors have shape {sigma.shape}, but the matrix has {matrix.shape}") from None
 
 
 def seed_from(random_state: Any) -> int:

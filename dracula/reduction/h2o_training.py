@@ -128,7 +128,7 @@ def _wait(h2o: Any, job_key: str, context: Context) -> None:
     if job["status"] != "DONE":
         reason = " ".join(str(job["exception"]).split())
         if "unstable" in reason:
-            raise InputError("H2O's network became unstable; set DeepLearning_activation = 'Tanh', or try another seed")
+            raise InputError("H2O's network became unstable; try another DeepLearning_seed, or fewer hidden layers")
         raise RunError(f"H2O's training ended as {job['status']}: {reason[:400]}")
 
 

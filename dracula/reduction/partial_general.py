@@ -86,5 +86,9 @@ class PartialGeneralModel(Reducer):
         parts = (partial, pooling_matrix(matrix.shape[1], settings.n_general, context.seed))
         return cls(mean, np.hstack([part / (np.sqrt((rows @ part).var(axis=0).sum()) or 1) for part in parts]))
 
+    @staticmethod
+    def comparable(rows: Array) -> Array:
+        return min_max(rows)
+
     def encode(self, rows: Array, errors: Array | None) -> Array:
         return np.asarray((min_max(rows) - self.mean) @ self.projection)

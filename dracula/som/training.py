@@ -13,6 +13,8 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from minisom import MiniSom
 
 from dracula.core.arrays import Array, Progress, no_progress, row_slices
+from dracula.core.census import Census
+from dracula.core.isolation import LARGEST_OFFSET
 from dracula.som.parameters import SomParameters
 
 _BLOCK = 1 << 13
@@ -107,16 +109,30 @@ def sample_order(n_rows: int, total: int, rng: np.random.Generator | None) -> It
         yield from (order[start : start + _BLOCK] for start in range(0, len(order), _BLOCK))
 
 
-def train_map(features: Array, settings: SomParameters, seed: int, progress: Progress = no_progress) -> Map:
-    """Map finite `features` (rows, features)."""
-    features = np.asarray(features, float)
+def by_turns(order: Iterable[Array], rows: Array, units: Array) -> Iterator[Array]:
+    """Blocks of row numbers for blocks of unit numbers: on each pass, a unit gives the next of its `rows`."""
+    rows, counts = rows[np.argsort(units, kind="stable")], np.unique(units, return_counts=True)[1]
+    starts, done = np.cumsum(counts) - counts, 0
+    for block in order:
+        yield rows[starts[block] + (done + np.arange(len(block))) // len(counts) % counts[block]]
+        done += len(block)
+
+
+def train_map(
+    features: Array, settings: SomParameters, seed: int, progress: Progress = no_progress, census: Census | None = None
+) -> Map:
+    """Map finite `features` (rows, features). By object, a pass shows the map one row of each."""
+    features = np.asarray(features, float).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
+    census = census or Census.of(features)
     with warnings.catch_warnings(action="ignore"):  # MiniSom warns of a wide sigma, the original's default.
         som = MiniSom(
             settings.nx, settings.ny, features.shape[1], settings.sigma, settings.learn_rate, random_seed=seed
         )
-    som.random_weights_init(features)
-    total = settings.updates(len(features))
-    order = sample_order(len(features), total, np.random.default_rng(seed) if settings.som_type == "random" else None)
+    each, counted = census.unweighted_rows(), census.counted
+    som.random_weights_init(features[each])
+    total = settings.updates(len(each))
+    order = sample_order(len(each), total, np.random.default_rng(seed) if settings.som_type == "random" else None)
+    order = by_turns(order, counted, census.objects[counted] if census.count_by == "object" else counted)
     weights = som.get_weights()
     weights[:] = run_updates(weights, features, order, total, settings, progress)
 
@@ -132,6 +148,6 @@ def train_map(features: Array, settings: SomParameters, seed: int, progress: Pro
         weights,
         cells[:, 0],
         u_matrix,
-        float(np.linalg.norm(features - prototypes[nearest[:, 0]], axis=1).mean()),
-        float((np.abs(cells[:, 0] - cells[:, 1]).max(axis=1) > 1).mean()),
+        float(np.average(np.linalg.norm(features - prototypes[nearest[:, 0]], axis=1), weights=census.weights)),
+        float(np.average(np.abs(cells[:, 0] - cells[:, 1]).max(axis=1) > 1, weights=census.weights)),
     )

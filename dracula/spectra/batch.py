@@ -111,7 +111,7 @@ def _describe(row: dict[str, str], spectrum: Spectrum, prepared: Prepared) -> di
         **{key: cell_text(meta[key]) for key in _FROM_HEADER if key in meta and not row.get(key)},
         "errors_from": "scatter" if spectrum.error is None else "file",
         "bridged_angstrom": f"{prepared.bridged:.0f}",
-        "read_notes": "; ".join(spectrum.meta["notes"]),
+        "read_notes": "; ".join([*spectrum.meta["notes"], *prepared.notes]),
     }
 
 
@@ -131,7 +131,7 @@ def preprocess(
         zip(sources, [None] * len(sources) if redshifts is None else redshifts, strict=True)
     ):
         spectrum = source if isinstance(source, Spectrum) else read_spectrum(source)
-        if redshift is not None:
+        if redshift is not None and not np.ma.is_masked(redshift):
             spectrum = replace(spectrum, meta=spectrum.meta | {"redshift": redshift})
         with located(f"spectrum {index}"):
             kept.append(prepare(spectrum, recipe))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import MISSING, Array
 from dracula.core.dates import is_sentinel
 from dracula.core.errors import InputError
 from dracula.spectra import noise, units
@@ -84,7 +84,7 @@ def _is_known(value: Any) -> bool:
 
 
 def _unusable(flux: Array, masked: Array | None) -> Array:
-    unusable: Array = ~np.isfinite(flux) | (flux == -9999)
+    unusable: Array = ~np.isfinite(flux) | (flux == MISSING)
     if masked is not None:
         unusable |= masked
     zero = (flux == 0) & ~unusable

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.core.census import weighted_percentiles
 from dracula.spectra.units import LIGHT_SPEED
 
 SUPERNOVA_LINES = {
@@ -17,6 +18,11 @@ SUPERNOVA_LINES = {
 """Rest wavelengths in Å; blends are given by their mean."""
 TYPICAL_VELOCITY = 11000.0
 """km/s, of the absorption near maximum light."""
+LATEST_PHASE = 15.0
+"""Days from maximum light. Later, the trough is a blend with iron."""
+_LEAST_DEPTH = 0.08
+# Of the flux near 6530 Å over the line's own emission peak. Beyond it the spectrum is old, or has hydrogen.
+_HIGHEST_RED_PEAK = 1.1
 
 
 def blueshifted(rest: float | Array, velocity: float | Array) -> Array:
@@ -25,10 +31,10 @@ def blueshifted(rest: float | Array, velocity: float | Array) -> Array:
     return np.asarray(rest * np.sqrt((1 - beta) / (1 + beta)))
 
 
-def silicon_velocity(wavelength: Array, flux: Array) -> Array:
+def silicon_velocity(wavelength: Array, flux: Array, snr: Array | None = None) -> Array:
     """The velocity (km/s) of the Si II 6355 flux minimum in each row of smoothed rest-frame flux.
 
-    NaN where there is no minimum between 5,000 and 21,000 km/s.
+    NaN where no such line absorbs between 5,000 and 21,000 km/s. The lower a row's `snr`, the deeper it must be.
     """
     rest = SUPERNOVA_LINES["Si II 6355"]
     window = (wavelength >= blueshifted(rest, 21000)) & (wavelength <= blueshifted(rest, 5000))
@@ -40,5 +46,28 @@ def silicon_velocity(wavelength: Array, flux: Array) -> Array:
     left, low, right = (trough[np.arange(len(flux)), inner + offset] for offset in (-1, 0, 1))
     with np.errstate(invalid="ignore", divide="ignore"):
         vertex = inner + 0.5 * (left - right) / (left - 2 * low + right)
-    ratio = (np.interp(vertex, np.arange(len(centres)), centres) / rest) ** 2
-    return np.where(inner == lowest, LIGHT_SPEED * (1 - ratio) / (1 + ratio), np.nan)
+    minimum = np.interp(vertex, np.arange(len(centres)), centres)
+
+    def highest(start: float | Array, end: float | Array) -> Array:
+        inside = (wavelength >= np.reshape(start, (-1, 1))) & (wavelength <= np.reshape(end, (-1, 1)))
+        return np.asarray(flux.max(axis=1, where=inside & np.isfinite(flux), initial=0))
+
+    shoulders = np.minimum(highest(minimum - 330, minimum), highest(minimum, minimum + 400))
+    # Smoothed noise alone leaves troughs about this deep.
+    noise = 0 if snr is None else np.nan_to_num(0.5 / np.maximum(snr, 0.5))
+    is_deep = low < (1 - _LEAST_DEPTH - noise) * shoulders
+    is_young = highest(6450, 6620) <= _HIGHEST_RED_PEAK * highest(6250, 6400)
+    ratio = (minimum / rest) ** 2
+    return np.where((inner == lowest) & is_deep & is_young, LIGHT_SPEED * (1 - ratio) / (1 + ratio), np.nan)
+
+
+def typical_velocity(velocities: Array, phases: Array, weights: Array) -> dict[str, float | str | None]:
+    """The median Si II velocity of some spectra and half its 16–84% range; or None, and why."""
+    in_time = ~(phases > LATEST_PHASE)
+    measured = in_time & np.isfinite(velocities)
+    if weights[measured].sum() <= weights.sum() / 2:
+        late = weights[~in_time].sum() >= weights[in_time & ~measured].sum()
+        reason = f"too late: most are past +{LATEST_PHASE:.0f} d" if late else "most show no Si II 6355 line"
+        return {"si_velocity": None, "si_velocity_spread": None, "si_velocity_note": reason}
+    low, middle, high = weighted_percentiles(velocities[measured], weights[measured], [16, 50, 84])
+    return {"si_velocity": round(middle, -1), "si_velocity_spread": round((high - low) / 2, -1)}

@@ -4,18 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, runs
 from dracula.core.errors import InputError
 from dracula.spectra.corrections import correct
+from dracula.spectra.narrow_lines import without_narrow_lines
 from dracula.spectra.noise import local_scatter, middle, scatter
 from dracula.spectra.rebin import Binned, mark_holes, rebin
 from dracula.spectra.recipe import Recipe, Window
-from dracula.spectra.smoothing import savitzky_golay
+from dracula.spectra.smoothing import savitzky_golay, without_ringing
 from dracula.spectra.spectrum import Spectrum
+from dracula.spectra.spikes import find_spikes
 
-# A bridged bin is a guess; this is its σ, as a fraction of the median flux.
+# A bridged bin is a guess; these are its σ in a hole and under a narrow line, as fractions of the median flux.
 _BRIDGE_ERROR = 0.1
+_LINE_ERROR = 0.03
 _ANCHOR_WIDTH = 15.0
+_PLACES_NOTED = 8
 _LEAST_COVERAGE = 0.25
 
 
@@ -32,6 +36,8 @@ class Prepared:
     """Median signal to noise of the file's own pixels within the range."""
     bridged: float
     """How much of the range was filled in, in Å."""
+    notes: list[str]
+    """The spikes and lines that were found."""
 
 
 def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
@@ -45,13 +51,27 @@ def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
     flux = flux / level
     sigma = _noise(wavelength, flux, None if error is None else error / level, good, recipe)
     snr = middle(flux[good] / np.maximum(sigma[good], 1e-6))
+    notes = []
+    if recipe.mask_spikes:
+        stretch = None if recipe.removes_lines else _stretch_of_grid(spectrum, recipe)
+        found = find_spikes(wavelength[good], flux[good], sigma[good], stretch)
+        spikes = np.flatnonzero(good)[found]
+        flux[spikes] = np.nan
+        notes += _note("cosmic-ray spikes masked", wavelength[spikes])
 
     binned = rebin(*mark_holes(wavelength, flux, sigma), recipe.padded_edges)
     np.maximum(binned.covariance[0], max(recipe.error_floor, 1e-6) ** 2, out=binned.covariance[0])
     stretches = _bridge(binned, recipe, windows)
     inside = slice(recipe.margin, recipe.margin + len(recipe.centres))
-    band = savitzky_golay(recipe.smooth_bins, recipe.margin, len(recipe.centres), stretches)
+    band, lines = savitzky_golay(recipe.smooth_bins, recipe.margin, len(recipe.centres), stretches), None
+    if recipe.smooth_bins > 1 and recipe.narrow_lines != "smooth":
+        lines, peaks = _take_out_lines(binned, stretches, recipe)
+        band = without_ringing(band, recipe.margin, binned.flux)
+        done = "bridged" if recipe.removes_lines else "left unsmoothed"
+        notes += _note(f"narrow lines {done}", recipe.padded_centres[peaks])
     smooth = band(binned.flux)
+    if lines is not None and recipe.narrow_lines == "keep":
+        smooth += lines[inside]
     if recipe.transform == "log_derivative" and (negative := smooth <= 0).any():
         if not recipe.keep_partial:
             raise InputError(f"flux not positive after smoothing: at {recipe.centres[negative][0]:.0f} Å")
@@ -71,7 +91,42 @@ def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
     error = np.where(np.isnan(row), np.nan, np.sqrt(variance))
     filled = np.flatnonzero((binned.coverage[inside] < _LEAST_COVERAGE) & ~np.isnan(smooth)) + recipe.margin
     bridged = (recipe.padded_edges[filled + 1] - recipe.padded_edges[filled]).sum()
-    return Prepared(row, error, smooth / (median if median > 0 else 1), snr, float(bridged))
+    return Prepared(row, error, smooth / (median if median > 0 else 1), snr, float(bridged), notes)
+
+
+def _stretch_of_grid(spectrum: Spectrum, recipe: Recipe) -> float:
+    """Wavelengths on the grid over those at rest: 1 + z where the redshift is known and not removed."""
+    redshift = spectrum.meta.get("redshift")
+    at_rest = recipe.deredshift or spectrum.meta.get("rest_frame")
+    return 1.0 if at_rest or redshift is None or np.isnan(redshift) else float(1 + redshift)
+
+
+def _note(what: str, wavelengths: Array) -> list[str]:
+    if not len(wavelengths):
+        return []
+    places = list(dict.fromkeys(f"{value:.0f}" for value in wavelengths))
+    more = f" and {len(places) - _PLACES_NOTED} more" if len(places) > _PLACES_NOTED else ""
+    return [f"{what} (at {', '.join(places[:_PLACES_NOTED])} Å{more})"]
+
+
+def _take_out_lines(binned: Binned, stretches: tuple[tuple[int, int], ...], recipe: Recipe) -> tuple[Array, list[int]]:
+    """Bridge the narrow lines, in place. Gives the flux that was taken from each bin, and each line's highest bin."""
+    lines, variance = binned.flux.copy(), binned.covariance[0]
+    in_line = np.zeros(len(lines), bool)
+    for start, end in stretches:
+        part = slice(start, end)
+        binned.flux[part], in_line[part] = without_narrow_lines(
+            binned.flux[part], np.sqrt(variance[part]), recipe.smooth_bins
+        )
+    lines -= binned.flux
+    if not in_line.any():
+        return lines, []
+    # The line's own noise went with it.
+    bins = np.arange(len(lines))
+    variance[in_line] = _LINE_ERROR**2 + np.interp(bins[in_line], bins[~in_line], variance[~in_line])
+    for lag, covariance in enumerate(binned.covariance[1:], 1):
+        covariance[in_line | np.roll(in_line, -lag)] = 0
+    return lines, [start + int(np.abs(lines[start:end]).argmax()) for start, end in runs(in_line)]
 
 
 def _cut_to_range(
@@ -103,12 +158,6 @@ def _noise(wavelength: Array, flux: Array, error: Array | None, good: Array, rec
     return estimate if error is None else np.fmax(error, estimate)
 
 
-def _runs(flags: Array) -> list[tuple[int, int]]:
-    """Start and end of each run of True."""
-    changes = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(changes[::2], changes[1::2], strict=True))
-
-
 def _bridge(binned: Binned, recipe: Recipe, windows: list[Window]) -> tuple[tuple[int, int], ...]:
     """Fill the holes that may be filled, in place, and give the stretches of bins that can be smoothed."""
     centres, edges, n_bins = recipe.padded_centres, recipe.padded_edges, len(binned.flux)
@@ -121,7 +170,7 @@ def _bridge(binned: Binned, recipe: Recipe, windows: list[Window]) -> tuple[tupl
     for low, high in windows:
         unexplained[(edges[1:] > low) & (edges[:-1] < high)] = 0
     fill = np.zeros(n_bins, bool)
-    for start, end in _runs(missing):
+    for start, end in runs(missing):
         first, last = max(start, recipe.margin), min(end, n_bins - recipe.margin)
         if start == 0 or end == n_bins:
             # Beyond the data nothing is invented, but for the little that the range may lack.
@@ -139,7 +188,7 @@ def _bridge(binned: Binned, recipe: Recipe, windows: list[Window]) -> tuple[tupl
     binned.flux[missing & ~fill] = 0
     variance = binned.covariance[0]
     variance[fill] = _BRIDGE_ERROR**2 + np.interp(centres[fill], centres[~missing], variance[~missing])
-    return tuple(run for run in _runs(~missing | fill) if run[1] - run[0] >= recipe.smooth_bins)
+    return tuple(run for run in runs(~missing | fill) if run[1] - run[0] >= recipe.smooth_bins)
 
 
 def _anchors(flux: Array, centres: Array) -> Array:

@@ -14,8 +14,11 @@ from dracula.core.stored import Stored
 from dracula.spectra.rebin import bin_edges
 
 Transform = Literal["log_derivative", "median", "minmax", "none"]
+NarrowLines = Literal["remove", "keep", "smooth"]
 Window = tuple[PositiveFloat, PositiveFloat]
 MAX_POINTS = 200_000
+# One corrupt derivative must not overflow the flux.
+_LARGEST_LOG = 100.0
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "supernova": {
@@ -28,6 +31,8 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "medium": "air",
         "max_gap": 100.0,
         "max_edge": 0.0,
+        "narrow_lines": "remove",
+        "mask_spikes": True,
     },
     "star": {
         "range": (3800.0, 9000.0),
@@ -39,6 +44,8 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "medium": "vacuum",
         "max_gap": 400.0,
         "max_edge": 250.0,
+        "narrow_lines": "keep",
+        "mask_spikes": True,
     },
 }
 
@@ -58,6 +65,11 @@ class PreprocessParameters(Parameters):
     """How `points` are spread (supernova: linear; star: log)."""
     smooth: NonNegativeFloat | None = None
     """Savitzky-Golay width in Å; 0 for none (supernova: 210; star: 0)."""
+    narrow_lines: NarrowLines | None = None
+    """Lines far narrower than the smoothing: bridge them, leave them unsmoothed, or smooth them too, which rings
+    (supernova: remove; star: keep)."""
+    mask_spikes: bool | None = None
+    """Mask cosmic-ray spikes (both presets: True)."""
     transform: Transform | None = None
     """What a row holds (supernova: log_derivative; star: flux over its median)."""
     deredshift: bool | None = None
@@ -140,11 +152,18 @@ class Recipe(Stored):
     r_v: float
     mask_observed: list[Window]
     mask_rest: list[Window]
+    narrow_lines: NarrowLines
+    mask_spikes: bool
 
     @property
     def n_columns(self) -> int:
         """The length of a row."""
         return len(self.centres) - (self.transform == "log_derivative")
+
+    @property
+    def removes_lines(self) -> bool:
+        """Whether narrow lines are bridged."""
+        return self.smooth_bins > 1 and self.narrow_lines == "remove"
 
     @property
     def margin(self) -> int:
@@ -162,20 +181,36 @@ class Recipe(Stored):
         return bin_edges(self.padded_centres)
 
 
-def to_flux(rows: Array, transform: Transform | None) -> Array:
-    """Rows, or their reconstructions, as flux over its median. NaN stays NaN."""
-    flux = np.asarray(rows, float)
-    if transform == "log_derivative":
-        missing = np.isnan(flux)
-        flux = np.exp(np.pad(np.cumsum(np.where(missing, 0, flux), axis=1), ((0, 0), (1, 0))))
-        flux[np.pad(missing, ((0, 0), (1, 0)), "edge")] = np.nan
-    return normalised(flux)
+def to_flux(rows: Array, transform: Transform | None, like: Array | None = None) -> Array:
+    """Rows as flux over its median. NaN stays NaN.
+
+    Reconstructions are put on the scale of the rows that they are `like`, and not on their own.
+    """
+    if transform != "log_derivative":
+        return np.asarray(rows / _level(rows if like is None else like))
+    logarithm = _log_flux(rows)
+    if like is not None:
+        # A derivative leaves the scale free. It is the one that fits best.
+        logarithm += np.nanmean(_log_flux(like) - logarithm, axis=1, keepdims=True)
+    return np.asarray(
+        np.exp(logarithm.clip(max=_LARGEST_LOG)) / _level(np.exp(_log_flux(rows if like is None else like)))
+    )
+
+
+def _log_flux(derivatives: Array) -> Array:
+    missing = np.isnan(derivatives)
+    total = np.pad(np.cumsum(np.where(missing, 0, derivatives), axis=1, dtype=float), ((0, 0), (1, 0)))
+    return np.where(np.pad(missing, ((0, 0), (1, 0)), "edge"), np.nan, total.clip(-_LARGEST_LOG, _LARGEST_LOG))
 
 
 def normalised(flux: Array) -> Array:
     """Each row over the median of its size, so that flux scale means nothing."""
-    size = np.abs(flux)
+    return np.asarray(flux / _level(flux))
+
+
+def _level(flux: Array) -> Array:
+    size = np.abs(flux, dtype=float)
     median = np.nanmedian if np.isnan(size).any() else np.median
     level = median(size, axis=1, keepdims=True)
     level = np.where(level > 0, level, np.nanmax(size, axis=1, keepdims=True))
-    return np.asarray(flux / np.where(level > 0, level, 1))
+    return np.where(level > 0, level, 1)

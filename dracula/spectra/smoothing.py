@@ -8,6 +8,7 @@ import numpy as np
 from dracula.core.arrays import Array
 
 _ORDER = 2
+_DEEPEST_UNDERSHOOT = 0.2
 
 
 @dataclass
@@ -64,3 +65,34 @@ def savitzky_golay(width: int, first: int, count: int, stretches: tuple[tuple[in
         starts[inside] = np.clip(outputs[inside] - width // 2, start, end - width)
         weights[inside] = fits[outputs[inside] - starts[inside]]
     return Band(starts[:, None] + np.arange(width), weights)
+
+
+def without_ringing(band: Band, first: int, values: Array) -> Band:
+    """The filter, eased into a shorter one with no negative weights wherever it would dig below the `values`.
+
+    `first` is the place of the first output among the values.
+    """
+    n_outputs, width = band.weights.shape
+    reach = max(width // 5, 1)
+    outputs = band(values)
+    # The usual case, quickly: no output is far below the value under it and those beside that.
+    centres = values[first : first + n_outputs]
+    lowest = np.minimum(centres[1:-1], np.minimum(centres[:-2], centres[2:]))
+    if not (outputs[1:-1] < (1 - _DEEPEST_UNDERSHOOT) * lowest).any() and not (outputs <= 0).any():
+        return band
+    taper = 1 + np.cos(np.linspace(-np.pi, np.pi, 2 * reach + 3)[1:-1])
+    local_mean = np.convolve(np.pad(values, 2 * reach, "edge"), taper / taper.sum(), "valid")
+    windows = np.lib.stride_tricks.sliding_window_view(local_mean, 2 * reach + 1)[first : first + n_outputs]
+    lowest_nearby = windows.min(axis=1)
+    rings = (lowest_nearby > 0) & (outputs < (1 - _DEEPEST_UNDERSHOOT) * lowest_nearby)
+    if not rings.any():
+        return band
+    places, ringing = np.arange(n_outputs), np.flatnonzero(rings)
+    after = np.searchsorted(ringing, places).clip(max=len(ringing) - 1)
+    distance = np.minimum(np.abs(places - ringing[after]), np.abs(places - ringing[after - 1]))
+    # The shorter filter is noisier, and must not take the flux below zero either.
+    share = np.where(windows[:, reach] > 0, np.clip(2 - distance / (width / 2), 0, 1), 0)[:, None]
+    offsets = band.columns - (first + places)[:, None]
+    gentle = np.where(np.abs(offsets) <= reach, 1 + np.cos(np.pi * offsets / (reach + 1)), 0)
+    gentle /= np.maximum(gentle.sum(axis=1, keepdims=True), 1e-300)
+    return Band(band.columns, (1 - share) * band.weights + share * gentle)

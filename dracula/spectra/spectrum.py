@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, missing_as_nan
 from dracula.core.errors import InputError
 
 ErrorKind = Literal["sigma", "variance", "ivar", "none"]
@@ -26,8 +26,8 @@ class Spectrum:
     "vacuum"), `label`, `subclass`, `snr`, `mjd`, `t_max`, `phase`, the units, and `notes`."""
 
     def __post_init__(self) -> None:
-        self.wavelength, self.flux = np.asarray(self.wavelength, float), np.asarray(self.flux, float)
-        self.error = None if self.error is None else np.asarray(self.error, float)
+        self.wavelength, self.flux = (np.asarray(missing_as_nan(one), float) for one in (self.wavelength, self.flux))
+        self.error = None if self.error is None else np.asarray(missing_as_nan(self.error), float)
         shapes = {array.shape for array in (self.wavelength, self.flux, self.error) if array is not None}
         if len(shapes) > 1 or self.wavelength.ndim != 1:
             raise InputError(f"wavelength, flux and error must be 1-D and of one length; got {sorted(shapes)}")

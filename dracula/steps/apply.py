@@ -10,15 +10,17 @@ import numpy as np
 
 from dracula.clustering.rules import NeighbourVote, Rule, nearest_centre
 from dracula.core import text
-from dracula.core.arrays import Array, sample_rows
+from dracula.core.arrays import Array, take
+from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import nearest
 from dracula.core.table import Table
-from dracula.reduction.outliers import FLAG_PERCENTILE, OutlierScale, estimate_phase
+from dracula.reduction.outliers import FLAG_PERCENTILE, Outliers, OutlierScale
 from dracula.spectra.batch import Batch
 from dracula.steps import new_spectra, stages
 from dracula.steps.dataset import Dataset
 from dracula.steps.groups import Groups, load_groups
-from dracula.steps.masking import phase_range
+from dracula.steps.outliers import place_columns
+from dracula.steps.placing import place
 from dracula.steps.preprocess import report_rejections
 from dracula.steps.run import Run
 from dracula.steps.saved import Saved, saved_outlier_scale, saved_reducer, saved_rule
@@ -26,10 +28,10 @@ from dracula.workspace import paths
 from dracula.workspace.provenance import Publication
 from dracula.workspace.tables import write_table, write_table_parts
 
-_NEAREST = 3
 _SHOWN_ON_SCREEN = 20
 _PART_ROWS = 200_000
-_IDENTITY = ("file", "row", "spectrum", "name", "phase")
+_IDENTITY = ("file", "row", "spectrum", "name", "phase", "read_notes")
+_REMARKS = ("outlier_kind", "outlier_wavelength", "outlier_column", "phase_note", "read_notes")
 
 
 @dataclass
@@ -37,7 +39,7 @@ class _Reduced:
     table: Table
     rejected: list[dict[str, str]]
     features: Array
-    scores: Array
+    outliers: Outliers
     strangest: dict[int, Array]
     """The values of the rows that may be plotted, by their place."""
 
@@ -47,14 +49,14 @@ def _reduce(saved: Saved, scale: OutlierScale, n_plots: int, batch: Batch) -> _R
     batch = new_spectra.without_unusable(batch, takes_gaps=model.weighted)
     table = Table.from_rows([{key: row[key] for key in _IDENTITY if key in row} for row in batch.rows])
     if not batch.rows:
-        return _Reduced(table, batch.rejected, np.empty(0), np.empty(0), {})
+        return _Reduced(table, batch.rejected, np.empty(0), Outliers(*np.empty((4, 0))), {})
     rows = batch.matrix.astype(float)
     # Errors are used only if the model was trained with some: otherwise its features would not be reproduced.
     errors = batch.errors.astype(float) if saved.weighted and batch.errors is not None else None
     features = model.transform(rows, errors)
-    scores = scale.percentiles(model, rows, errors, features)
-    strangest = {int(index): rows[index].copy() for index in np.argsort(-scores, kind="stable")[:n_plots]}
-    return _Reduced(table, batch.rejected, features, scores, strangest)
+    outliers = scale.judge(model, rows, errors, features)
+    strangest = {int(index): rows[index].copy() for index in np.argsort(-outliers.strangeness, kind="stable")[:n_plots]}
+    return _Reduced(table, batch.rejected, features, outliers, strangest)
 
 
 def main(run: Run, request: new_spectra.Request, *, plots: int = 50) -> None:
@@ -71,20 +73,26 @@ def main(run: Run, request: new_spectra.Request, *, plots: int = 50) -> None:
     to_plot: list[tuple[float, int, Array]] = []
     for part in new_spectra.process(run, job, partial(_reduce, saved, scale, plots), "Applying"):
         rejected += part.rejected
-        to_plot += [(-part.scores[index], count + index, values) for index, values in part.strangest.items()]
+        to_plot += [
+            (-part.outliers.strangeness[index], count + index, values) for index, values in part.strangest.items()
+        ]
         to_plot, part.strangest = sorted(to_plot, key=lambda entry: entry[:2])[:plots], {}
         parts += [part] if len(part.table) else []
         count += len(part.table)
     report_rejections(run.terminal, count, rejected, "applied/rejected.csv")
     names = [name for name in _IDENTITY if any(name in part.table for part in parts)]
     identity = Table(count, {name: np.concatenate([part.table[name] for part in parts]) for name in names})
-    features, scores = (
-        np.concatenate([part.features for part in parts]),
-        np.concatenate([part.scores for part in parts]),
+    features = np.concatenate([part.features for part in parts])
+    scores, kinds, columns = (
+        np.concatenate([getattr(part.outliers, name) for part in parts]) for name in ("score", "kind", "column")
     )
     parts.clear()
 
-    placed = _place(groups, rule, identity, features.astype(float), scores)
+    finite = features.astype(float).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
+    placed = place(groups, rule, identity.numbers("phase"), finite, scores)
+    placed |= {"outlier_kind": kinds, **place_columns(groups.data, columns)}
+    if "read_notes" in identity:
+        placed["read_notes"] = identity.columns.pop("read_notes")
     with run.out.publish(stage) as out:
         pieces = (slice(start, start + _PART_ROWS) for start in range(0, count, _PART_ROWS))
         first = _results(groups.data, identity, features, placed, slice(_SHOWN_ON_SCREEN))
@@ -117,52 +125,20 @@ def _rule(run: Run, groups: Groups) -> Rule:
         return saved_rule(run)
     if stages.labels_file(run) is None:
         return nearest_centre(groups.centres)
-    return NeighbourVote(groups.features, groups.labels, "euclidean")
-
-
-def _place(groups: Groups, rule: Rule, identity: Table, features: Array, scores: Array) -> dict[str, Array]:
-    """Each row's cluster, phase, neighbours and flag."""
-    data = groups.data
-    estimate, spread = estimate_phase(data.features, data.rows.numbers("phase"), features)
-    phase = identity.numbers("phase")
-    flag = np.zeros(len(features), text.TEXT)
-    neighbours = nearest(data.features, features, _NEAREST)[1]
-    if not data.mask.all():
-        apart = nearest(groups.features, groups.features[sample_rows(len(groups.rows), 20_000)], 2)[0][:, -1]
-        far = nearest(groups.features, features, 1)[0][:, 0] > np.quantile(apart, 0.95)
-        flag[far & ~data.mask[neighbours].any(axis=1)] = "unlike the masked rows"
-    if ends := _masked_phases(groups):
-        beyond = (estimate + spread < ends[0]) | (estimate - spread > ends[1])
-        flag[np.isnan(phase) & beyond] = "estimated phase outside the mask"
-        flag[(phase < ends[0]) | (phase > ends[1])] = "phase outside the mask"
-    flag[scores > FLAG_PERCENTILE] = "unlike the training spectra"
-    return {
-        "flag": flag,
-        "nearest_cluster": rule.assign(features),
-        "outlier_score": scores,
-        "phase_estimate": estimate.round(2),
-        "phase_spread": spread.round(2),
-        "neighbours": neighbours,
-    }
-
-
-def _masked_phases(groups: Groups) -> tuple[float, float] | None:
-    """The phases that the mask allows: as MASK_WHERE says, or those that a mask file turns out to select."""
-    config, phases = groups.data.run.config, groups.table.numbers("phase")
-    if (ends := phase_range(config)) or not config.settings.MASK_DATA or np.isnan(phases).all():
-        return ends
-    return np.floor(np.nanmin(phases)), np.ceil(np.nanmax(phases))
+    return NeighbourVote(groups.features[groups.census.counted], groups.labels[groups.census.counted], "euclidean")
 
 
 def _results(data: Dataset, identity: Table, features: Array, placed: dict[str, Array], rows: slice) -> Table:
     """Some lines of applied.csv. A flagged spectrum has no `cluster`."""
     columns: dict[str, Any] = {name: values[rows] for name, values in placed.items()}
     neighbours = columns.pop("neighbours")
+    remarks = {name: columns.pop(name) for name in _REMARKS if name in columns}
     return identity.take(rows).adding(
         **{f"feature_{number}": values for number, values in enumerate(features[rows].T, 1)},
         cluster=np.where(columns["flag"] == "", columns["nearest_cluster"].astype(text.TEXT), "").astype(text.TEXT),
         **columns,
         **{f"nearest_{number}": data.titles(known) for number, known in enumerate(neighbours.T, 1)},
+        **remarks,
     )
 
 
@@ -184,15 +160,17 @@ def _plot(
     else:
         name, other = (
             "Nearest known spectrum",
-            np.asarray(data.matrix[nearest(data.features, features[None], 1)[1][0]]),
+            take(data.matrix, nearest(data.features, features[None], 1)[1][0]),
         )
-    observed, other = data.as_flux(values[None]), data.as_flux(np.where(np.isnan(values), np.nan, other))
+    flux, other = data.with_models(values[None], other)
     facts = [line["flag"] or f"cluster {line['cluster']}", f"outlier percentile {line['outlier_score']}"]
+    if float(line["outlier_score"]) > FLAG_PERCENTILE and line["outlier_wavelength"]:
+        facts.append(f"{line['outlier_kind']} at {float(line['outlier_wavelength']):.0f} Å")
     facts += [f"phase {line['phase_estimate']} ± {line['phase_spread']} d"] if line["phase_estimate"] else []
     figure = reconstructions(
-        frame_for(data, observed.shape[1]),
+        frame_for(data, flux.shape[1]),
         [f"{line['file'][-80:]}\n{', '.join(facts)}"],
-        observed,
+        flux,
         {name: other},
     )
     stem = re.sub(r"[^\w.+-]", "_", Path(line["file"]).stem)[:80]

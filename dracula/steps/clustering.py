@@ -4,6 +4,7 @@ import numpy as np
 
 from dracula.clustering import confounds
 from dracula.clustering.base import Clusterer
+from dracula.clustering.extremes import fit_without_extremes
 from dracula.core.arrays import sample_rows
 from dracula.core.errors import located
 from dracula.steps import stages
@@ -25,11 +26,14 @@ def main(run: Run) -> None:
     name = settings.CLUSTERING_METHOD
     method: Clusterer = run.config.group(name)
     rows = np.flatnonzero(data.mask)
-    features = data.features[rows]
+    features, census, aside = data.features[rows], data.census(rows), data.set_aside[rows]
     with run.out.publish(stage) as out:
         with located(run.config.path):
-            found = method.fit(features, run.config.seed())
-        groups = Groups(data, rows, found.labels, found.centres)
+            if settings.SET_ASIDE_EXTREMES:
+                found, aside = fit_without_extremes(method, features, census, run.config.seed(), aside)
+            else:
+                found = method.fit(features, run.config.seed(), census)
+        groups = Groups(data, rows, found.labels, found.centres, aside)
         members = data.identity(rows).adding(cluster=found.labels)
         write_matrix(out.path(paths.centres(name)), found.centres)
         write_matrix(out.path(paths.labels(name)), found.labels)
@@ -37,24 +41,28 @@ def main(run: Run) -> None:
         if found.probabilities is not None:
             write_matrix(out.path(f"cl_data/clustering_{name}_probability.dat"), found.probabilities)
             members = members.adding(probability=found.probabilities.max(axis=1).round(4))
-        write_table(out.path(paths.members(name)), members)
+        write_table(out.path(paths.members(name)), members.adding(set_aside=aside.astype(int)))
         if found.tree is not None:
             from dracula.plotting.hierarchy import dendrogram
             from dracula.plotting.style import save
 
-            figure = dendrogram(found.tree, found.labels)
+            figure = dendrogram(found.tree, found.labels[found.fitted_rows])
             save(figure, out.path(f"plots/dendrogram_{settings.REDUCTION_METHOD}_{name}{settings.PLOT_EXT}"))
         summary, warnings = groups.summary(), confound_warnings(groups)
-        out.details.update(clusters=summary, notes=found.notes, warnings=warnings)
+        out.details.update(clusters=summary, notes=found.notes, warnings=warnings, set_aside_rows=rows[aside] + 1)
 
     count = len(found.centres)
     run.terminal.say(f"{name} found {count} cluster{'s' * (count != 1)} among {len(rows):,} of the {len(data):,} rows.")
+    if (census.weights != 1).any():
+        run.terminal.say(f'Each of the {groups.census.n_objects:,} objects counts once (COUNT_BY = "object").')
     for note in found.notes:
         run.terminal.say(note)
     run.terminal.table(
         ("cluster", "spectra", "objects", "median phase (d)"),
-        ((cluster_name(line["cluster"]), line["spectra"], line["objects"], line["median_phase"]) for line in summary),
+        ((cluster_name(line), line["spectra"], line["objects"], line["median_phase"]) for line in summary),
     )
+    if aside.any():
+        run.terminal.warn(f"set aside as too extreme to cluster, and labelled -1: {data.listing(rows[aside])}.")
     for warning in warnings:
         run.terminal.warn(warning)
     run.terminal.say(f"Wrote {paths.members(name)}, with the labels and centres beside it.")
@@ -62,7 +70,8 @@ def main(run: Run) -> None:
 
 def confound_warnings(groups: Groups) -> list[str]:
     """A sentence for each dull quantity that the clusters mostly follow."""
-    picked = sample_rows(len(groups.rows), 50_000)
+    picked = groups.census.unweighted_rows()
+    picked = picked[sample_rows(len(picked), 50_000)]
     table, labels = groups.table.take(picked), groups.labels[picked]
     warnings = ["every row is noise; loosen the method's density settings."] if groups.labels.max() < 0 else []
     for column, title, mend in (

@@ -187,13 +187,13 @@ def _hierarchy(run: Run, family: list[Case], title: str) -> Any:
     if first.labels.max() > 0:
         labelings.insert(0, np.zeros_like(first.labels))
     if not first.data.has_spectra:
-        return splitting(None, None, labelings, [], title)
-    picked, flux, note = first.spectra()
-    known = by_label(first.table["label"][picked])
+        return splitting(None, None, first.census.weights, labelings, [], title)
+    drawn = first.spectra()
     return splitting(
-        frame_for(first.data, flux.shape[1]),
-        flux,
-        [one[picked] for one in labelings],
-        known,
-        f"{title} {note}".strip(),
+        frame_for(first.data, drawn.flux.shape[1]),
+        drawn.flux,
+        drawn.weights,
+        [one[drawn.picked] for one in labelings],
+        by_label(first.table["label"][drawn.picked]),
+        f"{title} {drawn.note}".strip(),
     )

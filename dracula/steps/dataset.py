@@ -1,13 +1,15 @@
 """The rows of a run: their values, their identity and their spectra, each loaded when first needed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from dracula.core import text
 from dracula.core.arrays import Array, require_finite, take
+from dracula.core.census import Census
 from dracula.core.errors import InputError, located
 from dracula.core.table import Table, object_key
 from dracula.spectra.rebin import bin_edges
@@ -18,6 +20,8 @@ from dracula.steps.run import Run
 from dracula.workspace import paths
 from dracula.workspace.catalog import read_catalog
 from dracula.workspace.matrices import read_matrix, read_named_matrix, read_vector, read_words
+
+_LISTED = 5
 
 
 @dataclass
@@ -116,6 +120,25 @@ class Dataset:
         """What is known of each row."""
         return self._with_labels(self.mask if self.run.config.settings.KNOWN_LABELS_DATA else None)
 
+    @cached_property
+    def objects(self) -> Array:
+        """One integer per object, for each row."""
+        return self._table.objects()
+
+    @cached_property
+    def set_aside(self) -> Array:
+        """Which rows were too extreme for the reducer to learn from."""
+        record = self.run.reduced.record(stages.reduction(self.run).name) if stages.model_file(self.run) else {}
+        return self.listed_as_set_aside(record)
+
+    def listed_as_set_aside(self, record: dict[str, Any]) -> Array:
+        """Which rows a stage's record lists so."""
+        return np.isin(np.arange(1, len(self) + 1), record.get("details", {}).get("set_aside_rows", ()))
+
+    def census(self, rows: Array) -> Census:
+        """How much each of some rows counts among them."""
+        return Census.of(self.features[rows], self.objects[rows], self.run.config.settings.COUNT_BY)
+
     def identity(self, rows: Array) -> Table:
         """Some rows, with their row numbers where they have no file to go by."""
         table = self.rows.take(rows)
@@ -126,6 +149,11 @@ class Dataset:
         table = self.rows.take(rows)
         cells = zip(table["file"].tolist(), table["name"].tolist(), rows.tolist(), strict=True)
         return [file or (f"{name} (row {row + 1})" if name else f"row {row + 1}") for file, name, row in cells]
+
+    def listing(self, rows: Array) -> str:
+        """The first few of some rows, for a message."""
+        more = f" and {len(rows) - _LISTED:,} more" if len(rows) > _LISTED else ""
+        return ", ".join(self.titles(rows[:_LISTED])) + more
 
     def highlighted(self) -> dict[str, Array]:
         """The rows of each object in PLOT_HIGHLIGHT."""
@@ -161,7 +189,11 @@ class Dataset:
         config, centres = self.run.config, self._given_wavelength
         settings = config.group("PREPROCESS")
         if stages.reads_spectra(self.run):
-            return settings.recipe() if stages.matrix_is_prepared(self.run) else None
+            if not stages.matrix_is_prepared(self.run):
+                return None
+            # A preset may have changed since the matrix was made.
+            as_made = self.run.prepared.record("preprocess")["details"].get("recipe", {})
+            return cast(Recipe, replace(settings.recipe(), **as_made))
         if centres is None or not config.sets("PREPROCESS") or not stages.has_matrix(self.run):
             return None
         recipe: Recipe = settings.recipe(centres)
@@ -216,8 +248,29 @@ class Dataset:
         return flux
 
     def as_flux(self, values: Array) -> Array:
-        """Rows of the matrix, or their reconstructions, as flux. Signed rows of unknown meaning stay as they are."""
+        """Rows of the matrix as flux. Signed rows of unknown meaning stay as they are."""
         return to_flux(values, self.transform) if self.transform or self._matrix_is_positive else values
+
+    def with_models(self, values: Array, *models: Array) -> list[Array]:
+        """Rows of the matrix as flux, then each model of them on the same scale."""
+        models = tuple(np.where(np.isnan(values), np.nan, model) for model in models)
+        if not (self.transform or self._matrix_is_positive):
+            return [values, *models]
+        return [to_flux(values, self.transform), *(to_flux(model, self.transform, like=values) for model in models)]
+
+    @property
+    def flux_name(self) -> str:
+        """What to call the rows' own spectra in a legend."""
+        smoothed = self.recipe.smooth_bins > 1 if self.recipe else self.transform == "log_derivative"
+        return "Smoothed flux" if smoothed else "Binned flux" if self.recipe else "Input"
+
+    @cached_property
+    def column_wavelengths(self) -> Array | None:
+        """The wavelength (Å) of each column of the matrix, if that is known."""
+        width, given = self.matrix.shape[1], self._given_wavelength
+        if self.run.config.settings.SPECTRAL_DATA_EXTERNAL and given is not None and abs(len(given) - width) > 1:
+            return None  # They are the wavelengths of the user's flux.
+        return self.wavelength(width)
 
     @cached_property
     def _matrix_is_positive(self) -> bool:

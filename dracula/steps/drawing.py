@@ -20,6 +20,7 @@ def frame_for(data: Dataset, length: int) -> Frame:
         *spectral_axis(wavelength, length, marked),
         "Flux / median" if data.has_flux else "Matrix value",
         lines,
+        data.flux_name,
     )
 
 

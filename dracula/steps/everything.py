@@ -3,8 +3,12 @@
 from collections.abc import Callable, Iterator
 from importlib import import_module
 
+import numpy as np
+
+from dracula import __version__
 from dracula.config.loader import SOM_CONFIG, load_som_config
 from dracula.config.schema import FILE_KEYS
+from dracula.core.census import Census
 from dracula.core.errors import located
 from dracula.steps import stages
 from dracula.steps.dataset import Dataset
@@ -26,7 +30,9 @@ def main(run: Run) -> None:
     for step_run, stage_of, target in _steps(run):
         stage = stage_of(step_run)
         if step_run.out.is_current(stage):
-            run.terminal.say_once(f"{stage.command}: up to date.")
+            maker = step_run.out.record(stage.name).get("versions", {}).get("dracula", __version__)
+            older = f" DRACULA {maker} made it; run {stage.command} for today's defaults." * (maker != __version__)
+            run.terminal.say_once(f"{stage.command}: up to date.{older}")
             continue
         if not checked and stage_of is not stages.preprocessing:
             _check_before_long_work(run)
@@ -46,7 +52,7 @@ def _steps(run: Run) -> Iterator[Step]:
         if not config.settings.REDUCED_DATA_EXTERNAL:
             yield run, stages.reduction, "reduction.reduce"
         if stages.model_file(run):
-            yield run, stages.outliers, "reduction.rank_outliers"
+            yield run, stages.outliers, "outliers"
         if not stages.has_own_labels(run):
             yield run, stages.clustering, "clustering"
         yield run, stages.quality, "quality"
@@ -74,10 +80,12 @@ def _check_before_long_work(run: Run) -> None:
     if not stages.clusters(run):
         return
     data, config = Dataset(run), run.config
-    n_rows = int(data.mask.sum())
+    objects = data.objects[data.mask]
     if not stages.has_own_labels(run):
+        # There are no features yet, so each row stands for its own.
+        census = Census.of(np.arange(len(objects))[:, None], objects, config.settings.COUNT_BY)
         with located(config.path):
-            config.group(config.settings.CLUSTERING_METHOD).check(n_rows)
+            config.group(config.settings.CLUSTERING_METHOD).check(census)
     if path := config.file("LABELS_DATA_EXTERNAL"):
         data.positions(path, len(read_vector(path)), data.mask)
     data.highlighted()

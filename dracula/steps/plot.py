@@ -38,10 +38,11 @@ def main(
     data, layout = groups.data, CornerLayout(not no_diag, not no_label, not no_fit, horiz_space, vert_space)
     numbers = _feature_numbers(run, plot_pars, data.features.shape[1])
     marked = _highlighted(groups)
-    picked = np.union1d(
-        sample_rows(len(groups.rows), DRAWN_POINTS), [row for rows in marked.values() for row in rows]
-    ).astype(int)
-    note = _sample_note(len(picked), len(groups.rows))
+    # One extreme row would squeeze all the others into a dot.
+    shown = np.flatnonzero(~groups.set_aside)
+    wanted = [row for rows in marked.values() for row in rows]
+    picked = np.union1d(shown[sample_rows(len(shown), DRAWN_POINTS)], wanted).astype(int)
+    note = _sample_note(len(picked), len(shown), len(groups.rows))
     features, columns = groups.features[picked], np.array(numbers) - 1
     panels = {
         "Clusters": by_cluster(groups.labels[picked]),
@@ -57,7 +58,8 @@ def main(
     except InputError:
         run.terminal.say("There is no Isomap view: the features do not span two dimensions.")
     if not data.mask.all():
-        rows = sample_rows(len(data), DRAWN_POINTS)
+        shown = np.setdiff1d(np.flatnonzero(~data.set_aside), groups.rows[groups.set_aside])
+        rows = shown[sample_rows(len(shown), DRAWN_POINTS)]
         inside = Series("In the mask", data.mask[rows], "black" if no_colors else COLOURS[5])
         series = [
             inside,
@@ -72,7 +74,7 @@ def main(
         ]
         panel = {"The masked rows among all": series}
         figures["_mask"] = corner(
-            data.features[rows][:, columns], numbers, panel, layout, _sample_note(len(rows), len(data))
+            data.features[rows][:, columns], numbers, panel, layout, _sample_note(len(rows), len(shown), len(data))
         )
     with run.out.publish(stage) as out:
         for suffix, figure in figures.items():
@@ -82,8 +84,9 @@ def main(
         open_windows(run.terminal, list(figures.values()))
 
 
-def _sample_note(shown: int, total: int) -> str:
-    return f"A sample of {shown:,} of the {total:,} rows is drawn." if shown < total else ""
+def _sample_note(drawn: int, usual: int, total: int) -> str:
+    sample = f"A sample of {drawn:,} of the {total:,} rows is drawn." if drawn < usual else ""
+    return f"{sample} Set aside as extreme, and not drawn: {total - usual:,}.".strip() if usual < total else sample
 
 
 def _feature_numbers(run: Run, listed: str | None, n_features: int) -> list[int]:
@@ -104,10 +107,12 @@ def _highlighted(groups: Groups) -> dict[str, Array]:
     distance = np.abs(groups.table.numbers("phase"))
     marked = {}
     for name, everywhere in groups.data.highlighted().items():
-        if len(rows := np.flatnonzero(np.isin(groups.rows, everywhere))):
+        if len(rows := np.flatnonzero(np.isin(groups.rows, everywhere) & ~groups.set_aside)):
             marked[name] = rows[np.argsort(distance[rows], kind="stable")]
         else:
-            groups.data.run.terminal.warn(f"{name} has no spectrum in the mask, so it is not highlighted.")
+            groups.data.run.terminal.warn(
+                f"{name} has no spectrum in the mask, or none that is not set aside; it is not marked."
+            )
     return marked
 
 

@@ -22,8 +22,9 @@ def main(run: Run, *, all_spec: bool = False, window: bool = False) -> None:
     with run.out.publish(stage) as out:
         save(figure, out.path(f"plots/{stage.name}{run.config.settings.PLOT_SPEC_EXT}"))
         if all_spec and groups.labels.max() >= 0:
-            picked, flux, note = groups.spectra()
-            figures = pages(frame_for(groups.data, flux.shape[1]), flux, by_cluster(groups.labels[picked]), note)
+            drawn = groups.spectra()
+            frame, clusters = frame_for(groups.data, drawn.flux.shape[1]), by_cluster(groups.labels[drawn.picked])
+            figures = pages(frame, drawn.flux, drawn.weights, clusters, drawn.note)
             save_pages(figures, out.path(f"plots/{stage.name}_all.pdf"))
         run.terminal.say(f"Wrote {', '.join(out.names)}.")
     if window:
@@ -32,12 +33,11 @@ def main(run: Run, *, all_spec: bool = False, window: bool = False) -> None:
 
 def mean_spectra(groups: Groups) -> Figure:
     """The clusters' mean spectra, under those of the known labels."""
-    picked, flux, note = groups.spectra()
-    frame = frame_for(groups.data, flux.shape[1])
+    drawn = groups.spectra()
+    frame, note = frame_for(groups.data, drawn.flux.shape[1]), drawn.note
     if groups.labels.max() < 0:
         note += " Every row is noise, so there is no cluster to draw."
     if frame.lines:
         note += f" Lines are marked where they absorb at {TYPICAL_VELOCITY:,.0f} km/s."
-    return cluster_spectra(
-        frame, flux, by_cluster(groups.labels[picked]), by_label(groups.table["label"][picked]), note
-    )
+    clusters, known = by_cluster(groups.labels[drawn.picked]), by_label(groups.table["label"][drawn.picked])
+    return cluster_spectra(frame, drawn.flux, drawn.weights, clusters, known, note)

@@ -56,6 +56,7 @@ def main(run: Run) -> None:
                     save_model(scratch, _as_part(batch))
                 progress(done / len(waiting))
         _assemble(run, out, list(parts), recipe.centres)
+        out.details["recipe"] = {"narrow_lines": recipe.narrow_lines, "mask_spikes": recipe.mask_spikes}
     shutil.rmtree(folder.parent)
     run.terminal.say("Wrote prep_data/.")
 
@@ -75,7 +76,12 @@ def _as_part(batch: Batch) -> dict[str, Any]:
     summary = {
         "kept": len(batch.rows),
         "columns": list(dict.fromkeys(name for row in batch.rows for name in row)),
-        "notes": [note for row in batch.rows for note in row["read_notes"].split("; ") if note[:1].isalpha()],
+        "notes": [
+            note.partition(" (at ")[0]
+            for row in batch.rows
+            for note in row["read_notes"].split("; ")
+            if note[:1].isalpha()
+        ],
         "rejected": batch.rejected,
     }
     rows = np.frombuffer(json.dumps(batch.rows).encode(), np.uint8)

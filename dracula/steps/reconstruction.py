@@ -12,6 +12,7 @@ from dracula.plotting.curves import residual_curves
 from dracula.plotting.spectra import reconstructions
 from dracula.plotting.style import save
 from dracula.reduction.base import Reducer, check_rows, usable
+from dracula.reduction.extremes import screen
 from dracula.reduction.pca import PcaModel
 from dracula.reduction.registry import REDUCERS
 from dracula.steps import stages
@@ -76,11 +77,21 @@ def _split(run: Run, data: Dataset) -> tuple[Array, Array, str]:
         )
     if train.sum() < 2:
         raise InputError("too few objects are left to train on; lower RECONSTRUCTION_test_fraction")
+    if run.config.settings.SET_ASIDE_EXTREMES and (extreme := _extreme(run, data)).any():
+        # One corrupt test row would be all of the variance, and one training row all of the mean.
+        train, test, how = train & ~extreme, test & ~extreme, f"{how} Set aside as extreme: {extreme.sum():,}."
+        if not test.any():
+            raise InputError("every test row is set aside as extreme; raise RECONSTRUCTION_test_fraction")
     limit = _MOST_VALUES // data.matrix.shape[1]
     if len(data) > limit:
         kept = np.isin(np.arange(len(data)), sample_rows(len(data), limit))
         train, test, how = train & kept, test & kept, f"{how} A sample of {limit:,} rows is used."
     return np.flatnonzero(train), np.flatnonzero(test), how
+
+
+def _extreme(run: Run, data: Dataset) -> Array:
+    """The residual is not weighted, so neither is this."""
+    return screen(PcaModel, data.matrix, None, _usual_size(run)).extreme
 
 
 def main(run: Run) -> None:
@@ -106,13 +117,13 @@ def main(run: Run) -> None:
             line, model = _measure(run, method, size, parts)
             lines.append(line)
             if size == shown:
-                rebuilt[f"{method}, {size} features"] = data.as_flux(_Rows.of(data, method, examples).rebuilt(model))
+                rebuilt[f"{method}, {size} features"] = _Rows.of(data, method, examples).rebuilt(model)
 
-    observed = data.as_flux(take(data.matrix, examples))
+    flux, *models = data.with_models(take(data.matrix, examples), *rebuilt.values())
     figures = {
         "reconstruction": residual_curves("Held-out spectra", _curves(lines, {"residual": ""}), how),
         "reconstruction_examples": reconstructions(
-            frame_for(data, observed.shape[1]), _titles(data, examples), observed, rebuilt
+            frame_for(data, flux.shape[1]), _titles(data, examples), flux, dict(zip(rebuilt, models, strict=True))
         ),
     }
     if transfer:
@@ -148,7 +159,7 @@ def _measure(run: Run, method: str, size: int, parts: list[_Rows]) -> tuple[dict
     settings = run.config.group(method).with_features(size)
 
     def fitted(rows: _Rows) -> Reducer:
-        return fit_reducer(run, method, settings, rows.values, rows.errors, f"{method} with {size} features")
+        return fit_reducer(run, method, settings, rows.values, rows.errors, f"{method} with {size} features").model
 
     def mean(rows: _Rows) -> Array:
         return np.asarray(np.ma.masked_invalid(rows.values).mean(axis=0).filled(np.nan))

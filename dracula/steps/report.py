@@ -11,10 +11,10 @@ from dracula.core.arrays import Array, sample_rows, take
 from dracula.plotting import report as page
 from dracula.plotting.style import GREY, Series, by_cluster, by_label
 from dracula.reduction.outliers import FLAG_PERCENTILE
-from dracula.steps import quality, reduction, stages
+from dracula.steps import outliers, quality, stages
 from dracula.steps.dataset import Dataset
 from dracula.steps.drawing import frame_for
-from dracula.steps.groups import Groups, cluster_name, load_groups
+from dracula.steps.groups import Groups, load_groups
 from dracula.steps.plot_specs import mean_spectra
 from dracula.steps.preprocess import count_reasons
 from dracula.steps.run import Run
@@ -41,7 +41,7 @@ def main(run: Run) -> None:
         sections += [
             {
                 "title": "Clusters",
-                "warnings": result["warnings"],
+                "warnings": [*_reducer_warnings(run), *result["warnings"], *_set_aside_warnings(groups)],
                 "text": [_clusters_line(result, data)],
                 "tables": [quality.cluster_table(result)],
             },
@@ -54,7 +54,7 @@ def main(run: Run) -> None:
             *([quality.cross_table(result["known_labels"])] if result["known_labels"] else []),
         ]
         sections.append({"title": "Quality and stability", "text": quality.findings(result), "tables": tables})
-        sections += [_outliers(data, scores)] if scores is not None else []
+        sections += [_outliers(run)] if scores is not None else []
     if stages.classifies(run):
         sections.append(_classifier(run))
     sections.append(_settings(run))
@@ -94,23 +94,39 @@ def _outlier_scores(run: Run) -> Array | None:
     if not stages.model_file(run):
         return None
     if not run.reduced.is_current(stages.outliers(run)):
-        reduction.rank_outliers(run)
+        outliers.main(run)
     return read_vector(
         run.read(run.reduced, stages.outliers(run), paths.outlier_scores(run.config.settings.REDUCTION_METHOD))
     )
 
 
-def _outliers(data: Dataset, scores: Array) -> Section:
-    rows = np.argsort(-scores, kind="stable")[:_LISTED_OUTLIERS]
-    table = data.rows.take(rows)
-    columns = [name for name in ("name", "phase", "label", "snr") if table.has(name)]
-    lines = zip(data.titles(rows), scores[rows].tolist(), *(table[name].tolist() for name in columns), strict=True)
-    text = f"The spectra least like the others, allowing for noise. DRAC_APPLY flags those above {FLAG_PERCENTILE:g}."
-    return {
-        "title": "Outliers",
-        "text": [text],
-        "tables": [(["spectrum", "percentile", *columns], list(lines))],
+def _reducer_warnings(run: Run) -> list[str]:
+    record = run.reduced.record(stages.reduction(run).name) if stages.model_file(run) else {}
+    return list(record.get("details", {}).get("warnings", ()))
+
+
+def _set_aside_warnings(groups: Groups) -> list[str]:
+    rows = np.union1d(np.flatnonzero(groups.data.set_aside), groups.rows[groups.set_aside])
+    return [f"set aside as extreme, and in no cluster: {groups.data.listing(rows)}."] if len(rows) else []
+
+
+def _outliers(run: Run) -> Section:
+    name = paths.outlier_table(run.config.settings.REDUCTION_METHOD)
+    table = read_own_table(run.read(run.reduced, stages.outliers(run), name)).take(slice(_LISTED_OUTLIERS))
+    headings = {
+        "file" if "file" in table else "row": "spectrum",
+        "outlier_score": "outlier score",
+        "outlier_kind": "how",
+        **({"outlier_wavelength": "where (Å)"} if table.has("outlier_wavelength") else {"outlier_column": "column"}),
+        **{column: column for column in ("name", "phase", "label", "snr")},
     }
+    headings = {column: heading for column, heading in headings.items() if table.has(column)}
+    text = (
+        "The spectra least like the others, allowing for noise. The score is a percentile, and DRAC_APPLY flags "
+        f"those above {FLAG_PERCENTILE:g}."
+    )
+    rows = [[row[column] for column in headings] for row in table.rows()]
+    return {"title": "Outliers", "text": [text], "tables": [(list(headings.values()), rows)]}
 
 
 def _explorer(groups: Groups, scores: Array | None) -> tuple[dict[str, Any], str]:
@@ -122,7 +138,10 @@ def _explorer(groups: Groups, scores: Array | None) -> tuple[dict[str, Any], str
     rows = np.union1d(inside, outside[sample_rows(len(outside), room - len(inside))])
     table, masked = data.rows.take(rows), data.mask[rows]
     labels = np.where(masked, groups.labels[np.searchsorted(groups.rows, rows) % len(groups.rows)], -1)
-    clusters = [Series(one.name, one.members & masked, one.colour) for one in by_cluster(labels)]
+    aside = data.set_aside[rows] | np.isin(rows, groups.rows[groups.set_aside])
+    clusters = [Series(one.name, one.members & masked & ~aside, one.colour) for one in by_cluster(labels)]
+    clusters += [Series("Set aside", aside & masked, "#000000")] if (aside & masked).any() else []
+    places = np.select([aside, ~masked, labels < 0], ["set aside", "outside the mask", "noise"], "")
     categories = {
         "cluster": [Series("Outside the mask", ~masked, "#DDDDDD"), *clusters],
         "label": by_label(table["label"]),
@@ -137,7 +156,7 @@ def _explorer(groups: Groups, scores: Array | None) -> tuple[dict[str, Any], str
                 [
                     row.get("name"),
                     row.get("label"),
-                    f"cluster {cluster_name(labels[i])}" if masked[i] else "outside the mask",
+                    places[i] or f"cluster {labels[i]}",
                     *(f"{name} {values[i]:.1f}" for name, values in quantities.items() if np.isfinite(values[i])),
                 ],
             )
@@ -148,6 +167,7 @@ def _explorer(groups: Groups, scores: Array | None) -> tuple[dict[str, Any], str
         "title": data.titles(rows),
         "facts": facts,
         "masked": masked.astype(int).tolist(),
+        "aside": aside.astype(int).tolist(),
         "features": [page.rounded(column) for column in data.features[rows].T[:32]],
         "colourings": [name for name, series in categories.items() if series] + list(quantities),
         "categories": {
@@ -165,14 +185,13 @@ def _explorer(groups: Groups, scores: Array | None) -> tuple[dict[str, Any], str
 def _spectra(data: Dataset, rows: Array) -> dict[str, Any]:
     model = saved_reducer(data.run).model if stages.model_file(data.run) else None
     spectra = {"flux": data.flux(rows)}
-    if model and model.reconstructs:
+    if model and model.reconstructs and (data.transform or not data.has_flux):
         # Both come from the matrix, so that they are in the same units whatever the flux file holds.
-        values = take(data.matrix, rows)
-        rebuilt = np.where(np.isnan(values), np.nan, model.inverse_transform(data.features[rows]))
-        if data.transform or not data.has_flux:
-            spectra = {"flux": data.as_flux(values), "model": data.as_flux(rebuilt)}
+        both = data.with_models(take(data.matrix, rows), model.inverse_transform(data.features[rows]))
+        spectra = dict(zip(("flux", "model"), both, strict=True))
     frame = frame_for(data, spectra["flux"].shape[1])
-    axes = {"x": page.rounded(page.coarse(frame.x)), "x_label": frame.x_label, "y_label": frame.y_label}
+    axes: dict[str, Any] = {"x": page.rounded(page.coarse(frame.x)), "x_label": frame.x_label, "y_label": frame.y_label}
+    axes["flux_name"] = frame.flux_name
     return axes | {name: page.packed(values) for name, values in spectra.items()}
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from dracula.clustering.extremes import isolated
+from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.steps import stages
 from dracula.steps.dataset import Dataset
@@ -24,18 +26,20 @@ def main(run: Run, **flags: Any) -> None:
 def train(run: Run) -> None:
     """DRAC_SOM_RUN."""
     stage, data, settings = stages.som(run), Dataset(run), run.config.group("SOM")
-    features = data.features[data.mask]
-    updates = settings.updates(len(features))
-    if updates < len(features):
+    rows = np.flatnonzero(data.mask)
+    features, census = data.features[rows], data.census(rows).without(_set_aside(data, rows))
+    n_counted = len(census.unweighted_rows())
+    updates = settings.updates(n_counted)
+    if updates < n_counted:
         run.terminal.warn(
-            f"Niter = {updates} reaches only that many of the {len(features):,} rows. Raise it, or leave it unset."
+            f"Niter = {updates} reaches only that many of the {n_counted:,} rows. Raise it, or leave it unset."
         )
     from dracula.som.training import train_map
 
     with run.out.publish(stage) as out:
         with run.terminal.progress("Training the map") as progress:
             seed = run.config.seed(200) if settings.random_seed is None else settings.random_seed
-            found = train_map(features, settings, seed, progress)
+            found = train_map(features, settings, seed, progress, census)
         write_matrix(out.path(paths.SOM_INDEX), found.cells)
         write_matrix(out.path(paths.SOM_WEIGHTS), found.weights.reshape(-1, features.shape[1]))
         write_matrix(out.path(paths.SOM_U_MATRIX), found.u_matrix)
@@ -48,6 +52,14 @@ def train(run: Run) -> None:
         f"Mapped {len(features):,} rows in {updates:,} updates: quantisation error {found.quantisation_error:.4g}, "
         f"topographic error {found.topographic_error:.3f}. Wrote {paths.SOM_INDEX}."
     )
+
+
+def _set_aside(data: Dataset, rows: Array) -> Array:
+    """Which of the rows must not shape the map. They still get their nearest cell."""
+    aside = data.set_aside[rows]
+    if data.run.config.settings.SET_ASIDE_EXTREMES:
+        aside = aside | isolated(data.features[rows], data.census(rows).without(aside))[1]
+    return np.asarray(aside)
 
 
 def draw(
@@ -76,8 +88,11 @@ def draw(
         )
     spectra, note = None, ""
     if data.has_spectra:
-        picked, flux, note = Groups(data, rows, cells @ (settings.ny, 1), np.empty(0)).spectra()
-        spectra = frame_for(data, flux.shape[1]), flux, cells[picked]
+        drawn = Groups(data, rows, cells @ (settings.ny, 1), np.empty(0), _set_aside(data, rows)).spectra()
+        spectra, note = (
+            (frame_for(data, drawn.flux.shape[1]), drawn.flux, drawn.weights, cells[drawn.picked]),
+            drawn.note,
+        )
     prototypes = read_matrix(weights).reshape(settings.nx, settings.ny, -1)
     errors = json.loads(quality.read_text())
     figures = {

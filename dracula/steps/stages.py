@@ -15,6 +15,8 @@ from dracula.workspace.fingerprints import of_listing
 from dracula.workspace.provenance import Stage
 
 Files = dict[str, Path | str]
+# Recorded only where they are changed, so that the models of a folder that predates them stay in use.
+_FIT_KEYS = ("COUNT_BY", "SET_ASIDE_EXTREMES")
 
 
 def reads_spectra(run: Run) -> bool:
@@ -134,6 +136,7 @@ def reduction(run: Run) -> Stage:
     method = run.config.settings.REDUCTION_METHOD
     inputs = matrix_inputs(run, method) | user_files(run, "WAVELENGTH_DATA")
     settings = run.config.keyed(method) | {"SEED": reduction_seed(run, method)} | _declared(run)
+    settings |= run.config.unusual(*_FIT_KEYS)
     return Stage(f"reduction_{method}", "DRAC_REDUCTION", settings, inputs, paths.features(method))
 
 
@@ -152,7 +155,7 @@ def model_file(run: Run) -> Path | None:
 def outliers(run: Run) -> Stage:
     method = run.config.settings.REDUCTION_METHOD
     inputs = {"the features": features_file(run), **matrix_inputs(run, method), **row_inputs(run)}
-    return Stage(f"outliers_{method}", "DRAC_REDUCTION", {}, inputs)
+    return Stage(f"outliers_{method}", "DRAC_REDUCTION", {}, inputs | user_files(run, "WAVELENGTH_DATA"))
 
 
 def masked(run: Run, name: str, command: str, settings: dict[str, Any], main: str = "") -> Stage:
@@ -164,7 +167,7 @@ def masked(run: Run, name: str, command: str, settings: dict[str, Any], main: st
     }
     source = {"REDUCTION_METHOD": None if chosen.REDUCED_DATA_EXTERNAL else chosen.REDUCTION_METHOD}
     inputs = {"the feature matrix": features_file(run), **row_inputs(run), **user_files(run, "MASK_DATA")}
-    return Stage(name, command, source | mask | settings, inputs, main)
+    return Stage(name, command, source | mask | run.config.unusual(*_FIT_KEYS) | settings, inputs, main)
 
 
 def clustering(run: Run) -> Stage:
@@ -195,7 +198,7 @@ def clustered(run: Run, name: str, command: str, settings: dict[str, Any]) -> St
 
 
 def quality(run: Run) -> Stage:
-    settings = run.config.picked("QUALITY_METHODS", "QUALITY_RESAMPLES") | run.config.keyed(
+    settings = run.config.picked("QUALITY_METHODS", "QUALITY_RESAMPLES", "COUNT_BY") | run.config.keyed(
         run.config.settings.CLUSTERING_METHOD
     )
     for index in run.config.settings.QUALITY_METHODS:
@@ -247,7 +250,7 @@ def reconstruction_methods(run: Run) -> list[str]:
 
 def reconstruction(run: Run) -> Stage:
     settings = run.config.keyed("RECONSTRUCTION") | run.config.picked("SEED", "PLOT_EXT", "MASK_ONE_PER_OBJECT")
-    settings |= {"MASK_WHERE": repr(run.config.settings.MASK_WHERE)}
+    settings |= {"MASK_WHERE": repr(run.config.settings.MASK_WHERE)} | run.config.unusual(*_FIT_KEYS)
     inputs = row_inputs(run) | user_files(run, "MASK_DATA")
     for method in reconstruction_methods(run):
         settings |= run.config.keyed(method)

@@ -19,9 +19,8 @@ from dracula.workspace import paths
 from dracula.workspace.fingerprints import of_value
 
 MOST_CASES = 2000
-_GENERAL = {"REDUCTION_METHOD": "REDUCTION", "CLUSTERING_METHOD": "CLUSTERING", "SEED": None} | dict.fromkeys(
-    ("MASK_DATA", "MASK_WHERE", "MASK_ONE_PER_OBJECT"), "CLUSTERING"
-)
+_GENERAL = {"REDUCTION_METHOD": "REDUCTION", "CLUSTERING_METHOD": "CLUSTERING", "SEED": None, "COUNT_BY": None}
+_GENERAL |= dict.fromkeys(("MASK_DATA", "MASK_WHERE", "MASK_ONE_PER_OBJECT"), "CLUSTERING")
 
 
 @dataclass

@@ -3,13 +3,14 @@
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from dracula.core.arrays import Progress, no_progress
 
 _SECONDS_BETWEEN_LOG_LINES = 15
+_UNDER_WAY = 0.01
 
 
 def printable(text: object) -> str:
@@ -70,26 +71,34 @@ class Terminal:
                 bars.TextColumn(title, markup=False),
                 bars.BarColumn(),
                 bars.TaskProgressColumn(),
-                bars.TimeRemainingColumn(),
+                bars.TextColumn("{task.fields[left]}", markup=False),
             )
             # Refreshed by hand: a refresh thread must not be running when workers are forked.
             with bars.Progress(*columns, transient=True, auto_refresh=False) as bar:
-                task = bar.add_task(title, total=1)
-                yield _every(0.1, lambda fraction, _: bar.update(task, completed=fraction, refresh=True))
+                task = bar.add_task(title, total=1, left="")
+                yield _every(0.1, lambda fraction, left: bar.update(task, completed=fraction, left=left, refresh=True))
         else:
             yield _every(
                 _SECONDS_BETWEEN_LOG_LINES,
-                lambda fraction, left: self.say(f"{title}: {fraction:.0%}, about {left:.0f} s left"),
+                lambda fraction, left: self.say(f"{title}: {fraction:.0%}" + (left and f", {left}")),
             )
 
 
-def _every(seconds: float, show: Any) -> Progress:
-    started = shown = time.monotonic()
+def _every(seconds: float, show: Callable[[float, str], None]) -> Progress:
+    """Show the fraction done and the time left, if that can be told yet."""
+    shown = time.monotonic()
+    first: tuple[float, float] | None = None
 
     def update(fraction: float) -> None:
-        nonlocal shown
-        if (now := time.monotonic()) - shown >= seconds and fraction > 0:
-            shown = now
-            show(fraction, (now - started) * (1 - fraction) / fraction)
+        nonlocal shown, first
+        now = time.monotonic()
+        # The pace is timed from when the work is under way: starting a server or compiling says nothing of it.
+        if first is None and fraction >= _UNDER_WAY:
+            first = now, fraction
+        if now - shown >= seconds and fraction > 0:
+            shown, left = now, ""
+            if first and fraction - first[1] >= _UNDER_WAY:
+                left = f"about {(now - first[0]) * (1 - fraction) / (fraction - first[1]):.0f} s left"
+            show(fraction, left)
 
     return update

@@ -13,8 +13,7 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.resources import require_memory
 from dracula.core.stored import Stored, flatten, rebuild
-
-FORMAT_VERSION = 1
+from dracula.workspace.migrations import FORMAT_VERSION, upgraded_content
 
 
 def save_model(path: Path, content: dict[str, Any]) -> None:
@@ -39,6 +38,7 @@ def load_model(path: Path, types: Iterable[type[Stored]], mend: str, only: str |
                     f"up to {FORMAT_VERSION}; upgrade DRACULA"
                 )
             wanted = description["content"] if only is None else {only: description["content"][only]}
+            wanted = upgraded_content(wanted, version, arrays)
             content: dict[str, Any] = rebuild(wanted, arrays, {kind.__name__: kind for kind in types})
     except InputError:
         raise

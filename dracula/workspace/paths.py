@@ -53,6 +53,10 @@ def outlier_scores(method: str) -> str:
     return f"red_data/outlier_score_{method}"
 
 
+def outlier_table(method: str) -> str:
+    return f"red_data/outliers_{method}.csv"
+
+
 def centres(method: str) -> str:
     return f"cl_data/clustering_{method}.dat"
 

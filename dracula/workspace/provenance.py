@@ -15,6 +15,7 @@ from dracula import __version__
 from dracula.core.errors import InputError
 from dracula.workspace import atomic
 from dracula.workspace.fingerprints import Fingerprints
+from dracula.workspace.migrations import FORMAT_VERSION, upgraded_record
 
 _LIBRARIES = (
     "numpy",
@@ -79,8 +80,8 @@ class Workspace:
             return {}
         with suppress(ValueError):
             record = json.loads(path.read_text(encoding="utf-8"))
-            if isinstance(record, dict) and {"settings", "inputs", "outputs"} <= record.keys():
-                return record
+            if isinstance(record, dict) and {"settings", "inputs", "outputs", "details"} <= record.keys():
+                return upgraded_record(name, record, self.record)
         raise InputError(f"{path} is damaged; delete it and run the step again")
 
     def locate(self, stage: Stage, name: str) -> Path:
@@ -143,6 +144,7 @@ class Workspace:
             yield publication
             outputs = {name: self.fingerprints.of(self._staging / name) for name in publication.names}
             record = {
+                "format_version": FORMAT_VERSION,
                 "command": stage.command,
                 "settings": stage.settings,
                 "inputs": inputs,

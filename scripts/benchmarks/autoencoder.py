@@ -1,5 +1,6 @@
 """The autoencoder: how well, how repeatably and how fast, beside PCA and H2O."""
 
+import json
 import time
 from itertools import combinations, pairwise
 
@@ -34,18 +35,6 @@ def _clusters(features, rows):
     return found, adjusted_mutual_info_score(labels[labels != ""], found[labels != ""])
 
 
-def _agreement(title, matrix, errors, rows) -> Results:
-    results, times = [], []
-    for seed in SEEDS:
-        started = time.perf_counter()
-        features = dracula.Autoencoder(random_state=seed).fit_transform(matrix, errors=errors)
-        times.append(time.perf_counter() - started)
-        results.append(_clusters(features, rows))
-    yield f"Agreement, {title}", _spread([ami for _, ami in results])
-    yield f"Repeatability, {title}", _spread([adjusted_rand_score(a, b) for (a, _), (b, _) in combinations(results, 2)])
-    yield f"Fit and transform, {title}", f"{np.median(times):.1f} s"
-
-
 def _split(bench: Bench):
     matrix, rows = bench.reference
     return matrix[rows["split"] == "train"], matrix[rows["split"] == "test"]
@@ -55,50 +44,71 @@ def quality(bench: Bench) -> Results:
     matrix, rows = bench.reference
     train, test = _split(bench)
     for count in (4, 10, 15):
-        yield f"Residual, PCA {count}", f"{_residual(PCA(count).fit(train), train, test):.4f}"
+        agreement = _clusters(PCA(count).fit_transform(matrix), rows)[1]
+        yield (
+            f"Residual; agreement, PCA {count}",
+            f"{_residual(PCA(count).fit(train), train, test):.4f}; {agreement:.3f}",
+        )
     residuals = [_residual(dracula.Autoencoder(random_state=seed).fit(train), train, test) for seed in SEEDS[:3]]
     yield "Residual, Autoencoder 4 (3 seeds)", _spread(residuals)
-    yield from _agreement("reference matrix (5 seeds)", matrix, None, rows)
-    raw = [np.loadtxt(bench.prepared / name) for name in ("matrix.dat", "errors.dat")]
-    yield from _agreement("raw files with errors (5 seeds)", *raw, read_columns(bench.prepared / "rows.csv"))
+    results = [_clusters(dracula.Autoencoder(random_state=seed).fit_transform(matrix), rows) for seed in SEEDS]
+    yield "Agreement (5 seeds)", _spread([ami for _, ami in results])
+    yield "Repeatability", _spread([adjusted_rand_score(a, b) for (a, _), (b, _) in combinations(results, 2)])
+
+
+def subtypes(bench: Bench) -> Results:
+    """From raw files, as a user would: the AMI with the Wang subtypes by object, whichever way the clusters count."""
+    folder = bench.project("subtypes", **bench.supernovae, MASK_WHERE=AT_MAXIMUM, QUALITY_RESAMPLES=0)
+    drac(folder, "PREPROCESS")
+
+    def clustered(**keys):
+        flags = [word for key, value in keys.items() for word in ("--set", f"{key}={value}")]
+        for step in ("REDUCTION", "CLUSTERING", "QUALITY"):
+            drac(folder, step, *flags)
+        known = json.loads((folder / "info" / "quality.json").read_text())["known_labels"]
+        return np.loadtxt(folder / "cl_data" / "clustering_KMeans_label.dat"), known
+
+    results = [clustered(SEED=seed) for seed in SEEDS]
+    yield "AMI by object, Autoencoder (5 seeds)", _spread([known["ami"] for _, known in results])
+    yield "By spectrum", _spread([known["by_spectrum"]["ami"] for _, known in results])
+    yield "Repeatability", _spread([adjusted_rand_score(a, b) for (a, _), (b, _) in combinations(results, 2)])
+    for method in ("pca", "empca"):
+        for count in (4, 6, 10, 15):
+            known = clustered(REDUCTION_METHOD=method, **{f"{method}_n_components": count})[1]
+            yield (
+                f"AMI by object; by spectrum, {method} {count}",
+                f"{known['ami']:.3f}; {known['by_spectrum']['ami']:.3f}",
+            )
 
 
 def new_spectra(bench: Bench) -> Results:
     """Train on the training supernovae's raw files; apply to the others, and to stars."""
-    rows = bench.reference[1]
-    unseen = set(rows["name"][rows["split"] == "test"])
-    header, *lines = bench.supernovae["CATALOG"].read_text().splitlines()
-    folder = bench.project(
-        "apply", CATALOG="train.csv", SPECTRA_DIR=bench.supernovae["SPECTRA_DIR"], MASK_WHERE=AT_MAXIMUM
-    )
-    for name, wanted in (("train.csv", False), ("test.csv", True)):
-        (folder / name).write_text(
-            "\n".join([header, *(line for line in lines if (line.split(",")[1] in unseen) == wanted)])
-        )
-    for step in ("PREPROCESS", "REDUCTION", "CLUSTERING"):
-        drac(folder, step)
-
-    def applied(*arguments):
-        drac(folder, "APPLY", *arguments, "--plots", 0)
-        result = read_columns(folder / "applied" / "applied.csv")
-        strange = result["flag"] == "unlike the training spectra"
-        return result, f"{strange.mean():.1%} of {len(strange)}"
-
-    result, flagged = applied("--catalog", "test.csv")
-    phase = numbers(result["phase"])
-    error = np.abs(numbers(result["phase_estimate"]) - phase)[(phase >= -10) & (phase <= 30)]
-    yield (
-        "Median phase error of unseen supernovae, −10 to +30 days",
-        f"{np.median(error):.2f} days ({len(error)} spectra)",
-    )
-    yield "Unseen supernovae flagged as outliers", flagged
-
-    (folder / "stars").mkdir()
+    (stars := bench.work / "stars").mkdir(parents=True, exist_ok=True)
     wavelength = np.loadtxt(bench.data / "stars" / "lamost_wavelength.dat")
     # Every fifth star, from the first, took part in choosing the score.
     for index, flux in list(enumerate(np.load(bench.data / "stars" / "lamost_flux.npy")))[2::5]:
-        np.savetxt(folder / "stars" / f"{index}.dat", np.column_stack((wavelength, flux)), "%.6g")
-    yield "LAMOST stars flagged as outliers", applied("stars", "--rest-frame")[1]
+        np.savetxt(stars / f"{index}.dat", np.column_stack((wavelength, flux)), "%.6g")
+
+    for method, count in (("Autoencoder", None), ("pca", 4), ("pca", 6), ("pca", 15), ("empca", 15)):
+        folder = bench.trained(method, **({f"{method}_n_components": count} if count else {}))
+        title = f"{method} {count or 4}"
+        result, flagged = _applied(folder, "--catalog", "test.csv")
+        phase = numbers(result["phase"])
+        error = np.abs(numbers(result["phase_estimate"]) - phase)[(phase >= -10) & (phase <= 30)]
+        # A spectrum that is given no date counts as wrong, so leaving the hard ones blank gains nothing.
+        yield (
+            f"Median phase error of unseen supernovae, −10 to +30 days, {title}",
+            f"{np.median(np.nan_to_num(error, nan=np.inf)):.2f} days ({np.isnan(error).sum()} of {len(error)} undated)",
+        )
+        yield f"Unseen supernovae flagged as outliers, {title}", flagged
+        yield f"LAMOST stars flagged as outliers, {title}", _applied(folder, stars, "--rest-frame")[1]
+
+
+def _applied(folder, *arguments):
+    drac(folder, "APPLY", *arguments, "--plots", 0)
+    result = read_columns(folder / "applied" / "applied.csv")
+    strange = result["flag"] == "unlike the training spectra"
+    return result, f"{strange.mean():.1%} of {len(strange)}"
 
 
 def training_rate(bench: Bench) -> Results:
@@ -142,16 +152,18 @@ def against_h2o(bench: Bench) -> Results:
     def model(method):
         return load_model(bench.work / f"fit_{method}" / "red_data" / f"model_{method}.npz", REDUCER_TYPES, "")["model"]
 
-    h2o = fit("DeepLearning")
-    yield "H2O, the paper's network, 100 epochs", f"{h2o}; residual {_residual(model('DeepLearning'), train, test):.4f}"
-    yield (
-        "Its agreement",
-        f"{_clusters(model('DeepLearning').transform(bench.reference[0]), bench.reference[1])[1]:.3f}",
-    )
+    # H2O does not repeat, and more epochs need not help, so each length is a run of its own.
+    for epochs in (1, 3, 10, 30, 100):
+        timing = fit("DeepLearning", DeepLearning_epochs=epochs)
+        residual = _residual(model("DeepLearning"), train, test)
+        agreement = _clusters(model("DeepLearning").transform(bench.reference[0]), bench.reference[1])[1]
+        yield (
+            f"H2O, the paper's network, {epochs} epochs",
+            f"{timing}; residual {residual:.4f}; agreement {agreement:.3f}",
+        )
     for title, keys, repeats in (("the default", {}, 1), ("one network, briefly", QUICK, 3)):
         ours = median_of(repeats, lambda keys=keys: fit("Autoencoder", **keys))
-        residual = _residual(model("Autoencoder"), train, test)
-        yield f"Autoencoder, {title}", f"{ours}; residual {residual:.4f}; {h2o.seconds / ours.seconds:.0f} times faster"
+        yield f"Autoencoder, {title}", f"{ours}; residual {_residual(model('Autoencoder'), train, test):.4f}"
 
 
 def on_this_device(bench: Bench) -> Results:

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -78,6 +78,7 @@ def numbers(column: np.ndarray) -> np.ndarray:
 class Bench:
     data: Path
     work: Path
+    _trained: set[str] = field(default_factory=set)
 
     def project(self, name: str, **keys: object) -> Path:
         """An empty folder with a config."""
@@ -104,6 +105,24 @@ class Bench:
         folder = self.project("prepared", **self.supernovae)
         drac(folder, "PREPROCESS")
         return folder / "prep_data"
+
+    def trained(self, method: str, **keys: object) -> Path:
+        """A folder with clusters from the training supernovae's raw files, and the others listed in test.csv."""
+        name = "_".join(["trained", method, *map(str, keys.values())])
+        if name in self._trained:
+            return self.work / name
+        rows = self.reference[1]
+        unseen = set(rows["name"][rows["split"] == "test"])
+        header, *lines = self.supernovae["CATALOG"].read_text().splitlines()
+        keys |= {"SPECTRA_DIR": self.supernovae["SPECTRA_DIR"], "MASK_WHERE": AT_MAXIMUM, "REDUCTION_METHOD": method}
+        folder = self.project(name, CATALOG="train.csv", **keys)
+        for file, wanted in (("train.csv", False), ("test.csv", True)):
+            chosen = (line for line in lines if (line.split(",")[1] in unseen) == wanted)
+            (folder / file).write_text("\n".join([header, *chosen]))
+        for step in ("PREPROCESS", "REDUCTION", "CLUSTERING"):
+            drac(folder, step)
+        self._trained.add(name)
+        return folder
 
     @cached_property
     def reference(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:

@@ -150,3 +150,13 @@ def test_scores_and_their_intervals():
 
 def test_it_is_an_estimator():
     check_estimator(dracula.PartialGeneralClassifier(steps=40), on_skip=None)
+
+
+def test_masked_pixels_and_labels_are_refused():
+    rows, labels = np.random.default_rng(0).random((20, 5)), np.arange(20) % 2
+    masked, model = np.ma.masked_greater(rows, 0.9), dracula.PartialGeneralClassifier(steps=5).fit(rows, labels)
+    for call in (model.predict, model.is_unfamiliar, lambda X: dracula.PartialGeneralClassifier().fit(X, labels)):
+        with pytest.raises(ValueError, match="cannot take masked or missing pixels"):
+            call(masked)
+    with pytest.raises(ValueError, match="y has masked entries"):
+        dracula.PartialGeneralClassifier().fit(rows, np.ma.masked_equal(labels, 1))

@@ -6,10 +6,11 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn import metrics
 from support import blobs
 
-from dracula.clustering import continuum, stability
+from dracula.clustering import stability
 from dracula.clustering.quality import INDICES, agreement, score
 from dracula.clustering.registry import CLUSTERERS
 from dracula.core import arrays, resources
+from dracula.core.census import Census
 from dracula.core.errors import InputError
 
 FEATURES, TRUTH = blobs()
@@ -99,14 +100,76 @@ def test_an_undefined_index_says_so(name):
     assert score(name, FEATURES, np.minimum(TRUTH - 1, 0)) == (None, "undefined: there is one cluster")
 
 
+def names(*words):
+    return np.array(words, np.dtypes.StringDType())
+
+
 def test_agreement_counts_only_labelled_clustered_rows():
-    result = agreement(np.array([0, 0, 1, 1, -1, 1]), np.array(["a", "a", "b", "b", "a", ""], np.dtypes.StringDType()))
+    features = np.arange(6.0)[:, None]
+    result = agreement(features, np.array([0, 0, 1, 1, -1, 1]), names("a", "a", "b", "b", "a", ""), Census.of(features))
     assert (result["rows"], result["cross_table"], result["ari"]) == (4, [[2, 0], [0, 2]], 1)
 
 
-def resampled(n_clusters):
+def test_agreement_counts_each_object_once_in_the_cluster_of_most_of_its_spectra():
+    features, objects = np.array([[0.0], [1], [9], [2], [10], [11]]), np.array([0, 0, 0, 1, 2, 3])
+    labels, known = np.array([0, 0, 1, 0, 1, 1]), names(*"aaaabb")
+    result = agreement(features, labels, known, Census.of(features, objects))
+    assert (result["objects"], result["cross_table"], result["ami"]) == (4, [[2, 0], [0, 2]], 1)
+    assert result["by_spectrum"]["cross_table"] == [[3, 0], [1, 2]]
+    assert agreement(features, labels, known, Census.of(features, objects, "spectrum"))["cross_table"] == [
+        [3, 0],
+        [1, 2],
+    ]
+
+
+@pytest.mark.parametrize("name", INDICES)
+def test_indices_by_object_are_those_of_one_spectrum_each_when_the_spectra_are_alike(name):
+    rng = np.random.default_rng(0)
+    features, labels = rng.normal(size=(30, 3)), np.arange(30) % 3
+    objects = np.repeat(np.arange(30), rng.integers(1, 9, 30))
+    spectra = features[objects] + 1e-5 * rng.normal(size=(len(objects), 3))
+    weighted = score(name, spectra, labels[objects], census=Census.of(spectra, objects))[0]
+    assert weighted == pytest.approx(score(name, features, labels)[0], rel=1e-3)
+    assert name == "Dunn_index" or weighted != pytest.approx(score(name, spectra, labels[objects])[0], rel=1e-2)
+
+
+@pytest.mark.parametrize("name", CLUSTERERS)
+def test_a_much_observed_object_moves_no_other(name):
+    rng = np.random.default_rng(0)
+    cloud = rng.normal(size=(120, 2)) * [3, 1] + 8 * (np.arange(120) < 40)[:, None]
+    objects = np.arange(120) // 2
+    method = CLUSTERERS[name](**{"AffinityPropagation": {"damping": 0.9}}.get(name, {}))
+    before = method.fit(cloud, 0, Census.of(cloud, objects))
+    rows = np.r_[np.arange(120), np.tile([118, 119], 50)]
+    after = method.fit(cloud[rows], 0, Census.of(cloud[rows], objects[rows]))
+    np.testing.assert_array_equal(after.labels, before.labels[rows])
+    np.testing.assert_allclose(after.centres, before.centres)
+
+
+def test_kmeans_centres_weigh_objects_alike_unless_spectra_are_counted():
+    features, objects = np.array([[0.0], [0.1], [-0.1], [3], [100], [101]]), np.array([0, 0, 0, 1, 2, 3])
+    centres = [
+        KMeans(n_clusters=2).fit(features, 0, Census.of(features, objects, count_by)).centres.min()
+        for count_by in ("object", "spectrum")
+    ]
+    assert centres == pytest.approx([1.5, 0.75])
+
+
+def test_too_few_objects_for_a_method_that_takes_one_spectrum_each():
+    features, method = np.arange(20.0)[:, None], CLUSTERERS["AgglomerativeClustering"](n_clusters=3)
+    with pytest.raises(InputError, match=r"only 2 objects.*COUNT_BY"):
+        method.fit(features, 0, Census.of(features, np.arange(20) % 2))
+    assert method.fit(features, 0, Census.of(features, np.arange(20) % 2, "spectrum")).labels.max() == 2
+
+
+def resampled(n_clusters, features=FEATURES):
     method = KMeans(n_clusters=n_clusters, n_init=5)
-    return stability.resample(method, FEATURES, method.fit(FEATURES).labels, np.arange(len(FEATURES)), 15, 0)
+    return stability.resample(method, features, method.fit(features).labels, Census.of(features), 15, 0)
+
+
+def test_a_cluster_of_one_is_never_stable():
+    found = resampled(4, np.vstack([FEATURES, [[60, 60, 60]]]))
+    assert found.jaccard[3] == found.confidence[-1] == 0
 
 
 def test_planted_clusters_are_stable_only_with_the_right_k():
@@ -122,33 +185,9 @@ def test_resampling_takes_or_leaves_whole_objects():
     seen = []
 
     class Watched(KMeans):
-        def fit(self, rows, seed=0):
-            seen.append(np.bincount(objects[np.isin(features[:, 0], rows[:, 0])]))
-            return super().fit(rows, seed)
+        def fit(self, rows, seed=0, census=None):
+            seen.append(np.bincount(objects[census.counted]))
+            return super().fit(rows, seed, census)
 
-    stability.resample(Watched(n_init=1), features, objects % 4, objects, 5, 0)
+    stability.resample(Watched(n_init=1), features, objects % 4, Census.of(features, objects), 5, 0)
     assert len(seen) == 5 and all(set(counts) == {0, 12} for counts in seen)
-
-
-def cloud_test(features, n_clusters, objects=None):
-    labels = KMeans(n_clusters=n_clusters, n_init=5).fit(features).labels
-    return continuum.against_one_cloud(features, labels, np.arange(len(features)) if objects is None else objects, 0)
-
-
-@pytest.mark.parametrize(("draw", "n_clusters"), [("normal", 2), ("normal", 4), ("uniform", 3), ("exponential", 4)])
-def test_one_cloud_is_called_a_continuum(draw, n_clusters):
-    result = cloud_test(getattr(np.random.default_rng(1), draw)(size=(400, 3)) * [3, 1, 1], n_clusters)
-    assert len(result.groups) == 1 and "continuum" in result.verdict
-    assert draw == "exponential" or (result.p_gaussian > 0.05) == (draw == "normal")
-
-
-def test_clumps_of_one_objects_spectra_are_not_groups():
-    rng, objects = np.random.default_rng(0), np.repeat(np.arange(25), 40)
-    assert (
-        len(cloud_test(rng.normal(size=(25, 3))[objects] + 0.01 * rng.normal(size=(1000, 3)), 4, objects).groups) == 1
-    )
-
-
-@pytest.mark.parametrize("n_clusters", [3, 4, 5])
-def test_planted_groups_are_called_separate_even_when_overcut(n_clusters):
-    assert len(cloud_test(blobs((150, 100, 60))[0], n_clusters).groups) == 3

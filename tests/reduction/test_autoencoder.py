@@ -1,3 +1,6 @@
+import warnings
+from dataclasses import replace
+
 import jax
 import numpy as np
 import optax
@@ -40,6 +43,19 @@ def test_it_beats_pca_on_curved_data(model):
     )
 
 
+def test_refinement_rebuilds_rows_better_than_the_encoders_alone(model):
+    unrefined = replace(model.model_, refine_steps=0)
+    errors = [((TEST - one.inverse_transform(one.transform(TEST))) ** 2).sum(axis=1) for one in (model, unrefined)]
+    assert errors[0].sum() < 0.9 * errors[1].sum() and (errors[0] <= errors[1] + 1e-6).all()
+
+
+def test_a_fit_that_is_worse_than_pca_says_so():
+    with pytest.warns(UserWarning, match="rebuilds its rows worse than PCA"):
+        Autoencoder(2, n_networks=1, steps=1).fit(TRAIN)
+    with warnings.catch_warnings(action="error"):
+        Autoencoder(**SMALL).fit(TRAIN)
+
+
 def test_the_same_seed_gives_the_same_and_another_the_same_order_and_sign(model):
     features = model.transform(TEST)
     np.testing.assert_array_equal(Autoencoder(**SMALL).fit(TRAIN).transform(TEST), features)
@@ -73,6 +89,7 @@ def test_units_mean_nothing(model):
     np.testing.assert_allclose(scaled.transform(TEST * 2.0**-53), model.transform(TEST), atol=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:Autoencoder")
 def test_it_is_an_estimator():
     check_estimator(Autoencoder(2, n_networks=2, n_decoders=1, steps=10, refine_steps=1), on_skip=None)
 

@@ -74,11 +74,10 @@ def test_a_users_cluster_is_left_running_and_clean(planted):
 
     matrix = planted.matrix("matrix.dat")
     np.savetxt(planted / "matrix.dat", np.column_stack((1e-16 * matrix, np.ones(len(matrix)))))
-    # H2O's rectifier networks can diverge, so the training is brief and repeatable.
     planted.configure(**SMALL | {"DeepLearning_epochs": 1}, DeepLearning_reproducible=True)
     with private_server(-1) as url:
-        for activation, drop in (("Rectifier", True), ("TanhWithDropout", False)):
-            planted.run(
+        for activation, drop in (("Tanh", True), ("TanhWithDropout", False)):
+            printed = planted.run(
                 "REDUCTION",
                 H2O_URL=url,
                 DeepLearning_n_layers=1,
@@ -86,6 +85,7 @@ def test_a_users_cluster_is_left_running_and_clean(planted):
                 DeepLearning_ignore_const_cols=drop,
             )
             assert planted.matrix(FEATURES).shape == (125, 8)
+            assert "rebuilds its rows worse than PCA" in printed
         assert requests.get(f"{url}/3/Frames", timeout=10).json()["frames"] == []
         assert requests.get(f"{url}/3/Models", timeout=10).json()["models"] == []
 
@@ -101,3 +101,8 @@ def test_what_is_missing_is_named(planted, monkeypatch):
     assert "apt install default-jre-headless" in planted.refuse("REDUCTION", **SMALL)
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert "pip install h2o" in planted.refuse("REDUCTION", **SMALL)
+
+
+@pytest.mark.parametrize("activation", ["Rectifier", "RectifierWithDropout"])
+def test_rectifiers_are_refused(planted, activation):
+    assert "Use 'Tanh'" in planted.refuse("REDUCTION", **SMALL, DeepLearning_activation=activation)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from astropy.utils.masked import Masked
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import subspace_angles
@@ -11,7 +12,7 @@ from sklearn.manifold import Isomap
 from sklearn.utils.estimator_checks import check_estimator
 from support import blobs
 
-from dracula import EMPCA, InputError
+from dracula import EMPCA, Autoencoder, InputError
 from dracula.core import arrays, resources
 from dracula.reduction.base import Context
 from dracula.reduction.partial_general import partial_projection, pooling_matrix
@@ -155,3 +156,30 @@ def test_general_features_are_four_poolings_after_a_fixed_drop():
         pooled = pooled.reshape(-1, width).mean(axis=1)
     np.testing.assert_allclose(row @ pooling, pooled)
     np.testing.assert_array_equal(pooling, pooling_matrix(3522, 7, 0))
+
+
+@pytest.mark.parametrize("estimator", [EMPCA(3), Autoencoder(2, n_networks=2, n_decoders=1, steps=20)])
+@pytest.mark.filterwarnings("ignore:Autoencoder")
+def test_masks_and_minus_9999_are_missing_values(estimator):
+    matrix = sloped(60, 12)
+    gaps = np.random.default_rng(1).random(matrix.shape) < 0.05
+    junk, errors = np.where(gaps, 8, matrix), np.ones(matrix.shape)
+    expected = estimator.fit_transform(np.where(gaps, np.nan, matrix))
+    masked = np.ma.masked_array(junk, gaps)
+    for given_as in (masked, list(masked), Masked(junk, gaps), np.where(gaps, -9999, matrix)):
+        np.testing.assert_array_equal(estimator.fit_transform(given_as), expected)
+    np.testing.assert_array_equal(
+        estimator.fit_transform(junk, errors=np.ma.masked_array(errors, gaps)),
+        estimator.fit_transform(matrix, errors=np.where(gaps, np.nan, errors)),
+    )
+
+
+def test_errors_may_be_one_for_all_for_each_column_or_for_each_row():
+    matrix = sloped(20, 12)
+    for errors in (0.1, np.linspace(1, 2, 12), np.linspace(1, 2, 20)[:, None]):
+        expected = EMPCA(3).fit_transform(matrix, errors=errors * np.ones(matrix.shape))
+        np.testing.assert_array_equal(EMPCA(3).fit_transform(matrix, errors=errors), expected)
+    with pytest.raises(InputError, match=r"give shape \(20, 1\)"):
+        EMPCA(3).fit(matrix, errors=np.ones(20))
+    with pytest.raises(InputError, match="not positive"):
+        EMPCA(3).fit(matrix, errors=0)

@@ -3,7 +3,9 @@ import pytest
 from minisom import MiniSom
 from support import Project, blobs
 
-from dracula.plotting.som import majority
+from dracula.core.census import Census
+from dracula.plotting import som as som_plots
+from dracula.plotting.som import cell_grid, majority
 from dracula.som.parameters import SomParameters
 from dracula.som.training import run_updates, sample_order, train_map
 
@@ -36,11 +38,20 @@ def test_every_row_is_seen():
     assert all(SomParameters().updates(n_rows) >= 20 * n_rows for n_rows in (10, 4000, 10**6))
 
 
+def test_a_much_observed_object_takes_no_more_of_the_map():
+    rng, settings = np.random.default_rng(0), SomParameters(nx=5, ny=5, sigma=1.5, Niter=20_000)
+    features = np.vstack([rng.normal(size=(60, 2)), rng.normal(8, 0.3, (300, 2))])
+    objects = np.minimum(np.arange(360), 60)
+    maps = [train_map(features, settings, 0, census=Census.of(features, objects, by)) for by in ("object", "spectrum")]
+    by_object, by_spectrum = (np.count_nonzero(one.weights.min(axis=2) > 6) for one in maps)
+    assert by_object <= 3 and by_spectrum >= 10
+
+
 def test_both_labels_show_on_a_tie():
     assert [majority(np.array(labels)) for labels in (["N", "HV", "N"], ["N", "", "", "HV"], [""])] == ["N", "HV/N", ""]
 
 
-def test_the_originals_config_som(tmp_path):
+def test_the_originals_config_som(tmp_path, monkeypatch):
     project, (features, truth) = Project(tmp_path), blobs()
     (tmp_path / "config.py").unlink()
     np.savetxt(tmp_path / "features.dat", features)
@@ -54,10 +65,19 @@ def test_the_originals_config_som(tmp_path):
     project.run("SOM_RUN")
     cells = project.matrix("som_res/som_index.dat") @ [3, 1]
     assert len(cells) == 100 and not set(cells[:60]) & set(cells[60:])
+    figures = []
+    monkeypatch.setattr(som_plots, "cell_grid", lambda *arguments: figures.append(cell_grid(*arguments)) or figures[-1])
     project.run("SOM_PLOT")
-    prototypes = (tmp_path / "som_res" / "som.pdf").stat().st_size
+    (axes,) = figures[0].axes
+    assert [int(caption.get_text()) for caption in axes.texts] == np.bincount(cells.astype(int), minlength=12).tolist()
+    drawn = np.array([line.get_ydata() - cell % 3 for cell, line in enumerate(axes.lines)])
+    assert np.corrcoef(drawn.ravel(), project.matrix("som_res/som_weights.dat").ravel())[0, 1] == pytest.approx(1)
+
     project.run("SOM", "-nl", "-hs", 0.1, "-vs", 0.1, SPECTRAL_DATA_EXTERNAL="flux.dat")
-    assert (tmp_path / "som_res" / "som.pdf").stat().st_size != prototypes
+    (axes,), flux = figures[1].axes, project.matrix("flux.dat")[:100]
+    means = [(flux / np.median(flux, axis=1, keepdims=True))[cells == cell].mean(axis=0) for cell in np.unique(cells)]
+    drawn = [line.get_ydata() - cell % 3 for cell, line in zip(np.unique(cells), axes.lines, strict=True)]
+    assert not axes.texts and np.corrcoef(np.ravel(drawn), np.ravel(means))[0, 1] == pytest.approx(1)
     assert "SOM_nx was 4" in project.refuse("SOM_PLOT", nx=5)
     assert "reaches only" in project.run("SOM_RUN", Niter=10)
     np.savetxt(tmp_path / "features.dat", np.where(features > 14, np.nan, features))

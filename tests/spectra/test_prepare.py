@@ -160,3 +160,37 @@ def test_the_star_preset_and_the_array_interface():
     np.testing.assert_allclose(centres, np.geomspace(3800, 9000, 3522))
     np.testing.assert_allclose(matrix[0], centres / np.median(centres), rtol=1e-4)
     assert errors.shape == matrix.shape
+
+
+def test_a_masked_array_keeps_its_mask():
+    hole = np.abs(WAVELENGTH - 5000) < 20
+    expected = prepared(flux=np.where(hole, np.nan, FLUX)).row
+    for flux in (np.ma.masked_array(np.where(hole, 1.3, FLUX), hole), np.where(hole, -9999, FLUX)):
+        np.testing.assert_array_equal(prepared(flux=flux).row, expected)
+
+
+def test_reconstructions_share_the_scale_of_their_rows():
+    rows = np.array([[1.0, 2, 2, 23, 2]])
+    np.testing.assert_allclose(to_flux(rows - 1, "median", like=rows), (rows - 1) / 2)
+    # The median of this flux lies on the step, where a small change moves it far.
+    flux = np.array([[1, 1, 1, 1, 1.2, 9, 9, 9, 9]])
+    model = np.where(flux == 1.2, 2, flux)
+    rebuilt = to_flux(np.diff(np.log(model)), "log_derivative", like=np.diff(np.log(flux)))
+    assert rebuilt.max() == pytest.approx(9 / 1.2, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    "flux",
+    [
+        1 + 0.01 * np.sin(WAVELENGTH / 50),
+        1 - 0.3 * np.exp(-0.5 * ((WAVELENGTH - 6200) / 60) ** 2) + 3 * np.exp(-0.5 * ((WAVELENGTH - 6563) / 90) ** 2),
+    ],
+    ids=["ripples", "hydrogen"],
+)
+def test_a_minimum_that_is_not_silicon_has_no_velocity(flux):
+    assert np.isnan(silicon_velocity(WAVELENGTH, flux[None])[0])
+
+
+def test_a_trough_that_noise_could_make_has_no_velocity():
+    flux = np.tile(1 - 0.15 * np.exp(-0.5 * ((WAVELENGTH - 6120) / 60) ** 2), (2, 1))
+    assert np.isnan(silicon_velocity(WAVELENGTH, flux, np.array([2, 50]))).tolist() == [True, False]

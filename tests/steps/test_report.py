@@ -44,6 +44,12 @@ def test_the_report_works_offline_with_a_real_click(supernovae):
         np.testing.assert_allclose(observed, supernovae.matrix("prep_data/flux.dat")[row], atol=1e-3)
         assert np.corrcoef(observed, rebuilt)[0, 1] > 0.9
 
+        assert page.evaluate("document.getElementById('spectrum').data[0].name") == "Smoothed flux"
+        buttons = page.locator(".modebar-btn").evaluate_all("all => all.map(button => button.dataset.title)")
+        assert "Zoom" in buttons and not any(
+            word in title for title in buttons for word in ("Share", "Cloud", "Studio")
+        )
+
         page.select_option("#colour", "label")
         assert "HV<b>" in page.locator("#features .legendtext").all_text_contents()
         page.select_option("#colour", "phase")

@@ -1,10 +1,12 @@
-"""Models of every format version keep giving what they gave. Run this file to add the current version's sample."""
+"""Models of every format version keep giving what they gave. docs/architecture.md says how to add a sample."""
 
+import tarfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support import Project, read_csv, with_host_lines
 
 from dracula.classification.parameters import DEFAULT, PAPER
 from dracula.classification.voting import fit_classifier
@@ -20,7 +22,8 @@ from dracula.spectra.simulate import simulate_supernovae
 from dracula.spectra.spectrum import Spectrum
 from dracula.steps.classify import CLASSIFIER_TYPES
 from dracula.steps.saved import REDUCER_TYPES
-from dracula.workspace.models import FORMAT_VERSION, load_model, save_model
+from dracula.workspace.migrations import FORMAT_VERSION
+from dracula.workspace.models import load_model, save_model
 
 HERE = Path(__file__).parent
 
@@ -32,7 +35,7 @@ def answers(stored):
     results = {"row": rows, "errors": errors}
     for name, model in stored["reducers"].items():
         results[name] = model.transform(rows, errors)
-        results[f"{name} outlier"] = stored["scales"][name].percentiles(model, rows, None, results[name])
+        results[f"{name} outlier"] = stored["scales"][name].judge(model, rows, None, results[name]).score
         if model.reconstructs:
             results[f"{name} rebuilt"] = model.inverse_transform(results[name])
     results |= {name: rule.assign(results["pca"]) for name, rule in stored["rules"].items()}
@@ -48,6 +51,41 @@ def test_stored_models_give_what_they_gave(version):
         np.testing.assert_allclose(
             values, stored["answers"][name], rtol=5e-3, atol=2e-3 * np.abs(values).max(), err_msg=name
         )
+
+
+@pytest.fixture
+def folder_of_version_1(tmp_path):
+    """Simulated spectra, some with host lines, and what version 1 made of them; `expected.csv` is its applied.csv."""
+    with tarfile.open(HERE / "folder_1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    config = (tmp_path / "config.py").read_text()
+    project = Project(tmp_path)
+    (project / "config.py").write_text(config)
+    return project
+
+
+def applied(project):
+    project.run("APPLY", "--catalog", "catalog.csv", "--plots", 0)
+    return np.float64([project.column("applied/applied.csv", f"feature_{number}") for number in (1, 2, 3)]).T
+
+
+def test_a_folder_of_version_1_gives_what_it_gave_and_is_not_refitted(folder_of_version_1):
+    project = folder_of_version_1
+    fitted = {name: (project / name).read_bytes() for name in ("red_data/model_pca.npz", "cl_data/model_KMeans.npz")}
+    assert "DRACULA 0.1.0 made it" in project.run("ALL")
+    assert all((project / name).read_bytes() == content for name, content in fitted.items())
+    np.testing.assert_allclose(applied(project), project.matrix("red_data/reduced_data_pca.dat"), atol=1e-6)
+    for name in ("nearest_cluster", "outlier_score"):
+        assert project.column("applied/applied.csv", name) == [row[name] for row in read_csv(project / "expected.csv")]
+
+
+def test_a_new_model_of_an_old_matrix_keeps_the_matrix_s_recipe(folder_of_version_1):
+    project, matrix = folder_of_version_1, folder_of_version_1.matrix("prep_data/matrix.dat")
+    project.run("REDUCTION CLUSTERING")
+    np.testing.assert_allclose(applied(project), project.matrix("red_data/reduced_data_pca.dat"), atol=1e-6)
+    project.run("PREPROCESS REDUCTION CLUSTERING")
+    assert np.abs(project.matrix("prep_data/matrix.dat") - matrix).max() > 0.05
+    np.testing.assert_allclose(applied(project), project.matrix("red_data/reduced_data_pca.dat"), atol=1e-6)
 
 
 def write_sample():
@@ -71,7 +109,7 @@ def write_sample():
         classifiers[name] = fit_classifier(rows, labels, np.arange(len(rows)), small, 0)
     stored = {
         "wavelength": probe.wavelength,
-        "flux": probe.flux,
+        "flux": with_host_lines(probe.wavelength / 1.02, probe.flux),
         "recipe": recipe,
         "reducers": reducers,
         "scales": {

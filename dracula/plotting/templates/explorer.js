@@ -2,12 +2,16 @@
 (() => {
   const byId = (id) => document.getElementById(id);
   const data = JSON.parse(byId("data").textContent);
-  const options = { responsive: true, displaylogo: false };
+  // Plotly's button for sharing would upload the user's data.
+  const options = {
+    responsive: true, displaylogo: false, showSendToCloud: false, plotlyServerURL: "",
+    modeBarButtonsToRemove: ["sendChartToCloud", "sendDataToCloud", "editInChartStudio"],
+  };
   const everyRow = data.title.map((_, row) => row);
   // Plotly reads tags in text, so catalogue text is escaped for it as well.
   const escaped = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
   const axis = (text) => ({ title: { text }, zeroline: false, automargin: true });
-  let selected = everyRow.find((row) => data.masked[row]);
+  let selected = everyRow.find((row) => data.masked[row] && !data.aside[row]) ?? 0;
 
   function unpack(packed, row) {
     packed.bytes ??= atob(packed.levels);
@@ -45,11 +49,20 @@
     ];
   }
 
+  // The first view leaves out the rows that were set aside: one would squeeze the others into a dot.
+  function featureAxis(id, rows) {
+    if (!rows.some((row) => data.aside[row])) return axis(byId(id).value);
+    const values = rows.filter((row) => !data.aside[row]).map((row) => data.features[byId(id).selectedIndex][row]);
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    return { ...axis(byId(id).value), range: [low - 0.05 * (high - low), high + 0.05 * (high - low)] };
+  }
+
   function drawFeatures() {
-    const traces = coloured(everyRow.filter((row) => byId("all").checked || data.masked[row]));
+    const rows = everyRow.filter((row) => byId("all").checked || data.masked[row]);
+    const traces = coloured(rows);
     const ring = points([selected], "", { symbol: "circle-open", size: 16, color: "black", line: { width: 2 } });
     const layout = {
-      xaxis: axis(byId("x").value), yaxis: axis(byId("y").value), hovermode: "closest",
+      xaxis: featureAxis("x", rows), yaxis: featureAxis("y", rows), hovermode: "closest",
       margin: { t: 30, r: 10 }, legend: { orientation: "h", y: -0.17 },
       uirevision: byId("x").value + byId("y").value + byId("all").checked,
     };
@@ -60,7 +73,7 @@
     byId("selected").textContent = `${data.title[selected]}: ${data.facts[selected]}`;
     if (!data.flux) return;
     const line = (packed, name, color) => ({ x: data.x, y: unpack(packed, selected), name, mode: "lines", line: { color, width: 1.6 } });
-    const traces = [line(data.flux, "Observed", "black")];
+    const traces = [line(data.flux, data.flux_name, "black")];
     if (data.model) traces.push(line(data.model, "Reconstruction", "#d55e00"));
     const layout = { xaxis: axis(data.x_label), yaxis: axis(data.y_label), margin: { t: 20, r: 10 }, legend: { x: 1, xanchor: "right" } };
     Plotly.react("spectrum", traces, layout, options);
