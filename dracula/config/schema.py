@@ -1,5 +1,6 @@
 """Every config key, with its type, default and meaning."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
@@ -12,7 +13,8 @@ from dracula.core.parameters import Count, FileName, Parameters, Seed
 from dracula.reduction.registry import REDUCERS
 from dracula.som.parameters import SomParameters
 from dracula.spectra.recipe import PreprocessParameters
-from dracula.spectra.spectrum import ErrorKind
+from dracula.spectra.spectrum import ROLES, ColumnChoice, ErrorKind
+from dracula.workspace.catalog_columns import ALIASES
 
 
 def _one_of(known: dict[str, Any]) -> AfterValidator:
@@ -21,6 +23,15 @@ def _one_of(known: dict[str, Any]) -> AfterValidator:
         if spelling is None:
             raise ValueError(f"unknown method; the known ones are {', '.join(known)}")
         return spelling
+
+    return AfterValidator(check)
+
+
+def _roles(known: Collection[str]) -> AfterValidator:
+    def check(choices: dict[str, ColumnChoice] | None) -> dict[str, ColumnChoice] | None:
+        if unknown := [role for role in choices or () if role not in known]:
+            raise ValueError(f"{unknown[0]!r} is no role; the roles are {', '.join(known)}")
+        return choices or None
 
     return AfterValidator(check)
 
@@ -39,16 +50,20 @@ class Settings(Parameters):
 
     CATALOG: FileName = None
     """A table with a `file` column, and optionally name, redshift, rest_frame, phase, label, snr and ebv."""
+    CATALOG_COLUMNS: Annotated[dict[str, ColumnChoice] | None, _roles(ALIASES)] = None
+    """Which column of a catalogue or ROWS_DATA is which, where its name does not tell: {"redshift": "zbest"}."""
     SPECTRA: FileName = None
     """A folder or a glob of spectrum files, where there is no catalogue."""
     SPECTRA_DIR: FileName = None
     """The folder that the catalogue's files are relative to. Unset: the catalogue's own."""
+    SPECTRA_COLUMNS: Annotated[dict[str, ColumnChoice] | None, _roles(ROLES)] = None
+    """Which column of a spectrum is which, by name or by number from 1: {"flux": "Extracted_DRACS"}."""
     SPECTRA_FORMAT: FileName = None
     """A specutils format name, for files that are not recognised."""
     SPECTRA_WAVELENGTH_UNIT: FileName = None
-    """Angstrom, nm, um, m or log10, for files that state no unit. Unset: from the range."""
+    """Angstrom, nm, um, m or log10, in place of the unit that files state. Unset: that unit, or else from the range."""
     SPECTRA_FLUX_UNIT: FileName = None
-    """Such as "mJy", for files that hold flux per frequency and do not say so."""
+    """Such as "mJy", "ABmag" or "STmag", in place of the unit that files state."""
     SPECTRA_ERRORS: ErrorKind | None = None
     """What an unnamed third column is; "none" ignores all error columns. Unset: judged from the scatter."""
     ORG_DATA: FileName = None

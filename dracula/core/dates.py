@@ -12,6 +12,7 @@ from dracula.core.errors import InputError
 
 _MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
 _JD_OFFSET = 2400000.5
+_LATEST_MJD = 70000
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(\.\d+)?(?:[T ](.*))?")
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4})(?:[T ](.*))?")
 _MONTH_NAMED = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%Y %B %d")
@@ -58,7 +59,10 @@ def _from_number(cell: str, value: float) -> float:
         return math.nan
     if 2.4e6 < value < 2.5e6:
         return value - _JD_OFFSET
-    if 1e4 < value < 1e5:
+    # Six digits, or five that would be an MJD after 2050, are YYMMDD, DDMMYY or MMDDYY.
+    if re.fullmatch(r"\d{6}([.,]\d*)?", cell) or _LATEST_MJD < value < 1e5:
+        raise InputError(f"{cell!r} may be YYMMDD or another short date, and is no MJD; write it as YYYY-MM-DD")
+    if 1e4 < value <= _LATEST_MJD:
         return value
     if 1.8e7 < value < 2.2e7:
         digits = int(value)

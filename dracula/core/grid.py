@@ -1,7 +1,8 @@
 """A block of numbers in a text file, with whatever stands above it."""
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 
 _BLOCK_BYTES = 1 << 23
-_NAME_HEADINGS = {"name", "object", "id", "file", "filename", "sn", "index"}
+_HEAD_BYTES = 1 << 16
+_OVERFLOW = re.compile(r"\*{3,}")
+NAME_HEADINGS = {"name", "object", "id", "file", "filename", "sn", "index"}
 _COMMENT_LINES = re.compile(rf"(?:[ \t\r]*(?:{text.HASH_COMMENT}[^\r\n]*\r?)?\n)*".encode())
 
 
@@ -25,6 +28,8 @@ class Grid:
     separator: str = text.WHITESPACE
     names: list[str] | None = None
     """A first column of text, where one was allowed and found."""
+    overflows: int = 0
+    """Numbers that Fortran wrote as asterisks, which are NaN here."""
 
 
 def parse_grid(data: bytes, *, allow_names: bool = False) -> Grid:
@@ -34,7 +39,21 @@ def parse_grid(data: bytes, *, allow_names: bool = False) -> Grid:
     values = _parse_clean(data, start)
     if values is not None:
         return Grid(values, data[:start].decode(errors="replace").splitlines())
-    return _parse_any(text.decode(data), allow_names)
+    return _parse_under_header(data, allow_names) or _parse_any(text.decode(data), allow_names)
+
+
+def _parse_under_header(data: bytes, allow_names: bool) -> Grid | None:
+    """A long file whose top alone needs care: the rest is then read at Arrow's speed."""
+    head = data[: data.find(b"\n", _HEAD_BYTES) + 1]
+    if not head or b"\0" in head or head.count(b"\r") not in {0, head.count(b"\n")}:
+        return None
+    with suppress(InputError):
+        top = _parse_any(text.decode(head), allow_names)
+        start = sum(map(len, head.split(b"\n")[: len(top.header)])) + len(top.header)
+        values = None if top.names else _parse_clean(data, start)
+        if values is not None and np.array_equal(values[: len(top.values)], top.values, equal_nan=True):
+            return replace(top, values=values)
+    return None
 
 
 def _parse_clean(data: bytes, start: int) -> Array | None:
@@ -85,13 +104,20 @@ def _is_numeric(cells: list[str]) -> bool:
 
 
 def _parse_any(lines: list[str], allow_names: bool) -> Grid:
-    separator = text.find_separator(lines)
-    content = ("" if text.is_comment(line) else re.sub(rf"\s+{text.HASH_COMMENT}.*", "", line) for line in lines)
+    # IDL starts a comment with a semicolon, and a spreadsheet an empty first cell.
+    others = [line for line in lines[:5000] if not line.lstrip().startswith(";")]
+    has_idl_comments = 2 * len(others) > len(lines[:5000]) and text.find_separator(others) != ";"
+    content = ["" if has_idl_comments and line.lstrip().startswith(";") else line for line in lines]
+    separator = text.find_separator(content)
+    content = ["" if text.is_comment(line) else re.sub(rf"\s+{text.HASH_COMMENT}.*", "", line) for line in content]
     rows = [(number, cells) for number, cells in text.split_rows(content, separator) if any(cells)]
+    overflows = 0 if allow_names else _blank_overflows(rows)
     if not rows:
         raise InputError("the file holds no numbers: it is empty, or all comments")
     width = text.usual_width(cells for _, cells in rows)
     named = allow_names and width > 1 and _starts_with_names([cells for _, cells in rows], width)
+    if named:
+        rows = sorted([*rows, *_named_with_a_hash(lines, rows, separator, width)])
     _blank_text_columns(rows, int(named), width, refuse=allow_names)
     first = _first_data_row(rows, int(named), width)
     heading = rows[first - 1][1] if first and len(rows[first - 1][1]) == width else []
@@ -111,8 +137,31 @@ def _parse_any(lines: list[str], allow_names: bool) -> Grid:
     except text.BadCell as error:
         row, column = divmod(error.index, len(columns))
         raise InputError(f"line {rows[row][0]}, column {columns[column] + 1}: {error}") from None
-    names = [cells[0] for _, cells in rows] if named else None
-    return Grid(values.reshape(len(rows), -1), lines[: rows[0][0] - 1], separator, names)
+    names = [re.sub("^'(?=#)", "", cells[0]) for _, cells in rows] if named else None
+    return Grid(values.reshape(len(rows), -1), lines[: rows[0][0] - 1], separator, names, overflows)
+
+
+def _blank_overflows(rows: list[tuple[int, list[str]]]) -> int:
+    """Fortran writes asterisks for a number that is too wide. A line with nothing else is a rule under a title."""
+    count = 0
+    for _, cells in (row for row in rows if "***" in "".join(row[1])):
+        if any(map(text.is_number, cells)):
+            count += sum(bool(_OVERFLOW.fullmatch(cell)) for cell in cells)
+            cells[:] = ["nan" if _OVERFLOW.fullmatch(cell) else cell for cell in cells]
+    return count
+
+
+def _named_with_a_hash(
+    lines: list[str], rows: list[tuple[int, list[str]]], separator: str, width: int
+) -> list[tuple[int, list[str]]]:
+    """The rows that look like comments, but have names such as #1."""
+    found, names = [], [cells[0] for _, cells in rows]
+    for number, line in enumerate(lines, 1):
+        cells = text.split_line(line, separator) if re.match(r"\s*#[^\s#]", line) else []
+        if len(cells) == width and _is_numeric(cells[1:]) and cells[0][1:].lower() not in NAME_HEADINGS:
+            text.require_hash_is_a_name(number, cells[0], names)
+            found.append((number, cells))
+    return found
 
 
 def _blank_text_columns(rows: list[tuple[int, list[str]]], skip: int, width: int, *, refuse: bool) -> None:
@@ -129,7 +178,7 @@ def _blank_text_columns(rows: list[tuple[int, list[str]]], skip: int, width: int
 
 def _starts_with_names(rows: list[list[str]], width: int) -> bool:
     """Whether the first column is names: most of it is text, or its heading says so (`007` is a name too)."""
-    if any(len(cells) == width and cells[0].lower() in _NAME_HEADINGS for cells in rows[:5]):
+    if any(len(cells) == width and cells[0].lower() in NAME_HEADINGS for cells in rows[:5]):
         return True
     if rows[0][0] == "" and (not any(map(text.is_number, rows[0])) or rows[0][1:3] == ["0", "1"]):
         return True  # The index column of a pandas or R table has no heading.

@@ -1,6 +1,7 @@
 """A table of text columns: the identity of each row."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -31,6 +32,8 @@ class Table:
     columns: dict[str, Array] = field(default_factory=dict)
     lines: Array | None = None
     """Each row's line in the file that it came from."""
+    notes: list[str] = field(default_factory=list)
+    """How that file was understood, for the user."""
 
     @classmethod
     def from_rows(cls, rows: Sequence[Mapping[str, Any]], first: Iterable[str] = ()) -> Self:
@@ -95,6 +98,11 @@ def object_key(name: str) -> str:
     """What two spellings of one object's name share: `SN 2011fe`, `sn2011FE` and `2011fe` are one."""
     key = name.casefold().replace(" ", "").replace("_", "")
     return key[2:] if key.startswith("sn") and key[2:6].isdigit() else key
+
+
+def label_key(label: str) -> str:
+    """What two spellings of one class share. Case means nothing, but that dC is a red dwarf and DC a white one."""
+    return label.casefold() + "*" * bool(re.match("d[A-Z]", label))
 
 
 def _column(values: Array | Sequence[Any]) -> Array:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
@@ -21,6 +22,8 @@ _SPELLING = str.maketrans({"−": "-", "d": "e", "\xa0": None, "\u202f": None, "
 HASH_COMMENT = r"#(?!N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!)"
 _COMMENT = re.compile(rf'\s*("?{HASH_COMMENT}|[%!]|//)')
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
+_END = "\x01"
+_FILE_NAME = re.compile(r"(?i)\w\.(dat|txt|fits?|flm|asc|ascii|csv|ecsv|json|spec|gz)\s*([,;|\t]|$)")
 
 
 class BadCell(InputError):
@@ -89,30 +92,63 @@ def to_numbers(cells: Sequence[str] | Array, *, decimal_comma: bool = False) -> 
     return values
 
 
-def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """The line number, from 1, and the stripped cells of each row. Quotes hold a cell together."""
+def split_rows(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[tuple[int, list[str]]]:
+    """The line number, from `first`, and the stripped cells of each row. Quotes hold a cell together."""
     if separator == WHITESPACE:
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(lines, first):
             if '"' in line:
                 yield number, [quoted.replace('""', '"') or bare for quoted, bare in _WORD.findall(line)]
             else:
                 yield number, line.split()
         return
-    # A quote in a comment must not swallow the lines after it.
-    safe = (line.replace('"', "") if line.startswith("#") else line for line in lines)
+    # A quote in a comment must not swallow the lines after it. A last line of our own shows whether one is left open.
+    safe = chain((line.replace('"', "") if re.match(r"#(?!\d)", line) else line for line in lines), [_END])
     reader = csv.reader((line + "\n" for line in safe), delimiter=separator, skipinitialspace=True)
-    start = 1
+    start = first
     try:
         for cells in reader:
+            if cells == [_END]:
+                return
+            if reader.line_num + first - 1 > start and (_END in cells[-1] or _swallows_rows(cells, separator)):
+                break
             yield start, [cell.strip() for cell in cells]
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"line {start}: {error}; look for a quotation mark that is not closed") from None
+            start = reader.line_num + first
+    except csv.Error:
+        pass
+    raise InputError(
+        f"line {start}: a quotation mark opens a cell that runs over the lines after it; "
+        "close it or remove it, and write out any value that a ditto mark stands for"
+    )
+
+
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    """Whether a row with line breaks in its cells is rather several rows: it has two full lines, or a file's name."""
+    lines = separator.join(cells).split("\n")
+    full = sum(line.count(separator) >= len(cells) - 1 for line in lines)
+    return full > 1 or any(_FILE_NAME.search(line) for cell in cells for line in cell.split("\n")[1:])
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """The cells of one line, whose quotes need not be closed."""
+    if separator == WHITESPACE:
+        return next(split_rows([line], separator))[1]
+    with suppress(csv.Error):
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    return []
 
 
 def is_comment(line: str) -> bool:
     """Whether a line is a comment. A spreadsheet's #N/A or #DIV/0! is a cell, and its row must not vanish."""
     return _COMMENT.match(line) is not None
+
+
+def require_hash_is_a_name(line_number: int, cell: str, other_names: Iterable[str]) -> None:
+    """A whole row that starts with # is an object such as #1, unless it may as well be a row commented out."""
+    if not cell[1:].isdecimal() or any(name.isdecimal() for name in other_names):
+        raise InputError(
+            f"line {line_number}: {cell!r} may be a name, or the row may be commented out; "
+            "put a space after the # to leave the row out, or an apostrophe before it to keep it"
+        )
 
 
 def find_separator(lines: Sequence[str]) -> str:

@@ -25,7 +25,13 @@ Read = tuple[dict[str, str], Spectrum | InputError]
 
 _READ_AHEAD = 32
 _NUMBERS = ("redshift", "ebv", "mjd", "t_max", "phase", "snr")
-_FROM_HEADER = ("name", "redshift", "rest_frame", "phase", "label", "subclass", "snr")
+_FROM_HEADER = ("name", "redshift", "rest_frame", "phase", "label", "subclass", "snr", "ra", "dec")
+_NOT_THE_OBJECT = {"host", "sky", "arc", "arcs"}
+"""What WISeREP calls the other spectra that it files under an object."""
+
+
+class LeftOut(InputError):
+    """A file can be read, but its catalogue row keeps it out."""
 
 
 @dataclass
@@ -46,7 +52,7 @@ def prepare_files(entries: Sequence[Entry], recipe: Recipe, options: ReadOptions
     for known, spectrum in _read_ahead(entries, options):
         try:
             if isinstance(spectrum, InputError):
-                raise InputError(f"unreadable: {spectrum}")
+                raise spectrum if isinstance(spectrum, LeftOut) else InputError(f"unreadable: {spectrum}")
             kept.append(prepare(spectrum, recipe))
             rows.append(_describe(known, spectrum, kept[-1]))
         except InputError as error:
@@ -79,6 +85,11 @@ def read_entry(path: str, row: dict[str, str], options: ReadOptions) -> list[Rea
     try:
         if not row["file"]:
             raise InputError("the catalogue row names no file")
+        if (kind := row.get("spectrum_type", "").lower()) in _NOT_THE_OBJECT:
+            raise LeftOut(
+                f"not the object's spectrum: the catalogue calls it {kind}; "
+                "to keep such spectra, set CATALOG_COLUMNS = {'spectrum_type': None}"
+            )
         spectra = read_each(Path(path), options)
         if chosen := row.get("spectrum"):
             if not chosen.isdigit() or int(chosen) >= len(spectra):
@@ -86,10 +97,20 @@ def read_entry(path: str, row: dict[str, str], options: ReadOptions) -> list[Rea
             spectra = [spectra[int(chosen)]]
     except InputError as error:
         return [(row, error)]
-    for spectrum in spectra:
-        if isinstance(spectrum, Spectrum):
-            _overlay(spectrum.meta, row)
+    spectra = [_with_row(one, row) if isinstance(one, Spectrum) else one for one in spectra]
     return [(row | {"spectrum": str(i)} if len(spectra) > 1 else row, one) for i, one in enumerate(spectra)]
+
+
+def _with_row(spectrum: Spectrum, row: dict[str, str]) -> Spectrum | InputError:
+    meta = spectrum.meta
+    if "frame_from" in meta and row.get("rest_frame") == str(int(not meta["rest_frame"])):
+        frame = "rest" if meta["rest_frame"] else "observed"
+        return LeftOut(
+            f"two frames: {meta['frame_from']} is in the {frame} frame, but rest_frame is given as "
+            f"{row['rest_frame']}; leave rest_frame blank"
+        )
+    _overlay(meta, row)
+    return spectrum
 
 
 def _overlay(meta: dict[str, Any], row: dict[str, str]) -> None:

@@ -8,6 +8,7 @@ from dracula.spectra.spectrum import ErrorKind
 # The median of |2b - a - c| is 0.6745 * sqrt(6) times the σ of independent a, b and c.
 _MEDIAN_TO_SIGMA = 1 / (0.6745 * np.sqrt(6))
 _STRETCH = 32
+UNLIKE_THE_SCATTER = "error column ignored: it does not match the scatter (SPECTRA_ERRORS overrules)"
 
 
 def middle(values: Array) -> float:
@@ -70,7 +71,8 @@ def judge_errors(flux: Array, column: Array, stated: ErrorKind | None) -> tuple[
     finite = np.isfinite(flux)
     flux, column = flux[finite], column[finite]
     usable = column[(column > 0) & np.isfinite(column)]
-    if 2 * len(usable) < len(column) and not (stated == "ivar" and len(usable)):
+    # A named column may cover only the part that was observed, as CALSPEC's do.
+    if len(usable) < max(len(column) * (0 if stated == "ivar" else 0.1 if stated else 0.5), 1):
         return "none", "error column ignored: most of it is zero, negative or missing"
     typical, noise, level = middle(usable), scatter(flux), middle(np.abs(flux))
     constant = 3 * np.count_nonzero(usable == typical) > len(usable)
@@ -100,4 +102,4 @@ def judge_errors(flux: Array, column: Array, stated: ErrorKind | None) -> tuple[
         return "sigma", "error column taken as σ, though the flux has no scatter to check it against"
     if constant:
         return "none", placeholder
-    return "none", "error column ignored: it does not match the scatter (SPECTRA_ERRORS overrules)"
+    return "none", UNLIKE_THE_SCATTER

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from dracula.core.errors import InputError, located
+from dracula.core.standard_tables import standard_format
 from dracula.spectra.interpret import Columns, interpret
-from dracula.spectra.spectrum import ErrorKind, ReadOptions, Spectrum
+from dracula.spectra.spectrum import ColumnChoices, ErrorKind, ReadOptions, Spectrum
 
 MAX_BYTES = 256 * 2**20
 """For text, JSON and whatever a gzip file unpacks to."""
@@ -29,17 +30,19 @@ def read_spectra(
     wavelength_unit: str | None = None,
     flux_unit: str | None = None,
     error_kind: ErrorKind | None = None,
+    columns: ColumnChoices | None = None,
 ) -> list[Spectrum]:
     """Every spectrum in a file or in a specutils spectrum. Unusable ones are skipped with a warning.
 
-    `format` is a specutils format name, for files that are not recognised. The other options
-    say what a file leaves unsaid. Raises InputError if nothing can be read.
+    The options are the SPECTRA_ keys, which messages name: `format` (a specutils format), `wavelength_unit`,
+    `flux_unit`, `error_kind` (SPECTRA_ERRORS), and `columns`, such as {"flux": "Extracted"} or {"flux": 3}.
+    They win over what the file says. Raises InputError if nothing can be read.
     """
-    options = ReadOptions(format, wavelength_unit, flux_unit, error_kind)
+    options = ReadOptions(format, wavelength_unit, flux_unit, error_kind, columns or {})
     if not isinstance(source, str | os.PathLike):
         from dracula.spectra.formats.specutils_files import from_specutils
 
-        return [interpret(columns, options) for columns in from_specutils(source)]
+        return [interpret(found, options) for found in from_specutils(source)]
     with located(source):
         results = read_each(Path(source), options)
         spectra = [result for result in results if isinstance(result, Spectrum)]
@@ -95,19 +98,19 @@ def _columns_in(path: Path, options: ReadOptions) -> list[Columns] | list[Column
     if is_fits or data.startswith(_FITS_START):
         from dracula.spectra.formats.fits_files import read_fits
 
-        return read_fits(io.BytesIO(data), len(data)) if data else read_fits(path, size)
+        return read_fits(io.BytesIO(data), len(data), options) if data else read_fits(path, size, options)
     start = data[:400].lstrip(b"\xef\xbb\xbf \t\r\n")
     if not start and not data.strip():
         raise InputError("the file is empty")
-    if re.match(rb"<(!doctype|html|head|body|\?xml)", start, re.IGNORECASE):
+    if re.match(rb"<(!doctype|html|head|body|\?xml)", start, re.IGNORECASE) and not standard_format(data):
         raise InputError("this is an HTML or XML page, not a spectrum; the download probably failed")
     if start.startswith(b"{"):
         from dracula.spectra.formats.osc import read_osc
 
-        return read_osc(data)
+        return read_osc(data, options.columns)
     from dracula.spectra.formats.text_files import read_text
 
-    return [read_text(data)]
+    return read_text(data, options.columns)
 
 
 def _check_size(size: int, limit: int, subject: str) -> None:

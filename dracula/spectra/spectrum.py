@@ -1,5 +1,6 @@
 """One spectrum, and the options for reading one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +10,15 @@ from dracula.core.arrays import Array, missing_as_nan
 from dracula.core.errors import InputError
 
 ErrorKind = Literal["sigma", "variance", "ivar", "none"]
+ROLES = (
+    *("wavelength", "wavelength_min", "wavelength_max", "flux"),
+    *("error", "sigma", "variance", "ivar", "mask", "good", "spectrum", "phase"),
+)
+ColumnChoice = str | int | list[str | int] | None
+"""A column's name or its number from 1; a list of them, for files that differ; or None for no column."""
+ColumnChoices = Mapping[str, ColumnChoice]
+EVERY_ROW = "every row"
+"""As the flux of an image: each of its rows is a spectrum."""
 
 
 @dataclass
@@ -23,7 +33,8 @@ class Spectrum:
     """(pixels,) 1σ of `flux`, NaN where unknown; None if the file has no usable errors."""
     meta: dict[str, Any] = field(default_factory=dict)
     """What the file says, where it does: `format`, `name`, `redshift`, `rest_frame`, `medium` ("air" or
-    "vacuum"), `label`, `subclass`, `snr`, `mjd`, `t_max`, `phase`, the units, and `notes`."""
+    "vacuum"), `label`, `subclass`, `snr`, `ra` and `dec` (degrees), `mjd`, `t_max`, `phase`,
+    the units, `columns` (which was taken for what), and `notes`."""
 
     def __post_init__(self) -> None:
         self.wavelength, self.flux = (np.asarray(missing_as_nan(one), float) for one in (self.wavelength, self.flux))
@@ -37,9 +48,18 @@ class Spectrum:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What to assume where a file does not say. None means: work it out."""
+    """What the user says of the files, which wins over what they say. None means: work it out."""
 
     format: str | None = None
     wavelength_unit: str | None = None
     flux_unit: str | None = None
     error_kind: ErrorKind | None = None
+    columns: ColumnChoices = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for role, choice in self.columns.items():
+            if role not in ROLES:
+                raise InputError(f"SPECTRA_COLUMNS has no role {role!r}; the roles are {', '.join(ROLES)}")
+            for one in choice if isinstance(choice, list) else [] if choice is None else [choice]:
+                if not (isinstance(one, str) or (type(one) is int and one > 0)):
+                    raise InputError(f"SPECTRA_COLUMNS gives the {role} as {one!r}; give a name, or a number from 1")

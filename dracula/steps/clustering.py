@@ -12,7 +12,7 @@ from dracula.steps.dataset import Dataset
 from dracula.steps.groups import Groups, cluster_name
 from dracula.steps.run import Run
 from dracula.workspace import paths
-from dracula.workspace.catalog import column_named
+from dracula.workspace.catalog_columns import column_named
 from dracula.workspace.matrices import write_matrix
 from dracula.workspace.models import save_model
 from dracula.workspace.tables import write_table

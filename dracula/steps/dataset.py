@@ -19,7 +19,8 @@ from dracula.steps.masking import choose_rows
 from dracula.steps.run import Run
 from dracula.workspace import paths
 from dracula.workspace.catalog import read_catalog
-from dracula.workspace.matrices import read_matrix, read_named_matrix, read_vector, read_words
+from dracula.workspace.matrices import count_empty_lines, read_named_matrix, read_vector, read_words
+from dracula.workspace.own_files import read_own_table
 
 _LISTED = 5
 
@@ -35,7 +36,7 @@ class Dataset:
         """The file that defines the rows: the matrix, or the user's features where there is none."""
         external = not stages.has_matrix(self.run) and self.run.config.settings.REDUCED_DATA_EXTERNAL
         path = stages.features_file(self.run) if external else stages.matrix_file(self.run)
-        values, names = read_named_matrix(path)
+        values, names = (self.run.matrix(path), None) if path in self.run.untouched else read_named_matrix(path)
         return path, self._as_written(values), names
 
     def _as_written(self, values: Array) -> Array:
@@ -54,7 +55,7 @@ class Dataset:
 
         if (path := stages.errors_file(self.run, method)) is None:
             return None
-        errors = self._as_written(read_matrix(path))
+        errors = self._as_written(self.run.matrix(path))
         if len(errors) != len(self.matrix):
             errors = np.asarray(errors)[self.positions(path, len(errors))]
         with located(path):
@@ -64,10 +65,17 @@ class Dataset:
     @cached_property
     def _table(self) -> Table:
         path = stages.rows_file(self.run)
-        table = read_catalog(path, needs_files=False) if path else None
-        prepared = path and stages.matrix_is_prepared(self.run)
-        if table and path and prepared and self.run.prepared.is_ours(stages.preprocessing(self.run), path):
-            return table
+        table = None
+        if path and path in self.run.untouched:
+            table = read_own_table(path)
+            if stages.matrix_is_prepared(self.run):
+                return table
+        elif path:
+            # An edited rows.csv already has the standard names.
+            is_given = path in {self.run.config.file("ROWS_DATA"), self.run.config.file("CATALOG")}
+            columns = self.run.config.settings.CATALOG_COLUMNS if is_given else None
+            table = read_catalog(path, needs_files=False, columns=columns)
+            self.run.terminal.say_once(*table.notes)
         source, values, names = self._source
         if table is None:
             table = Table(len(values))
@@ -78,21 +86,41 @@ class Dataset:
     def __len__(self) -> int:
         return len(self._table)
 
-    def positions(self, path: Path, length: int, mask: Array | None = None) -> Array:
-        """For each row, its line in a per-row file of `length` lines; -1 where a file of masked rows lacks it."""
+    def _lengths(self, mask: Array | None) -> dict[int, str]:
+        """The lengths that a file with a value per row may have."""
         accepted = {len(self): "row"}
         if "catalog_row" in self._table and stages.reads_spectra(self.run):
             accepted = {len(stages.listing(self.run).table): "catalogue row", len(self): "kept row"}
-        if length == len(self):
-            return np.arange(length)
-        if length in accepted:
-            return np.asarray(self._table.numbers("catalog_row") - 1, int)
         if mask is not None:
             accepted.setdefault(int(mask.sum()), "masked row")
-            if length in accepted:
-                return np.where(mask, np.cumsum(mask) - 1, -1)
+        return accepted
+
+    def positions(self, path: Path, length: int, mask: Array | None = None) -> Array:
+        """For each row, its line in a per-row file of `length` lines; -1 where a file of masked rows lacks it."""
+        if length == len(self):
+            return np.arange(length)
+        accepted = self._lengths(mask)
+        if accepted.get(length) == "catalogue row":
+            return np.asarray(self._table.numbers("catalog_row") - 1, int)
+        if mask is not None and length in accepted:
+            return np.where(mask, np.cumsum(mask) - 1, -1)
         lengths = " or ".join(f"{count} (one per {kind})" for count, kind in accepted.items())
         raise InputError(f"{path} has {length} rows, but should have {lengths}")
+
+    def per_row(self, path: Path, mask: Array | None = None) -> Array:
+        """Each row's number in a file of one column; NaN where a file of masked rows lacks it."""
+        values = self.run.vector(path)
+        if path not in self.run.untouched and (empty := count_empty_lines(path)):
+            self._refuse_two_counts(path, len(values), len(values) + empty, mask)
+        return np.asarray(np.append(values, np.nan)[self.positions(path, len(values), mask)])
+
+    def _refuse_two_counts(self, path: Path, without: int, with_empty: int, mask: Array | None) -> None:
+        accepted = self._lengths(mask)
+        if without != with_empty and without in accepted and with_empty in accepted:
+            raise InputError(
+                f"{path} has one line per {accepted[with_empty]} if its empty lines count, and one per "
+                f"{accepted[without]} if they do not; remove them, or fill them in (N/A for an unknown label)"
+            )
 
     @cached_property
     def mask(self) -> Array:
@@ -102,15 +130,24 @@ class Dataset:
             values = read_vector(path)
             if len(wrong := np.flatnonzero(~np.isin(values, (0, 1)))):
                 raise InputError(f"{path}: value {wrong[0] + 1} is {values[wrong[0]]:g}; a mask holds only 0 and 1")
-            given = values[self.positions(path, len(values))] == 1
+            given = self.per_row(path) == 1
         by_label = any(name.lower() == "label" for name in self.run.config.settings.MASK_WHERE)
         return choose_rows(self.run.config, self._with_labels(None) if by_label else self._table, given)
 
     def _with_labels(self, mask: Array | None) -> Table:
         if (path := self.run.config.file("KNOWN_LABELS_DATA")) is None:
             return self._table
-        words = read_words(path)
-        words = words[1:] if words[0].lower() in {"label", "labels", "class", "type", "subtype"} else words
+        lines = read_words(path)
+        first = next(place for place, word in enumerate(lines) if word is not None)
+        if str(lines[first]).lower() in {"label", "labels", "class", "type", "subtype"}:
+            lines = lines[first + 1 :]
+        # An empty line is an unknown label if the count needs it. Those at the end count only if nothing else fits.
+        written, every = [word for word in lines if word is not None], [word or "" for word in lines]
+        inner = every[: max((place + 1 for place, word in enumerate(lines) if word is not None), default=0)]
+        accepted = self._lengths(mask)
+        if inner != written:
+            self._refuse_two_counts(path, len(written), len(inner if len(inner) in accepted else every), mask)
+        words = next((one for one in (inner, written, every) if len(one) in accepted), written)
         names = {word: _label_name(word) for word in set(words)}
         labels = np.array([*(names[word] for word in words), ""], text.TEXT)
         return self._table.adding(label=labels[self.positions(path, len(words), mask)])
@@ -168,7 +205,7 @@ class Dataset:
     def features(self) -> Array:
         """(rows, features)"""
         path = stages.features_file(self.run)
-        values = read_matrix(path)
+        values = self.run.matrix(path)
         values = take(values, self.positions(path, len(values)))
         with located(path):
             require_finite(values, "Features must all be numbers; remove the row or mend it.")
@@ -225,7 +262,7 @@ class Dataset:
     def _flux(self) -> tuple[Array, Array] | None:
         if (path := stages.flux_file(self.run)) is None:
             return None
-        values = read_matrix(path)
+        values = self.run.matrix(path)
         return values, self.positions(path, len(values), None if len(values) == len(self) else self.mask)
 
     @property
@@ -281,7 +318,7 @@ class Dataset:
         """The wavelengths (Å) of spectra or matrix rows of this length, if they are known."""
         known = [self._given_wavelength, self.recipe.centres if self.recipe else None]
         if stages.reads_spectra(self.run) and (self.run.config.folder / paths.WAVELENGTH).exists():
-            known.append(read_vector(stages.prepared(self.run, paths.WAVELENGTH)))
+            known.append(self.run.vector(stages.prepared(self.run, paths.WAVELENGTH)))
         for centres in known:
             if centres is not None and abs(len(centres) - length) <= 1:
                 middles = (centres[1:] + centres[:-1]) / 2

@@ -14,7 +14,6 @@ from dracula.steps import stages
 from dracula.steps.dataset import Dataset
 from dracula.steps.run import Run
 from dracula.workspace import paths
-from dracula.workspace.matrices import read_vector
 from dracula.workspace.provenance import Stage
 
 Step = tuple[Run, Callable[[Run], Stage], str]
@@ -87,7 +86,7 @@ def _check_before_long_work(run: Run) -> None:
         with located(config.path):
             config.group(config.settings.CLUSTERING_METHOD).check(census)
     if path := config.file("LABELS_DATA_EXTERNAL"):
-        data.positions(path, len(read_vector(path)), data.mask)
+        data.per_row(path, data.mask)
     data.highlighted()
     if data.has_spectra:
         data.wavelength(data.flux(data.mask.nonzero()[0][:1]).shape[1])

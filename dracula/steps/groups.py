@@ -15,7 +15,7 @@ from dracula.core.table import Table
 from dracula.steps import stages
 from dracula.steps.dataset import Dataset
 from dracula.workspace import paths
-from dracula.workspace.matrices import read_matrix, read_vector
+from dracula.workspace.matrices import read_matrix
 
 DRAWN_SPECTRA_VALUES = 6_000_000
 _MOST_CLUSTERS = 100_000
@@ -115,8 +115,7 @@ def load_groups(data: Dataset) -> Groups:
         assert centres is not None
         return Groups(data, rows, np.where(aside, NOISE, nearest_centre(centres).assign(features)), centres, aside)
 
-    values = read_vector(labels_path)
-    labels = values[data.positions(labels_path, len(values), data.mask)[rows]]
+    labels = data.per_row(labels_path, data.mask)[rows]
     if len(wrong := labels[~((labels == labels.round()) & (labels >= NOISE) & (labels < _MOST_CLUSTERS))]):
         raise InputError(f"{labels_path}: {wrong[0]:g} is not a cluster number; use 0, 1, 2... and -1 for noise")
     labels = labels.astype(int)
@@ -125,7 +124,7 @@ def load_groups(data: Dataset) -> Groups:
     aside = aside & (labels == NOISE)
     if centres is None and labels.max() >= 0 and stages.labels_are_fitted(run):
         name = paths.centres(run.config.settings.CLUSTERING_METHOD)
-        centres = np.array(read_matrix(run.read(run.out, stages.clustering(run), name)), float)
+        centres = np.array(run.matrix(run.read(run.out, stages.clustering(run), name)), float)
     if centres is None:
         centres = cluster_means(features, labels, data.census(rows).without(aside).weights)
     return Groups(data, rows, labels, centres, aside)

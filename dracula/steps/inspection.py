@@ -29,7 +29,9 @@ def main(config: Config, terminal: Terminal, names: Sequence[str], *, plot: Path
         raise InputError(f"--plot {plot}: give a file name that ends in .png, .pdf or .svg")
     files = listing.from_names(names, Path.cwd(), config.folder)
     if config.settings.CATALOG and config.resolve(config.settings.CATALOG).exists():
-        files = files.with_rows_from(listing.from_config(config))
+        catalogue = listing.from_config(config)
+        terminal.say_once(*catalogue.table.notes)
+        files = files.with_rows_from(catalogue)
     options, unreadable = listing.read_options(config), []
     drawn: list[tuple[str, Array, Array, Array | None]] = []
     for path, row in files.entries(slice(None)):
@@ -73,6 +75,7 @@ def _facts(spectrum: Spectrum) -> dict[str, object]:
         redshift += f" (the header says {meta['unused_redshift']:g}, but not whether it was removed)"
     return {
         "format": meta["format"],
+        "columns": ", ".join(f"{role} from {name}" for role, name in meta.get("columns", {}).items()),
         "pixels": f"{len(wavelength)}, of which {np.isnan(spectrum.flux).sum()} masked",
         "range": f"{wavelength[0]:.2f} to {wavelength[-1]:.2f} Å, {meta.get('medium', 'air or vacuum not stated')}",
         "units": f"{meta['wavelength_unit']} (from {meta['wavelength_unit_from']})",
@@ -80,6 +83,7 @@ def _facts(spectrum: Spectrum) -> dict[str, object]:
         "errors": _ERRORS.get(meta.get("error_kind", ""), "none; they will be estimated from the scatter"),
         "redshift": f"{redshift}, {frame}",
         "object": meta.get("name"),
+        "position": "ra" in meta and f"RA {meta['ra']:.5f}°, Dec {meta['dec']:+.5f}°",
         "class": ", ".join(dict.fromkeys(filter(None, (meta.get("label"), meta.get("subclass"))))),
         "S/N": meta.get("snr"),
         "phase": "phase" in meta and f"{meta['phase']:g} days",
@@ -88,7 +92,7 @@ def _facts(spectrum: Spectrum) -> dict[str, object]:
 
 
 def _outcome(spectrum: Spectrum, config: Config) -> str:
-    if not config.values:
+    if all(key.startswith("SPECTRA_") for key in config.values):
         return ""
     try:
         prepare(spectrum, config.group("PREPROCESS").recipe())

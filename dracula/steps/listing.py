@@ -3,7 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -55,9 +55,9 @@ class Listing:
         return [slice(start, start + size) for start in range(0, len(self.table), size)]
 
 
-def from_catalog(path: Path, folder: Path | None = None) -> Listing:
+def from_catalog(path: Path, config: Config, folder: Path | None = None) -> Listing:
     """The files in a catalogue."""
-    return Listing(read_catalog(path), folder or path.absolute().parent)
+    return Listing(read_catalog(path, columns=config.settings.CATALOG_COLUMNS), folder or path.absolute().parent)
 
 
 def from_names(names: Sequence[str], folder: Path, outputs: Path | None = None) -> Listing:
@@ -99,7 +99,7 @@ def from_config(config: Config) -> Listing:
     if folder and not folder.is_dir():
         raise InputError(f"{config.place('SPECTRA_DIR')}: SPECTRA_DIR is {folder}, which is not a folder; correct it")
     if catalog := config.file("CATALOG"):
-        return from_catalog(catalog, folder)
+        return from_catalog(catalog, config, folder)
     if settings.SPECTRA:
         return from_names([settings.SPECTRA], folder or config.folder, config.folder)
     raise InputError(f"{config.path}: there is no input; set CATALOG, SPECTRA or ORG_DATA")
@@ -113,7 +113,8 @@ def read_options(config: Config) -> ReadOptions:
 
         if settings.SPECTRA_FORMAT not in (known := format_names()):
             raise InputError(f"{config.place('SPECTRA_FORMAT')}: SPECTRA_FORMAT must be one of: {', '.join(known)}")
-    return ReadOptions(*config.picked(*READ_KEYS).values())
+    *given, columns = config.picked(*READ_KEYS).values()
+    return replace(ReadOptions(*given), columns=columns or {})
 
 
-READ_KEYS = ("SPECTRA_FORMAT", "SPECTRA_WAVELENGTH_UNIT", "SPECTRA_FLUX_UNIT", "SPECTRA_ERRORS")
+READ_KEYS = ("SPECTRA_FORMAT", "SPECTRA_WAVELENGTH_UNIT", "SPECTRA_FLUX_UNIT", "SPECTRA_ERRORS", "SPECTRA_COLUMNS")

@@ -8,8 +8,8 @@ from dracula.config.values import Config
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, located
-from dracula.core.table import Table, object_key
-from dracula.workspace.catalog import column_named
+from dracula.core.table import Table, label_key, object_key
+from dracula.workspace.catalog_columns import column_named
 
 _CONTINUOUS = {"phase", "redshift", "snr", "ebv", "mjd"}
 
@@ -24,10 +24,9 @@ def as_range(column: str, condition: Any) -> tuple[float, float] | None:
     return -np.inf if low is None else low, np.inf if high is None else high
 
 
-def phase_range(config: Config) -> tuple[float, float] | None:
+def phase_range(config: Config, table: Table) -> tuple[float, float] | None:
     """The phases that MASK_WHERE allows."""
-    probe = Table.from_rows([{"phase": 0}])
-    conditions = (value for name, value in config.settings.MASK_WHERE.items() if column_named(probe, name))
+    conditions = (value for name, value in config.settings.MASK_WHERE.items() if column_named(table, name) == "phase")
     return as_range("phase", next(conditions, None))
 
 
@@ -58,7 +57,7 @@ def _matching(table: Table, name: str, condition: Any) -> Array:
 
 def _comparable(cell: str) -> str:
     whole = cell.removesuffix(".0")
-    return (whole if text.is_number(whole) else cell).casefold()
+    return label_key(whole if text.is_number(whole) else cell)
 
 
 def choose_rows(config: Config, table: Table, given: Array | None) -> Array:
@@ -75,7 +74,7 @@ def choose_rows(config: Config, table: Table, given: Array | None) -> Array:
         return mask
     if not table.has("name"):
         raise InputError(f"{config.place('MASK_ONE_PER_OBJECT')}: MASK_ONE_PER_OBJECT needs a 'name' column")
-    ends = phase_range(config) or (0, 0)
+    ends = phase_range(config, table) or (0, 0)
     middle = np.mean(ends) if np.isfinite(ends).all() else np.clip(0, *ends)
     rows = np.flatnonzero(mask)
     rows = rows[np.argsort(np.abs(table.numbers("phase")[rows] - middle), kind="stable")]

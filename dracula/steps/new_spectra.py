@@ -118,7 +118,8 @@ def plan(run: Run, request: Request, saved: Saved) -> Job:
 
 def _from_catalog(run: Run, path: Path) -> listing.Listing:
     """Files lie beside the catalogue, or, if the first is not there, in the config's SPECTRA_DIR."""
-    files = listing.from_catalog(path)
+    files = listing.from_catalog(path, run.config)
+    run.terminal.say_once(*files.table.notes)
     if run.config.settings.SPECTRA_DIR and not Path(next(files.paths())).exists():
         files.folder = run.config.resolve(run.config.settings.SPECTRA_DIR)
     return files

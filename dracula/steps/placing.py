@@ -57,6 +57,6 @@ def _far_from(groups: Groups, features: Array) -> Array:
 def _masked_phases(groups: Groups) -> tuple[float, float] | None:
     """The phases that the mask allows: as MASK_WHERE says, or those that a mask file turns out to select."""
     config, phases = groups.data.run.config, groups.table.numbers("phase")
-    if (ends := phase_range(config)) or not config.settings.MASK_DATA or np.isnan(phases).all():
+    if (ends := phase_range(config, groups.data.rows)) or not config.settings.MASK_DATA or np.isnan(phases).all():
         return ends
     return np.floor(np.nanmin(phases)), np.ceil(np.nanmax(phases))

@@ -31,6 +31,7 @@ from dracula.workspace.provenance import Publication, Stage
 from dracula.workspace.tables import write_table, write_table_parts
 
 _LAST_COLUMNS = ("errors_from", "bridged_angstrom", "read_notes", "catalog_row")
+_MOST_NOTES = 20
 
 
 def main(run: Run) -> None:
@@ -100,8 +101,10 @@ def _assemble(run: Run, out: Publication, files: list[Path], centres: Array) -> 
     notes = Counter(note for part in summaries for note in part["notes"])
     rejected = [row for part in summaries for row in part["rejected"]]
     report_rejections(run.terminal, n_kept, rejected, paths.REJECTED)
-    for note, count in notes.most_common():
+    for note, count in notes.most_common(_MOST_NOTES):
         run.terminal.say(f"  {count:,} noted in rows.csv: {note}")
+    if len(notes) > _MOST_NOTES:
+        run.terminal.say(f"  ...and {len(notes) - _MOST_NOTES:,} rarer notes")
 
     suffix = run.matrix_suffix(n_kept * len(centres))
     matrices = {"matrix": paths.MATRIX, "errors": paths.ERRORS, "flux": paths.FLUX}

@@ -20,9 +20,7 @@ from dracula.steps.preprocess import count_reasons
 from dracula.steps.run import Run
 from dracula.steps.saved import saved_reducer
 from dracula.workspace import paths
-from dracula.workspace.matrices import read_vector
 from dracula.workspace.provenance import versions
-from dracula.workspace.tables import read_own_table
 
 Section = dict[str, Any]
 _PATH_KEYS = {*FILE_KEYS, "SPECTRA", "SPECTRA_DIR"}
@@ -69,7 +67,7 @@ def _input(run: Run, data: Dataset) -> Section:
     section: Section = {"title": "Input", "text": [f"{len(data):,} spectra{objects} were used."]}
     if "simulated" in data.rows and (data.rows["simulated"] == "1").any():
         section["text"].append("These spectra are simulated.")
-    if (path := stages.rejected_file(run)) and len(rejected := read_own_table(path)):
+    if (path := stages.rejected_file(run)) and len(rejected := run.table(path, "reason")):
         section["text"].append(f"{len(rejected):,} more were rejected.")
         section["tables"] = [(["reason", "spectra"], count_reasons(rejected["reason"].tolist()))]
         listed = [[row["file"], row["reason"]] for row in rejected.take(slice(_LISTED_REJECTS)).rows()]
@@ -95,7 +93,7 @@ def _outlier_scores(run: Run) -> Array | None:
         return None
     if not run.reduced.is_current(stages.outliers(run)):
         outliers.main(run)
-    return read_vector(
+    return run.vector(
         run.read(run.reduced, stages.outliers(run), paths.outlier_scores(run.config.settings.REDUCTION_METHOD))
     )
 
@@ -112,7 +110,7 @@ def _set_aside_warnings(groups: Groups) -> list[str]:
 
 def _outliers(run: Run) -> Section:
     name = paths.outlier_table(run.config.settings.REDUCTION_METHOD)
-    table = read_own_table(run.read(run.reduced, stages.outliers(run), name)).take(slice(_LISTED_OUTLIERS))
+    table = run.table(run.read(run.reduced, stages.outliers(run), name), "outlier_score").take(slice(_LISTED_OUTLIERS))
     headings = {
         "file" if "file" in table else "row": "spectrum",
         "outlier_score": "outlier score",

@@ -6,10 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dracula.config.values import Config
+from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.core.table import Table
 from dracula.steps.terminal import Terminal
+from dracula.workspace.matrices import read_matrix, read_vector
+from dracula.workspace.own_files import read_own_matrix, read_own_table
 from dracula.workspace.provenance import Stage, Workspace, locked
+from dracula.workspace.tables import read_table
 
 TEXT_UP_TO = 20_000_000
 """Values in a matrix beyond which it is written as .npy."""
@@ -26,6 +33,8 @@ class Run:
     out: Workspace
     memo: dict[str, Any] = field(default_factory=dict)
     """What is slow to work out and cannot change during the command."""
+    untouched: set[Path] = field(default_factory=set)
+    """The outputs that `read` has found to be exactly what their step wrote."""
 
     @classmethod
     def at(cls, config: Config, terminal: Terminal, reduced: Path | None = None, out: Path | None = None) -> "Run":
@@ -43,10 +52,25 @@ class Run:
         """The path of a stage's output, if it follows from the config or is the user's own."""
         path = workspace.locate(stage, name)
         self.refuse_stale(workspace, stage, path)
-        if not workspace.is_ours(stage, path):
+        if workspace.is_ours(stage, path):
+            self.untouched.add(path)
+        else:
+            self.untouched.discard(path)
             shown = path.relative_to(self.config.folder)
             self.terminal.say_once(f"{shown} is not what {stage.command} wrote, so it is taken as your own.")
         return path
+
+    def matrix(self, path: Path) -> Array:
+        """The matrix in a file: exactly if it is our own, and with tolerance if it is the user's."""
+        return read_own_matrix(path) if path in self.untouched else read_matrix(path)
+
+    def vector(self, path: Path) -> Array:
+        """Likewise, the numbers in a file with one column."""
+        return np.array(read_own_matrix(path), float).ravel() if path in self.untouched else read_vector(path)
+
+    def table(self, path: Path, heading: str) -> Table:
+        """Likewise, a table that a step wrote, which has this `heading`."""
+        return read_own_table(path) if path in self.untouched else read_table(path, {heading: heading}.get)
 
     def matrix_suffix(self, n_values: int) -> str:
         """.dat or .npy, for a matrix of this size."""

@@ -14,7 +14,7 @@ from dracula.steps.groups import Groups
 from dracula.steps.run import Run
 from dracula.workspace import paths
 from dracula.workspace.atomic import write_json
-from dracula.workspace.matrices import read_matrix, write_matrix
+from dracula.workspace.matrices import write_matrix
 
 
 def main(run: Run, **flags: Any) -> None:
@@ -80,7 +80,7 @@ def draw(
         run.read(run.out, stages.som(run), name)
         for name in (paths.SOM_INDEX, paths.SOM_WEIGHTS, paths.SOM_U_MATRIX, paths.SOM_QUALITY)
     )
-    rows, cells = np.flatnonzero(data.mask), read_matrix(index)
+    rows, cells = np.flatnonzero(data.mask), run.matrix(index)
     cells = cells[data.positions(index, len(cells), data.mask)[rows]].astype(int)
     if cells.shape[1] != 2 or (cells < 0).any() or (cells >= (settings.nx, settings.ny)).any():
         raise InputError(
@@ -93,7 +93,7 @@ def draw(
             (frame_for(data, drawn.flux.shape[1]), drawn.flux, drawn.weights, cells[drawn.picked]),
             drawn.note,
         )
-    prototypes = read_matrix(weights).reshape(settings.nx, settings.ny, -1)
+    prototypes = run.matrix(weights).reshape(settings.nx, settings.ny, -1)
     errors = json.loads(quality.read_text())
     figures = {
         "som": cell_grid(
@@ -105,7 +105,7 @@ def draw(
             not no_label,
             note,
         ),
-        "u_matrix": u_matrix(read_matrix(distances), errors["quantisation_error"], errors["topographic_error"]),
+        "u_matrix": u_matrix(run.matrix(distances), errors["quantisation_error"], errors["topographic_error"]),
     }
     with run.out.publish(stage) as out:
         for name, figure in figures.items():

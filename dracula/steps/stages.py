@@ -38,6 +38,7 @@ def listing(run: Run) -> Listing:
     """The config's spectrum files."""
     if "listing" not in run.memo:
         run.memo["listing"] = from_config(run.config)
+        run.terminal.say_once(*run.memo["listing"].table.notes)
     found: Listing = run.memo["listing"]
     return found
 
@@ -53,7 +54,7 @@ def _recipe_settings(run: Run) -> dict[str, Any]:
 def preprocessing(run: Run) -> Stage:
     if "spectra" not in run.memo:
         run.memo["spectra"] = of_listing(listing(run).paths(), listing(run).table["file"].tolist())
-    settings = _recipe_settings(run) | run.config.picked(*READ_KEYS, "MATRIX_FORMAT")
+    settings = _recipe_settings(run) | run.config.picked(*READ_KEYS, "CATALOG_COLUMNS", "MATRIX_FORMAT")
     inputs = user_files(run, "CATALOG") | {"a spectrum file": run.memo["spectra"]}
     return Stage("preprocess", "DRAC_PREPROCESS", settings, inputs, paths.MATRIX)
 
@@ -114,6 +115,8 @@ def matrix_inputs(run: Run, method: str | None = None) -> Files:
 def row_inputs(run: Run) -> Files:
     rows = rows_file(run)
     table: Files = {"the table of rows": rows} if rows else user_files(run, "ORG_DATA")
+    if rows and not reads_spectra(run) and (columns := run.config.settings.CATALOG_COLUMNS):
+        table["CATALOG_COLUMNS"] = repr(sorted(columns.items()))
     return table | user_files(run, "KNOWN_LABELS_DATA")
 
 

@@ -30,11 +30,12 @@ class Terminal:
         if not self.quiet:
             print(printable(message), flush=True)
 
-    def say_once(self, message: str) -> None:
+    def say_once(self, *messages: str) -> None:
         """Say what several steps of one command would each say."""
-        if message not in self._said:
-            self._said.add(message)
-            self.say(message)
+        for message in messages:
+            if message not in self._said:
+                self._said.add(message)
+                self.say(message)
 
     def warn(self, message: str) -> None:
         if self._warnings:

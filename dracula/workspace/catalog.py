@@ -1,5 +1,6 @@
-"""Catalogues: the usual column names, and what their values may be."""
+"""Catalogues: what their values may be. `catalog_columns` says which column is which."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -10,99 +11,132 @@ import numpy as np
 from dracula.core import dates, text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, located
-from dracula.core.table import Table
+from dracula.core.table import Table, label_key
+from dracula.spectra.spectrum import ColumnChoices
+from dracula.workspace.catalog_columns import KNOWN, advice, as_list, assign, plain, rename
 from dracula.workspace.tables import read_table
 
-# Compared without case, spaces, punctuation or a unit in brackets. Groups set apart by ";" are in
-# order of preference; two columns from one group are ambiguous.
-ALIASES = {
-    "file": "file; filename asciifile; path filepath fname specfile spectrumfile; fitsfile",
-    "name": "name; iauname; object objectname objname sn snname supernova target targetname star designation",
-    "redshift": "redshift; zhel zhelio zheliocentric; z",
-    "rest_frame": "restframe; deredshifted isrestframe",
-    "phase": "phase; epoch age phasedays",
-    "label": "label; type objtype class subtype sptype spectraltype",
-    "snr": "snr; signaltonoise s2n",
-    "mjd": "mjd; mjdobs obsmjd; jd jdobs; dateobs obsdate; date",
-    "t_max": "tmax; mjdmax maxmjd; jdmax; maxdate",
-    "ebv": "ebv; mwebv ebvmw",
-    "medium": "wlmedium",
-    "wavelength_unit": "wavelengthunit; wlunits",
-    "flux_unit": "fluxunit; specunits",
-    "spectrum": "spectrum",
-}
 _YES_NO = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), "1") | dict.fromkeys(
     ("0", "0.0", "0,0", "false", "f", "no", "n"), "0"
 )
-_KNOWN = {alias: name for name, groups in ALIASES.items() for alias in groups.replace(";", "").split()}
+_DITTO = ('"', '""', "''", "〃", "”", "″", "ditto", "Ditto")
+_SHORT_DATE = re.compile(r"\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([.,]\d*)?")
 
 
-def _plain(heading: str) -> str:
-    spelt_out = re.sub(r"(?i)^s/n$", "snr", re.sub(r"(?i)e\(b-v\)", "ebv", heading))
-    return re.sub(r"[\W_]", "", re.sub(r"[\[(].*[\])]$", "", spelt_out.lower()))
+def read_catalog(path: Path, *, needs_files: bool = True, columns: ColumnChoices | None = None) -> Table:
+    """A catalogue with the standard column names, its values checked, and phases from dates where it can.
 
-
-def column_named(table: Table, name: str) -> str | None:
-    """The table's column that a user means by `name`."""
-    by_spelling = {_plain(column): column for column in table.columns}
-    found = name if name in table else by_spelling.get(_plain(name)) or _KNOWN.get(_plain(name))
-    return found if found in table.columns else None
-
-
-def read_catalog(path: Path, *, needs_files: bool = True) -> Table:
-    """A catalogue with the standard column names, its values checked, and phases from dates where it can."""
-    table = read_table(path, lambda heading: _plain(heading) in _KNOWN)
+    `columns` is CATALOG_COLUMNS. The table's `notes` say which column was taken for what.
+    """
+    choices = columns or {}
+    meanings = KNOWN | {plain(str(one)): role for role, choice in choices.items() for one in as_list(choice)}
+    table = read_table(path, lambda heading: meanings.get(plain(heading)))
     with located(path):
-        _refuse_spreadsheet_dates(table)
-        _rename(table, needs_files)
-        if (
-            needs_files
-            and not table["file"][0]
-            and not re.search(r"\d", "".join(table.take(slice(1)).rows()[0].values()))
-        ):
-            table = table.take(slice(1, None))  # A line of units.
-        if needs_files and "file" not in table:
+        notes = table.notes
+        table = _without_units_line(table, meanings, notes) if needs_files else table
+        roles, doubts = assign(table, choices, needs_files)
+        if needs_files and "file" not in roles:
             raise InputError(
-                f"no 'file' column among: {', '.join(table.columns)}. Name the column of file names 'file'"
+                f"no 'file' column among: {', '.join(table.columns)}. "
+                f"Say which holds the file names, as in {advice('file', next(iter(table.columns), None))}"
             )
+        _refuse_doubtful_dates(table, {role: column for role, column in roles.items() if role not in choices})
+        origins = _phase_origins(table) if "phase" not in choices else None
+        rename(table, roles)
+        _refuse_dittos(table, roles)
         _check_numbers(table)
         _map_cells(table, "rest_frame", lambda cell: _choice(cell, _YES_NO, "0 or 1"))
         _map_cells(table, "medium", lambda cell: {"air": "air", "vac": "vacuum"}.get(cell.lower()[:3], ""))
         _map_cells(table, "name", lambda cell: cell)
-        spellings = {label.casefold(): label for label, _ in Counter(table["label"].tolist()).most_common()[::-1]}
-        _map_cells(table, "label", lambda cell: spellings[cell.casefold()])
+        spellings = {label_key(label): label for label, _ in Counter(table["label"].tolist()).most_common()[::-1]}
+        _map_cells(table, "label", lambda cell: spellings[label_key(cell)])
         _map_cells(table, "file", lambda cell: cell.replace("\\", "/"))
+        doubts += _keep_phases_from_maximum(table, origins)
         _add_phases(table)
+        _clear_hosts(table)
+        if needs_files:
+            _refuse_two_redshifts(table)
+    taken = [role if column == role else f"{role} from {column!r}" for role, column in roles.items()]
+    taken += ["phase from the dates"] * ("phase" in table and "phase" not in roles)
+    table.notes = [f"{path.name}: took {', '.join(taken) or 'no column'}.", *notes, *doubts]
     return table
 
 
-def _refuse_spreadsheet_dates(table: Table) -> None:
-    """A spreadsheet's day numbers for 2009 to 2036 look like the MJDs of 1968 to 1995."""
-    for name in (name for name in table.columns if "date" in _plain(name) and _plain(name) in _KNOWN):
-        cells = [cell for cell in set(table[name].tolist()) if not text.is_blank(cell)]
-        if cells and all(re.fullmatch(r"[34]\d{4}([.,]\d*)?", cell) for cell in cells):
-            raise InputError(
-                f"column {name}: {min(cells)} may be a spreadsheet's day number or an MJD; "
-                "format the dates as YYYY-MM-DD, or name the column 'mjd' or 't_max'"
-            )
+def _without_units_line(table: Table, meanings: dict[str, str], notes: list[str]) -> Table:
+    files = [column for column in table.columns if meanings.get(plain(column)) == "file"]
+    first = table.take(slice(1)).rows()[0]
+    if (
+        len(table) == 1
+        or not files
+        or any(first[column] for column in files)
+        or re.search(r"\d", "".join(first.values()))
+    ):
+        return table
+    notes.append(f"{table.place(0).capitalize()} names no file and has no number, so it is taken for a line of units.")
+    return table.take(slice(1, None))
 
 
-def _rename(table: Table, needs_files: bool) -> None:
-    renamed = {"cluster": "catalog_cluster"}
-    for name, groups in ALIASES.items():
-        for group in groups.split(";"):
-            found = [column for column in table.columns if _plain(column) in group.split()]
-            if len(found) > 1 and name not in found:
-                raise InputError(f"both {found[0]!r} and {found[1]!r} could be the {name}; name the right one {name!r}")
-            if found:
-                renamed[name if name in found else found[0]] = name
-                break
-    spectrum = next((column for column, name in renamed.items() if name == "spectrum"), None)
-    if spectrum and needs_files and "file" not in renamed.values():
-        renamed[spectrum] = "file"
-    elif spectrum and not np.strings.isdigit(table[spectrum][table[spectrum] != ""]).all():
-        renamed[spectrum] = "catalog_spectrum"
-    table.columns = {renamed.get(column, column): cells for column, cells in table.columns.items()}
+def _refuse_doubtful_dates(table: Table, roles: dict[str, str]) -> None:
+    """Under the heading "date", five digits need not be an MJD."""
+    for role, column in roles.items():
+        cells = [cell for cell in set(table[column].tolist()) if not text.is_blank(cell)]
+        if "date" not in plain(column) or not cells:
+            continue
+        # A spreadsheet's day numbers for 2009 to 2036 look like the MJDs of 1968 to 1995.
+        for pattern, reading in ((r"[34]\d{4}([.,]\d*)?", "a spreadsheet's day number"), (_SHORT_DATE, "YYMMDD")):
+            if all(re.fullmatch(pattern, cell) for cell in cells):
+                raise InputError(
+                    f"column {column}: {min(cells)} may be {reading} or an MJD; write the dates as YYYY-MM-DD, "
+                    f"or, if they are MJDs, set {advice(role, column)}"
+                )
+
+
+def _refuse_dittos(table: Table, roles: dict[str, str]) -> None:
+    for role in roles:
+        if dittos := set(_DITTO) & set(table[role].tolist()):
+            row = table[role].tolist().index(dittos.pop())
+            raise InputError(f"{table.place(row)}, column {role}: write out the value that the ditto mark stands for")
+
+
+def _phase_origins(table: Table) -> Array | None:
+    """WISeREP's `From` column: what each phase counts from."""
+    names = {plain(column): column for column in table.columns}
+    origins = table[names.get("from", "")]
+    tells = any(re.search("(?i)disc|explo|max|peak|detect|first", cell) for cell in set(origins.tolist()))
+    return origins if "from" in names and (tells or "asciifile" in names) else None
+
+
+def _keep_phases_from_maximum(table: Table, origins: Array | None) -> list[str]:
+    if origins is None or "phase" not in table:
+        return []
+    other = np.array([not re.search("(?i)max|peak", cell) for cell in origins.tolist()]) & (table["phase"] != "")
+    if not other.any():
+        return []
+    table.columns["catalog_phase"] = table["phase"].copy()
+    table["phase"][other] = ""
+    return [f"Phases that do not count from maximum light, by column From, are left blank: {other.sum():,}."]
+
+
+def _clear_hosts(table: Table) -> None:
+    """WISeREP files a host's spectrum under its supernova, whose type and age it does not have."""
+    is_host = np.strings.lower(table["spectrum_type"]) == "host"
+    for name, value in (("label", "Host"), ("phase", ""), ("t_max", "")):
+        table[name][is_host] = value
+
+
+def _refuse_two_redshifts(table: Table) -> None:
+    paths = [posixpath.normpath(file) if "./" in file or "//" in file else file for file in table["file"].tolist()]
+    if len(set(paths)) == len(paths):
+        return
+    for name in ("redshift", "rest_frame"):
+        first: dict[tuple[str, str], int] = {}
+        cells = table[name].tolist()
+        for row, key in enumerate(zip(paths, table["spectrum"].tolist(), strict=True)):
+            if key[0] and cells[row] and cells[earlier := first.setdefault(key, row)] != cells[row]:
+                raise InputError(
+                    f"{table.place(earlier)} and {table.place(row)} both list {key[0]}, with {name} {cells[earlier]} "
+                    f"and {cells[row]}; remove the wrong one"
+                )
 
 
 def _choice(cell: str, choices: dict[str, str], expected: str) -> str:

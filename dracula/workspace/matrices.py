@@ -11,12 +11,13 @@ import numpy as np
 from dracula.core import text
 from dracula.core.arrays import Array, row_slices
 from dracula.core.errors import InputError, located
-from dracula.core.grid import parse_grid
+from dracula.core.grid import NAME_HEADINGS, Grid, parse_grid
 from dracula.core.resources import require_memory
 
 MAX_TEXT_BYTES = 2 * 2**30
 _NPY_START = b"\x93NUMPY"
 _BINARY_STARTS = (_NPY_START, b"SIMPLE  =")
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "avg", "median", "std", "stdev", "min", "max"}
 _TRUTH = {"true": "1", "false": "0", "t": "1", "f": "0", "yes": "1", "no": "0"}
 
 
@@ -73,37 +74,73 @@ def _read_binary(path: Path, start: bytes) -> Array:
 def _read_text(data: bytes) -> tuple[Array, list[str] | None]:
     grid = parse_grid(data, allow_names=True)
     values, names = grid.values, grid.names
-    if len(values) > 2 and values.shape[1] > 2 and _is_heading(values, b"," in data[:9]):
+    if len(values) > 2 and values.shape[1] > 2 and _is_heading(grid, b"," in data[:9]):
         values, names = values[1:], names and names[1:]
+    _refuse_summaries(values, names)
     counts = np.arange(len(values))
     if min(values.shape) > 1 and len(values) > 9 and any(np.array_equal(values[:, 0], counts + c) for c in (0, 1)):
         raise InputError("the first column counts the rows; remove it, or give it the heading 'id'")
     return values, names
 
 
-def _is_heading(values: Array, is_csv: bool) -> bool:
-    """Whether the first row is column numbers or wavelengths: it rises steadily, far from every other row."""
-    first = values[0, 1:] if np.isnan(values[0, 0]) else values[0]
-    if not (np.diff(first) > 0).all() or (np.diff(values[1:, -len(first) :][:50], axis=1) > 0).all(axis=1).any():
+def _refuse_summaries(values: Array, names: list[str] | None) -> None:
+    if summary := next((name for name in names or () if name.lower().rstrip(":") in _SUMMARIES), None):
+        raise InputError(f"the row named {summary!r} sums up the others, and is no spectrum; remove it, or rename it")
+    if min(values.shape) > 3 and np.ptp(values[-1]) > 0 and np.count_nonzero(values[:-1].any(axis=1)) > 2:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.allclose(values[-1], values[:-1].sum(axis=0), rtol=1e-4, atol=0):
+                raise InputError("the last row is the sum of the others, and is no spectrum; remove it")
+
+
+def _is_heading(grid: Grid, is_csv: bool) -> bool:
+    """Whether the first row of numbers is the columns' numbers or wavelengths, and not a spectrum that rises."""
+    values, has_corner = grid.values, np.isnan(grid.values[0, 0])
+    first, others = values[0, int(has_corner) :], values[1:51, int(has_corner) :]
+    if grid.names and (not grid.names[0] or grid.names[0].lower() in {*NAME_HEADINGS, "wavelength", "wave"}):
+        return True
+    steps = np.diff(first)
+    if not (steps > 0).all() or (np.diff(others, axis=1) > 0).all(axis=1).any() or _has_column_names(grid):
         return False
-    starts = {0, 1} if len(first) >= 8 else {0} if is_csv else set()
-    numbered = first[0] in starts and (np.diff(first) == 1).all()
-    return bool(numbered or (len(first) >= 20 and 900 < first[0] < first[-1] < 3e5))
+    if first[0] in ({0, 1} if len(first) >= 8 else {0} if is_csv else set()) and (steps == 1).all():
+        return True
+    if len(first) < 20 or not 900 < first[0] < first[-1] < 3e5:
+        return False
+    is_even = any(np.ptp(np.diff(axis)) < 0.2 * np.diff(axis).mean() for axis in (first, np.log(first)))
+    sizes = np.abs(others[np.isfinite(others)])
+    is_like_others = bool(sizes.size) and first[0] / 10 < np.median(sizes) < 10 * first[-1]
+    if is_even == is_like_others:
+        raise InputError(
+            f"the first row rises steadily from {first[0]:g} to {first[-1]:g}, so it may be the wavelengths or a "
+            "spectrum; put # in front of it if it is the wavelengths, or a line of column names above it if not"
+        )
+    return is_even
 
 
-def read_words(path: Path) -> list[str]:
-    """The cells of a file with one column, or of its last column if it has names in front."""
+def _has_column_names(grid: Grid) -> bool:
+    last = next((line for line in reversed(grid.header) if line.strip()), "")
+    return bool(len(text.split_line(last.lstrip("# "), grid.separator)) - bool(grid.names) == grid.values.shape[1])
+
+
+def read_words(path: Path) -> list[str | None]:
+    """The cells of a file with one column, or of its last column if it has names in front. None for an empty line."""
     with located(path):
         start = file_start(path)
         if start.startswith(_BINARY_STARTS):
             return [f"{float(value):g}" for value in _read_binary(path, start).ravel()]
         lines = text.decode(path.read_bytes())
-        content = ["" if text.is_comment(line) else line for line in lines]
+        content = [line for line in (lines if lines[-1] else lines[:-1]) if not text.is_comment(line)]
         separator = text.find_separator(content)
-        rows = [cells for _, cells in text.split_rows(content, separator if separator != " " else "\t") if any(cells)]
-        if not rows:
+        rows = [cells for _, cells in text.split_rows(content, separator if separator != " " else "\t")]
+        last = max((place for cells in rows for place, cell in enumerate(cells) if cell), default=None)
+        if last is None:
             raise InputError("the file holds no values")
-    return [next(cell for cell in reversed(cells) if cell) for cells in rows]
+    return ["".join(cells[last : last + 1]) if any(cells) else None for cells in rows]
+
+
+def count_empty_lines(path: Path) -> int:
+    """Between the first and the last value of a text file."""
+    data = b"" if file_start(path).startswith(_BINARY_STARTS) else path.read_bytes().strip()
+    return len(re.findall(rb"\n[ \t\r,;]*(?=\n)", data))
 
 
 def read_vector(path: Path) -> Array:

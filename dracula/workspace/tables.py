@@ -1,88 +1,130 @@
-"""Table files: CSV, TSV, whitespace, ECSV and FITS in; CSV out."""
+"""Table files: delimited text, .xlsx, FITS, ECSV, IPAC, CDS and VOTable in; CSV out."""
 
 import csv
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dracula.core import text
+from dracula.core.arrays import Array
 from dracula.core.errors import InputError, located
+from dracula.core.standard_tables import read_standard_table, standard_format
 from dracula.core.table import Table, cell_text
 from dracula.workspace.matrices import MAX_TEXT_BYTES, file_start
+from dracula.workspace.workbooks import Rows, read_workbook
 
-_BATCH = 50_000
+BATCH_ROWS = 50_000
+_HEADER_WITHIN = 200
 _COMMENT = re.compile(rf"\s*{text.HASH_COMMENT}")
 # A cell that starts with one of these is a spreadsheet formula or a comment, unless an apostrophe comes first.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "#")
+Meaning = Callable[[str], str | None]
+"""What a column with this heading holds, if that is known."""
 
 
-def read_table(path: Path, is_heading: Callable[[str], bool] = lambda name: False) -> Table:
-    """A table with its cells as text. `is_heading` knows column names, and so finds the header under a title."""
+def read_table(path: Path, meaning: Meaning = lambda name: None) -> Table:
+    """A table with its cells as text. `meaning` knows column names, and so finds the header under a title."""
     with located(path):
         start = file_start(path)
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"a table may be {MAX_TEXT_BYTES >> 30} GB at most; drop the columns that are not needed")
         if start.startswith(b"PK\x03\x04"):
-            raise InputError("this is a spreadsheet workbook or an archive; save the sheet as CSV")
+            rows = read_workbook(path, lambda name: bool(meaning(name)))
+            header_line, names = _find_header(rows[:_HEADER_WITHIN], rows[:_HEADER_WITHIN], meaning)
+            return _from_rows(names, (row for row in rows if row[0] > header_line), header_line, pads=True)
         if start.startswith(b"SIMPLE  ="):
-            return _read_with_astropy(path, "fits")
-        lines = text.decode(path.read_bytes())
-        if "%ECSV" in lines[0]:
-            return _read_with_astropy(lines, "ascii.ecsv")
-        return _read_delimited(lines, is_heading)
+            return _from_astropy(_read_fits(path))
+        data = path.read_bytes()
+        if layout := standard_format(data):
+            return _from_astropy(read_standard_table(data, layout))
+        return _read_delimited(text.decode(data), meaning)
 
 
-def _read_with_astropy(source: Path | list[str], layout: str) -> Table:
+def _read_fits(path: Path) -> Any:
     from astropy.table import Table as AstropyTable
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            table = AstropyTable.read(source, format=layout)
+            return AstropyTable.read(path, format="fits")
     except (ValueError, TypeError, KeyError, OSError) as error:
         raise InputError(f"not a readable table ({str(error).splitlines()[0]})") from None
+
+
+def _from_astropy(table: Any) -> Table:
+    if not len(table):
+        raise InputError("the table has a header but no rows")
     table.convert_bytestring_to_unicode()
     columns = {
-        name: np.array(["" if cell is np.ma.masked else cell_text(cell).strip() for cell in column], text.TEXT)
+        # "Age" in days may be a phase, and in Gyr is none.
+        f"{name} ({column.unit})" if column.unit and name.lower() in {"age", "epoch", "z"} else name: np.array(
+            ["" if cell is np.ma.masked else cell_text(cell).strip() for cell in column], text.TEXT
+        )
         for name, column in table.columns.items()
         if column.ndim == 1
     }
     return Table(len(table), columns)
 
 
-def _find_header(lines: list[str], separator: str, is_heading: Callable[[str], bool]) -> tuple[int, list[str]]:
-    """The line number and cells of the header, which may follow a title or be a comment."""
-    top = [re.sub(r'^("?)\s*#+ *', r"\1", line) for line in lines[:200]]
-    rows = [(number, cells) for number, cells in text.split_rows(top, separator) if any(cells)]
-    content = [(number, cells) for number, cells in rows if not _COMMENT.match(lines[number - 1])]
+def _find_header(rows: Rows, content: Rows, meaning: Meaning) -> tuple[int, list[str]]:
+    """The line number and cells of the header, which may follow a title or be a comment. `content` has no comments."""
     if not content:
         raise InputError("the table is empty")
     width = text.usual_width(cells for _, cells in content)
-    known = max(rows, key=lambda row: (sum(map(is_heading, row[1])) * (2 if len(row[1]) >= width else 1), -row[0]))
-    if any(map(is_heading, known[1])):
-        return known
+
+    def known(cells: list[str]) -> int:
+        return sum(bool(meaning(cell)) for cell in cells)
+
+    best = max(rows, key=lambda row: (known(row[1]) * (2 if len(row[1]) >= width else 1), -row[0]))
+    # A row with a cell such as "star" is no header, if the rows above it would be lost for that.
+    above = [row for row in content if row[0] < best[0] and sum(map(bool, row[1])) >= max(width, 2)]
+    if known(best[1]) and (known(best[1]) > 1 or not above):
+        return best
     return next((row for row in content if sum(map(bool, row[1])) >= width), content[0])
 
 
-def _read_delimited(lines: list[str], is_heading: Callable[[str], bool]) -> Table:
+def _read_delimited(lines: list[str], meaning: Meaning) -> Table:
     separator = text.find_separator(lines)
-    header_line, names = _find_header(lines, separator, is_heading)
+    bare = (re.sub(r'^("?)\s*#+ *', r"\1", line) for line in lines[:_HEADER_WITHIN])
+    top = [(number, cells) for number, line in enumerate(bare, 1) if any(cells := text.split_line(line, separator))]
+    header_line, names = _find_header(top, [row for row in top if not _COMMENT.match(lines[row[0] - 1])], meaning)
     if len(names) == 1 and separator == text.WHITESPACE:
         separator = "\t"  # One column, whose cells may hold spaces.
-    rows = (
-        (number + header_line, cells)
-        for number, cells in text.split_rows(islice(lines, header_line, None), separator)
-        if any(cells) and not _COMMENT.match(lines[number + header_line - 1]) and cells != names
-    )
+    commented: list[int] = []
+    hashed: list[tuple[int, str]] = []
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        for number, cells in text.split_rows(islice(lines, header_line, None), separator, header_line + 1):
+            if not _COMMENT.match(lines[number - 1]):
+                yield number, cells
+            elif len(cells) == len(names) and re.match(r"#[^\s#]", cells[0]) and meaning(names[0]) in {"name", "label"}:
+                hashed.append((number, cells[0]))
+                yield number, cells
+            elif len(cells) == len(names):
+                commented.append(number)
+
+    table = _from_rows(names, rows(), header_line, pads=separator != text.WHITESPACE)
+    for number, cell in hashed:
+        text.require_hash_is_a_name(number, cell, set(table[names[0]].tolist()))
+    if commented:
+        listed = ", ".join(map(str, commented[:10])) + ", ..." * (len(commented) > 10)
+        table.notes.append(f"Rows that start with # are left out as comments: line {listed}.")
+    return table
+
+
+def _from_rows(names: list[str], rows: Iterable[tuple[int, list[str]]], header_line: int, *, pads: bool) -> Table:
+    """`pads` says whether a short row may be one whose last cells are empty."""
+    rows = ((number, cells) for number, cells in rows if any(cells) and cells != names)
     blocks, numbers = [], []
-    while batch := list(islice(rows, _BATCH)):
+    while batch := list(islice(rows, BATCH_ROWS)):
         for number, cells in batch:
             if len(cells) == len(names):
                 continue
-            if any(cells[len(names) :]) or separator == text.WHITESPACE:
+            if any(cells[len(names) :]) or not pads:
                 raise InputError(
                     f"line {number} has {len(cells)} cells, but the header has {len(names)}; "
                     "quote cells that hold the separator, and give every empty cell its place"
@@ -94,9 +136,7 @@ def _read_delimited(lines: list[str], is_heading: Callable[[str], bool]) -> Tabl
         raise InputError("the table has a header but no rows")
     table = Table(sum(map(len, blocks)), lines=np.concatenate(numbers))
     for index, name in enumerate(names):
-        column = np.concatenate([block[:, index] for block in blocks])
-        for row in np.flatnonzero(np.strings.startswith(column, "'")):
-            column[row] = column[row][1:] if column[row][1:].startswith(_FORMULA_STARTS) else column[row]
+        column = without_apostrophes(np.concatenate([block[:, index] for block in blocks]))
         if name in table and name:
             raise InputError(f"line {header_line}: two columns are named {name!r}; rename one")
         if name or (column != "").any():
@@ -105,12 +145,21 @@ def _read_delimited(lines: list[str], is_heading: Callable[[str], bool]) -> Tabl
 
 
 def _as_text(cell: str) -> str:
-    return "'" + cell if cell.startswith(_FORMULA_STARTS) and not text.is_number(cell) else cell
+    cell = cell.replace("\r", "\n")  # The csv module would not quote it, and it would end the row.
+    could_run = cell.lstrip("'").startswith(_FORMULA_STARTS) and (cell[0] == "'" or not text.is_number(cell))
+    return "'" + cell if could_run else cell
+
+
+def without_apostrophes(column: Array) -> Array:
+    """The cells, in place, without the apostrophe that keeps a spreadsheet from running one."""
+    for row in np.flatnonzero(np.strings.startswith(column, "'")):
+        column[row] = column[row][1:] if column[row].lstrip("'").startswith(_FORMULA_STARTS) else column[row]
+    return column
 
 
 def write_table(path: Path, table: Table) -> None:
     """Write CSV in which no cell can run as a spreadsheet formula."""
-    parts = (table.take(slice(start, start + _BATCH)) for start in range(0, len(table), _BATCH))
+    parts = (table.take(slice(start, start + BATCH_ROWS)) for start in range(0, len(table), BATCH_ROWS))
     write_table_parts(path, list(table.columns), parts)
 
 
@@ -121,11 +170,3 @@ def write_table_parts(path: Path, names: list[str], parts: Iterable[Table]) -> N
         writer.writerow(map(_as_text, names))
         for part in parts:
             writer.writerows(zip(*(map(_as_text, part[name].tolist()) for name in names), strict=True))
-
-
-def read_own_table(path: Path) -> Table:
-    """A table that `write_table` wrote, which may have no rows."""
-    with path.open("rb") as file:
-        if not (file.readline() and file.readline()):
-            return Table(0)
-    return read_table(path, lambda name: name in {"file", "method"})

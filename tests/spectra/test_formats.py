@@ -7,34 +7,17 @@ import pytest
 from astropy.io import fits
 from astropy.table import Table
 from astropy.wcs import WCS
+from sample_spectrum import FLUX, SIGMA, WAVELENGTH, check, write_text
 
 from dracula import InputError, read_spectra, read_spectrum
 from dracula.spectra import reading
 from dracula.spectra.stellar_types import mk_letter
-
-WAVELENGTH = np.arange(4000.0, 7000.0, 5.0)
-SIGMA = 1e-16 * np.linspace(0.5, 1.5, len(WAVELENGTH))
-FLUX = np.random.default_rng(0).normal(2e-15 + 5e-16 * np.sin(WAVELENGTH / 300), SIGMA)
 
 
 @pytest.fixture
 def path(tmp_path):
     """No suffix: formats are told by their content."""
     return tmp_path / "spectrum"
-
-
-def write_text(path, *columns, header="", **options):
-    np.savetxt(path, np.column_stack(columns), header=header, comments="", **options)
-    return path
-
-
-def check(spectrum, wavelength=WAVELENGTH, flux=FLUX, error=SIGMA):
-    np.testing.assert_allclose(spectrum.wavelength, wavelength, rtol=1e-9)
-    np.testing.assert_allclose(spectrum.flux, flux, rtol=1e-6)
-    if error is None:
-        assert spectrum.error is None
-    else:
-        np.testing.assert_allclose(spectrum.error, error, rtol=1e-6)
 
 
 @pytest.mark.parametrize("scale", [1, 1e16, 3e17])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from astropy.io import fits
-from support import Project, read_csv
+from support import Project, read_csv, write_csv
 
 from dracula import InputError, preprocess, read_spectra, read_spectrum
 from dracula.workspace.catalog import read_catalog
@@ -91,3 +91,111 @@ def test_lamost_headers_give_the_catalogues_labels(real_data, tmp_path):
     rows = project.table("prep_data/rows.csv")
     assert len(rows) >= 118
     assert all(row["label"] == expected[row["file"]] for row in rows)
+
+
+@pytest.fixture
+def instruments(real_data):
+    return real_data / "instruments"
+
+
+def test_every_instrument_reads_as_expected(instruments):
+    settled = {"spec_wavecal.fits": {"columns": {"flux": "Extracted_DRACS"}}, "heading_mag.dat": {"flux_unit": "STmag"}}
+    for row in read_csv(instruments / "expected.csv"):
+        path = instruments / row["file"]
+        if not row["spectra"] or row["file"] in settled:
+            with pytest.raises(InputError, match="SPECTRA_"):
+                read_spectra(path)
+        if not row["spectra"]:
+            continue
+        first, *others = read_spectra(path, **settled.get(row["file"], {}))
+        found = {
+            "spectra": 1 + len(others),
+            "points": len(first.flux),
+            "min_angstrom": pytest.approx(first.wavelength[0], abs=0.02, rel=1e-6),
+            "max_angstrom": pytest.approx(first.wavelength[-1], abs=0.02, rel=1e-6),
+            "median_flux": pytest.approx(np.nanmedian(first.flux), rel=0.003, abs=0),
+        }
+        assert all(float(row[key]) == value for key, value in found.items() if row[key]), (row, found)
+        assert row["has_errors"] in {"", "no" if first.error is None else "yes"}, row
+
+
+def test_every_heading_gives_the_same_row(instruments):
+    def row(name, **options):
+        return preprocess([read_spectrum(instruments / f"heading_{name}.dat", **options)], [0.0095])[0]
+
+    for name in ("errfirst", "lohi", "two", "sky", "restw2"):
+        np.testing.assert_allclose(row(name), row("ok"), atol=1e-4, err_msg=name)
+    np.testing.assert_allclose(row("mag", flux_unit="STmag"), row("ok"), atol=1e-4)
+
+
+def test_what_the_instruments_mean(instruments):
+    def read(name, **options):
+        return read_spectra(instruments / name, **options)
+
+    boss, sky = (read(name)[0].meta for name in ("boss_galaxy.fits", "spec-1942-53415-0005.fits"))
+    assert (boss["label"], round(boss["redshift"], 4)) == ("GALAXY", 0.55) and {"label", "redshift"}.isdisjoint(sky)
+    assert [len(one.flux) for one in read("jwst_wfss_x1d.fits")] == [300, 250]
+    assert read("iraf_nw.fits")[1].wavelength[-1] == 6495
+    assert np.isnan(read("pypeit_coadd_flagged.fits")[0].flux).sum() == 34
+    assert np.isnan(read("osc_exclude.json")[0].flux).sum() == 75
+    assert not any("t_max" in one.meta for one in read("SN1960H.json"))
+    assert read("g0022390-240737.ir.fits")[0].meta["rest_frame"]
+    assert "****" in read("tns_2016grz_overflow.dat")[0].meta["notes"][0]
+    (magnitudes,) = read("stmag.txt", flux_unit="STmag")
+    assert np.interp(6150, magnitudes.wavelength, magnitudes.flux) / magnitudes.flux[0] == pytest.approx(0.5, abs=0.01)
+    (galah,), raw = read("1704070052012671.fits"), fits.open(instruments / "1704070052012671.fits")
+    np.testing.assert_allclose(galah.error[:100], (raw[0].data * raw[1].data)[:100], rtol=1e-6)
+    assert len(read("sed_series.dat", columns={"phase": 1, "wavelength": 2, "flux": 3})) == 21
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("G12_Y2_009_044.fit", "GAMA"),
+        ("all-c0022498-344732r_spectrum0.fits", "6dFGS-split"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_specutils_agrees(instruments, name, kind):
+    ours, theirs = read_spectrum(instruments / name), read_spectra(instruments / name, format=kind)[0]
+    np.testing.assert_allclose(ours.wavelength, theirs.wavelength, rtol=1e-6)
+    both = np.isfinite(ours.flux) & np.isfinite(theirs.flux)
+    assert both.mean() > 0.8
+    np.testing.assert_allclose(ours.flux[both], theirs.flux[both], rtol=1e-6)
+
+
+def test_desi_is_dereddened_as_desi_does_it(formats):
+    import extinction
+
+    path, wavelength = formats / "coadd-sv3-dark-26065.fits", np.array([4000.0, 1e4])
+    law = extinction.fitzpatrick99(wavelength, 3.1, 3.1)
+    theirs = law / law[1] * 1.029 * fits.getdata(path, "FIBERMAP")["EBV"][2]
+    np.testing.assert_allclose(law * read_spectra(path)[0].meta["ebv"], theirs, rtol=1e-3)
+
+
+def test_lamost_files_with_rejects_run_to_a_report_with_positions(real_data, formats, tmp_path):
+    files = [*sorted((real_data / "stars" / "lamost_fits").iterdir())[:30], formats / "sn1994S.lnw"]
+    write_csv(tmp_path / "catalog.csv", [{"file": file} for file in files])
+    project = Project(tmp_path, CATALOG="catalog.csv", PREPROCESS_preset="star", REDUCTION_METHOD="pca")
+    project.run("ALL")
+    row = project.table("prep_data/rows.csv")[0]
+    header = fits.getheader(row["file"])
+    assert (float(row["ra"]), float(row["dec"])) == pytest.approx((header["RA"], header["DEC"]), abs=1e-6)
+    assert "SNID template" in (project / "report.html").read_text()
+
+
+def test_the_faulty_catalogues(real_data):
+    def rows(name):
+        return read_catalog(real_data / "faults" / name).rows()
+
+    assert [round(float(row["phase"]), 1) for row in rows("epoch_is_a_counter.csv")] == [0, 19.9, 39.4]
+    assert rows("z_is_a_magnitude.csv")[0]["redshift"] == "0.02"
+    assert not any({"name", "phase"} & row.keys() for row in rows("sn_is_signal_to_noise.csv"))
+    assert [(row["phase"], row["label"]) for row in rows("wiserep_from_and_host.csv")] == [("", "SN Ia"), ("", "Host")]
+    for name, cause in (("yymmdd.csv", "YYMMDD"), ("unclosed_quote.csv", "line 3")):
+        with pytest.raises(InputError, match=cause):
+            rows(name)
+    expected = [
+        {"file": f"{'abc'[n - 1]}.dat", "name": f"SN{n}", "redshift": f"0.0{n}", "phase": f"{n}.0"} for n in (1, 2, 3)
+    ]
+    assert all(rows(f"catalog.{kind}") == expected for kind in ("vot", "mrt", "tbl"))

@@ -1,5 +1,6 @@
 """Values from FITS headers, which often hold cards that break the standard."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -7,6 +8,21 @@ from astropy.io.fits import VerifyError
 
 from dracula.core.dates import to_mjd
 from dracula.core.errors import InputError
+from dracula.spectra.formats.positions import sky_position
+
+# The target's own position before the telescope's.
+_POSITIONS = (
+    ("RA_TARG", "DEC_TARG"),
+    ("TARG_RA", "TARG_DEC"),
+    ("CAT-RA", "CAT-DEC"),
+    ("OBJRA", "OBJDEC"),
+    ("RA", "DEC"),
+)
+
+
+def column_names(hdu: Any) -> set[str]:
+    """Of a table, in capitals; none for an image."""
+    return {name.upper() for name in hdu.columns.names} if hasattr(hdu, "columns") else set()
 
 
 class Cards:
@@ -40,6 +56,19 @@ class Cards:
             parts.append(str(part).ljust(68))
         return "".join(parts)
 
+    def position(self, *pairs: tuple[str, str]) -> dict[str, float | None]:
+        """`ra` and `dec` in degrees, from the first pair of cards that gives them. A card's comment may say hours."""
+        for ra, dec in pairs:
+            comment = next((header.comments[ra].lower() for header in self._headers if self._has(header, ra)), "")
+            found = sky_position(self.text(ra), self.text(dec), 15 if re.search(r"\bh(ou)?rs?\b", comment) else 1)
+            if found["ra"] is not None and not re.search(r"\brad(ians?)?\b", comment):
+                return found
+        return {"ra": None, "dec": None}
+
+    @staticmethod
+    def _has(header: Any, key: str) -> bool:
+        return key in header and bool(Cards(header).text(key))
+
     def common_meta(self) -> dict[str, Any]:
         """What any spectrum's header may say. A redshift is not taken: its frame is unknown."""
         mjd = None
@@ -52,4 +81,5 @@ class Cards:
             "mjd": mjd,
             "medium": medium.get(self.text("VACUUM", "AIRORVAC").lower()[:3]),
             "unused_redshift": self.number("REDSHIFT", "Z"),
+            **self.position(*_POSITIONS),
         }

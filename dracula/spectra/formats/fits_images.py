@@ -1,119 +1,159 @@
-"""FITS images with a wavelength axis in the header, IRAF cubes among them."""
+"""FITS images that no survey claims. Their rows may be several spectra, or one spectrum's flux, error and sky."""
 
-import re
 from typing import Any
 
 import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
-from dracula.spectra import units
+from dracula.spectra.checks import looks_like_wavelength
+from dracula.spectra.formats.fits_axes import NoAxis, read_axis
 from dracula.spectra.formats.fits_header import Cards
-from dracula.spectra.formats.named_columns import filled, find_roles, from_named
+from dracula.spectra.formats.named_columns import Named, filled
+from dracula.spectra.formats.roles import Roles, find_roles, has_role
 from dracula.spectra.interpret import Columns
-from dracula.spectra.spectrum import ErrorKind
+from dracula.spectra.spectrum import EVERY_ROW, ReadOptions
 
-_BAND_KINDS: dict[str, ErrorKind] = {"sigma": "sigma", "error": "sigma", "varia": "variance"}
+_MOST_PARTS = 12
+"""Rows that can be the parts of one spectrum."""
+_APALL_BANDS = ("spectrum", "raw", "background", "sigma")
 
 
-def read_image(hdus: Any) -> list[Columns]:
-    """The spectra in the file's flux image: one, or one per IRAF aperture."""
+def read_images(hdus: Any, options: ReadOptions) -> list[Columns]:
+    """The spectra in the file's flux image; nothing if it has no image."""
     images = [hdu for hdu in hdus if hdu.is_image and hdu.shape]
     if not images:
         return []
-    roles = find_roles([hdu.name for hdu in images])
-    unclaimed = [index for index in range(len(images)) if index not in roles.values()]
-    flux = images[roles.setdefault("flux", (unclaimed or [0])[0])]
-    cards = Cards(flux.header, hdus[0].header)
-    meta = cards.common_meta() | {"format": "FITS image"}
-    if medium := {"AWAV": "air", "WAVE": "vacuum"}.get(cards.text("CTYPE1").split("-")[0]):
-        meta["medium"] = meta["medium"] or medium
-    if np.prod(flux.shape) != flux.shape[-1]:
-        return _read_stack(flux.data, cards, meta)
-
-    roles = {role: index for role, index in roles.items() if images[index].shape == flux.shape}
-    names = [hdu.name for hdu in images]
-    stated = [Cards(hdu.header).text("BUNIT") for hdu in images]
-    values = {index: filled(images[index].data) for index in roles.values()}
-    if "wavelength" not in roles:
-        roles["wavelength"] = len(images)
-        values[len(images)], unit = _axis(cards, flux.shape[-1], 0)
-        names, stated = [*names, "wavelength"], [*stated, unit]
-    columns = from_named(names, stated, values.__getitem__, roles)
-    columns.meta = meta | columns.meta
-    return [columns]
-
-
-def _read_stack(data: Array, cards: Cards, meta: dict[str, Any]) -> list[Columns]:
-    """IRAF's layout is (bands, apertures, pixels); BANDIDn names the bands and APNUMn the apertures."""
-    bands = [cards.text(f"BANDID{band + 1}").lower() for band in range(len(data))]
-    if data.ndim == 2 and bands[1]:
-        data = data[:, None]
-    elif data.ndim == 2 and (cards.text(f"APNUM{len(data)}") or cards.text("CTYPE1").startswith("MULTISPE")):
-        data = data[None]
-    if data.ndim != 3 or not (bands[0] or len(data) == 1 or (data.shape[1] == 1 and len(data) <= 5)):
-        raise InputError(
-            f"this is a {' × '.join(map(str, data.shape[::-1]))} image, not an extracted spectrum; "
-            "if specutils reads its layout, set SPECTRA_FORMAT"
-        )
-    if len(data) == 4 and not any(bands):
-        bands[3] = "sigma"  # The order in which IRAF's apall writes its extras.
-    error_band = next((band for band, name in enumerate(bands[: len(data)]) if name[:5] in _BAND_KINDS), None)
-    found = []
-    for aperture in range(data.shape[1]):
-        wavelength, unit = _axis(cards, data.shape[2], aperture)
-        columns = Columns(wavelength, filled(data[0, aperture]), wavelength_unit=unit)
-        columns.flux_unit, columns.meta = cards.text("BUNIT"), meta | {"format": "IRAF cube"}
-        if error_band is not None:
-            columns.error, columns.error_kind = (
-                filled(data[error_band, aperture]),
-                _BAND_KINDS[bands[error_band][:5]],
-            )
-        found.append(columns)
+    extensions = Named.of([_name(hdu) for hdu in images], [Cards(hdu.header).text("BUNIT") for hdu in images], filled)
+    # Numbers in SPECTRA_COLUMNS count the rows of an image that has several, and otherwise the extensions.
+    choices = options.columns if _is_flat(images[0]) else {}
+    roles = find_roles(extensions.headings, choices)
+    unclaimed = [index for index, one in enumerate(extensions.headings) if not one.role and index not in roles.values()]
+    if "flux" not in roles and (len(unclaimed) == 1 or (unclaimed and images[unclaimed[0]] is hdus[0])):
+        roles["flux"] = unclaimed[0]
+    extensions.require({"wavelength": -1} | roles)
+    flux = images[roles["flux"]]
+    roles = {role: i for role, i in roles.items() if images[i].shape in {flux.shape, flux.shape[-1:]}}
+    if _is_flat(flux) or _rows_are_spectra(hdus, flux, roles, options):
+        found = _by_extension(hdus, images, extensions, roles, options)
+    else:
+        found = read_parts(hdus, flux, _row_names(hdus, flux, options), options)
+    meta = Cards(flux.header, hdus[0].header).common_meta() | {"format": "FITS image"}
+    if len(found) > 1 and not Cards(flux.header).text("CTYPE1").startswith("MULTISPE"):
+        meta |= dict.fromkeys(("name", "ra", "dec"))  # They are the field's, not each fibre's.
+    for columns in found:
+        columns.meta = meta | columns.meta
     return found
 
 
-def _axis(cards: Cards, n_pixels: int, aperture: int) -> tuple[Array, str]:
-    """Each pixel's wavelength, and its unit if the header gives one."""
-    pixel = np.arange(1.0, n_pixels + 1)
-    iraf_unit = re.search(r"units=(\S+)", cards.iraf_attributes(1))
-    unit = cards.text("CUNIT1") or (iraf_unit[1] if iraf_unit else "")
-    unit = "" if unit.lower().startswith("pix") else unit
-    kind = cards.text("CTYPE1").upper()
-    if kind.startswith("MULTISPE"):
-        return _multispec_axis(cards, pixel, aperture), unit
-    start, step = cards.number("CRVAL1"), cards.number("CD1_1")
-    if not step and (delta := cards.number("CDELT1")):
-        step = delta * (cards.number("PC1_1") or 1)
-    if start is None and (first := cards.number("COEFF0")) and (log_step := cards.number("COEFF1")):
-        return 10 ** (first + log_step * (pixel - 1)), "Angstrom"
-    uncalibrated = cards.number("DC-FLAG") == -1 or (step == 1 and start in {0, 1})
-    if start is None or not step or uncalibrated or kind.startswith(("RA--", "DEC-", "GLON")):
-        raise InputError("the image has no wavelength axis (CRVAL1 with CDELT1 or CD1_1); it is no calibrated spectrum")
-    if kind[4:] in {"-TAB", "-GRA", "-GRI", "-F2W", "-V2W"}:
-        raise InputError(f"the wavelength axis is of type {kind}; set SPECTRA_FORMAT = 'wcs1d-fits'")
-    reference = cards.number("CRPIX1")
-    offset = step * (pixel - (1 if reference is None else reference))
-    if cards.number("DC-FLAG") == 1 or (
-        "LOG" in kind and start < 5 and units.wavelength_unit(unit or "A") == "Angstrom"
-    ):
-        # Some pipelines keep DC-FLAG = 1 after writing a linear axis.
-        return (10 ** (start + offset) if start < 10 else start + offset), unit
-    return (start * np.exp(offset / start) if kind.endswith("-LOG") else start + offset), unit
+def _name(hdu: Any) -> str:
+    return "" if hdu.name == "PRIMARY" else str(hdu.name)
 
 
-def _multispec_axis(cards: Cards, pixel: Array, aperture: int) -> Array:
-    """IRAF's specN = "ap beam type w1 dw nw z low high [weight offset function order pmin pmax coefficients]"."""
-    entry = re.search(rf'spec{aperture + 1}\s*=\s*"([^"]*)"', cards.iraf_attributes(2))
-    if entry is None:
-        raise InputError(f"the multispec header has no entry for aperture {aperture + 1}")
-    fields = [float(field) for field in entry[1].upper().replace("D", "E").split()]
-    kind, start, step, doppler = fields[2], fields[3], fields[4], 1 + fields[6]
-    pixel = (pixel - (cards.number("LTV1") or 0)) / (cards.number("LTM1_1") or 1)
-    if kind in {0, 1}:
-        linear = (start + step * (pixel - 1)) / doppler
-        return np.asarray(10**linear if kind else linear)
-    if kind != 2 or fields[11] not in {1, 2} or len(fields) != 15 + fields[12]:
-        raise InputError("this multispec dispersion function is not supported; linearise it with IRAF's dispcor")
-    series = np.polynomial.Chebyshev if fields[11] == 1 else np.polynomial.Legendre
-    return np.asarray(fields[9] * (fields[10] + series(fields[15:], domain=fields[13:15])(pixel)) / doppler)
+def _is_flat(hdu: Any) -> bool:
+    return bool(np.prod(hdu.shape) == hdu.shape[-1])
+
+
+def _stated_names(cards: Cards, count: int) -> list[str]:
+    """IRAF's read like "sigma - background fit, weights variance"."""
+    names = (cards.text(f"BANDID{row}", f"ROW{row}", f"ARRAY{row}") for row in range(1, min(count, _MOST_PARTS) + 1))
+    return [name.replace(":", " -").partition(" -")[0] for name in names]
+
+
+def _rows_are_spectra(hdus: Any, flux: Any, roles: Roles, options: ReadOptions) -> bool:
+    cards = Cards(flux.header, hdus[0].header)
+    if options.columns.get("flux") == EVERY_ROW:
+        return True
+    if len(flux.shape) != 2 or _numbers_chosen(options) or any(_stated_names(cards, len(flux.data))[1:]):
+        return False
+    if len(flux.data) <= _MOST_PARTS and any(looks_like_wavelength(filled(row)) for row in flux.data):
+        return False
+    if cards.text(f"APNUM{len(flux.data)}") or cards.text("CTYPE1").startswith("MULTISPE"):
+        return True
+    # With an error for each pixel in another extension, no row is an error. But the rows may run along a slit.
+    along_slit = cards.text("DISPAXIS") or cards.text("CUNIT2").lower().startswith(("arc", "deg"))
+    return len(roles) > 1 and not along_slit
+
+
+def _numbers_chosen(options: ReadOptions) -> bool:
+    return isinstance(options.columns.get("flux"), int)
+
+
+def _by_extension(hdus: Any, images: list[Any], extensions: Named, roles: Roles, options: ReadOptions) -> list[Columns]:
+    flux, found = images[roles["flux"]], []
+    for line in range(int(np.prod(flux.shape[:-1]))):
+
+        def values(index: int, line: int = line) -> Array:
+            rows = images[index].data.reshape(-1, flux.shape[-1])
+            return filled(rows[line % len(rows)])
+
+        found.append(_on_axis(hdus, flux, line, Named(extensions.headings, values), roles, options))
+    return found
+
+
+def _on_axis(hdus: Any, flux: Any, line: int, named: Named, roles: Roles, options: ReadOptions) -> Columns:
+    """The spectrum in `named`, with the header's wavelengths unless it has its own."""
+    roles = {role: index for role, index in roles.items() if role not in {"spectrum", "phase"}}
+    if has_role(roles, "wavelength"):
+        return named.spectra(roles, "mask" in options.columns)[0]
+    axis = read_axis(hdus, flux, line, options.wavelength_unit)
+    columns = named.spectra(roles | {"wavelength": roles["flux"]}, "mask" in options.columns)[0]
+    columns.meta["columns"]["wavelength"] = "the header"
+    return axis.give_to(columns)
+
+
+def _row_names(hdus: Any, flux: Any, options: ReadOptions) -> list[str]:
+    """What each row, or each band of a cube, is; '' where that is unknown."""
+    count = min(flux.shape) if len(flux.shape) == 2 else flux.shape[0]
+    names = _stated_names(Cards(flux.header, hdus[0].header), count)
+    if len(flux.shape) > 3 or count > _MOST_PARTS:
+        raise _not_extracted(flux)
+    if any(names) or _numbers_chosen(options):
+        return names
+    if len(flux.shape) == 3 and (count == 1 or (flux.shape[1] == 1 and count <= 5)):
+        return list(_APALL_BANDS) if count == 4 else ["spectrum", *names[1:]]
+    if len(flux.shape) == 2 and count <= 3 and looks_like_wavelength(filled(_parts(flux)[0, 0])):
+        return ["wavelength", "flux", ""][:count]
+    raise _not_extracted(flux)
+
+
+def _not_extracted(flux: Any) -> InputError:
+    size = " × ".join(map(str, flux.shape[::-1]))
+    each = f"if each row is a spectrum, set SPECTRA_COLUMNS = {{'flux': {EVERY_ROW!r}}}"
+    if len(flux.shape) != 2 or min(flux.shape) > _MOST_PARTS:
+        return InputError(f"this is a {size} image, not an extracted spectrum; {each}")
+    axes = [row for row, values in enumerate(_parts(flux)[:, 0], 1) if looks_like_wavelength(filled(values))]
+    example = {"wavelength": axes[0], "flux": 1 + (axes[0] == 1)} if axes else {"flux": 1}
+    return InputError(
+        f"the {min(flux.shape)} rows of this {size} image have no names; if they are one spectrum's parts, number "
+        f"them, as in SPECTRA_COLUMNS = {example}; {each}"
+    )
+
+
+def _parts(flux: Any) -> Array:
+    """(parts, apertures, pixels)"""
+    data = flux.data
+    return np.asarray(data if data.ndim == 3 else (data.T if len(data) > data.shape[1] else data)[:, None])
+
+
+def read_parts(hdus: Any, flux: Any, names: list[str], options: ReadOptions) -> list[Columns]:
+    """The spectrum whose parts are an image's rows, with these `names`; or one for each aperture of an IRAF cube."""
+    parts, found = _parts(flux), []
+    unit = Cards(flux.header, hdus[0].header).text("BUNIT", "YUNITS")
+    for line in range(parts.shape[1]):
+        named = Named.of(names, [""] * len(names), lambda index, line=line: filled(parts[index, line]))  # type: ignore[misc]
+        roles = find_roles(named.headings, options.columns)
+        if "flux" not in roles and names[0] and not named.headings[0].role and 0 not in roles.values():
+            roles["flux"] = 0  # IRAF names the first band after how it was extracted.
+        if names == ["wavelength", "flux", ""] and len(roles) == 2:
+            roles["error"] = 2
+        named.require({"wavelength": -1} | roles)
+        try:
+            columns = _on_axis(hdus, flux, line, named, roles, options)
+        except NoAxis:
+            named.require(roles)
+            raise
+        columns.flux_unit = columns.flux_unit or unit
+        columns.meta |= {"format": "IRAF cube"} if len(flux.shape) == 3 else {}
+        found.append(columns)
+    return found

@@ -1,80 +1,127 @@
-"""Wavelength, flux and error among named columns, in text and in tables."""
+"""Spectra from columns whose roles are known, alike for text, tables, extensions and the rows of an image."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.spectra import units
+from dracula.spectra.checks import holds_several
+from dracula.spectra.formats.headings import Heading, understand
+from dracula.spectra.formats.roles import ERROR_ROLES, Roles, advice, has_role, is_at_rest, listing
 from dracula.spectra.interpret import Columns
-from dracula.spectra.spectrum import ErrorKind
 
-_FLUX = r"(flux|flam|flambda|fnu|f|spec|spectrum|fluxdensity|intensity|counts|abmag)"
-_UNIT = r"(a|aa|ang|angstroms?|nm|um|microns?)"
-# Matched whole against a name in lower case, without its unit or punctuation.
-_ROLES = {
-    "wavelength": rf"(obs|rest|air|vac)?(w|wl|wav|wave|wavel|wavelen|wavelengths?|lam|lambda|λ|awav|spectralaxis)"
-    rf"(obs|rest|air|vac|vacuum)?{_UNIT}?|loglam|logwave|freq|frequency",
-    "flux": rf"{_FLUX}(obs|cal|m?jy|ujy)?",
-    "ivar": rf"{_FLUX}?(ivar|invvar|inversevariance)",
-    "variance": rf"{_FLUX}?(var|variance)|var{_FLUX}",
-    "sigma": rf"{_FLUX}?(err|errs|errors?|sig|sigma|std|stddev|stdev|unc|uncertainty|noise|staterr|σ)(m?jy|ujy)?"
-    rf"|(e|d|err|error|sigma){_FLUX}",
-    "mask": r"mask|dq|qual|quality|andmask|bad|badpix",
-}
-_ERROR_KINDS: tuple[ErrorKind, ...] = ("sigma", "variance", "ivar")
+_MOST_NOTED = 6
 
 
-def split_unit(heading: str) -> tuple[str, str]:
-    """The plain name and the unit in a heading such as `Wavelength (nm)`."""
-    match = re.fullmatch(r"(.*?)\s*[\[(](.*)[\])]", heading.strip())
-    name, unit = match.groups() if match else (heading, "")
-    return re.sub(r"[\W_]", "", name.lower()), unit
+@dataclass
+class Named:
+    """Columns of one length."""
+
+    headings: list[Heading]
+    values: Callable[[int], Array]
+    """The floats of the column with this index."""
+    bad_bits: int | None = None
+    """The bits of the mask that make a pixel unusable, where the format says."""
+
+    @classmethod
+    def of(cls, names: Sequence[str], stated: Sequence[str], values: Callable[[int], Array]) -> "Named":
+        """`stated` are the columns' units, or '' where their names must tell."""
+        headings = [understand(name) for name in names]
+        return cls([_with_unit(heading, unit) for heading, unit in zip(headings, stated, strict=True)], values)
+
+    def require(self, roles: Roles) -> None:
+        """Refuse unless there are a wavelength and a flux."""
+        missing = [role for role in ("wavelength", "flux") if not has_role(roles, role)]
+        if missing:
+            free = [index for index in range(len(self.headings)) if index not in roles.values()]
+            free.sort(key=lambda index: self.headings[index].role is not None)
+            example = dict(zip(missing, [*free, *range(len(self.headings))] * 2, strict=False))
+            raise InputError(
+                f"none of the columns ({listing(self.headings)}) is known to be the {' or the '.join(missing)}; "
+                f"say which is, as in {advice(self.headings, **example)}"
+            )
+
+    def spectra(self, roles: Roles, is_chosen: bool = False) -> list[Columns]:
+        """One spectrum, or one for each value of a `spectrum` or `phase` column where the wavelengths start again.
+
+        `is_chosen` says that the user named the mask, and so which way it runs.
+        """
+        self.require(roles)
+        whole = self._spectrum(roles, is_chosen)
+        key = next((role for role in ("spectrum", "phase") if role in roles), None)
+        if key is None or not holds_several(whole.wavelength):
+            return [whole]
+        keys = self.values(roles[key])
+        starts = np.flatnonzero(np.r_[True, np.nan_to_num(keys[1:]) != np.nan_to_num(keys[:-1])])
+        parts = [whole.part(slice(start, end)) for start, end in zip(starts, [*starts[1:], None], strict=True)]
+        for part, start in zip(parts, starts, strict=True):
+            part.meta |= {"phase": float(self.values(roles["phase"])[start])} if "phase" in roles else {}
+        return parts
+
+    def _spectrum(self, roles: Roles, is_chosen: bool) -> Columns:
+        edges = [roles[role] for role in ("wavelength_min", "wavelength_max") if "wavelength" not in roles]
+        axis, flux = self.headings[edges[0] if edges else roles["wavelength"]], self.headings[roles["flux"]]
+        wavelength = (self.values(edges[0]) + self.values(edges[1])) / 2 if edges else self.values(roles["wavelength"])
+        columns = Columns(wavelength, self.values(roles["flux"]), wavelength_unit=axis.unit, flux_unit=flux.unit)
+        columns.unit_is_certain = axis.unit == "log10"
+        columns.needs_unit = axis.says("freq", "frequency", "wavenumber")
+        used = {*roles.values()} - {roles.get("spectrum"), roles.get("phase")}
+        if kind := next((role for role in ERROR_ROLES if role in roles), None):
+            scale = units.ratio(self.headings[roles[kind]].unit, flux.unit) if kind in {"error", "sigma"} else 1
+            columns.error = self.values(roles[kind]) * scale
+            columns.error_kind = None if kind == "error" else kind  # type: ignore[assignment]
+        columns.masked, columns.zeros_are_data = self._masked(roles, is_chosen), "good" in roles
+        columns.meta = self._frame(axis, wavelength)
+        columns.meta["columns"] = {role: self._name(index) for role, index in roles.items() if index in used}
+        if unused := [self._name(index) for index in range(len(self.headings)) if index not in used]:
+            more = f" and {len(unused) - _MOST_NOTED} more" if len(unused) > _MOST_NOTED else ""
+            columns.meta["notes"] = [f"not used: {', '.join(unused[:_MOST_NOTED])}{more}".replace(";", ",")]
+        return columns
+
+    def _name(self, index: int) -> str:
+        return self.headings[index].text or f"column {index + 1}"
+
+    def _masked(self, roles: Roles, is_chosen: bool) -> Array | None:
+        if "good" in roles:
+            return np.asarray(np.nan_to_num(self.values(roles["good"])) == 0)
+        if "mask" not in roles:
+            return None
+        flags = np.nan_to_num(self.values(roles["mask"])).clip(-(2.0**62), 2.0**62)
+        masked = flags != 0 if self.bad_bits is None else (flags.astype(np.int64) & self.bad_bits) != 0
+        if self.bad_bits is None and not is_chosen and masked.mean() > 0.5:
+            good, bad = (advice(self.headings, **{role: roles["mask"]}) for role in ("good", "mask"))
+            raise InputError(
+                f"{self._name(roles['mask'])} is set for {masked.mean():.0%} of the pixels, so it may mark the good "
+                f"ones; set {good} if it does, or {bad} if it marks the bad"
+            )
+        return np.asarray(masked)
+
+    def _frame(self, axis: Heading, wavelength: Array) -> dict[str, Any]:
+        meta: dict[str, Any] = {}
+        if axis.says("vac", "vacuum", "air", "awav"):
+            meta["medium"] = "vacuum" if axis.says("vac", "vacuum") else "air"
+        at_rest = [index for index, one in enumerate(self.headings) if one.role == "wavelength" and is_at_rest(one)]
+        if at_rest:
+            meta |= {"rest_frame": is_at_rest(axis), "frame_from": f"its column {axis.text}"}
+        if len(at_rest) == 1 and not is_at_rest(axis) and self.headings[at_rest[0]].unit == axis.unit != "log10":
+            with np.errstate(divide="ignore", invalid="ignore"):
+                stretch = wavelength / self.values(at_rest[0])
+            stretch = stretch[np.isfinite(stretch)]
+            if len(stretch) and np.ptp(stretch) < 1e-3 and 0.98 < stretch[0] < 9:
+                meta["redshift"] = round(float(np.median(stretch)) - 1, 7)
+        return meta
 
 
-def find_roles(headings: Sequence[str]) -> dict[str, int]:
-    """The column that plays each role. One named for the role itself wins, then the first."""
-    names = [split_unit(heading)[0] for heading in headings]
-    roles = {}
-    for role, pattern in _ROLES.items():
-        matches = [index for index, name in enumerate(names) if re.fullmatch(pattern, name)]
-        if matches:
-            roles[role] = names.index(role) if role in names else matches[0]
-    return roles
-
-
-def from_named(
-    headings: Sequence[str], units: Sequence[str], column: Any, roles: dict[str, int], bad_bits: int = -1
-) -> Columns:
-    """The spectrum in named columns. `column(i)` gives the values of the i-th."""
-    axis, flux = roles["wavelength"], roles["flux"]
-    axis_name, axis_unit = split_unit(headings[axis])
-    flux_name, flux_unit = split_unit(headings[flux])
-    if axis_name.startswith("log"):
-        axis_unit = "log10"
-    elif suffix := re.search(r"(angstroms?|nm|um|microns?)$", axis_name.replace("vacuum", "")):
-        axis_unit = axis_unit or suffix[1]
-    if implied := re.search("fnu|abmag|m?jy|ujy", flux_name):
-        flux_unit = flux_unit or implied[0].replace("jy", "Jy")
-    columns = Columns(
-        column(axis),
-        column(flux),
-        wavelength_unit="log10" if axis_unit == "log10" else units[axis] or axis_unit,
-        flux_unit=units[flux] or flux_unit,
-    )
-    if axis_name.startswith("freq") and not columns.wavelength_unit:
-        raise InputError("the frequency column has no unit; name it, for example, 'frequency (Hz)'")
-    if kind := next((kind for kind in _ERROR_KINDS if kind in roles), None):
-        columns.error, columns.error_kind = column(roles[kind]), kind
-    if "mask" in roles:
-        columns.masked = (np.nan_to_num(column(roles["mask"])).astype(np.int64) & bad_bits) != 0
-    if re.search("vac|air|awav", axis_name):
-        columns.meta["medium"] = "vacuum" if "vac" in axis_name else "air"
-    if "rest" in axis_name:
-        columns.meta["rest_frame"] = True
-    return columns
+def _with_unit(heading: Heading, stated: str) -> Heading:
+    stated = units.without_latex(stated)
+    # A unit of `mag` says less than a name of ABMAG, and `Angstrom` under LOGLAM is that of the wavelength itself.
+    if not stated or heading.unit == "log10" or (stated.lower() == "mag" and heading.unit.endswith("mag")):
+        return heading
+    return replace(heading, unit="nufnu" if heading.unit == "nufnu" else stated)
 
 
 def filled(values: Any) -> Array:

@@ -1,4 +1,4 @@
-"""Text spectra: WISeREP, TNS, CfA, CSP, BSNIP, spreadsheets and ECSV."""
+"""Text spectra: WISeREP, TNS, CfA, CSP, BSNIP, spreadsheets, and the tables that describe themselves."""
 
 import re
 from contextlib import suppress
@@ -10,39 +10,51 @@ from dracula.core import text
 from dracula.core.dates import to_mjd
 from dracula.core.errors import InputError
 from dracula.core.grid import Grid, parse_grid
+from dracula.core.standard_tables import format_title, read_standard_table, standard_format
 from dracula.spectra import units
-from dracula.spectra.formats.named_columns import filled, find_roles, from_named
+from dracula.spectra.checks import looks_like_wavelength
+from dracula.spectra.formats.named_columns import Named
+from dracula.spectra.formats.positions import sky_position
+from dracula.spectra.formats.roles import Roles, advice, by_position, find_roles, has_role, listing
+from dracula.spectra.formats.tables import named_table, table_spectra
+from dracula.spectra.formats.text_headings import find_titles
 from dracula.spectra.interpret import Columns
+from dracula.spectra.spectrum import ColumnChoices
 
-_CARD = re.compile(r"[#%!\s]*([A-Za-z][\w\- ]{0,30}?)\s*[:=]\s*(?:'([^']*)'|(.*?)(?:\s+/\s.*)?\s*$)")
+_CARD = re.compile(r"[#%!;\\\s]*([A-Za-z][\w\- ]{0,30}?)\s*[:=]\s*(?:'([^']*)'|(.*?)(?:\s+/\s.*)?\s*$)")
 _SNID_HEADER = re.compile(rb"\s*\d+ +\d+ +\d+\.\d+ +\d+\.\d+ +\d+ +[A-Za-z\d]\S* +-?\d+\.\d+ +[A-Za-z]")
-_LENGTHS = {"Angstrom", "nm", "um"}
-_UNITLESS = {"", "-", "--", "none", "unknown", "pixel", "pixels"}
+_GAIA_CSV = re.compile(rb'"?source_id"?,.*\bflux_error\b')
 
 
-def read_text(data: bytes) -> Columns:
-    """The spectrum in a text file."""
+def read_text(data: bytes, choices: ColumnChoices) -> list[Columns]:
+    """The spectra in a text file."""
     if _SNID_HEADER.match(data):
         raise InputError("this is a SNID template (.lnw), with its continuum removed; use the original spectrum")
-    if b"%ECSV" in data[:20]:
-        return _read_ecsv(data)
+    if layout := standard_format(data) or (_GAIA_CSV.match(data) and "ascii.csv"):
+        return _read_table(read_standard_table(data, layout), format_title(layout), choices)
     grid = parse_grid(data)
     if grid.values.shape[1] < 2:
         raise InputError("there is one column of numbers; a spectrum needs wavelength and flux")
-    columns = (_by_heading(grid) if grid.header else None) or _by_position(grid)
-    if not grid.header:
-        columns.meta["format"] = "text"
-        return columns
+    found = _read_grid(grid, choices)
     cards = {
         re.sub(r"[\W_]", "", match[1].lower()): (match[2] or match[3] or "").strip(" ,;\t")
         for match in map(_CARD.match, grid.header)
         if match
     }
-    stated = _first(cards, "wavelengthunit", "wavelengthunits", "waveunit", "wlunits", "xunit", "xunits")
-    columns.wavelength_unit = columns.wavelength_unit or units.wavelength_unit(stated) or ""
-    columns.flux_unit = columns.flux_unit or _first(cards, "fluxunit", "fluxunits", "bunit", "yunit", "yunits")
-    columns.meta = _header_meta(cards) | columns.meta
-    return columns
+    for columns in found:
+        _add_header(columns, cards)
+        if grid.overflows:
+            columns.meta.setdefault("notes", []).append("numbers written as **** are unusable")
+    return found
+
+
+def _add_header(columns: Columns, cards: dict[str, str]) -> None:
+    if cards:
+        stated = _first(cards, "wavelengthunit", "wavelengthunits", "waveunit", "wlunits", "xunit", "xunits")
+        columns.wavelength_unit = columns.wavelength_unit or units.wavelength_unit(stated) or ""
+        stated = _first(cards, "fluxunit", "fluxunits", "bunit", "yunit", "yunits")
+        columns.flux_unit = stated if stated and columns.flux_unit in {"", "mag"} else columns.flux_unit
+    columns.meta = (_header_meta(cards) if cards else {"format": "text"}) | columns.meta
 
 
 def _first(cards: dict[str, str], *keys: str) -> str:
@@ -65,6 +77,7 @@ def _header_meta(cards: dict[str, str]) -> dict[str, Any]:
         "name": _first(cards, "object", "objname", "targname"),
         "snr": number("snr"),
         "mjd": date("jdateofobservation", "mjdobs", "mjd", "jd", "dateobs"),
+        **sky_position(_first(cards, "ra", "objra"), _first(cards, "dec", "objdec")),
     }
     if (medium := _first(cards, "wlmedium", "airorvac", "medium").lower()[:3]) in {"air", "vac"}:
         meta["medium"] = "air" if medium == "air" else "vacuum"
@@ -75,80 +88,60 @@ def _header_meta(cards: dict[str, str]) -> dict[str, Any]:
     return meta | {"unused_redshift": number("redshift") if "redshift" in cards else number("z")}
 
 
-def _cells(line: str, separator: str, width: int) -> list[str]:
-    """A header line as one cell per column, or nothing if it does not split that way."""
-    line = line.strip().lstrip("#%!").strip(" ")
-    splits = [
-        next(text.split_rows([line], separator))[1],
-        re.findall(r"[^\s,;\[(]+(?:\s*[\[(].*?[\])](?=[\s,;]|$))?", line),
-        re.findall(r"[\[(].*?[\])](?=[\s,;]|$)", line),
-        re.split(r"\t|\s{2,}|,\s*", line),
-    ]
-    return next((cells[:width] for cells in splits if len(cells) >= width and not any(cells[width:])), [])
-
-
-def _by_heading(grid: Grid) -> Columns | None:
-    """Use a line of column names, a line of units, or both, from just above the numbers."""
-    width = grid.values.shape[1]
-    above = [line for line in grid.header if re.search(r"\w", line)][-3:]
-    headings: list[str] = []
-    stated = [""] * width
-    roles: dict[str, int] = {}
-    for line in above:
-        cells = _cells(line, grid.separator, width)
-        found = find_roles(cells)
-        if "wavelength" in found:
-            headings, roles = cells, found
-            continue
-        axis, words = roles.get("wavelength", 0), line.lstrip("#%! ").split(None, 1)
-        if cells and units.wavelength_unit(cells[axis]):
-            stated = ["" if cell.lower() in _UNITLESS else cell.strip("[]") for cell in cells]
-        elif axis == 0 and len(words) == 2 and len(words[0]) > 1 and units.wavelength_unit(words[0]) in _LENGTHS:
-            # Units such as "erg / (s cm2 Hz)" hold spaces, so the rest of the line is the flux's.
-            stated = [words[0], words[1], *stated[2:]]
-    if not headings and not stated[0]:
-        return None
-    if not headings:
-        columns = _by_position(grid)
-        columns.wavelength_unit, columns.flux_unit = stated[0], stated[1]
-        return columns
-    if "flux" not in roles:
-        unclaimed = [index for index in range(width) if index not in roles.values()]
-        if not unclaimed:
-            raise InputError(f"none of the columns ({', '.join(headings)}) is a flux")
-        roles["flux"] = unclaimed[0]
-    return from_named(headings, stated, lambda index: grid.values[:, index], roles)
-
-
-def _by_position(grid: Grid) -> Columns:
-    values = grid.values
-    if values.shape[1] > max(len(values), 20):
+def _read_grid(grid: Grid, choices: ColumnChoices) -> list[Columns]:
+    values, width = grid.values, grid.values.shape[1]
+    asked_for = {str(one).casefold() for choice in choices.values() for one in np.atleast_1d(choice)}  # type: ignore[arg-type]
+    titles = find_titles(grid.header, grid.separator, width, asked_for)
+    named = Named.of(titles.names, titles.units, lambda index: values[:, index])
+    roles = find_roles(named.headings, choices)
+    notes: list[str] = []
+    if any(titles.names) and not _by_elimination(named, roles, notes):
+        titles.names = [""] * width  # A remark such as "Flux calibrated", not names.
+        named = Named.of(titles.names, titles.units, named.values)
+        roles = find_roles(named.headings, choices)
+    if not any(titles.names) and width > max(len(values), 20):
         raise InputError(
-            f"{len(values)} lines of {values.shape[1]} numbers are not wavelength and flux columns; "
+            f"{len(values)} lines of {width} numbers are not wavelength and flux columns; "
             "a ready matrix goes in ORG_DATA, or after --matrix"
         )
-    first, second = values[:21, 0], values[:, 1]
-    if (
-        len(values) > 20
-        and 3 < np.count_nonzero(first[1:] < first[:-1]) < 17
-        and len(set(np.sign(np.diff(second)))) == 1
-    ):
-        raise InputError("the second column looks like the wavelength; add a line of column names")
-    return Columns(values[:, 0], values[:, 1], values[:, 2] if values.shape[1] > 2 else None)
+    by_position(named.headings, roles, choices)
+    found = named.spectra(roles, "mask" in choices)
+    for columns in found:
+        columns.meta["notes"] = [*notes, *columns.meta.get("notes", ())]
+        if titles.unknown and not any(titles.names) and "flux" not in choices:
+            unknown = Named.of(titles.unknown, titles.units, named.values).headings
+            columns.doubt = (
+                f"the headings ({listing(unknown)}) are not understood, and the third column is not the second's "
+                f"error; say which is the flux, as in {advice(unknown, wavelength=0, flux=1)}"
+            )
+    return found
 
 
-def _read_ecsv(data: bytes) -> Columns:
-    from astropy.table import Table
+def _by_elimination(named: Named, roles: Roles, notes: list[str]) -> bool:
+    """Give a missing role to the one column that can have it. False if no column runs as wavelengths do."""
+    free = [index for index in range(len(named.headings)) if index not in roles.values()]
+    if not has_role(roles, "wavelength") and roles.keys().isdisjoint({"wavelength_min", "wavelength_max"}):
+        axes = [i for i in free if not named.headings[i].role and looks_like_wavelength(named.values(i))]
+        if not axes:
+            return False
+        if len(axes) == 1:
+            roles["wavelength"] = free.pop(free.index(axes[0]))
+            notes.append(f"{named.headings[axes[0]].text} taken as the wavelength")
+    if "flux" not in roles and len(free) == 1 and not named.headings[free[0]].role:
+        roles["flux"] = free[0]
+        notes.append(f"{named.headings[free[0]].text or 'the other column'} taken as the flux")
+    return True
 
-    try:
-        table = Table.read(text.decode(data), format="ascii.ecsv")
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"the ECSV file is damaged: {str(error).splitlines()[0]}") from None
-    roles = find_roles(table.colnames)
-    if not {"wavelength", "flux"} <= roles.keys():
-        raise InputError(f"no wavelength and flux among the columns ({', '.join(table.colnames)}); rename them")
-    stated = [str(column.unit or "") for column in table.columns.values()]
-    columns = from_named(table.colnames, stated, lambda index: filled(table.columns[index]), roles)
-    cards = {re.sub(r"[\W_]", "", str(key).lower()): str(value) for key, value in table.meta.items()}
-    columns.meta = _header_meta(cards) | columns.meta | {"format": "ECSV"}
-    return columns
+
+def _read_table(table: Any, title: str, choices: ColumnChoices) -> list[Columns]:
+    from dracula.spectra.formats.surveys import gaia
+
+    if found := gaia.read_table(table, table.colnames):
+        return found
+    named = named_table(table, table.colnames, [str(column.unit or "") for column in table.columns.values()])
+    found = table_spectra(table, named, find_roles(named.headings, choices), choices)
+    keywords = {key: entry["value"] for key, entry in table.meta["keywords"].items()} if title == "IPAC" else table.meta
+    for columns in found:
+        _add_header(columns, {re.sub(r"[\W_]", "", str(key).lower()): str(value) for key, value in keywords.items()})
+        columns.meta["format"] = title
+    return found
