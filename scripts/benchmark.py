@@ -15,6 +15,7 @@ from dracula.core.resources import core_count
 
 SUITES = {
     "preprocess": pipeline.preprocessing,
+    "long": pipeline.long_text,
     "pipeline": pipeline.whole_pipeline,
     "autoencoder": autoencoder.quality,
     "apply": autoencoder.new_spectra,

@@ -193,6 +193,6 @@ def _first_data_row(rows: list[tuple[int, list[str]]], skip: int, width: int) ->
         if not _is_numeric(cells[skip:]) or not any(cell.strip("-.?") for cell in cells[skip:]):
             continue
         above = rows[index - 1][1][skip:] if index else []
-        numeric = sum(re.match(r"[-+.]?\d", cell) is not None for cell in above)
+        numeric = sum(re.match(r"[-+.]?\d|#[A-Z/0]+[!?]", cell) is not None for cell in above)
         return index - 1 if len(above) == width - skip and 2 * numeric > len(above) else index
     raise InputError(f"no line of numbers found (line {rows[0][0]} reads {' '.join(rows[0][1])[:40]!r})")

@@ -82,6 +82,8 @@ def read_entry(path: str, row: dict[str, str], options: ReadOptions) -> list[Rea
     """The spectra that a catalogue row stands for, with the row's values laid over their headers'."""
     if stated := {key: row[key] for key in ("wavelength_unit", "flux_unit") if row.get(key)}:
         options = replace(options, **stated)  # type: ignore[arg-type]
+    if (archive_units := (row.get("archive_wavelength_unit", ""), row.get("archive_flux_unit", ""))) != ("", ""):
+        options = replace(options, archive_units=archive_units)
     try:
         if not row["file"]:
             raise InputError("the catalogue row names no file")

@@ -60,13 +60,19 @@ def check_columns(axis: Array, flux: Array) -> None:
         )
     elif _turns(axis) and looks_like_wavelength(flux) and not _is_even(np.unique(axis)):
         raise InputError(f"the flux column looks like the wavelength; {_BY_NUMBER}{{'wavelength': 2, 'flux': 1}}")
-    elif holds_several(axis):
+    elif holds_several(axis) and not _only_copies(axis, flux):
         raise InputError(
             "its wavelengths run over one range more than once, so it holds several spectra; save each in a file "
             "of its own, or name the column that tells them apart, as in SPECTRA_COLUMNS = {'spectrum': 1}"
         )
     if _repeats(axis, flux):
         raise InputError(f"its flux merely repeats its wavelengths; {_BY_NUMBER}{{'wavelength': 1, 'flux': 3}}")
+
+
+def _only_copies(axis: Array, flux: Array) -> bool:
+    """Whether the same spectrum was written twice."""
+    distinct = len(np.unique(np.column_stack((axis, np.nan_to_num(flux))), axis=0))
+    return distinct == len(np.unique(axis)) and distinct < len(axis) / 1.7
 
 
 def _repeats(axis: Array, flux: Array) -> bool:

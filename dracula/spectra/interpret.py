@@ -96,7 +96,7 @@ def interpret(columns: Columns, options: ReadOptions) -> Spectrum:
 
     # A catalogue's "Other" or "Uncalibrated" is no unit, and must not hide the file's.
     given = options.flux_unit if options.flux_unit and units.flux_kind(options.flux_unit) else None
-    if flux_unit := given or columns.flux_unit or options.flux_unit:
+    if flux_unit := given or columns.flux_unit or options.archive_units[1] or options.flux_unit:
         meta["flux_unit"] = flux_unit
         if given and units.flux_kind(columns.flux_unit) not in {None, "mag", units.flux_kind(given)}:
             notes.append(f"flux read as {given}, though the file says {columns.flux_unit}")
@@ -114,7 +114,8 @@ def interpret(columns: Columns, options: ReadOptions) -> Spectrum:
 
 def _wavelength(axis: Array, columns: Columns, options: ReadOptions, meta: dict[str, Any]) -> Array:
     """The axis in Å. Its unit, and where that came from, go in `meta`."""
-    given, stated = None if columns.unit_is_certain else options.wavelength_unit, columns.wavelength_unit
+    given = None if columns.unit_is_certain else options.wavelength_unit
+    stated = columns.wavelength_unit or options.archive_units[0]
     if columns.needs_unit and not (given or stated):
         raise InputError("its frequencies have no unit; set it, as in SPECTRA_WAVELENGTH_UNIT = 'Hz'")
     unit = given or stated or units.unit_from_range(axis.min(), axis.max())

@@ -55,6 +55,8 @@ class ReadOptions:
     flux_unit: str | None = None
     error_kind: ErrorKind | None = None
     columns: ColumnChoices = field(default_factory=dict)
+    archive_units: tuple[str, str] = ("", "")
+    """Of wavelength and flux, from an archive's index. It may only repeat a default, so the file's own come first."""
 
     def __post_init__(self) -> None:
         for role, choice in self.columns.items():

@@ -25,8 +25,10 @@ ALIASES = {
     "snr": "snr; signaltonoise s2n",
     "ebv": "ebv; mwebv ebvmw",
     "medium": "medium; wlmedium",
-    "wavelength_unit": "wavelengthunit; wlunits",
-    "flux_unit": "fluxunit; specunits",
+    "wavelength_unit": "wavelengthunit",
+    "flux_unit": "fluxunit",
+    "archive_wavelength_unit": "wlunits",
+    "archive_flux_unit": "specunits",
     "spectrum": "spectrum",
     "spectrum_type": "spectrumtype; spectype",
 }

@@ -99,16 +99,18 @@ def _is_heading(grid: Grid, is_csv: bool) -> bool:
     if grid.names and (not grid.names[0] or grid.names[0].lower() in {*NAME_HEADINGS, "wavelength", "wave"}):
         return True
     steps = np.diff(first)
-    if not (steps > 0).all() or (np.diff(others, axis=1) > 0).all(axis=1).any() or _has_column_names(grid):
+    if not (steps > 0).all() or (np.diff(others, axis=1) > 0).all(axis=1).any():
         return False
     if first[0] in ({0, 1} if len(first) >= 8 else {0} if is_csv else set()) and (steps == 1).all():
-        return True
+        return not _has_column_names(grid)
     if len(first) < 20 or not 900 < first[0] < first[-1] < 3e5:
         return False
     is_even = any(np.ptp(np.diff(axis)) < 0.2 * np.diff(axis).mean() for axis in (first, np.log(first)))
     sizes = np.abs(others[np.isfinite(others)])
     is_like_others = bool(sizes.size) and first[0] / 10 < np.median(sizes) < 10 * first[-1]
     if is_even == is_like_others:
+        if _has_column_names(grid):
+            return False
         raise InputError(
             f"the first row rises steadily from {first[0]:g} to {first[-1]:g}, so it may be the wavelengths or a "
             "spectrum; put # in front of it if it is the wavelengths, or a line of column names above it if not"

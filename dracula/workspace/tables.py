@@ -88,8 +88,14 @@ def _find_header(rows: Rows, content: Rows, meaning: Meaning) -> tuple[int, list
 
 
 def _read_delimited(lines: list[str], meaning: Meaning) -> Table:
-    separator = text.find_separator(lines)
-    bare = (re.sub(r'^("?)\s*#+ *', r"\1", line) for line in lines[:_HEADER_WITHIN])
+    bare = [re.sub(r'^("?)\s*#+ *', r"\1", line) for line in lines[:_HEADER_WITHIN]]
+
+    def headings_found(separator: str) -> int:
+        splits = (text.split_line(line, separator) for line in bare)
+        return max(sum(bool(meaning(cell)) for cell in cells) for cells in splits)
+
+    # Every row may hold a semicolon in its notes, so the header has the last word.
+    separator = max([text.find_separator(lines), *",;\t"], key=headings_found)
     top = [(number, cells) for number, line in enumerate(bare, 1) if any(cells := text.split_line(line, separator))]
     header_line, names = _find_header(top, [row for row in top if not _COMMENT.match(lines[row[0] - 1])], meaning)
     if len(names) == 1 and separator == text.WHITESPACE:

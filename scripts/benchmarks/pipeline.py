@@ -4,6 +4,8 @@ import os
 import shutil
 import time
 
+import numpy as np
+
 from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, median_of, peer, read_columns
 
 SPECUTILS_EVERY = 10
@@ -35,6 +37,20 @@ def preprocessing(bench: Bench) -> Results:
         "DRAC_PREPROCESS, 120 LAMOST files 25 times over",
         f"{timing}; {len(files) / timing.seconds:.0f} files a second",
     )
+
+
+def long_text(bench: Bench) -> Results:
+    """A simulated spectrum of 26 MB."""
+    folder, wavelength = bench.project("long"), np.linspace(3000, 10_000, 350_000)
+    columns = np.column_stack(
+        (wavelength, np.random.default_rng(0).normal(1, 0.1, len(wavelength)), 0.1 + 0 * wavelength)
+    )
+    for title, header in (("no headings", ""), ("a line of headings", "wavelength flux error")):
+        np.savetxt(folder / "spectrum.dat", columns, header=header, comments="")
+        yield (
+            f"DRAC_INSPECT on 26 MB of text, {title}",
+            str(median_of(5, lambda: drac(folder, "INSPECT", "spectrum.dat"))),
+        )
 
 
 def whole_pipeline(bench: Bench) -> Results:

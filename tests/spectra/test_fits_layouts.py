@@ -147,6 +147,7 @@ def test_extensions_by_name_or_by_number(path):
     )
     assert read_spectrum(write(path, FLUX, image(SIGMA), **AXIS)).meta["notes"] == ["not used: column 2"]
     check(read_spectrum(path, columns={"sigma": 2}))
+    check(read_spectrum(write(path, FLUX, image(SKY, "RAW_FLUX"), image(SIGMA, "ERRS"), **AXIS)))
     twins = write(path, None, image(FLUX, "SCI", **AXIS), image(SKY, "SCI", **AXIS))
     check(read_as_advised(twins, "could be the flux")[0], error=None)
 

@@ -174,6 +174,7 @@ def fits_bytes(path, data, **cards):
         (lambda path: fits_bytes(path, FLUX, CRVAL1=4000, CDELT1=5)[:500], "truncated"),
         (lambda path: gzip.compress(fits_bytes(path, FLUX))[:900], "truncated"),
         (lambda path: fits_bytes(path, np.ones((50, 60)), CRVAL1=150, CDELT1=1e-4), "not an extracted spectrum"),
+        (lambda path: fits_bytes(path, FLUX).replace(b" 600", b"-600"), "damaged"),
         (lambda path: fits_bytes(path, FLUX), "no wavelength axis"),
         (lambda path: fits_bytes(path, np.nan * FLUX, CRVAL1=4000, CDELT1=5), "every pixel is masked"),
         (lambda path: b'{"SN1": {"spec', "truncated"),

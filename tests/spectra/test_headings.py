@@ -51,6 +51,13 @@ def path(tmp_path):
         ("# flux in erg", (W, FLUX, SIGMA)),
         ("# SN2011fe Keck LRIS", (W, FLUX, SIGMA)),
         ("# Final spectrum v2", (W, FLUX, SIGMA)),
+        ("# Wavelength range 4000-7000", (W, FLUX, SIGMA)),
+        ("Wavelength Relative Flux Error", (W, FLUX, SIGMA)),
+        ("wave sky object rms", (W, SKY, FLUX, SIGMA)),
+        ("# 1 wavelength\n# 2 sky\n# 3 flux\n# 4 error", (W, SKY, FLUX, SIGMA)),
+        ("# wavelength sky flux err" + "\n# one more remark" * 9, (W, SKY, FLUX, SIGMA)),
+        ("wave sky flux err\n# Flux rescaled once more", (W, SKY, FLUX, SIGMA)),
+        ("wave scale flux err flag", (W, SKY, FLUX, SIGMA, 1 + 0 * W)),
         ("Angstrom Flux Error", (W, FLUX, SIGMA)),
     ],
 )
@@ -142,6 +149,18 @@ def test_a_series_is_split_by_its_phase_or_refused(path):
 def test_arms_that_overlap_are_one_spectrum(path):
     pixels = np.r_[0:350, 300:600]
     check(read_spectrum(write_text(path, W[pixels], FLUX[pixels])), error=None)
+    check(read_spectrum(write_text(path, np.tile(W, 2), np.tile(FLUX, 2))), error=None)
+
+
+def test_an_archives_unit_gives_way_to_the_files_and_that_to_the_users(tmp_path):
+    write_text(tmp_path / "stated", W, FLUX * W**2, header="wave flux[mJy]")
+    write_text(tmp_path / "bare", W, FLUX * W**2)
+    write_text(tmp_path / "wrong", W, FLUX, header="wave flux[mJy]")
+    (tmp_path / "catalog.csv").write_text("file,Spec. units,flux_unit\nstated,erg/s/cm2/A,\nbare,mJy,\nwrong,,flam\n")
+    project = Project(tmp_path, CATALOG="catalog.csv", PREPROCESS_deredshift=False, PREPROCESS_range=(4200, 6800))
+    project.run("PREPROCESS")
+    matrix = project.matrix("prep_data/matrix.dat")
+    np.testing.assert_allclose(matrix, matrix[[2, 2, 2]], atol=1e-6)
 
 
 def test_swapped_json_columns_and_wavelengths_that_no_spectrograph_has(path):
@@ -252,3 +271,35 @@ def test_a_derived_maximum_needs_photometry_on_both_sides(path, days, is_maximum
     path.write_text(json.dumps({"SN1": event}))
     spectrum = read_spectrum(path)
     assert ("t_max" in spectrum.meta) == is_maximum and np.isnan(spectrum.flux).sum() == 20 + 11
+
+
+@pytest.mark.parametrize(
+    ("pixels", "sign", "row", "reason", "mends"),
+    [
+        (
+            np.r_[0:200, 260:600],
+            1,
+            "1",
+            "PREPROCESS_max_gap or set PREPROCESS_keep_partial",
+            ["max_gap", "keep_partial"],
+        ),
+        (np.r_[0:400], 1, "1", "range not covered", ["range", "keep_partial"]),
+        (np.r_[0:600], np.where(W > 6500, -1, 1), "1", "not positive", ["range", "keep_partial", "transform"]),
+        (np.r_[0:600], 1, "", "no redshift", ["preset"]),
+    ],
+)
+def test_the_mends_for_a_rejected_spectrum_work(tmp_path, pixels, sign, row, reason, mends):
+    write_text(tmp_path / "a", W[pixels], (sign * FLUX)[pixels])
+    (tmp_path / "catalog.csv").write_text(f"file,rest_frame\na,{row}\n")
+    project = Project(tmp_path, CATALOG="catalog.csv", PREPROCESS_range=(4100, 6900))
+    assert reason in project.refuse("PREPROCESS")
+    values = {"max_gap": 400, "keep_partial": True, "range": (4100, 5900), "transform": "median", "preset": "star"}
+    for mend in mends:
+        assert "Kept 1 " in project.run("PREPROCESS", **{f"PREPROCESS_{mend}": values[mend]})
+
+
+@pytest.mark.parametrize("header", ["", "wave flux err"])
+def test_the_error_key_overrules_the_scatter(path, header):
+    write_text(path, W, FLUX, 1e3 * SIGMA, header=header)
+    assert read_spectrum(path).error is None
+    check(read_spectrum(path, error_kind="sigma"), error=1e3 * SIGMA)

@@ -171,7 +171,11 @@ def test_no_row_or_column_of_a_matrix_vanishes(tmp_path):
     path = tmp_path / "matrix"
     path.write_text("#N/A,,2.5,\n3,,1,\n")
     np.testing.assert_array_equal(read_matrix(path), [[np.nan, np.nan, 2.5], [3, np.nan, 1]])
-    for text, message in (("#DIV/0!,2,1\n3,1,0\n", "line 1, column 1"), ("1,2,ok\n" * 5, "column 3 is text")):
+    for text, message in (
+        ("#DIV/0!,2,1\n3,1,0\n", "line 1, column 1"),
+        ("mask\n#REF!\n1\n0\n", "line 2, column 1"),
+        ("1,2,ok\n" * 5, "column 3 is text"),
+    ):
         path.write_text(text)
         with pytest.raises(InputError, match=message):
             read_matrix(path)

@@ -39,6 +39,7 @@ def read(tmp_path):
     ("text", "role", "expected"),
     [
         ("file,z,epoch,mjd,t_max\na,0.25,1,55440,55430\nb,0,-2,55450,55430\n", "phase", ["8.0", "20.0"]),
+        ("file,z,notes\na,0.1,this; that\nb,0.2,this; that\n", "redshift", ["0.1", "0.2"]),
         ("file,epoch\na,-3\nb,12\n", "phase", ["-3.0", "12.0"]),
         ("file,Age (days)\na,3\nb,12\n", "phase", ["3.0", "12.0"]),
         ("file,g,r,z,zspec\na,14,13.5,13,0.02\nb,14,13.5,13,\n", "redshift", ["0.02", ""]),

@@ -23,7 +23,7 @@ def read_fits(source: Path | BinaryIO, size: int, options: ReadOptions) -> list[
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # astropy warns of every stray card.
         try:
-            with fits.open(source, lazy_load_hdus=False) as hdus:
+            with fits.open(source, lazy_load_hdus=True) as hdus:
                 _check_whole(hdus, size)
                 for reader in (*SURVEYS, read_if_recognised, read_tables, read_images):
                     if found := reader(hdus, options):
@@ -45,6 +45,9 @@ def read_fits(source: Path | BinaryIO, size: int, options: ReadOptions) -> list[
 
 
 def _check_whole(hdus: Any, size: int) -> None:
+    # One at a time: after a negative size astropy would read the same header for ever.
+    if any(hdu.fileinfo()["datSpan"] < 0 or hdu.size < 0 for hdu in hdus):
+        raise InputError("the FITS file is damaged (a header gives a negative size); download it again")
     last = hdus[-1]
     place = last.fileinfo()
     spare = size - place["datLoc"] - place["datSpan"]

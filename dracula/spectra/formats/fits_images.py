@@ -26,10 +26,13 @@ def read_images(hdus: Any, options: ReadOptions) -> list[Columns]:
         return []
     extensions = Named.of([_name(hdu) for hdu in images], [Cards(hdu.header).text("BUNIT") for hdu in images], filled)
     # Numbers in SPECTRA_COLUMNS count the rows of an image that has several, and otherwise the extensions.
-    choices = options.columns if _is_flat(images[0]) else {}
+    choices = options.columns if _is_flat(images[0]) and options.columns.get("flux") != EVERY_ROW else {}
+    has_plain_flux = any(one.role == "flux" and not one.qualifiers for one in extensions.headings)
+    if images[0] is hdus[0] and not (has_plain_flux or extensions.headings[0].role):
+        choices = {"flux": 1, **choices}  # RAW_FLUX beside the first image is a step towards it.
     roles = find_roles(extensions.headings, choices)
     unclaimed = [index for index, one in enumerate(extensions.headings) if not one.role and index not in roles.values()]
-    if "flux" not in roles and (len(unclaimed) == 1 or (unclaimed and images[unclaimed[0]] is hdus[0])):
+    if "flux" not in roles and len(unclaimed) == 1:
         roles["flux"] = unclaimed[0]
     extensions.require({"wavelength": -1} | roles)
     flux = images[roles["flux"]]

@@ -9,27 +9,28 @@ from dracula.spectra import units
 _WORDS_BY_MEANING = {
     "wavelength": "w wl wav wave waves wavel wavelen wavelength wavelengths lam lambda λ awav spectralaxis freq "
     "frequency wavenumber",
-    "flux": "flux fluxes flx flam fnu nufnu f mag mags magnitude abmag stmag intensity counts adu spec spectrum sci "
+    "flux": "flux fluxes flx fl flam fnu nufnu f mag mags magnitude abmag stmag intensity counts adu spec spectrum sci "
     "science net",
-    "sigma": "err errs error errors sig sigma std stddev stdev unc uncert uncertainty noise σ df",
+    "sigma": "err errs error errors sig sigma std stddev stdev unc uncert uncertainty noise σ df rms",
     "variance": "var variance",
     "ivar": "ivar invvar",
-    "mask": "mask dq qual quality flag flags bad badpix bpm",
+    "mask": "mask dq qual quality bad badpix bpm",
     "good": "good gpm valid",
     "phase": "phase",
     "other": "sky background bkg bkgd bg back model template fit cont continuum telluric arc flat pixel pix index fwhm "
-    "resolution sys systematic snr weight ratio rel relative frac percent gross",
+    "resolution sys systematic snr weight ratio gross",
+    "relative": "rel relative frac fractional percent",
     "frame": "obs observed observer rest restframe rf air vac vacuum log",
     "low": "lo low lower min start left",
     "high": "hi high upper max end stop right",
     "unit": "a aa ang angstrom angstroms nm um micron microns jy mjy ujy njy hz",
-    "filler": "density cal calibrated object obj target stat statistical total frame bin center centre mid central "
+    "filler": "density cal calibrated object obj target stat statistical frame bin center centre mid central "
     "value ab st on of the in one 1 10 and d e",
     "undone": "sub subtracted corr corrected removed",
 }
 _MEANING = {word: meaning for meaning, words in _WORDS_BY_MEANING.items() for word in words.split()}
 # Where a file has the same spectrum in several forms, the earlier wins.
-_FLUX_RANK = {"flux": 0, "fluxes": 0, "flx": 0, "flam": 1, "f": 1, "fnu": 2, "nufnu": 3}
+_FLUX_RANK = {"flux": 0, "fluxes": 0, "flx": 0, "fl": 0, "flam": 1, "f": 1, "fnu": 2, "nufnu": 3}
 _SPELT_APART = {
     r"(nu|ν|lam|lambda|λ)[\W_]*f[\W_]*(nu|ν|lam|lambda|λ)": " nufnu ",
     r"f(lux)?[\W_]*(lambda|lam|λ)": " flam ",
@@ -54,7 +55,7 @@ class Heading:
     @property
     def qualifiers(self) -> frozenset[str]:
         """The words that set it apart from others of its role, such as `reduced` in FLUX_REDUCED."""
-        return frozenset(word for word in self.words if _MEANING.get(word, "undone") == "undone")
+        return frozenset(word for word in self.words if _MEANING.get(word) in {None, "undone", "relative"})
 
     @property
     def rank(self) -> int:
@@ -100,6 +101,9 @@ def _role(words: tuple[str, ...]) -> str | None:
         return "other"
     error = next((kind for kind in ("ivar", "variance", "sigma") if kind in meanings), None)
     error = error or ("sigma" if len(words) > 1 and words[0] in {"e", "d"} and "flux" in meanings else None)
+    error = error or ("sigma" if words == ("e",) else None)
+    if error and "relative" in meanings:
+        return "other"
     if "wavelength" in meanings and "flux" not in meanings:
         if error or words[0] in {"e", "d", "delta"}:
             return "other"

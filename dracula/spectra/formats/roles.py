@@ -144,6 +144,6 @@ def _belonging_to(flux: Heading | None, headings: Sequence[Heading], candidates:
         rivals = (set(one.words) for one in headings if one.role == "flux" and one is not flux)
         return any(len(ours & rival) > shared(index) for rival in rivals)
 
-    fitting = [index for index in candidates if headings[index].qualifiers <= flux.qualifiers]
+    fitting = [index for index in candidates if headings[index].qualifiers <= flux.qualifiers | {"total"}]
     fitting = [index for index in fitting if not is_anothers(index)]
     return [index for index in fitting if shared(index) == max(map(shared, fitting))]

@@ -23,6 +23,7 @@ from dracula.spectra.spectrum import ColumnChoices
 
 _CARD = re.compile(r"[#%!;\\\s]*([A-Za-z][\w\- ]{0,30}?)\s*[:=]\s*(?:'([^']*)'|(.*?)(?:\s+/\s.*)?\s*$)")
 _SNID_HEADER = re.compile(rb"\s*\d+ +\d+ +\d+\.\d+ +\d+\.\d+ +\d+ +[A-Za-z\d]\S* +-?\d+\.\d+ +[A-Za-z]")
+_MOST_IDS = 20
 _GAIA_CSV = re.compile(rb'"?source_id"?,.*\bflux_error\b')
 
 
@@ -127,6 +128,12 @@ def _by_elimination(named: Named, roles: Roles, notes: list[str]) -> bool:
         if len(axes) == 1:
             roles["wavelength"] = free.pop(free.index(axes[0]))
             notes.append(f"{named.headings[axes[0]].text} taken as the wavelength")
+    # Beside the sky, "object" is the object's flux.
+    objects = [i for i, one in enumerate(named.headings) if one.words in {("obj",), ("object",), ("target",)}]
+    if "flux" not in roles and len(objects) == 1 and len(np.unique(named.values(objects[0]))) > _MOST_IDS:
+        roles["flux"] = objects[0]
+        if roles.get("spectrum") == objects[0]:
+            del roles["spectrum"]
     if "flux" not in roles and len(free) == 1 and not named.headings[free[0]].role:
         roles["flux"] = free[0]
         notes.append(f"{named.headings[free[0]].text or 'the other column'} taken as the flux")

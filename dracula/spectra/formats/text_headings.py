@@ -11,11 +11,15 @@ from dracula.spectra.formats.headings import understand
 _LINES_SEARCHED = 5
 _UNITLESS = {"", "-", "--", "none", "unknown", "pixel", "pixels"}
 _PROSE = re.compile(r"(?i)[:=]|(^|\s)(is|are|was|of|the|by|with|from|for|to|and|in|has|not|calibrated|corrected)(\s|$)")
-_NUMBERED = re.compile(r"(?i)[#%!;\s]*col(?:umn)?\.?\s*(\d+)\s*[:=.)-]?\s*(\S.*)")
+# These follow "wavelength" in a remark, but may name a column too.
+_ABOUT_THE_AXIS = re.compile(r"(?i)calibration|range|coverage|solution|scale|\d[\d.,–-]{2,}")
+_NUMBERED = re.compile(r"(?i)[#%!;\s]*(?:col(?:umn)?\.?\s*)?(\d{1,2})(?:\s*[:=.)-]\s*|\s+)(\D.*)")
+_MENTIONS_AXIS = re.compile(r"(?i)wav|lam|\bwl|λ")
 _INTRODUCTION = re.compile(r"(?i)^(columns?|cols|fields|format)\s*[:=]\s*")
 # Words that belong to the name after them, or before them, where names are set apart by spaces alone.
 _OPENS = re.compile(
-    r"(?i)\b(rest|observed|obs|air|vacuum|object|sky|inverse|ab|st)[ -](?=(frame )?(wave|flux|var|mag))"
+    r"(?i)\b(rest|observed|obs|air|vacuum|object|sky|inverse|ab|st|relative|scaled|normali[sz]ed|calibrated)[ -]"
+    r"(?=(frame )?(wave|flux|var|mag))"
 )
 _CLOSES = re.compile(r"(?i)(?<=flux) (?=(err|unc|dens|var|sigma))")
 
@@ -33,11 +37,16 @@ class Titles:
 def find_titles(header: list[str], separator: str, width: int, asked_for: set[str]) -> Titles:
     """`asked_for` are the names in SPECTRA_COLUMNS, in lower case, which mark a line as the names too."""
     titles = Titles(_numbered(header, width), [""] * width, [])
-    lines = [_bare(line) for line in header if re.search(r"\w", line)][-_LINES_SEARCHED:]
-    for line in lines:
+    lines = [_bare(line) for line in header if re.search(r"\w", line)]
+    # Far above the numbers, only a line that names both a wavelength and a flux can be told from a remark.
+    for line in filter(_MENTIONS_AXIS.search, lines[:-_LINES_SEARCHED]):
+        cells = _cells(line, separator, width)
+        if {"wavelength", "flux"} <= set(map(_role, cells)) and _are_names(line, cells, asked_for):
+            titles.names = cells
+    for line in lines[-_LINES_SEARCHED:]:
         cells = _cells(line, separator, width)
         axis = next((i for i, name in enumerate(titles.names) if _role(name).startswith("wavelength")), 0)
-        if _are_names(line, cells, asked_for):
+        if _are_names(line, cells, asked_for) and _roles_named(cells) >= _roles_named(titles.names):
             titles.names = cells
             if not any(
                 _role(name) == "wavelength" and _is_length(unit) for name, unit in zip(cells, titles.units, strict=True)
@@ -98,14 +107,22 @@ def _are_names(line: str, cells: list[str], asked_for: set[str]) -> bool:
     if any(cell.casefold() in asked_for for cell in cells):
         return True
     # "Wavelength in nm" is a remark, though it has a word for each of three columns.
-    if any(_PROSE.fullmatch(cell) for cell in cells) or re.match(r"[\w\- ]+\s*[:=]", line):
+    is_sentence = any(map(_PROSE.fullmatch, cells)) and not re.search(r"[,;|\t]", line)
+    if not cells or is_sentence or re.match(r"[\w\- ]+\s*[:=]", line):
         return False
-    roles = {_role(cell) for cell in cells}
-    if any(role.startswith("wavelength") for role in roles):
-        return True
     # "Final spectrum v2" is a title, and "Angstrom flux" a line of units.
     says_flux = any(_role(cell) == "flux" and not understand(cell).says("spec", "spectrum") for cell in cells)
+    if _has_axis(cells):
+        return says_flux or not any(map(_ABOUT_THE_AXIS.fullmatch, cells))
     return says_flux and not (_is_length(cells[0]) and len(cells[0]) > 1)
+
+
+def _has_axis(names: list[str]) -> bool:
+    return any(_role(name).startswith("wavelength") for name in names)
+
+
+def _roles_named(names: list[str]) -> int:
+    return _has_axis(names) + any(_role(name) == "flux" for name in names)
 
 
 def _of_another_count(line: str, separator: str, width: int) -> list[str]:

@@ -8,6 +8,7 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.spectra.formats.fits_header import column_names
 from dracula.spectra.formats.named_columns import filled
+from dracula.spectra.formats.positions import sky_position
 from dracula.spectra.interpret import Columns
 from dracula.spectra.spectrum import ReadOptions
 
@@ -39,8 +40,8 @@ def read_table(table: Any, names: list[str]) -> list[Columns]:
                 f"source {ids[start]} has {len(flux)} fluxes and no wavelengths, where Gaia's XP spectra have "
                 f"{len(_WAVELENGTH)}; save each spectrum with a wavelength column"
             )
-        meta = {"format": "Gaia", "name": f"Gaia {ids[start]}", "medium": "vacuum", "rest_frame": False}
-        meta |= {key.lower(): float(column[key][start]) for key in ("RA", "DEC") if key in column}
+        meta: dict[str, Any] = {"format": "Gaia", "name": f"Gaia {ids[start]}", "medium": "vacuum", "rest_frame": False}
+        meta |= sky_position(*(str(column[key][start]) if key in column else "" for key in ("RA", "DEC")))
         wavelength = 10 * _array(column["WAVELENGTH"][rows]) if by_pixel else _WAVELENGTH
         found.append(Columns.in_angstrom(wavelength, flux, sigma, "sigma", None, "", meta))
     return found
