@@ -41,7 +41,8 @@ def read_table(table: Any, names: list[str]) -> list[Columns]:
                 f"{len(_WAVELENGTH)}; save each spectrum with a wavelength column"
             )
         meta: dict[str, Any] = {"format": "Gaia", "name": f"Gaia {ids[start]}", "medium": "vacuum", "rest_frame": False}
-        meta |= sky_position(*(str(column[key][start]) if key in column else "" for key in ("RA", "DEC")))
+        ra, dec = (str(column[key][start]) if key in column else "" for key in ("RA", "DEC"))
+        meta |= sky_position(ra, dec)
         wavelength = 10 * _array(column["WAVELENGTH"][rows]) if by_pixel else _WAVELENGTH
         found.append(Columns.in_angstrom(wavelength, flux, sigma, "sigma", None, "", meta))
     return found
