@@ -10,6 +10,7 @@ from dracula.core.arrays import MISSING, Array
 from dracula.core.dates import is_sentinel
 from dracula.core.errors import InputError
 from dracula.spectra import checks, noise, units
+from dracula.spectra.fill_values import filled_in
 from dracula.spectra.spectrum import ErrorKind, ReadOptions, Spectrum
 
 _PADDING_RUN = 5
@@ -67,6 +68,9 @@ def interpret(columns: Columns, options: ReadOptions) -> Spectrum:
     if axis.shape != flux.shape or (error is not None and error.shape != flux.shape):
         raise InputError("the wavelength, flux and error arrays differ in length")
     flux[_unusable(flux, columns)] = np.nan
+    if (fill := filled_in(flux)).any():
+        notes.append(f"a flux of {flux[fill][0]:.7g} is taken as missing")
+        flux[fill] = np.nan
 
     finite = np.isfinite(axis) & (axis != 0)
     checks.check_columns(*((axis, flux) if finite.all() else (axis[finite], flux[finite])))

@@ -85,7 +85,7 @@ def _facts(spectrum: Spectrum) -> dict[str, object]:
         "object": meta.get("name"),
         "position": "ra" in meta and f"RA {meta['ra']:.5f}°, Dec {meta['dec']:+.5f}°",
         "class": ", ".join(dict.fromkeys(filter(None, (meta.get("label"), meta.get("subclass"))))),
-        "S/N": meta.get("snr"),
+        "S/N": "snr" in meta and f"{meta['snr']:.4g}",
         "phase": "phase" in meta and f"{meta['phase']:g} days",
         "notes": "; ".join(meta["notes"]),
     }

@@ -303,3 +303,28 @@ def test_the_error_key_overrules_the_scatter(path, header):
     write_text(path, W, FLUX, 1e3 * SIGMA, header=header)
     assert read_spectrum(path).error is None
     check(read_spectrum(path, error_kind="sigma"), error=1e3 * SIGMA)
+
+
+@pytest.mark.parametrize("scale", [1, 1e16])
+@pytest.mark.parametrize("fill", [-2.5e30, -1.7014118e38, 1e20, -999, np.float32(-9999.99), 99999])
+@pytest.mark.parametrize("pixels", [slice(300, 301), slice(400)])
+def test_a_stand_in_is_a_missing_value(path, scale, fill, pixels):
+    written, expected = scale * FLUX, scale * FLUX
+    written[pixels], expected[pixels] = fill, np.nan
+    spectrum = read_spectrum(write_text(path, W, written))
+    check(spectrum, flux=expected, error=None)
+    assert "taken as missing" in spectrum.meta["notes"][0]
+
+
+@pytest.mark.parametrize(
+    "flux",
+    [
+        FLUX * 1e55,
+        np.where(W < 6000, 1e-99, FLUX * 1e55),
+        np.logspace(-10, 40, len(W)) * (1 + 1e14 * FLUX),
+        np.round(FLUX / FLUX.max() * 999),
+    ],
+    ids=["luminosity", "padded luminosity", "steep model", "counts"],
+)
+def test_real_fluxes_are_no_stand_ins(path, flux):
+    check(read_spectrum(write_text(path, W, flux)), flux=flux, error=None)
