@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Clustered:
     units: Array
     """What is counted once: each row's object, or the row itself."""
 
-    @property
+    @cached_property
     def centres(self) -> Array:
         return cluster_means(self.features, self.labels, self.weights)
 
@@ -51,9 +52,8 @@ class Clustered:
         """Each row's distance from the centre of its cluster."""
         distances = np.empty(len(self.labels))
         for label, centre in enumerate(self.centres):
-            distances[self.labels == label] = _distances(self.features[self.labels == label], centre[None], metric)[
-                :, 0
-            ]
+            members = self.labels == label
+            distances[members] = _distances(self.features[members], centre[None], metric)[:, 0]
         return distances
 
 

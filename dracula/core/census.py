@@ -1,6 +1,7 @@
 """How much each spectrum counts, so that no object outweighs another."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -40,7 +41,7 @@ class Census:
         shares = np.bincount(self.objects, counts)[self.objects] if self.count_by == "object" else 1
         return Census(self.objects, counts / np.maximum(shares, 1), self.count_by, self.originals)
 
-    @property
+    @cached_property
     def counted(self) -> Array:
         """The rows that have weight."""
         return np.flatnonzero(self.weights > 0)

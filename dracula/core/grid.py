@@ -155,12 +155,12 @@ def _named_with_a_hash(
     lines: list[str], rows: list[tuple[int, list[str]]], separator: str, width: int
 ) -> list[tuple[int, list[str]]]:
     """The rows that look like comments, but have names such as #1."""
-    found, names = [], [cells[0] for _, cells in rows]
+    found = []
     for number, line in enumerate(lines, 1):
         cells = text.split_line(line, separator) if re.match(r"\s*#[^\s#]", line) else []
         if len(cells) == width and _is_numeric(cells[1:]) and cells[0][1:].lower() not in NAME_HEADINGS:
-            text.require_hash_is_a_name(number, cells[0], names)
             found.append((number, cells))
+    text.require_hashes_are_names(((number, cells[0]) for number, cells in found), (cells[0] for _, cells in rows))
     return found
 
 

@@ -142,13 +142,18 @@ def is_comment(line: str) -> bool:
     return _COMMENT.match(line) is not None
 
 
-def require_hash_is_a_name(line_number: int, cell: str, other_names: Iterable[str]) -> None:
-    """A whole row that starts with # is an object such as #1, unless it may as well be a row commented out."""
-    if not cell[1:].isdecimal() or any(name.isdecimal() for name in other_names):
-        raise InputError(
-            f"line {line_number}: {cell!r} may be a name, or the row may be commented out; "
-            "put a space after the # to leave the row out, or an apostrophe before it to keep it"
-        )
+def require_hashes_are_names(hashed: Iterable[tuple[int, str]], other_names: Iterable[str]) -> None:
+    """A whole row that starts with # is an object such as #1, unless it may as well be a row commented out.
+
+    `hashed` holds each such row's line number and first cell.
+    """
+    has_numbers = any(name.isdecimal() for name in other_names)
+    for line_number, cell in hashed:
+        if has_numbers or not cell[1:].isdecimal():
+            raise InputError(
+                f"line {line_number}: {cell!r} may be a name, or the row may be commented out; "
+                "put a space after the # to leave the row out, or an apostrophe before it to keep it"
+            )
 
 
 def find_separator(lines: Sequence[str]) -> str:

@@ -109,7 +109,9 @@ class Dataset:
 
     def per_row(self, path: Path, mask: Array | None = None) -> Array:
         """Each row's number in a file of one column; NaN where a file of masked rows lacks it."""
-        values = self.run.vector(path)
+        return self._aligned(path, self.run.vector(path), mask)
+
+    def _aligned(self, path: Path, values: Array, mask: Array | None) -> Array:
         if path not in self.run.untouched and (empty := count_empty_lines(path)):
             self._refuse_two_counts(path, len(values), len(values) + empty, mask)
         return np.asarray(np.append(values, np.nan)[self.positions(path, len(values), mask)])
@@ -130,7 +132,7 @@ class Dataset:
             values = read_vector(path)
             if len(wrong := np.flatnonzero(~np.isin(values, (0, 1)))):
                 raise InputError(f"{path}: value {wrong[0] + 1} is {values[wrong[0]]:g}; a mask holds only 0 and 1")
-            given = self.per_row(path) == 1
+            given = self._aligned(path, values, None) == 1
         by_label = any(name.lower() == "label" for name in self.run.config.settings.MASK_WHERE)
         return choose_rows(self.run.config, self._with_labels(None) if by_label else self._table, given)
 

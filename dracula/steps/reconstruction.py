@@ -57,7 +57,7 @@ class _Rows:
 
 def _split(run: Run, data: Dataset) -> tuple[Array, Array, str]:
     """The training rows, the test rows, and a sentence on how they were chosen."""
-    table, objects = data.rows, data.rows.objects()
+    table, objects = data.rows, data.objects
     sides = np.strings.lower(table["split"])
     if (sides == "test").any() and (sides == "train").any():
         train, test, how = sides == "train", sides == "test", "The split is the rows' own 'split' column."

@@ -63,7 +63,7 @@ def main(run: Run) -> None:
 
 
 def _input(run: Run, data: Dataset) -> Section:
-    objects = f" of {data.rows.objects().max() + 1:,} objects" if data.rows.has("name") else ""
+    objects = f" of {data.objects.max() + 1:,} objects" if data.rows.has("name") else ""
     section: Section = {"title": "Input", "text": [f"{len(data):,} spectra{objects} were used."]}
     if "simulated" in data.rows and (data.rows["simulated"] == "1").any():
         section["text"].append("These spectra are simulated.")

@@ -117,7 +117,7 @@ def _labelled(run: Run, data: Dataset, seed: int) -> _Sample:
         run.terminal.say(f"{count_left:,} {reason} (see class_data/split.csv).")
 
     places = np.flatnonzero(left_out == "")
-    labels, objects = labels[places], data.rows.objects()[places]
+    labels, objects = labels[places], data.objects[places]
     sizes = np.bincount(labels[np.unique(objects, return_index=True)[1]], minlength=len(classes))
     if sizes.min() < (needed := max(_FEWEST_OBJECTS, settings.folds or 0)):
         raise InputError(

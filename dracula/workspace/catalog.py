@@ -79,12 +79,12 @@ def _without_units_line(table: Table, meanings: dict[str, str], notes: list[str]
 def _refuse_doubtful_dates(table: Table, roles: dict[str, str]) -> None:
     """Under the heading "date", five digits need not be an MJD."""
     for role, column in roles.items():
-        cells = [cell for cell in set(table[column].tolist()) if not text.is_blank(cell)]
-        if "date" not in plain(column) or not cells:
+        if "date" not in plain(column):
             continue
+        cells = [cell for cell in set(table[column].tolist()) if not text.is_blank(cell)]
         # A spreadsheet's day numbers for 2009 to 2036 look like the MJDs of 1968 to 1995.
         for pattern, reading in ((r"[34]\d{4}([.,]\d*)?", "a spreadsheet's day number"), (_SHORT_DATE, "YYMMDD")):
-            if all(re.fullmatch(pattern, cell) for cell in cells):
+            if cells and all(re.fullmatch(pattern, cell) for cell in cells):
                 raise InputError(
                     f"column {column}: {min(cells)} may be {reading} or an MJD; write the dates as YYYY-MM-DD, "
                     f"or, if they are MJDs, set {advice(role, column)}"

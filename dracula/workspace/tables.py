@@ -114,8 +114,8 @@ def _read_delimited(lines: list[str], meaning: Meaning) -> Table:
                 commented.append(number)
 
     table = _from_rows(names, rows(), header_line, pads=separator != text.WHITESPACE)
-    for number, cell in hashed:
-        text.require_hash_is_a_name(number, cell, set(table[names[0]].tolist()))
+    if hashed:
+        text.require_hashes_are_names(hashed, table[names[0]].tolist())
     if commented:
         listed = ", ".join(map(str, commented[:10])) + ", ..." * (len(commented) > 10)
         table.notes.append(f"Rows that start with # are left out as comments: line {listed}.")
