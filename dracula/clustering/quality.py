@@ -135,7 +135,7 @@ def score(
     clusters, compact = np.unique(labels[rows], return_inverse=True)
     if len(clusters) < 2:
         return None, "undefined: " + ("there is one cluster" if len(clusters) else "every row is noise")
-    units = census.objects[rows] if census.count_by == "object" else rows
+    units = census.units[rows]
     if len(clusters) >= len(np.unique(units)):
         return None, f"undefined: there are as many clusters as {'objects' if len(set(units)) < len(rows) else 'rows'}"
     with np.errstate(divide="ignore", invalid="ignore"):

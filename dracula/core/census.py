@@ -47,6 +47,11 @@ class Census:
         return np.flatnonzero(self.weights > 0)
 
     @property
+    def units(self) -> Array:
+        """(rows,) What is counted once: each row's object, or the row itself."""
+        return self.objects if self.count_by == "object" else np.arange(len(self.objects))
+
+    @property
     def n_objects(self) -> int:
         return len(np.unique(self.objects[self.counted]))
 

@@ -132,7 +132,7 @@ def train_map(
     som.random_weights_init(features[each])
     total = settings.updates(len(each))
     order = sample_order(len(each), total, np.random.default_rng(seed) if settings.som_type == "random" else None)
-    order = by_turns(order, counted, census.objects[counted] if census.count_by == "object" else counted)
+    order = by_turns(order, counted, census.units[counted])
     weights = som.get_weights()
     weights[:] = run_updates(weights, features, order, total, settings, progress)
 

@@ -21,6 +21,11 @@ EVERY_ROW = "every row"
 """As the flux of an image: each of its rows is a spectrum."""
 
 
+def as_list(choice: ColumnChoice) -> list[str | int]:
+    """The columns that a choice names."""
+    return choice if isinstance(choice, list) else [] if choice is None else [choice]
+
+
 @dataclass
 class Spectrum:
     """Flux per unit wavelength. An unusable pixel stays in place, with NaN flux."""
@@ -62,6 +67,6 @@ class ReadOptions:
         for role, choice in self.columns.items():
             if role not in ROLES:
                 raise InputError(f"SPECTRA_COLUMNS has no role {role!r}; the roles are {', '.join(ROLES)}")
-            for one in choice if isinstance(choice, list) else [] if choice is None else [choice]:
+            for one in as_list(choice):
                 if not (isinstance(one, str) or (type(one) is int and one > 0)):
                     raise InputError(f"SPECTRA_COLUMNS gives the {role} as {one!r}; give a name, or a number from 1")

@@ -165,10 +165,14 @@ class Dataset:
         return self._table.objects()
 
     @cached_property
+    def reduction_record(self) -> dict[str, Any]:
+        """What DRAC_REDUCTION recorded; nothing if the features are the user's own."""
+        return self.run.reduced.record(stages.reduction(self.run).name) if stages.model_file(self.run) else {}
+
+    @cached_property
     def set_aside(self) -> Array:
         """Which rows were too extreme for the reducer to learn from."""
-        record = self.run.reduced.record(stages.reduction(self.run).name) if stages.model_file(self.run) else {}
-        return self.listed_as_set_aside(record)
+        return self.listed_as_set_aside(self.reduction_record)
 
     def listed_as_set_aside(self, record: dict[str, Any]) -> Array:
         """Which rows a stage's record lists so."""
@@ -286,16 +290,14 @@ class Dataset:
         flux[positions[rows] < 0] = np.nan
         return flux
 
-    def as_flux(self, values: Array) -> Array:
+    def as_flux(self, values: Array, like: Array | None = None) -> Array:
         """Rows of the matrix as flux. Signed rows of unknown meaning stay as they are."""
-        return to_flux(values, self.transform) if self.transform or self._matrix_is_positive else values
+        return to_flux(values, self.transform, like) if self.transform or self._matrix_is_positive else values
 
     def with_models(self, values: Array, *models: Array) -> list[Array]:
         """Rows of the matrix as flux, then each model of them on the same scale."""
-        models = tuple(np.where(np.isnan(values), np.nan, model) for model in models)
-        if not (self.transform or self._matrix_is_positive):
-            return [values, *models]
-        return [to_flux(values, self.transform), *(to_flux(model, self.transform, like=values) for model in models)]
+        with_gaps = (np.where(np.isnan(values), np.nan, model) for model in models)
+        return [self.as_flux(values), *(self.as_flux(model, like=values) for model in with_gaps)]
 
     @property
     def flux_name(self) -> str:

@@ -39,7 +39,7 @@ def main(run: Run) -> None:
         sections += [
             {
                 "title": "Clusters",
-                "warnings": [*_reducer_warnings(run), *result["warnings"], *_set_aside_warnings(groups)],
+                "warnings": [*_reducer_warnings(data), *result["warnings"], *_set_aside_warnings(groups)],
                 "text": [_clusters_line(result, data)],
                 "tables": [quality.cluster_table(result)],
             },
@@ -98,9 +98,8 @@ def _outlier_scores(run: Run) -> Array | None:
     )
 
 
-def _reducer_warnings(run: Run) -> list[str]:
-    record = run.reduced.record(stages.reduction(run).name) if stages.model_file(run) else {}
-    return list(record.get("details", {}).get("warnings", ()))
+def _reducer_warnings(data: Dataset) -> list[str]:
+    return list(data.reduction_record.get("details", {}).get("warnings", ()))
 
 
 def _set_aside_warnings(groups: Groups) -> list[str]:

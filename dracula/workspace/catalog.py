@@ -12,8 +12,8 @@ from dracula.core import dates, text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, located
 from dracula.core.table import Table, label_key
-from dracula.spectra.spectrum import ColumnChoices
-from dracula.workspace.catalog_columns import KNOWN, advice, as_list, assign, plain, rename
+from dracula.spectra.spectrum import ColumnChoices, as_list
+from dracula.workspace.catalog_columns import KNOWN, advice, assign, plain, rename
 from dracula.workspace.tables import read_table
 
 _YES_NO = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), "1") | dict.fromkeys(

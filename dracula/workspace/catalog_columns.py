@@ -9,7 +9,7 @@ from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.table import Table
-from dracula.spectra.spectrum import ColumnChoice, ColumnChoices
+from dracula.spectra.spectrum import ColumnChoices, as_list
 
 # Compared without case, spaces, punctuation or a unit in brackets. Groups set apart by ";" are in
 # order of preference; two columns from one group are ambiguous.
@@ -50,10 +50,6 @@ def column_named(table: Table, name: str) -> str | None:
     by_spelling = {plain(column): column for column in table.columns}
     found = name if name in table else by_spelling.get(plain(name)) or KNOWN.get(plain(name))
     return found if found in table.columns else None
-
-
-def as_list(choice: ColumnChoice) -> list[str | int]:
-    return choice if isinstance(choice, list) else [] if choice is None else [choice]
 
 
 def advice(role: str, column: str | None) -> str:

@@ -68,7 +68,7 @@ def host_lines(bench: Bench) -> Results:
     rows = read_columns(folder / "test.csv")
     chosen = np.flatnonzero((np.abs(numbers(rows["phase"])) <= 3) & (rows["redshift"] != ""))
 
-    def applied(width: float) -> dict[str, tuple[str, str]]:
+    def applied(width: float) -> dict[str, str]:
         (target := folder / f"hosts_{width}").mkdir(exist_ok=True)
         for row in chosen:
             spectrum = dracula.read_spectrum(bench.supernovae["SPECTRA_DIR"] / rows["file"][row])

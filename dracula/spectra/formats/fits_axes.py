@@ -68,10 +68,8 @@ def _stated_unit(cards: Cards) -> tuple[str, list[str]]:
     if len({units.wavelength_unit(unit) for unit in spectral} - {None}) > 1:
         return " or ".join(spectral), []
     if spectral:
-        return spectral[0], [f"CUNIT1 = {card!r} is passed over for WAT1's unit"] if card not in {
-            "",
-            spectral[0],
-        } else []
+        is_stale = card not in {"", spectral[0]}
+        return spectral[0], [f"CUNIT1 = {card!r} is passed over for WAT1's unit"] if is_stale else []
     return "" if card.lower().startswith("pix") else card, []
 
 

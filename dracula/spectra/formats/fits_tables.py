@@ -9,7 +9,7 @@ from dracula.spectra.formats.named_columns import Named
 from dracula.spectra.formats.roles import Roles, find_roles, has_role
 from dracula.spectra.formats.tables import named_table, table_spectra
 from dracula.spectra.interpret import Columns
-from dracula.spectra.spectrum import ColumnChoices, ReadOptions
+from dracula.spectra.spectrum import ColumnChoices, ReadOptions, as_list
 from dracula.spectra.units import wavelength_unit
 
 # A shorter table beside an image is a list of lines, not the spectrum.
@@ -24,7 +24,7 @@ def _tables(hdus: Any) -> list[tuple[Any, Named]]:
 def _roles_if_spectrum(named: Named, choices: ColumnChoices) -> Roles | None:
     """A file may hold other tables too, to which the user's choices do not apply."""
     wanted = [choices.get(role) for role in ("wavelength", "wavelength_min", "flux")]
-    names = {str(one).casefold() for choice in wanted for one in (choice if isinstance(choice, list) else [choice])}
+    names = {str(one).casefold() for choice in wanted for one in as_list(choice)}
     has_axis = any((one.role or "").startswith("wavelength") for one in named.headings)
     is_asked_for = any(one.text.casefold() in names for one in named.headings) or isinstance(wanted[0], int)
     has_flux = "flux" in choices or any(one.role == "flux" for one in named.headings)

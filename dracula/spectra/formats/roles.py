@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dracula.core.errors import InputError
 from dracula.spectra.formats.headings import Heading
-from dracula.spectra.spectrum import ColumnChoice, ColumnChoices
+from dracula.spectra.spectrum import ColumnChoice, ColumnChoices, as_list
 
 ERROR_ROLES = ("error", "sigma", "variance", "ivar")
 _MOST_LISTED = 30
@@ -82,7 +82,7 @@ def by_position(headings: Sequence[Heading], roles: Roles, choices: ColumnChoice
 
 
 def _chosen(headings: Sequence[Heading], role: str, choice: ColumnChoice) -> int | None:
-    options = choice if isinstance(choice, list) else [] if choice is None else [choice]
+    options = as_list(choice)
     for option in options:
         if isinstance(option, int):
             found = [option - 1] if option <= len(headings) else []

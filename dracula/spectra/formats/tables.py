@@ -42,8 +42,10 @@ def table_spectra(table: Any, named: Named, roles: Roles, choices: ColumnChoices
         part.bad_bits = named.bad_bits
         return part.spectra(per_pixel, "mask" in choices)[0]
 
-    if not has_sources and (len(flux) == 1 or not holds_several((joined := read(slice(None))).wavelength)):
-        return [read(slice(None)) if len(flux) == 1 else joined]
+    if not has_sources:
+        joined = read(slice(None))
+        if len(flux) == 1 or not holds_several(joined.wavelength):
+            return [joined]
     found = [read(slice(row, row + 1)) for row in range(len(flux))]
     for columns, name in zip(found, ids if has_sources else (), strict=False):
         columns.meta |= {"name": name, "ra": None, "dec": None}

@@ -19,7 +19,7 @@ from dracula.spectra.formats.roles import Roles, advice, by_position, find_roles
 from dracula.spectra.formats.tables import named_table, table_spectra
 from dracula.spectra.formats.text_headings import find_titles
 from dracula.spectra.interpret import Columns
-from dracula.spectra.spectrum import ColumnChoices
+from dracula.spectra.spectrum import ColumnChoices, as_list
 
 _CARD = re.compile(r"[#%!;\\\s]*([A-Za-z][\w\- ]{0,30}?)\s*[:=]\s*(?:'([^']*)'|(.*?)(?:\s+/\s.*)?\s*$)")
 _SNID_HEADER = re.compile(rb"\s*\d+ +\d+ +\d+\.\d+ +\d+\.\d+ +\d+ +[A-Za-z\d]\S* +-?\d+\.\d+ +[A-Za-z]")
@@ -91,7 +91,7 @@ def _header_meta(cards: dict[str, str]) -> dict[str, Any]:
 
 def _read_grid(grid: Grid, choices: ColumnChoices) -> list[Columns]:
     values, width = grid.values, grid.values.shape[1]
-    asked_for = {str(one).casefold() for choice in choices.values() for one in np.atleast_1d(choice)}  # type: ignore[arg-type]
+    asked_for = {str(one).casefold() for choice in choices.values() for one in as_list(choice)}
     titles = find_titles(grid.header, grid.separator, width, asked_for)
     named = Named.of(titles.names, titles.units, lambda index: values[:, index])
     roles = find_roles(named.headings, choices)
