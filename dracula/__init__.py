@@ -1,42 +1,71 @@
 """DRACULA: from a folder of spectra to groups you can trust."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dracula.classification.estimator import PartialGeneralClassifier
+    from dracula import plots
+    from dracula.analysis.mapping import map_features
+    from dracula.analysis.quality import measure_quality
+    from dracula.analysis.reconstruction import measure_reconstruction
+    from dracula.analysis.training import train_classifier
     from dracula.core.errors import InputError
-    from dracula.reduction.estimators import EMPCA, Autoencoder
-    from dracula.spectra.batch import preprocess
-    from dracula.spectra.reading import read_spectra, read_spectrum
-    from dracula.spectra.spectrum import Spectrum
+    from dracula.data.spectrum import Spectrum
+    from dracula.io.reading import read_spectra, read_spectrum
+    from dracula.models.classifiers.estimator import PartialGeneralClassifier
+    from dracula.models.model import Model
+    from dracula.models.reducers.estimators import EMPCA, Autoencoder
+    from dracula.project.project import Project
+    from dracula.sets.sources import preprocess
+    from dracula.sets.spectrum_set import SpectrumSet
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "EMPCA",
     "Autoencoder",
     "InputError",
+    "Model",
     "PartialGeneralClassifier",
+    "Project",
     "Spectrum",
+    "SpectrumSet",
+    "map_features",
+    "measure_quality",
+    "measure_reconstruction",
+    "plots",
     "preprocess",
     "read_spectra",
     "read_spectrum",
+    "train_classifier",
 ]
+
+# JAX would take three quarters of a GPU's memory at its first call, whoever else is using it.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 # Loaded on first use, so that `--help` does not wait for scikit-learn or JAX.
 _HOMES = {
-    "EMPCA": "reduction.estimators",
-    "Autoencoder": "reduction.estimators",
+    "SpectrumSet": "sets.spectrum_set",
+    "Model": "models.model",
+    "Project": "project.project",
+    "measure_quality": "analysis.quality",
+    "measure_reconstruction": "analysis.reconstruction",
+    "map_features": "analysis.mapping",
+    "train_classifier": "analysis.training",
+    "Spectrum": "data.spectrum",
+    "read_spectra": "io.reading",
+    "read_spectrum": "io.reading",
+    "preprocess": "sets.sources",
+    "Autoencoder": "models.reducers.estimators",
+    "EMPCA": "models.reducers.estimators",
+    "PartialGeneralClassifier": "models.classifiers.estimator",
     "InputError": "core.errors",
-    "PartialGeneralClassifier": "classification.estimator",
-    "Spectrum": "spectra.spectrum",
-    "preprocess": "spectra.batch",
-    "read_spectra": "spectra.reading",
-    "read_spectrum": "spectra.reading",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("dracula.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'dracula' has no attribute {name!r}")
     return getattr(import_module(f"dracula.{_HOMES[name]}"), name)

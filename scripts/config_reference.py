@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from dracula.config.reference import reference_tables
+from dracula.project.config.reference import reference_tables
 
 MARKER = "<!-- The rest is written by scripts/config_reference.py. -->\n\n"
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 from support import Project, blobs, write_csv
 
-from dracula.steps.demo import write_simulated
+from dracula.project.tools.demo import write_simulated
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from dracula.cli import main
+from dracula.data.rows import as_text
 
 ROOT = Path(__file__).parent.parent
 QUICK_AUTOENCODER = {"Autoencoder_n_networks": 3, "Autoencoder_n_decoders": 2, "Autoencoder_steps": 100}
@@ -124,3 +125,9 @@ def wait_until(condition, seconds=90):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return value
+
+
+def cells(table):
+    """An astropy table's rows as the text that a CSV file would hold."""
+    columns = {name: as_text(table[name]).tolist() for name in table.colnames}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -14,22 +14,14 @@ from support import ROOT, executable
 from dracula import __version__
 from dracula.cli.commands import COMMANDS
 
-LAYERS = [
-    "cli",
-    "steps",
-    "config",
-    "workspace",
-    "spectra reduction clustering som classification",
-    "plotting",
-    "networks",
-    "core",
-]
+LAYERS = "cli project report plots analysis models sets prepare presets io data core".split()  # noqa: SIM905
 
 
 def imports():
     """Each module of the package, and those of ours that it imports."""
     modules = {
-        ".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in (ROOT / "dracula").glob("*/**/*.py")
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "dracula").glob("*/**/*.py")
     }
     graph = {}
     for module, path in modules.items():
@@ -38,25 +30,23 @@ def imports():
         ]
         graph[module] = {
             name for node in nodes for name in (node.module, *(f"{node.module}.{a.name}" for a in node.names))
-        } & modules.keys()
+        } & modules.keys() - {module}
     return graph
 
 
-def test_imports_point_down_the_layers():
-    depth = {package: level for level, layer in enumerate(LAYERS) for package in layer.split()}
-    packages = {package: set() for package in depth}
-    for module, others in imports().items():
+def test_imports_point_down_the_layers_with_no_cycle_between_files():
+    graph = imports()
+    for module, others in graph.items():
         for other in others:
-            assert depth[other.split(".")[1]] >= depth[module.split(".")[1]], f"{module} imports {other}"
-            packages[module.split(".")[1]] |= {other.split(".")[1]} - {module.split(".")[1]}
-    assert len(list(graphlib.TopologicalSorter(packages).static_order())) == len(depth)
+            assert LAYERS.index(other.split(".")[1]) >= LAYERS.index(module.split(".")[1]), f"{module} imports {other}"
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
 
 
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
         ("dracula.cli", "numpy pydantic rich"),
-        ("dracula.steps.everything", "jax sklearn scipy matplotlib astropy pyarrow"),
+        ("dracula.project.project", "jax sklearn scipy matplotlib"),
     ],
 )
 def test_heavy_libraries_wait_until_they_are_needed(module, unwanted):

@@ -1,1 +1,1 @@
-"""What every layer shares: errors, typed parameters, chunked arrays and text parsing."""
+"""What every layer shares: errors, typed parameters, chunked arrays, text parsing and workers."""

@@ -35,27 +35,26 @@ def row_slices(n_rows: int, width: int) -> Iterator[slice]:
 
 
 @dataclass
-class _SomeRows:
-    """Rows of a memory map, which `take` reads only when they are asked for."""
-
-    matrix: Array
-    rows: Array
+class _LazyRows:
+    read: Callable[[slice | Array], Array]
+    shape: tuple[int, ...]
 
     def __len__(self) -> int:
-        return len(self.rows)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self.rows), *self.matrix.shape[1:]
+        return self.shape[0]
 
     @property
     def size(self) -> int:
         return int(np.prod(self.shape))
 
 
+def lazy_rows(read: Callable[[slice | Array], Array], shape: tuple[int, ...]) -> Array:
+    """A matrix for `take` and `chunks`, whose rows `read` makes only when they are asked for."""
+    return cast(Array, _LazyRows(read, shape))
+
+
 def some_rows(matrix: Array, rows: Array) -> Array:
     """`matrix[rows]` without a copy, for `take` and `chunks` to read."""
-    return cast(Array, _SomeRows(matrix, rows))
+    return lazy_rows(lambda chosen: take(matrix, rows[chosen]), (len(rows), *matrix.shape[1:]))
 
 
 def missing_as_nan(values: Any) -> Any:
@@ -75,9 +74,9 @@ def missing_as_nan(values: Any) -> Any:
 def take(matrix: Array, rows: slice | Array) -> Array:
     """A float64 copy of some rows, with NaN for each -9999."""
     source: Any = matrix
-    while isinstance(source, _SomeRows):
-        source, rows = source.matrix, source.rows[rows]
-    return np.asarray(missing_as_nan(_copy(source, rows)), float)
+    return (
+        source.read(rows) if isinstance(source, _LazyRows) else np.asarray(missing_as_nan(_copy(matrix, rows)), float)
+    )
 
 
 def _copy(matrix: Array, rows: slice | Array) -> Array:
@@ -124,12 +123,12 @@ def first_where(matrix: Array, test: Callable[[Array], Array]) -> tuple[int, int
     return None
 
 
-def require_finite(matrix: Array, mend: str) -> None:
+def require_finite(matrix: Array, advice: str) -> None:
     """Refuse a matrix with NaN, -9999 or infinity, naming the first one."""
     if place := first_where(matrix, lambda values: ~np.isfinite(values)):
-        stored = matrix[place[0] - 1, place[1] - 1]
+        stored = matrix[place[0] - 1, place[1] - 1] if isinstance(matrix, np.ndarray) else np.nan
         fault = f"is {MISSING}, a missing value" if np.isfinite(stored) else "is not a finite number (NaN or inf)"
-        raise InputError(f"row {place[0]}, column {place[1]} {fault}. {mend}")
+        raise InputError(f"row {place[0]}, column {place[1]} {fault}. {advice}")
 
 
 def largest_entry_signs(vectors: Array) -> Array:

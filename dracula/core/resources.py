@@ -22,9 +22,9 @@ def available_memory() -> float:
     return min(available, float(limit)) if limit.isdigit() else available
 
 
-def require_memory(needed: float, job: str, mend: str) -> None:
+def require_memory(needed: float, job: str, advice: str) -> None:
     """Refuse a job that needs more bytes than there are."""
     if needed > 2e8 and needed > (available := available_memory()):
         raise InputError(
-            f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. {mend}"
+            f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. {advice}"
         )

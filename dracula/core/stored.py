@@ -1,6 +1,6 @@
 """Fitted models as plain values: what a model file holds, with no pickles."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -30,13 +30,13 @@ def flatten(value: Any, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def rebuild(value: Any, arrays: Mapping[str, Array], types: dict[str, type[Stored]]) -> Any:
-    """The inverse of `flatten`. Only the classes in `types` can be built."""
+def rebuild(value: Any, arrays: Mapping[str, Array], type_named: Callable[[str], type[Stored]]) -> Any:
+    """The inverse of `flatten`. Only the classes that `type_named` gives can be built."""
     if isinstance(value, list):
-        return [rebuild(item, arrays, types) for item in value]
+        return [rebuild(item, arrays, type_named) for item in value]
     if not isinstance(value, dict):
         return value
     if "$array" in value:
         return arrays[value["$array"]]
-    content = {key: rebuild(item, arrays, types) for key, item in value.items() if key != "$type"}
-    return types[value["$type"]](**content) if "$type" in value else content
+    content = {key: rebuild(item, arrays, type_named) for key, item in value.items() if key != "$type"}
+    return type_named(value["$type"])(**content) if "$type" in value else content

@@ -11,12 +11,10 @@ from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 import dracula
 from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, median_of, numbers, read_columns
-from dracula.steps.saved import REDUCER_TYPES
-from dracula.workspace.models import load_model
 
 SEEDS = range(5)
 # The least that the loop trains: one network, for one block of 100 steps.
-QUICK = {"Autoencoder_n_networks": 1, "Autoencoder_steps": 33, "Autoencoder_refine_steps": 0}
+QUICK = {"Autoencoder_n_networks": 1, "Autoencoder_steps": 25, "Autoencoder_refine_steps": 0}
 
 
 def _residual(model, train, test) -> float:
@@ -114,8 +112,8 @@ def _applied(folder, *arguments):
 def training_rate(bench: Bench) -> Results:
     import jax
 
-    from dracula.reduction import consensus
-    from dracula.reduction.compression import Compression
+    from dracula.models.reducers.autoencoder import consensus
+    from dracula.models.reducers.autoencoder.compression import Compression
 
     square, product = jax.numpy.ones((2048, 2048), "float32"), jax.jit(lambda a: a @ a)
     times = []
@@ -127,16 +125,16 @@ def training_rate(bench: Bench) -> Results:
     yield "float32 matrix product, 2048 square", f"{peak / 1e9:.0f} GFLOP/s"
 
     data = Compression.fit(bench.reference[0].astype(float), None)[1:]
-    effort = consensus.Effort(4, 64, 4, 1500, 0)
-    consensus.train_consensus(*data, consensus.Effort(4, 2, 1, 1, 0), lambda _: None)
+    plan = consensus.TrainingPlan(4, 48, 4, 900, 0)
+    consensus.train_consensus(*data, consensus.TrainingPlan(4, 2, 1, 1, 0), lambda _: None)
     started = time.perf_counter()
-    consensus.train_consensus(*data, effort, lambda _: None)
+    consensus.train_consensus(*data, plan, lambda _: None)
     seconds, operations = time.perf_counter() - started, 0
-    for design, count in ((consensus.VOTER, effort.n_networks), (consensus.LEARNER, effort.n_decoders)):
+    for design, count in ((consensus.VOTER, plan.n_networks), (consensus.LEARNER, plan.n_decoders)):
         weights = sum(
             a * b for a, b in pairwise((design.n_inputs, *design.encoder, 4, *design.decoder, design.n_inputs))
         )
-        operations += 6 * weights * design.batch_size * effort.steps * design.step_factor * count
+        operations += 6 * weights * design.batch_size * plan.steps * design.step_factor * count
     yield "The training loop", f"{operations / seconds / 1e9:.0f} GFLOP/s, {operations / seconds / peak:.0%} of that"
 
 
@@ -150,7 +148,7 @@ def against_h2o(bench: Bench) -> Results:
         return drac(folder, "REDUCTION")
 
     def model(method):
-        return load_model(bench.work / f"fit_{method}" / "red_data" / f"model_{method}.npz", REDUCER_TYPES, "")["model"]
+        return dracula.Model.load(bench.work / f"fit_{method}" / "red_data" / f"model_{method}.npz").reduction.reducer
 
     # H2O does not repeat, and more epochs need not help, so each length is a run of its own.
     for epochs in (1, 3, 10, 30, 100):

@@ -9,9 +9,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import dracula
 from benchmarks.harness import Bench, Results, drac, numbers, read_columns
-from dracula.clustering.continuum import PLAIN_GAP, PLAIN_GROUP, against_one_cloud
-from dracula.clustering.kmeans import KMeans
+from dracula.analysis.continuum import PLAIN_GAP, PLAIN_GROUP, against_one_cloud
 from dracula.core.resources import core_count
+from dracula.models.clusterers.kmeans import KMeans
 
 REDUCERS = ("Autoencoder", "pca", "empca")
 # Rest wavelength (Å) and flux relative to Hα, as in a star-forming galaxy.

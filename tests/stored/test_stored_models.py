@@ -8,22 +8,20 @@ import numpy as np
 import pytest
 from support import Project, read_csv, with_host_lines
 
-from dracula.classification.parameters import DEFAULT, PAPER
-from dracula.classification.voting import fit_classifier
-from dracula.clustering.registry import CLUSTERERS
-from dracula.clustering.rules import RULES
-from dracula.reduction import consensus
-from dracula.reduction.base import Context
-from dracula.reduction.outliers import OutlierScale
-from dracula.reduction.registry import REDUCERS
-from dracula.spectra.prepare import prepare
-from dracula.spectra.recipe import PreprocessParameters
-from dracula.spectra.simulate import simulate_supernovae
-from dracula.spectra.spectrum import Spectrum
-from dracula.steps.classify import CLASSIFIER_TYPES
-from dracula.steps.saved import REDUCER_TYPES
-from dracula.workspace.migrations import FORMAT_VERSION
-from dracula.workspace.models import load_model, save_model
+from dracula.data.simulate import simulate_supernovae
+from dracula.data.spectrum import Spectrum
+from dracula.io.migrations import FORMAT_VERSION
+from dracula.io.model_files import save_model
+from dracula.models import storage
+from dracula.models.classifiers.parameters import DEFAULT, PAPER
+from dracula.models.classifiers.voting import fit_classifier
+from dracula.models.clusterers.registry import CLUSTERERS
+from dracula.models.outliers import OutlierScale
+from dracula.models.reducers.autoencoder import consensus
+from dracula.models.reducers.base import Context
+from dracula.models.reducers.registry import REDUCERS
+from dracula.prepare.one_spectrum import prepare
+from dracula.prepare.recipe import PreprocessParameters
 
 HERE = Path(__file__).parent
 
@@ -46,7 +44,7 @@ def answers(stored):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_stored_models_give_what_they_gave(version):
-    stored = load_model(HERE / f"version_{version}.npz", (*REDUCER_TYPES, *CLASSIFIER_TYPES, *RULES, OutlierScale), "")
+    stored = storage.load(HERE / f"version_{version}.npz", "")
     for name, values in answers(stored).items():
         np.testing.assert_allclose(
             values, stored["answers"][name], rtol=5e-3, atol=2e-3 * np.abs(values).max(), err_msg=name
@@ -90,7 +88,7 @@ def test_a_new_model_of_an_old_matrix_keeps_the_matrix_s_recipe(folder_of_versio
 
 def write_sample():
     *spectra, probe = simulate_supernovae(8)
-    recipe = PreprocessParameters(step=40).recipe()
+    recipe = PreprocessParameters(preset="supernova", step=40).recipe()
     rows = np.array([prepare(spectrum, recipe).row for spectrum in spectra])
     consensus.LEARNER = replace(consensus.LEARNER, encoder=(8,), decoder=(8, 8))
     settings = {name: {"n_components": 2} for name in REDUCERS} | {

@@ -1,0 +1,108 @@
+"""How good the clusters are, how sure, and how they compare with known labels."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.analysis import continuum, measurements, stability
+from dracula.analysis.confounds import confound_warnings
+from dracula.analysis.indices import INDICES, IndexParameters, agreement, score
+from dracula.analysis.quality_summary import Quality
+from dracula.core.feedback import QUIET, Feedback
+from dracula.core.parameters import checked, spelling_of
+from dracula.data.census import weighted_percentiles
+from dracula.data.rows import has, texts
+from dracula.models.clusterers.rules import NOISE
+from dracula.models.grouping import Grouping
+from dracula.models.model import Model
+from dracula.sets.spectrum_set import SpectrumSet
+
+
+def measure_quality(
+    model: Model,
+    spectra: SpectrumSet | None = None,
+    *,
+    indices: Sequence[str] | Mapping[str, str] = tuple(INDICES),
+    resamples: int = 30,
+    seed: int | None = None,
+    feedback: Feedback = QUIET,
+) -> Quality:
+    """Measure a model's clusters, as DRAC_QUALITY does.
+
+    Args:
+        model: A model with clusters.
+        spectra: Its training spectra, for the preset's measurements of each cluster.
+        indices: Some QUALITY_METHODS; or, for each of them, the metric to use in place of "euclidean".
+        resamples: Refits that measure stability; 0 skips them and the test against one cloud.
+        seed: For the refits and the simulated clouds. Unset: the clusters' own.
+        feedback: Where progress is shown. By default, nowhere.
+    """
+    grouping = model.clusters
+    features, labels, census = grouping.sample.member_features, grouping.labels, grouping.census
+    metrics = indices if isinstance(indices, Mapping) else dict.fromkeys(indices, "euclidean")
+    metrics = {
+        spelling_of(name, INDICES): checked(IndexParameters, {"metric": metrics[name]}).metric for name in metrics
+    }
+    scores = {name: score(name, features, labels, metric, census) for name, metric in metrics.items()}
+    layout = spectra.layout if spectra is not None else model.reduction.layout if model.reduction else None
+    measured = {} if spectra is None else measurements.by_cluster(grouping, spectra)
+    made = measurements.measurements_for(spectra) if spectra is not None and measured else ()
+    figures: dict[str, Any] = {
+        "reduction": model.reduction.method if model.reduction else "external",
+        "clustering": grouping.method,
+        "rows": len(features),
+        "n_clusters": len(np.unique(labels[labels != NOISE])),
+        "noise_rows": int((labels == NOISE).sum()),
+        "set_aside_rows": int(grouping.set_aside.sum()),
+        "count_by": census.count_by,
+        "indices": {name: value for name, (value, _) in scores.items()},
+        "notes": {name: note for name, (_, note) in scores.items() if note},
+        "clusters": [line | measured.get(line["cluster"], {}) for line in grouping.summary()],
+        "measurements": {one.key: one.title for one in made},
+        "known_labels": agreement(features, labels, texts(grouping.sample.member_rows, "label"), census),
+        "warnings": confound_warnings(grouping, layout.preset if layout else None),
+        "stability": None,
+        "one_cloud": None,
+    }
+    if not (resamples and figures["n_clusters"]):
+        return Quality(figures)
+    seed = grouping.seed if seed is None else seed
+    _test_against_one_cloud(grouping, seed, figures)
+    return Quality(figures, _resample(grouping, resamples, seed, figures, feedback))
+
+
+def _test_against_one_cloud(grouping: Grouping, seed: int, figures: dict[str, Any]) -> None:
+    each = grouping.census.one_each()
+    if cloud := continuum.against_one_cloud(grouping.sample.member_features[each], grouping.labels[each], seed):
+        is_split = {"groups": True, "continuum": False}.get(cloud.outcome)
+        figures["one_cloud"] = vars(cloud) | {"clustered": is_split, "verdict": cloud.verdict}
+    else:
+        figures["notes"]["one_cloud"] = f"not tested: it takes 2 to {continuum.MOST_CLUSTERS} clusters"
+
+
+def _resample(grouping: Grouping, count: int, seed: int, figures: dict[str, Any], feedback: Feedback) -> Table | None:
+    """Add the stability to the `figures`, and give each masked row's confidence."""
+    if grouping.clusterer is None:
+        figures["notes"]["stability"] = "not measured: your own labels cannot be refitted"
+        return None
+    features, labels, census = grouping.sample.member_features, grouping.labels, grouping.census
+    with feedback.progress("Resampling") as progress:
+        found = stability.resample(grouping.clusterer, features, labels, census, count, seed, progress)
+    if found is None:
+        figures["notes"]["stability"] = "not measured: no refit on fewer objects succeeded"
+        return None
+    for line in figures["clusters"]:
+        if line["cluster"] != NOISE:
+            members = (labels == line["cluster"]) & (census.weights > 0)
+            median = weighted_percentiles(found.confidence[members], census.weights[members], [50])[0]
+            line |= {"stability": float(found.jaccard[line["cluster"]]), "median_confidence": float(median)}
+    figures["stability"] = {
+        "mean": float(found.jaccard.mean()),
+        "least": float(found.jaccard.min()),
+        "refits": found.refits,
+        "rows_per_refit": found.rows_per_refit,
+        "resampled": "objects" if has(grouping.sample.member_rows, "name") else "rows",
+    }
+    return grouping.table(confidence=np.where(grouping.set_aside, np.nan, found.confidence.round(3)))

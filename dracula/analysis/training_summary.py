@@ -1,0 +1,44 @@
+"""A classifier's held-out scores, as figures, tables and sentences."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from astropy.table import Table
+
+from dracula.core.summary import Grid, Summary
+from dracula.models.model import Model
+
+
+@dataclass(repr=False)
+class Training(Summary):
+    """What `train_classifier` made. Print it for the scores that DRAC_TRAIN shows.
+
+    Attributes:
+        metrics: The content of metrics.json.
+        model: The classifier, to save or apply.
+        split: The rows, each with what it was `used_for`.
+    """
+
+    metrics: dict[str, Any]
+    model: Model = field(default_factory=Model)
+    split: Table = field(default_factory=Table)
+
+    def tables(self) -> list[Grid]:
+        def cell(score: dict[str, Any], key: str) -> str:
+            return "{:.3f} ({:.3f}–{:.3f})".format(score[key], *score[f"{key}_interval"])
+
+        scores = {"vote": self.metrics["vote"], **self.metrics["networks"]}
+        scores |= {f"baseline: {name}": score for name, score in self.metrics["baselines"].items()}
+        rows = [[name, cell(score, "accuracy"), cell(score, "balanced_accuracy")] for name, score in scores.items()]
+        return [(["classifier", "accuracy (95% interval)", "balanced accuracy"], rows)]
+
+    def findings(self) -> list[str]:
+        metrics = self.metrics
+        verb = "beats" if metrics["vote_beats_best_network"] else "does not beat"
+        lines = [f"On the held-out spectra, the vote {verb} its best network ({metrics['best_network']})."]
+        if folded := metrics.get("cross_validation"):
+            lines.append(
+                f"Over {folded['folds']} folds: accuracy {folded['vote']['accuracy']:.3f}, "
+                f"balanced {folded['vote']['balanced_accuracy']:.3f}."
+            )
+        return lines

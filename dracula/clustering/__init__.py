@@ -1,1 +1,0 @@
-"""Clusterers, and measures of how good and how sure their groups are."""

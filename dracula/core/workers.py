@@ -1,0 +1,159 @@
+"""Run tasks on local processes or on Dask, with the same results in the same order."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+from dracula.core.errors import InputError, RunError
+from dracula.core.resources import core_count
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+_CONNECT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where tasks run: on `n_jobs` local processes (-1 for one per core), or on a Dask `scheduler`'s workers."""
+
+    n_jobs: int = -1
+    scheduler: str | None = None
+    patience: float = 60
+    """Seconds to wait while the scheduler has no workers."""
+
+    def map(self, work: Callable[[Task], Result], tasks: Iterable[Task], most_workers: int) -> Iterator[Result]:
+        """Each task's result, in order. Few are in flight at once, so memory does not grow with their number."""
+        if self.scheduler:
+            return _on_dask(self.scheduler, self.patience, work, iter(tasks))
+        n_workers = min(self.n_jobs if self.n_jobs > 0 else core_count(), most_workers)
+        return _on_processes(n_workers, work, iter(tasks)) if n_workers > 1 else map(work, tasks)
+
+
+def on_threads(work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
+    """Each task's result, in order, two at a time: NumPy's share of one runs while JAX does the other's."""
+    from threadpoolctl import threadpool_limits
+
+    # Idle BLAS threads spin, and would take the cores from JAX.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(2) as pool:
+        yield from _in_order(lambda task: pool.submit(work, task), lambda future: future.result(), tasks, lambda: 3)
+
+
+def _in_order(
+    submit: Callable[[Any], Any],
+    wait: Callable[[Any], Result],
+    tasks: Iterator[Any],
+    window: Callable[[], int],
+) -> Iterator[Result]:
+    flying: deque[Any] = deque()
+    while True:
+        flying.extend(map(submit, islice(tasks, max(window() - len(flying), 0))))
+        if not flying:
+            return
+        yield wait(flying.popleft())
+
+
+def _start_worker(threads: int, parent: int) -> None:
+    """Leave Ctrl-C to the parent, share the cores, and end when the parent does, however it ends."""
+    from threadpoolctl import threadpool_limits
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threadpool_limits(threads)
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
+
+    # Once glibc has seen one large block freed it keeps such memory, and stops paging in each file's anew.
+    bytes(1 << 24)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _on_processes(n_workers: int, work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
+    others, setup = set(multiprocessing.active_children()), (max(core_count() // n_workers, 1), os.getpid())
+    # Forking starts at once, but is unsafe after JAX or OpenMP have started their threads.
+    if sys.platform == "linux" and not {"jax", "sklearn"} & sys.modules.keys():
+        pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context("fork"), _start_worker, setup)
+    else:
+        # Unlike the standard library's "spawn", it does not run the user's script again in each worker.
+        import loky
+
+        pool = loky.ProcessPoolExecutor(n_workers, initializer=_start_worker, initargs=setup)
+    with pool:
+        try:
+            yield from _in_order(
+                lambda task: pool.submit(work, task), lambda done: done.result(), tasks, lambda: 4 * n_workers
+            )
+        except BrokenExecutor:
+            raise RunError(
+                "a worker process was killed, perhaps for lack of memory; lower N_JOBS and run again"
+            ) from None
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
+
+
+@contextmanager
+def _unlogged(*libraries: str) -> Iterator[None]:
+    loggers = {logger: logger.level for logger in map(logging.getLogger, libraries)}
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        for logger, level in loggers.items():
+            logger.setLevel(level)
+
+
+def _on_dask(address: str, patience: float, work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.comm.core import CommClosedError
+    except ImportError:
+        raise InputError("DASK_SCHEDULER needs the dask extra: run pip install 'dask[distributed]'") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(f"no Dask scheduler answers at {address}; start one, or correct DASK_SCHEDULER") from None
+
+    def wait(future: Any) -> Any:
+        deserted = time.monotonic()
+        while True:
+            try:
+                return future.result(timeout=1)
+            except TimeoutError:
+                if client.nthreads():
+                    deserted = time.monotonic()
+                elif time.monotonic() - deserted > patience:
+                    raise RunError(
+                        f"{address} has had no workers for {patience:g} s; start some, or raise DASK_TIMEOUT"
+                    ) from None
+
+    def submit(task: Task) -> Any:
+        # Wrapped, so that Dask does not search the task's lists and strings for keys of its own.
+        return client.submit(partial(work, task), pure=False)
+
+    # They log a traceback for each lost connection, which the error below sums up.
+    with _unlogged("asyncio", "tornado", "distributed", "distributed.client"), client:
+        try:
+            yield from _in_order(submit, wait, tasks, lambda: 4 * max(sum(client.nthreads().values()), 4))
+        except (CancelledError, KilledWorker, ConnectionError, CommClosedError) as error:
+            raise RunError(
+                f"the Dask cluster at {address} failed ({type(error).__name__}); run the command again"
+            ) from None

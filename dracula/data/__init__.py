@@ -1,0 +1,1 @@
+"""A spectrum, the table of rows, and how rows are counted, selected and split."""

@@ -1,0 +1,204 @@
+"""The table of rows: an astropy Table, in which unknown numbers are NaN or masked, and unknown text is empty."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from astropy.table import MaskedColumn, Table
+
+from dracula.core import text
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+from dracula.data.column_names import ALIASES
+
+IDS = ("spectrum_id", "object_id")
+FLOAT_COLUMNS = frozenset({"redshift", "phase", "mjd", "t_max", "snr", "ebv"})
+TEXT_COLUMNS = frozenset({*IDS, "file", "name", "label", "subclass", "read_notes", "reason"})
+_OPTIONAL = frozenset({*ALIASES, "subclass", "split", "simulated"})
+# 007 and 2004e1 are names.
+_WHOLE = re.compile(r"0|-?[1-9]\d{0,18}")
+_DECIMAL = re.compile(r"(?i)[-+]?((0|[1-9]\d{0,15})([.,]\d*)?|\.\d+)(e[-+]\d+)?|[-+]?\d\.\d+e\d+")
+_MOST_PADDED_CHARACTERS = 8_000_000
+_LISTED = 5
+
+
+def cell_text(value: Any) -> str:
+    """A value as a cell; unknown values are blank."""
+    if isinstance(value, str):
+        return value
+    if value is None or value is np.ma.masked or (isinstance(value, float | np.floating) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return str(int(value))
+    return str(value)
+
+
+def as_text(column: Any) -> Array:
+    """Any column as cells."""
+    values = np.asarray(column)
+    if values.dtype.kind == "O":
+        cells = np.array([cell_text(value) for value in values.tolist()], text.TEXT)
+    else:
+        cells = (values.astype(int) if values.dtype.kind == "b" else values).astype(text.TEXT)
+    cells[np.ma.getmaskarray(column) | (np.isnan(values) if values.dtype.kind == "f" else False)] = ""
+    return cells
+
+
+def _text_column(cells: Array) -> Array:
+    """Astropy joins, groups and writes text of a fixed width. Where that would waste memory, Python's strings do."""
+    width = int(np.strings.str_len(cells).max(initial=1))
+    if width * len(cells) <= _MOST_PADDED_CHARACTERS:
+        return cells.astype(f"U{width}")
+    shared: dict[str, str] = {}
+    return np.array([shared.setdefault(cell, cell) for cell in cells.tolist()], object)
+
+
+def typed(name: str, cells: Array) -> Any:
+    """A column of cells as numbers, if it holds nothing else and no two of its spellings would become one."""
+    if name in FLOAT_COLUMNS:
+        return text.to_numbers(cells)
+    if name in TEXT_COLUMNS:
+        return cells
+    distinct = set(cells.tolist())
+    blanks = {cell for cell in distinct if text.is_blank(cell)}
+    if not (spellings := distinct - blanks):
+        return cells
+    if all(_WHOLE.fullmatch(cell) and abs(int(cell)) < 2**63 for cell in spellings):
+        unknown = np.isin(cells, np.array(list(blanks), text.TEXT))
+        values = np.where(unknown, "0", cells).astype(np.int64)
+        return MaskedColumn(values, mask=unknown) if blanks else values
+    if not all(map(_DECIMAL.fullmatch, spellings)):
+        return cells
+    try:
+        values = text.to_numbers(cells)
+    except text.BadCell:
+        return cells
+    # As plate.fibre, 51.1 and 51.10 are two.
+    is_label = len(np.unique(values[~np.isnan(values)])) < len({cell.removesuffix(".0") for cell in spellings})
+    return cells if is_label else values
+
+
+def table_of(columns: Mapping[str, Any]) -> Table:
+    """A table of these columns, which are not copied."""
+    is_cells = {name for name, values in columns.items() if getattr(values, "dtype", None) == text.TEXT}
+    return Table({name: _text_column(one) if name in is_cells else one for name, one in columns.items()}, copy=False)
+
+
+def from_cells(columns: Mapping[str, Array]) -> Table:
+    """A table of columns of text, each with the type that its cells have."""
+    return table_of({name: typed(name, cells) for name, cells in columns.items()})
+
+
+def from_records(records: Sequence[Mapping[str, Any]], first: Iterable[str] = ()) -> Table:
+    """A table with every key of the records; the columns in `first` lead and are always there."""
+    names = dict.fromkeys([*first, *(name for record in records for name in record)])
+    return from_cells({name: np.array([cell_text(one.get(name)) for one in records], text.TEXT) for name in names})
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """Tables one under another. A column that one of them lacks is unknown there."""
+    if len(tables) == 1:
+        return tables[0]
+    columns = {}
+    for name in dict.fromkeys(name for table in tables for name in table.colnames):
+        parts = [table[name] if name in table.colnames else np.zeros(len(table), text.TEXT) for table in tables]
+        if len({part.dtype for part in parts}) == 1 and parts[0].dtype.kind in "fi":
+            is_masked = any(isinstance(part, MaskedColumn) for part in parts)
+            columns[name] = np.ma.concatenate(parts) if is_masked else np.concatenate(parts)
+        else:
+            columns[name] = typed(name, np.concatenate([as_text(part) for part in parts]))
+    return table_of(columns)
+
+
+def with_columns(rows: Table, **columns: Any) -> Table:
+    """The table with more columns, or new values in those that it has."""
+    return table_of({**rows.columns, **columns})
+
+
+def without_ids(rows: Table) -> Table:
+    """The table as files hold it: the ids follow from its other columns."""
+    return table_of({name: column for name, column in rows.columns.items() if name not in IDS})
+
+
+def _column(rows: Table, name: str) -> Any:
+    if name not in rows.colnames and name not in _OPTIONAL:
+        raise InputError(f"there is no column {name!r}; the columns are {', '.join(rows.colnames)}")
+    return rows.columns.get(name)
+
+
+def texts(rows: Table, name: str) -> Array:
+    """A column as cells. A standard column that the rows lack, such as `label`, is blank; any other is an error."""
+    column = _column(rows, name)
+    return np.zeros(len(rows), text.TEXT) if column is None else as_text(column)
+
+
+def numbers(rows: Table, name: str) -> Array:
+    """A column as floats, with NaN where it is unknown. As in `texts`, only a standard column may be absent."""
+    if (column := _column(rows, name)) is None:
+        return np.full(len(rows), np.nan)
+    if column.dtype.kind in "fiub":
+        return np.where(np.ma.getmaskarray(column), np.nan, np.asarray(column, float))
+    try:
+        return text.to_numbers(as_text(column))
+    except text.BadCell as error:
+        raise InputError(f"row {error.index + 1}, column {name}: {error}") from None
+
+
+def has(rows: Table, name: str) -> bool:
+    """Whether there is such a column, with at least one value."""
+    if name not in rows.colnames:
+        return False
+    return bool((~np.isnan(numbers(rows, name)) if rows[name].dtype.kind == "f" else texts(rows, name) != "").any())
+
+
+def with_ids(rows: Table | None, length: int) -> Table:
+    """The rows with a `spectrum_id` and an `object_id`, which stay with them through any selection.
+
+    Rows with no file to go by also get their `row` number, from 1.
+    """
+    counts = np.arange(1, length + 1)
+    columns = {} if rows is None else dict(rows.columns)
+    rows = table_of(columns if "file" in columns else {"row": counts} | columns)
+    ids, names = "row " + counts.astype(text.TEXT), texts(rows, "name")
+    if has_names := has(rows, "name"):
+        ids = np.where(names == "", ids, names + " (" + ids + ")")
+    if has(rows, "file"):
+        files, within = texts(rows, "file"), texts(rows, "spectrum")
+        files = np.where(within == "", files, files + "[" + within + "]")
+        is_first = np.diff(np.maximum.accumulate(_numbered(files)), prepend=-1) > 0
+        ids = np.where(files == "", ids, np.where(is_first, files, files + " (row " + counts.astype(text.TEXT) + ")"))
+    spectra = objects = _text_column(ids)
+    if has_names:
+        keys = {name: object_key(name) for name in set(names.tolist())}
+        pairs = zip(names.tolist(), ids.tolist(), strict=True)
+        objects = np.array([keys[name] or own for name, own in pairs], text.TEXT)
+    return with_columns(rows, spectrum_id=spectra, object_id=objects)
+
+
+def _numbered(keys: Any) -> Array:
+    seen: dict[str, int] = {}
+    return np.array([seen.setdefault(key, len(seen)) for key in keys.tolist()], int)
+
+
+def object_numbers(rows: Table) -> Array:
+    """One integer per object, for each row, in order of appearance. A row with no name is an object of its own."""
+    return _numbered(rows["object_id"]) if "name" in rows.colnames else np.arange(len(rows))
+
+
+def first_few(rows: Table, chosen: Array) -> str:
+    """The ids of the first of the `chosen` rows, for a message."""
+    more = f" and {len(chosen) - _LISTED:,} more" if len(chosen) > _LISTED else ""
+    return ", ".join(rows["spectrum_id"][chosen[:_LISTED]].tolist()) + more
+
+
+def object_key(name: str) -> str:
+    """What two spellings of one object's name share: `SN 2011fe`, `sn2011FE` and `2011fe` are one."""
+    key = name.casefold().replace(" ", "").replace("_", "")
+    return key[2:] if key.startswith("sn") and key[2:6].isdigit() else key
+
+
+def label_key(label: str) -> str:
+    """What two spellings of one class share. Case means nothing, but that dC is a red dwarf and DC a white one."""
+    return label.casefold() + ("*" if re.match("d[A-Z]", label) else "")

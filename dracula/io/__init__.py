@@ -1,0 +1,1 @@
+"""Files in and out: spectra, catalogues, matrices, tables and models."""

@@ -1,0 +1,128 @@
+"""The wavelengths that a FITS header gives to an image's pixels."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+from dracula.data import units
+from dracula.io.formats.fits_header import Cards
+from dracula.io.formats.multispec import multispec_axis
+from dracula.io.interpret import Columns
+
+_STANDARD_KIND = re.compile(r"(WAVE|AWAV|FREQ|ENER|WAVN|VRAD|VOPT|VELO|ZOPT|BETA)(-[A-Z0-9]{3})?")
+_LENGTHS = ("WAVE", "AWAV")
+_SKY_KINDS = ("RA--", "DEC-", "GLON", "GLAT")
+# A smaller Doppler correction is for the Earth's motion, and leaves the redshift in.
+_LEAST_REDSHIFT = 0.001
+
+
+class NoAxis(InputError):
+    """The header gives no wavelengths."""
+
+
+@dataclass
+class Axis:
+    """Each pixel's wavelength."""
+
+    values: Array
+    unit: str
+    """'' where the header does not say."""
+    unit_is_certain: bool = False
+    meta: dict[str, Any] = field(default_factory=dict)
+
+    def give_to(self, columns: Columns) -> Columns:
+        """The spectrum, on this axis."""
+        columns.wavelength, columns.wavelength_unit = self.values, self.unit
+        columns.unit_is_certain = self.unit_is_certain
+        notes = [*columns.meta.get("notes", ()), *self.meta.get("notes", ())]
+        columns.meta |= self.meta | {"notes": notes}
+        return columns
+
+
+def read_axis(hdus: Any, hdu: Any, line: int = 0, given_unit: str | None = None) -> Axis:
+    """Of a line (from 0) of an image. `given_unit` is the user's, which wins over the header's."""
+    cards, n_pixels = Cards(hdu.header, hdus[0].header), hdu.shape[-1]
+    kind, (unit, notes) = cards.text("CTYPE1").upper(), _stated_unit(cards)
+    if kind.startswith("MULTISPE"):
+        values, removed = multispec_axis(cards, n_pixels, line)
+        axis = Axis(values, unit)
+    else:
+        axis, removed = _regular_axis(hdus, hdu, cards, kind, unit, given_unit), 0.0
+    if medium := {"AWAV": "air", "WAVE": "vacuum"}.get(kind.split("-")[0]):
+        axis.meta["medium"] = cards.common_meta()["medium"] or medium
+    if (removed := removed or _doppler_corrections(cards)) > _LEAST_REDSHIFT:
+        axis.meta |= {"rest_frame": True, "redshift": removed}
+        notes.append("IRAF has already removed a redshift")
+    axis.meta["notes"] = notes
+    return axis
+
+
+def _stated_unit(cards: Cards) -> tuple[str, list[str]]:
+    """IRAF keeps the unit in WAT1, and leaves whatever CUNIT1 the image had before it was a spectrum."""
+    card, iraf = cards.text("CUNIT1"), re.search(r"\bunits=(\S+)", cards.iraf_attributes(1))
+    spectral = [unit for unit in (card, iraf[1] if iraf else "") if unit and units.is_spectral(unit)]
+    if len({units.wavelength_unit(unit) for unit in spectral} - {None}) > 1:
+        return " or ".join(spectral), []
+    if spectral:
+        is_stale = card not in {"", spectral[0]}
+        return spectral[0], [f"CUNIT1 = {card!r} is passed over for WAT1's unit"] if is_stale else []
+    return "" if card.lower().startswith("pix") else card, []
+
+
+def _doppler_corrections(cards: Cards) -> float:
+    """The redshift that IRAF's dopcor has removed, in all."""
+    stretch = 1.0
+    for number in range(1, 10):
+        if match := re.match(r"([-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*(km)?", cards.text(f"DOPCOR{number:02}")):
+            # No redshift is over 20, so that is a velocity.
+            stretch *= 1 + float(match[1]) / (units.LIGHT_SPEED if match[2] or abs(float(match[1])) > 20 else 1)
+    return round(stretch - 1, 8)
+
+
+def _regular_axis(hdus: Any, hdu: Any, cards: Cards, kind: str, unit: str, given_unit: str | None) -> Axis:
+    pixel = np.arange(hdu.shape[-1])
+    start = cards.number("CRVAL1")
+    if start is None and (first := cards.number("COEFF0")) and (log_step := cards.number("COEFF1")):
+        return Axis(10 ** (first + log_step * pixel), "Angstrom", True)
+    if kind.endswith("-TAB"):
+        return _by_wcslib(hdu.header, pixel, hdus)
+    scales = ("CD1_1",) if cards.number("CD1_1") else ("CDELT1", "PC1_1")
+    steps = {key: value for key in scales if (value := cards.number(key))}
+    counts_pixels = np.prod(list(steps.values())) == 1 and start in {0, 1}
+    if start is None or not steps or counts_pixels or cards.number("DC-FLAG") == -1 or kind.startswith(_SKY_KINDS):
+        raise NoAxis("the image has no wavelength axis (CRVAL1 with CDELT1 or CD1_1); it is no calibrated spectrum")
+    header: dict[str, Any] = {"CRVAL1": start, "CRPIX1": cards.number("CRPIX1") or 0.0, **steps}
+    # Some pipelines keep DC-FLAG = 1 after writing a linear axis, and some write logarithms under WAVE-LOG.
+    in_angstrom = units.wavelength_unit(unit or "A") in {"Angstrom", "log10"}
+    holds_logs = (cards.number("DC-FLAG") == 1 and start < 10) or ("LOG" in kind and 2.9 < start < 5 and in_angstrom)
+    standard = _STANDARD_KIND.fullmatch(kind)
+    if holds_logs or not standard or kind in _LENGTHS:
+        linear = _world(header).pixel_to_world_values(pixel)
+        if holds_logs and "log10" not in {units.wavelength_unit(unit), units.wavelength_unit(given_unit or "")}:
+            return Axis(10**linear, unit)
+        return Axis(linear, unit)
+    unit = given_unit or unit or (units.unit_from_range(start, start) if standard[1] in _LENGTHS else "")
+    header |= {"CTYPE1": kind, "CUNIT1": units.wavelength_unit(unit) or unit}
+    extras = ("RESTFRQ", "RESTFREQ", "RESTWAV", *(f"PV1_{number}" for number in range(7)))
+    return _by_wcslib(header | {key: value for key in extras if (value := cards.number(key)) is not None}, pixel)
+
+
+def _world(header: Any, hdus: Any = None) -> Any:
+    from astropy.wcs import WCS
+
+    return WCS(header, fobj=hdus, naxis=1)
+
+
+def _by_wcslib(header: Any, pixel: Array, hdus: Any = None) -> Axis:
+    try:
+        world = _world(header, hdus)
+        if not header["CTYPE1"].startswith(_LENGTHS):
+            world.wcs.sptr("WAVE-???")
+        return Axis(units.to_angstrom(world.pixel_to_world_values(pixel), str(world.wcs.cunit[0])), "Angstrom", True)
+    except (ValueError, KeyError, MemoryError) as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise InputError(f"its {header['CTYPE1']} axis gives no wavelengths ({cause}); correct the header") from None

@@ -1,0 +1,85 @@
+"""Values from FITS headers, which often hold cards that break the standard."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from astropy.io.fits import VerifyError
+
+from dracula.core.errors import InputError
+from dracula.data.dates import to_mjd
+from dracula.io.formats.positions import sky_position
+
+# The target's own position before the telescope's.
+_POSITIONS = (
+    ("RA_TARG", "DEC_TARG"),
+    ("TARG_RA", "TARG_DEC"),
+    ("CAT-RA", "CAT-DEC"),
+    ("OBJRA", "OBJDEC"),
+    ("RA", "DEC"),
+)
+
+
+def column_names(hdu: Any) -> set[str]:
+    """Of a table, in capitals; none for an image."""
+    return {name.upper() for name in hdu.columns.names} if hasattr(hdu, "columns") else set()
+
+
+class Cards:
+    """Headers searched in order. A card that is missing, empty or unparsable reads as absent."""
+
+    def __init__(self, *headers: Any) -> None:
+        self._headers = headers
+
+    def _values(self, keys: tuple[str, ...]) -> Any:
+        for key in keys:
+            for header in self._headers:
+                with suppress(VerifyError, KeyError):
+                    if header[key] is not None:
+                        yield header[key]
+
+    def text(self, *keys: str) -> str:
+        """The first of these cards that has a value, or ''."""
+        return next((text for value in self._values(keys) if (text := str(value).strip())), "")
+
+    def number(self, *keys: str) -> float | None:
+        """The first of these cards that is a number."""
+        for value in self._values(keys):
+            with suppress(ValueError, TypeError):
+                return float(value)
+        return None
+
+    def iraf_attributes(self, axis: int) -> str:
+        """The text that IRAF spreads over the 68-character WATn_001, WATn_002... cards."""
+        parts: list[str] = []
+        while (part := next(self._values((f"WAT{axis}_{len(parts) + 1:03}",)), None)) is not None:
+            parts.append(str(part).ljust(68))
+        return "".join(parts)
+
+    def position(self, *pairs: tuple[str, str]) -> dict[str, float | None]:
+        """`ra` and `dec` in degrees, from the first pair of cards that gives them. A card's comment may say hours."""
+        for ra, dec in pairs:
+            comment = next((header.comments[ra].lower() for header in self._headers if self._has(header, ra)), "")
+            found = sky_position(self.text(ra), self.text(dec), 15 if re.search(r"\bh(ou)?rs?\b", comment) else 1)
+            if found["ra"] is not None and not re.search(r"\brad(ians?)?\b", comment):
+                return found
+        return {"ra": None, "dec": None}
+
+    @staticmethod
+    def _has(header: Any, key: str) -> bool:
+        return key in header and bool(Cards(header).text(key))
+
+    def common_meta(self) -> dict[str, Any]:
+        """What any spectrum's header may say. A redshift is not taken: its frame is unknown."""
+        mjd = None
+        with suppress(InputError):
+            mjd = to_mjd(self.text("MJD-OBS", "EXPSTART", "MJD", "DATE-OBS"))
+        medium = {"tru": "vacuum", "vac": "vacuum", "fal": "air", "air": "air"}
+        return {
+            "name": self.text("DESIG", "OBJECT", "TARGNAME", "OBJNAME"),
+            "snr": self.number("SNR"),
+            "mjd": mjd,
+            "medium": medium.get(self.text("VACUUM", "AIRORVAC").lower()[:3]),
+            "unused_redshift": self.number("REDSHIFT", "Z"),
+            **self.position(*_POSITIONS),
+        }

@@ -1,0 +1,131 @@
+"""Recognise a spectrum file by its content and read it."""
+
+import gzip
+import io
+import os
+import re
+import stat
+import warnings
+import zlib
+from pathlib import Path
+from typing import Any
+
+from dracula.core.errors import InputError, located
+from dracula.data.spectrum import ColumnChoices, ErrorKind, ReadOptions, Spectrum
+from dracula.io.interpret import Columns, interpret
+from dracula.io.standard_tables import standard_format
+
+MAX_BYTES = 256 * 2**20
+"""For text, JSON and whatever a gzip file unpacks to."""
+MAX_FITS_BYTES = 8 * 2**30
+"""Plain FITS files are mapped, not loaded, and a DESI coadd can pass 1 GB."""
+
+_FITS_START = b"SIMPLE  ="
+
+
+def read_spectra(
+    source: str | os.PathLike[str] | Any,
+    *,
+    format: str | None = None,
+    wavelength_unit: str | None = None,
+    flux_unit: str | None = None,
+    error_kind: ErrorKind | None = None,
+    columns: ColumnChoices | None = None,
+) -> list[Spectrum]:
+    """Every spectrum in a file or in a specutils spectrum. Unusable ones are skipped with a warning.
+
+    The options are the SPECTRA_ keys, which messages name: `format` (a specutils format), `wavelength_unit`,
+    `flux_unit`, `error_kind` (SPECTRA_ERRORS), and `columns`, such as {"flux": "Extracted"} or {"flux": 3}.
+    They win over what the file says. Raises InputError if nothing can be read.
+    """
+    options = ReadOptions(format, wavelength_unit, flux_unit, error_kind, columns or {})
+    if not isinstance(source, str | os.PathLike):
+        from dracula.io.formats.specutils_files import from_specutils
+
+        return [interpret(found, options) for found in from_specutils(source)]
+    with located(source):
+        results = read_each(Path(source), options)
+        spectra = [result for result in results if isinstance(result, Spectrum)]
+        if not spectra:
+            raise InputError(str(results[0]))
+    for index, result in enumerate(results):
+        if isinstance(result, InputError):
+            warnings.warn(f"{source}: spectrum {index} skipped: {result}", stacklevel=2)
+    return spectra
+
+
+def read_spectrum(source: str | os.PathLike[str] | Any, **options: Any) -> Spectrum:
+    """The one spectrum in a file or in a specutils spectrum. The options are those of `read_spectra`."""
+    spectra = read_spectra(source, **options)
+    if len(spectra) > 1:
+        raise InputError(f"{source} holds {len(spectra)} spectra; use read_spectra")
+    return spectra[0]
+
+
+def read_each(path: Path, options: ReadOptions) -> list[Spectrum | InputError]:
+    """Each spectrum in a file, or why it cannot be used. Raises InputError if the file is unreadable."""
+    try:
+        found = _columns_in(path, options)
+    except FileNotFoundError:
+        raise InputError("no such file; check the name and SPECTRA_DIR") from None
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}") from None
+    results: list[Spectrum | InputError] = []
+    for columns in found:
+        try:
+            results.append(columns if isinstance(columns, InputError) else interpret(columns, options))
+        except InputError as error:
+            results.append(error)
+    return results
+
+
+def _columns_in(path: Path, options: ReadOptions) -> list[Columns] | list[Columns | InputError]:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError("this is not a regular file")
+    size = status.st_size
+    with path.open("rb", buffering=0) as file:
+        is_fits = file.read(len(_FITS_START)) == _FITS_START
+        _check_size(size, MAX_FITS_BYTES if is_fits else MAX_BYTES, "the file is")
+        file.seek(0)
+        data = b"" if is_fits and size > 2**24 else file.read()
+    if data.startswith(b"\x1f\x8b"):
+        data = _unpack(data)
+    if options.format:
+        from dracula.io.formats.specutils_files import read_with_specutils
+
+        return read_with_specutils(path, options.format)
+    if is_fits or data.startswith(_FITS_START):
+        from dracula.io.formats.fits_files import read_fits
+
+        return read_fits(io.BytesIO(data), len(data), options) if data else read_fits(path, size, options)
+    start = data[:400].lstrip(b"\xef\xbb\xbf \t\r\n")
+    if not start and not data.strip():
+        raise InputError("the file is empty")
+    if re.match(rb"<(!doctype|html|head|body|\?xml)", start, re.IGNORECASE) and not standard_format(data):
+        raise InputError("this is an HTML or XML page, not a spectrum; the download probably failed")
+    if start.startswith(b"{"):
+        from dracula.io.formats.osc import read_osc
+
+        return read_osc(data, options.columns)
+    from dracula.io.formats.text_files import read_text
+
+    return read_text(data, options.columns)
+
+
+def _check_size(size: int, limit: int, subject: str) -> None:
+    if size > limit:
+        raise InputError(f"{subject} over the size limit of {limit // 2**20:,} MB for a spectrum file")
+
+
+def _unpack(data: bytes) -> bytes:
+    # The size in the gzip trailer is not trusted: it wraps at 4 GB and is junk in a cut file.
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            parts: list[bytes] = []
+            while part := file.read(2**20):
+                parts.append(part)
+                _check_size(len(parts) * 2**20, MAX_BYTES, "the gzip file unpacks to")
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError("the gzip file is truncated or damaged; download it again") from None
+    return b"".join(parts)

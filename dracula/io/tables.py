@@ -1,0 +1,194 @@
+"""Table files: delimited text, .xlsx, FITS, ECSV, IPAC, CDS and VOTable in; CSV out."""
+
+import csv
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core import text
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError, located
+from dracula.data.rows import as_text, from_cells
+from dracula.io.cells import Cells
+from dracula.io.matrices import MAX_TEXT_BYTES, file_start
+from dracula.io.standard_tables import read_standard_table, standard_format
+from dracula.io.workbooks import Rows, read_workbook
+
+BATCH_ROWS = 50_000
+_HEADER_WITHIN = 200
+_COMMENT = re.compile(rf"\s*{text.HASH_COMMENT}")
+# A cell that starts with one of these is a spreadsheet formula or a comment, unless an apostrophe comes first.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "#")
+Meaning = Callable[[str], str | None]
+"""What a column with this heading holds, if that is known."""
+
+
+def read_table(path: Path, heading: str) -> Table:
+    """A user's table that has this `heading`, with its columns named as they are."""
+    return from_cells(read_cells(path, {heading: heading}.get).columns)
+
+
+def read_cells(path: Path, meaning: Meaning = lambda name: None) -> Cells:
+    """A table with its cells as text. `meaning` knows column names, and so finds the header under a title."""
+    with located(path):
+        start = file_start(path)
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"a table may be {MAX_TEXT_BYTES >> 30} GB at most; drop the columns that are not needed")
+        if start.startswith(b"PK\x03\x04"):
+            rows = read_workbook(path, lambda name: bool(meaning(name)))
+            header_line, names = _find_header(rows[:_HEADER_WITHIN], rows[:_HEADER_WITHIN], meaning)
+            return _from_rows(names, (row for row in rows if row[0] > header_line), header_line, pads=True)
+        if start.startswith(b"SIMPLE  ="):
+            return cells_of(_read_fits(path))
+        data = path.read_bytes()
+        if layout := standard_format(data):
+            return cells_of(read_standard_table(data, layout))
+        return _read_delimited(text.decode(data), meaning)
+
+
+def _read_fits(path: Path) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return Table.read(path, format="fits")
+    except (ValueError, TypeError, KeyError, OSError) as error:
+        raise InputError(f"not a readable table ({str(error).splitlines()[0]})") from None
+
+
+def cells_of(table: Table) -> Cells:
+    """The cells of an astropy table."""
+    if not len(table):
+        raise InputError("the table has a header but no rows")
+    table = table.copy(copy_data=False)
+    table.convert_bytestring_to_unicode()
+
+    def heading(name: str, unit: Any) -> str:
+        # "Age" in days may be a phase, and in Gyr is none.
+        return f"{name} ({unit})" if unit and name.lower() in {"age", "epoch", "z"} else name
+
+    return Cells(
+        {
+            heading(name, getattr(column, "unit", None)): np.strings.strip(as_text(column))
+            for name, column in table.columns.items()
+            if column.ndim == 1
+        }
+    )
+
+
+def _find_header(rows: Rows, content: Rows, meaning: Meaning) -> tuple[int, list[str]]:
+    """The line number and cells of the header, which may follow a title or be a comment. `content` has no comments."""
+    if not content:
+        raise InputError("the table is empty")
+    width = text.usual_width(cells for _, cells in content)
+
+    def known(cells: list[str]) -> int:
+        return sum(bool(meaning(cell)) for cell in cells)
+
+    best = max(rows, key=lambda row: (known(row[1]) * (2 if len(row[1]) >= width else 1), -row[0]))
+    # A row with a cell such as "star" is no header, if the rows above it would be lost for that.
+    above = [row for row in content if row[0] < best[0] and sum(map(bool, row[1])) >= max(width, 2)]
+    if known(best[1]) and (known(best[1]) > 1 or not above):
+        return best
+    return next((row for row in content if sum(map(bool, row[1])) >= width), content[0])
+
+
+def _read_delimited(lines: list[str], meaning: Meaning) -> Cells:
+    bare = [re.sub(r'^("?)\s*#+ *', r"\1", line) for line in lines[:_HEADER_WITHIN]]
+
+    def headings_found(separator: str) -> int:
+        splits = (text.split_line(line, separator) for line in bare)
+        return max(sum(bool(meaning(cell)) for cell in cells) for cells in splits)
+
+    # Every row may hold a semicolon in its notes, so the header has the last word.
+    separator = max([text.find_separator(lines), *",;\t"], key=headings_found)
+    top = [(number, cells) for number, line in enumerate(bare, 1) if any(cells := text.split_line(line, separator))]
+    header_line, names = _find_header(top, [row for row in top if not _COMMENT.match(lines[row[0] - 1])], meaning)
+    if len(names) == 1 and separator == text.WHITESPACE:
+        separator = "\t"  # One column, whose cells may hold spaces.
+    commented: list[int] = []
+    hashed: list[tuple[int, str]] = []
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        for number, cells in text.split_rows(islice(lines, header_line, None), separator, header_line + 1):
+            if not _COMMENT.match(lines[number - 1]):
+                yield number, cells
+            elif len(cells) == len(names) and re.match(r"#[^\s#]", cells[0]) and meaning(names[0]) in {"name", "label"}:
+                hashed.append((number, cells[0]))
+                yield number, cells
+            elif len(cells) == len(names):
+                commented.append(number)
+
+    table = _from_rows(names, rows(), header_line, pads=separator != text.WHITESPACE)
+    if hashed:
+        text.require_hashes_are_names(hashed, table.columns[names[0]].tolist())
+    if commented:
+        listed = ", ".join(map(str, commented[:10])) + (", ..." if len(commented) > 10 else "")
+        table.notes.append(f"Rows that start with # are left out as comments: line {listed}.")
+    return table
+
+
+def _from_rows(names: list[str], rows: Iterable[tuple[int, list[str]]], header_line: int, *, pads: bool) -> Cells:
+    """`pads` says whether a short row may be one whose last cells are empty."""
+    rows = ((number, cells) for number, cells in rows if any(cells) and cells != names)
+    blocks, numbers = [], []
+    while batch := list(islice(rows, BATCH_ROWS)):
+        for number, cells in batch:
+            if len(cells) == len(names):
+                continue
+            if any(cells[len(names) :]) or not pads:
+                raise InputError(
+                    f"line {number} has {len(cells)} cells, but the header has {len(names)}; "
+                    "quote cells that hold the separator, and give every empty cell its place"
+                )
+            cells[:] = [*cells, *[""] * len(names)][: len(names)]
+        blocks.append(np.array([cells for _, cells in batch], text.TEXT))
+        numbers.append(np.array([number for number, _ in batch]))
+    if not blocks:
+        raise InputError("the table has a header but no rows")
+    table = Cells({}, np.concatenate(numbers))
+    for index, name in enumerate(names):
+        column = without_apostrophes(np.concatenate([block[:, index] for block in blocks]))
+        if name in table.columns and name:
+            raise InputError(f"line {header_line}: two columns are named {name!r}; rename one")
+        if name or (column != "").any():
+            table.columns[name or f"column_{index + 1}"] = column
+    return table
+
+
+def _inert(cell: str) -> str:
+    cell = cell.replace("\r", "\n")  # The csv module would not quote it, and it would end the row.
+    could_run = cell.lstrip("'").startswith(_FORMULA_STARTS) and (cell[0] == "'" or not text.is_number(cell))
+    return "'" + cell if could_run else cell
+
+
+def without_apostrophes(column: Array) -> Array:
+    """The cells, in place, without the apostrophe that keeps a spreadsheet from running one."""
+    for row in np.flatnonzero(np.strings.startswith(column, "'")):
+        column[row] = column[row][1:] if column[row].lstrip("'").startswith(_FORMULA_STARTS) else column[row]
+    return column
+
+
+def write_table(path: Path, table: Table) -> None:
+    """Write CSV in which no cell can run as a spreadsheet formula."""
+    write_table_parts(path, table.colnames, [table])
+
+
+def write_table_parts(path: Path, names: list[str], parts: Iterable[Table]) -> None:
+    """Write the named columns of a table that arrives in parts. A column that a part lacks is blank there."""
+
+    def cells(rows: Table, name: str) -> Iterable[str]:
+        if name not in rows.colnames:
+            return [""] * len(rows)
+        written: list[str] = as_text(rows[name]).tolist()
+        return written if rows[name].dtype.kind in "fiub" else map(_inert, written)
+
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_inert, names))
+        for rows in (part[start : start + BATCH_ROWS] for part in parts for start in range(0, len(part), BATCH_ROWS)):
+            writer.writerows(zip(*(cells(rows, name) for name in names), strict=True))

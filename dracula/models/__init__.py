@@ -1,0 +1,1 @@
+"""What is fitted: reducers, clusterers, the map, the classifier, and the Model that holds them."""

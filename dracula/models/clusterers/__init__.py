@@ -1,0 +1,1 @@
+"""Clusterers: features in, labels and a rule for new rows out."""

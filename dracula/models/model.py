@@ -1,0 +1,327 @@
+"""Everything that was fitted to a set of spectra, in one object that can leave its folder."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.arrays import Array, require_finite, row_slices, take
+from dracula.core.errors import InputError
+from dracula.core.feedback import QUIET
+from dracula.core.parameters import checked, spelling_of
+from dracula.core.workers import Workers
+from dracula.data.rows import stacked
+from dracula.data.selection import Where
+from dracula.data.spectrum import ReadOptions
+from dracula.io.listing import with_given_values
+from dracula.io.model_files import save_model
+from dracula.io.replacing import replacing
+from dracula.models import new_spectra, placing, ranking, storage
+from dracula.models.arguments import cluster, cluster_features, clusterer_named, sample_where
+from dracula.models.classifier import Classifier
+from dracula.models.grouping import Grouping, require_same_rows
+from dracula.models.options import FitOptions
+from dracula.models.outliers import OutlierScale
+from dracula.models.reducers.registry import REDUCERS
+from dracula.models.reduction import Reduction, fit_reduction
+from dracula.prepare.describing import first_rejections, nothing_usable, rejection_lines
+from dracula.sets.layout import Layout
+from dracula.sets.sources import FILES_PER_WORKER, PathLike, Sources, listing_of
+from dracula.sets.spectrum_set import SpectrumSet
+
+
+@dataclass(repr=False, eq=False)
+class Model:
+    """A recipe, a reducer, clusters and an outlier scale; or a classifier; or both. Get one from `fit` or `load`.
+
+    Attributes:
+        outlier_scores: (spectra,) For each training spectrum, the percentage of the others that are less strange.
+        training_matrix: The prepared training spectra, if the model has them.
+    """
+
+    reduction: Reduction | None = None
+    grouping: Grouping | None = None
+    outlier_scale: OutlierScale | None = None
+    outlier_scores: Array | None = None
+    classifier: Classifier | None = None
+    training_matrix: Array | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        spectra: SpectrumSet,
+        reducer: str = "Autoencoder",
+        clusterer: str = "KMeans",
+        *,
+        reducer_settings: Mapping[str, Any] | None = None,
+        clusterer_settings: Mapping[str, Any] | None = None,
+        where: Where | Array | None = None,
+        one_per_object: bool = False,
+        **options: Any,
+    ) -> Self:
+        """Reduce every spectrum and cluster some, as DRAC_REDUCTION and DRAC_CLUSTERING do. No label is used.
+
+        Args:
+            spectra: The training spectra.
+            reducer: A REDUCTION_METHOD.
+            clusterer: A CLUSTERING_METHOD.
+            reducer_settings: That method's keys without the prefix, such as {"n_components": 4}.
+            clusterer_settings: Likewise, such as {"n_clusters": 3}.
+            where: The spectra to cluster: conditions as in MASK_WHERE, or True for each. Unset: all.
+            one_per_object: Cluster only each object's spectrum nearest the middle of the range of phases.
+            **options: `seed`, `count_by`, `set_aside_extremes`, `divide_continuum` and `h2o_url`, as in a config.
+        """
+        shared, method = checked(FitOptions, options), spelling_of(reducer, REDUCERS)
+        settings = checked(REDUCERS[method].parameters, reducer_settings or {})
+        chosen, unfitted = clusterer_named(clusterer, clusterer_settings), np.zeros(len(spectra), bool)
+        # Whatever the clusterer would refuse is found before the long work. Each row stands in for its features.
+        sample = sample_where(spectra.rows, np.arange(len(spectra))[:, None], unfitted, where, one_per_object, shared)
+        chosen.check(sample.census)
+        fitted = fit_reduction(spectra, method, settings, shared)
+        features, extreme = fitted.reduction.transform(spectra), fitted.extreme(len(spectra))
+        scale, verdict = ranking.score_outliers(fitted.reduction, spectra, features, extreme)
+        for warning in fitted.warnings:
+            QUIET.warn(warning)
+        grouping = cluster(replace(sample, features=features.astype(float), extreme=extreme), chosen, shared)
+        return cls(fitted.reduction, grouping, scale, verdict.score, None, spectra.matrix)
+
+    @classmethod
+    def from_features(cls, features: Any, spectra: SpectrumSet | None = None, **how: Any) -> Self:
+        """Cluster features of your own, as with REDUCED_DATA_EXTERNAL. Such a model cannot take new spectra.
+
+        Args:
+            features: (spectra, features).
+            spectra: The spectra that they describe, whose rows are then used.
+            **how: The arguments of `recluster`.
+        """
+        given = SpectrumSet.from_arrays(features)
+        require_finite(given.matrix, "Features must all be numbers; remove the row or mend it.")
+        if spectra is not None and len(spectra) != len(given):
+            raise InputError(f"there are features for {len(given):,} rows, but {len(spectra):,} spectra")
+        rows, nothing = given.rows if spectra is None else spectra.rows, np.zeros(len(given), bool)
+        return cls(grouping=cluster_features(rows, take(given.matrix, slice(None)), nothing, **how))
+
+    def recluster(
+        self,
+        clusterer: str = "KMeans",
+        *,
+        clusterer_settings: Mapping[str, Any] | None = None,
+        where: Where | Array | None = None,
+        one_per_object: bool = False,
+        **options: Any,
+    ) -> Self:
+        """A model with the same reducer and features, and new clusters.
+
+        Args:
+            clusterer: A CLUSTERING_METHOD.
+            clusterer_settings: That method's keys without the prefix.
+            where: The spectra to cluster, as in `fit`. Unset: those that this model clusters.
+            one_per_object: As in `fit`.
+            **options: `seed`, `count_by` and `set_aside_extremes`, as in a config.
+        """
+        sample = self.clusters.sample
+        shared = checked(FitOptions, {"count_by": sample.count_by} | options)
+        if where is None and not one_per_object:
+            sample = replace(sample, count_by=shared.count_by)
+        else:
+            where = sample.mask if where is None else where
+            sample = sample_where(sample.rows, sample.features, sample.extreme, where, one_per_object, shared)
+        return replace(self, grouping=cluster(sample, clusterer_named(clusterer, clusterer_settings), shared))
+
+    def __repr__(self) -> str:
+        parts = [self.reduction.method] if self.reduction else []
+        if grouping := self.grouping:
+            parts.append(f"{len(grouping.centres)} {grouping.method} clusters of {len(grouping.labels):,} spectra")
+        parts += [f"a classifier of {', '.join(self.classifier.classes)}"] if self.classifier else []
+        return f"<Model: {'; '.join(parts)}>"
+
+    @property
+    def clusters(self) -> Grouping:
+        if self.grouping is None:
+            raise InputError("this model has no clusters; DRAC_EXPORT writes one that does, after DRAC_CLUSTERING")
+        return self.grouping
+
+    @property
+    def features(self) -> Array:
+        """(spectra, features), of every training spectrum."""
+        return self.clusters.sample.features
+
+    @property
+    def mask(self) -> Array:
+        """(spectra,) True for each training spectrum that was clustered."""
+        return self.clusters.sample.mask
+
+    @property
+    def labels(self) -> Array:
+        """The cluster of each spectrum in the mask. 0 is the largest; -1 is noise, or set aside as extreme."""
+        return self.clusters.labels
+
+    @property
+    def members(self) -> Table:
+        """The spectra in the mask, each with its `cluster`: the table in members_C.csv."""
+        return self.clusters.members()
+
+    def outliers(self, spectra: SpectrumSet) -> Table:
+        """The strangest training spectra, with how and where each is strange: the table in outliers_R.csv.
+
+        Args:
+            spectra: The training spectra.
+        """
+        require_same_rows(self.clusters.sample.rows, spectra)
+        reduction, extreme = self.require_reduction(), self.clusters.sample.extreme
+        assert self.outlier_scale is not None and self.outlier_scores is not None
+        return ranking.ranked(reduction, spectra, self.features, extreme, self.outlier_scale, self.outlier_scores)
+
+    def require_reduction(self) -> Reduction:
+        if self.reduction is None:
+            held = (
+                "only a classifier; use DRAC_CLASSIFY" if self.classifier else "no reducer; its features are your own"
+            )
+            raise InputError(f"this model holds {held}")
+        return self.reduction
+
+    def require_classifier(self) -> Classifier:
+        if self.classifier is None:
+            raise InputError("this model holds no classifier; use DRAC_APPLY, or run DRAC_TRAIN and export it again")
+        return self.classifier
+
+    def save(self, path: PathLike, *, with_spectra: bool = False) -> None:
+        """Write one file that works anywhere, as DRAC_EXPORT does. docs/formats.md says what it holds.
+
+        Args:
+            path: The file, by custom a .npz.
+            with_spectra: Include the prepared training spectra. Isomap and most kernel PCAs cannot do without them.
+        """
+        content = self.content(with_spectra=with_spectra)
+        with replacing(Path(path)) as scratch:
+            save_model(scratch, content)
+
+    def content(self, *, with_spectra: bool) -> dict[str, Any]:
+        reduction, matrix = self.reduction, self.training_matrix if with_spectra else None
+        if reduction and not with_spectra:
+            if (bare := reduction.reducer.without_training_rows()) is None:
+                raise InputError(
+                    f"{reduction.method} places a spectrum by comparing it with the training spectra, so its model "
+                    "must hold them. If they may be shared, give --with-spectra, or with_spectra=True in Python"
+                )
+            reduction = replace(reduction, reducer=bare)
+        packed = self.grouping and storage.packed(self.grouping)
+        return vars(self) | {"reduction": reduction, "grouping": packed, "training_matrix": matrix}
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Open a model file of this or any earlier release. No code in it is run.
+
+        Args:
+            path: What `save` or DRAC_EXPORT wrote. A folder's classifier.npz opens too, and so does its
+                red_data/model_R.npz, which gives features but no clusters.
+        """
+        content = storage.load(Path(path), "Check the path, or export the model again.")
+        if isinstance(part := content.get("model"), Reduction | Classifier):
+            return cls(reduction=part) if isinstance(part, Reduction) else cls(classifier=part)
+        if content.keys() != cls.__dataclass_fields__.keys():
+            raise InputError(f"{path} is only a part of a model; run DRAC_EXPORT in its folder for the whole")
+        content["grouping"] = content["grouping"] and storage.unpacked(content["grouping"])
+        return cls(**content)
+
+    def prepare(
+        self,
+        spectra: Sources | SpectrumSet | Array | None = None,
+        *,
+        redshift: Any = None,
+        rest_frame: Any = None,
+        phase: Any = None,
+        catalog: PathLike | Table | None = None,
+        errors: Any = None,
+        read_options: Mapping[str, Any] | None = None,
+        n_jobs: int = -1,
+    ) -> SpectrumSet:
+        """New spectra, prepared as the training spectra were.
+
+        Args:
+            spectra: Files, folders, Spectrum objects or specutils spectra; or a set or a matrix on the model's grid.
+            redshift: One for all the inputs, or one for each, in place of the catalogue's and the files'.
+            rest_frame: Likewise, whether the redshift is already removed.
+            phase: Likewise, in days from maximum light, if it is known.
+            catalog: A catalogue's file or table. It describes the `spectra`, or else lists them.
+            errors: The 1σ of a matrix.
+            read_options: The options of `read_spectra`.
+            n_jobs: Worker processes; -1 for one per core.
+        """
+        layout, takes_gaps = self._input
+        given = {"redshift": redshift, "rest_frame": rest_frame, "phase": phase}
+        if isinstance(spectra, np.ndarray) and spectra.dtype.kind in "fiu":
+            matrix, errors = np.atleast_2d(spectra), None if errors is None else np.atleast_2d(errors)
+            spectra = SpectrumSet.from_arrays(
+                matrix, errors=errors, rows=catalog if isinstance(catalog, Table) else None
+            )
+        if isinstance(spectra, SpectrumSet):
+            if redshift is not None or rest_frame is not None:
+                raise InputError("these spectra are already prepared, so a redshift cannot change them; give raw ones")
+            layout.require_same(spectra.layout)
+            return replace(spectra, layout=layout, rows=with_given_values(spectra.rows, phase=phase))
+        listing, options = listing_of(spectra, catalog).with_values(**given), ReadOptions(**(read_options or {}))
+        parts = new_spectra.files_in_parts(listing, layout, options, takes_gaps=takes_gaps)
+        loaded = Workers(n_jobs).map(new_spectra.load, parts, len(listing.table) // FILES_PER_WORKER)
+        return new_spectra.joined(list(loaded)).unless_empty()
+
+    @property
+    def _input(self) -> tuple[Layout, bool]:
+        if self.reduction is None and self.classifier is not None:
+            return self.classifier.layout, False
+        return self.require_reduction().layout, self.require_reduction().reducer.weighted
+
+    def apply(self, spectra: Sources | SpectrumSet | Array | None = None, **known: Any) -> Table:
+        """Place new spectra among the training spectra, as DRAC_APPLY does; or classify them, if that is all it can.
+
+        Args:
+            spectra: As in `prepare`.
+            **known: The other arguments of `prepare`, such as `redshift` and `rest_frame`.
+
+        Returns:
+            A table with the columns of applied.csv. Spectra that cannot be used are left out with a warning, and
+            listed in its `meta["rejected"]`.
+        """
+        if self.reduction is None and self.classifier is not None:
+            return self.classify(spectra, **known)
+        reduction, prepared = self.require_reduction(), self.prepare(spectra, **known)
+        if reduction.uses_errors and prepared.errors is None:
+            QUIET.warn("the model was trained with errors, and these spectra have none; give them as errors=")
+        parts = (placing.reduce_new(reduction, self.outlier_scale, 0, part) for part in _in_parts(prepared))
+        reduced = placing.gathered(parts, 0)
+        table = placing.applied_table(reduction, self.grouping, reduced, slice(None)) if len(reduced.rows) else Table()
+        return _noting_rejected(table, reduced.rejected)
+
+    def classify(self, spectra: Sources | SpectrumSet | Array | None = None, **known: Any) -> Table:
+        """Classify new spectra, as DRAC_CLASSIFY does.
+
+        Args:
+            spectra: As in `prepare`.
+            **known: The other arguments of `prepare`.
+
+        Returns:
+            A table with the columns of predictions.csv, and with `meta["rejected"]` as in `apply`.
+        """
+        classifier = self.require_classifier()
+        prepared = type(self)(classifier=classifier).prepare(spectra, **known)
+        tables, rejected = zip(*map(classifier.predict, _in_parts(prepared)), strict=True)
+        return _noting_rejected(stacked([table for table in tables if len(table)]), stacked(rejected))
+
+
+def _in_parts(spectra: SpectrumSet) -> Iterator[SpectrumSet]:
+    for rows in row_slices(*spectra.matrix.shape):
+        yield replace(spectra[rows], rejected=spectra.rejected if rows.start == 0 else spectra.rejected[:0])
+
+
+def _noting_rejected(table: Table, rejected: Table) -> Table:
+    if not len(table):
+        raise nothing_usable(rejected)
+    table.meta["rejected"] = []
+    if len(rejected):
+        QUIET.warn(f'{len(rejected):,} spectra were left out (see meta["rejected"]):{first_rejections(rejected)}')
+        # As text, so that the table can still be written in any format.
+        table.meta["rejected"] = rejection_lines(rejected)
+    return table

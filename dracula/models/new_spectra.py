@@ -1,0 +1,139 @@
+"""Spectra that a model has not seen, on its grid."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.arrays import Array, row_slices, take
+from dracula.core.errors import InputError, located
+from dracula.data.rows import stacked, table_of, with_ids, without_ids
+from dracula.data.spectrum import ReadOptions
+from dracula.io.listing import Listing, with_given_values
+from dracula.io.matrices import read_matrix, read_named_matrix
+from dracula.models.reducers.base import check_errors, usable
+from dracula.prepare.batch import prepare_entries
+from dracula.sets.layout import Layout
+from dracula.sets.spectrum_set import SpectrumSet
+
+MATRICES_ONLY = (
+    "This model was trained on a ready matrix, so it takes matrices only. For it to take raw spectra, declare how that "
+    "matrix was made (WAVELENGTH_DATA and the PREPROCESS_ keys) and train it again"
+)
+
+
+@dataclass
+class FilesPart:
+    """Some files, which a worker can read."""
+
+    listing: Listing
+    layout: Layout
+    options: ReadOptions
+    takes_gaps: bool
+
+    def load(self) -> SpectrumSet:
+        assert self.layout.recipe is not None
+        entries = self.listing.entries(slice(None))
+        batch = prepare_entries(entries, self.layout.recipe, self.options, partial=self.takes_gaps)
+        spectra = SpectrumSet.of_batch(batch, self.listing, self.layout)
+        # It would count from the start of this part.
+        for table in (spectra.rows, spectra.rejected):
+            table.remove_columns({"catalog_row"} & set(table.colnames))
+        return spectra
+
+
+@dataclass
+class MatrixPart:
+    """Some rows of a matrix. A mapped file travels as its path, and is opened where the rows are needed."""
+
+    file: str
+    rows: slice
+    values: Array | Path
+    errors: Array | Path | None
+    names: list[str] | None
+    given: dict[str, object]
+    layout: Layout
+
+    def load(self) -> SpectrumSet:
+        def read(source: Array | Path) -> Array:
+            return take(read_matrix(source), self.rows) if isinstance(source, Path) else source
+
+        values = read(self.values)
+        columns = {"file": np.full(len(values), self.file), "row": np.arange(self.rows.start, self.rows.stop) + 1}
+        rows = with_given_values(
+            table_of(columns | ({"name": np.array(self.names)} if self.names else {})), **self.given
+        )
+        return SpectrumSet(values, rows, self.layout, None if self.errors is None else read(self.errors))
+
+
+Part = FilesPart | MatrixPart
+
+
+def files_in_parts(listing: Listing, layout: Layout, options: ReadOptions, *, takes_gaps: bool) -> list[FilesPart]:
+    """With `takes_gaps`, a spectrum that covers only part of the range keeps that part."""
+    if layout.recipe is None:
+        raise InputError(MATRICES_ONLY)
+    return [FilesPart(listing.part(rows), layout, options, takes_gaps) for rows in listing.parts()]
+
+
+def matrix_in_parts(name: str, errors_name: str | None, layout: Layout, given: dict[str, object]) -> list[MatrixPart]:
+    """A matrix file on the model's grid, whose every row has the `given` values."""
+    advice = "Give a matrix on the model's own grid" if layout.recipe else MATRICES_ONLY
+    try:
+        values, names = read_named_matrix(Path(name))
+    except InputError as error:
+        raise InputError(f"{error}. {advice}") from None
+    errors = read_matrix(Path(errors_name)) if errors_name else None
+    if values.shape == (layout.n_columns, 1):
+        values, errors = np.asarray(values).T, None if errors is None else np.asarray(errors).T
+    if values.shape[1] != layout.n_columns:
+        raise InputError(f"{name} has {values.shape[1]} columns, but the model's grid has {layout.n_columns}. {advice}")
+    if errors is not None:
+        with located(errors_name):
+            check_errors(values, errors)
+
+    def source(matrix: Array, file: str, rows: slice) -> Array | Path:
+        return Path(file).absolute() if isinstance(matrix, np.memmap) else take(matrix, rows)
+
+    return [
+        MatrixPart(
+            name,
+            rows,
+            source(values, name, rows),
+            None if errors is None else source(errors, errors_name or "", rows),
+            names and names[rows],
+            given,
+            layout,
+        )
+        for rows in row_slices(*values.shape)
+    ]
+
+
+def load(part: Part) -> SpectrumSet:
+    return part.load()
+
+
+def joined(parts: list[SpectrumSet]) -> SpectrumSet:
+    """Sets that came from files, as one."""
+    rows = stacked([without_ids(part.rows) for part in parts])
+    matrix, errors, flux = (
+        np.concatenate([vars(part)[name] for part in parts]) for name in ("matrix", "errors", "flux")
+    )
+    rejected = stacked([part.rejected for part in parts])
+    return SpectrumSet(matrix, with_ids(rows, len(rows)), parts[0].layout, errors, flux, rejected)
+
+
+def without_unusable(spectra: SpectrumSet, *, takes_gaps: bool) -> SpectrumSet:
+    """A set that fits in memory, with the rows that a model cannot take moved among the rejected."""
+    matrix = take(spectra.matrix, slice(None))
+    good = usable(matrix, spectra.errors if takes_gaps else None)
+    varies = matrix.max(axis=1, where=good, initial=-np.inf) > matrix.min(axis=1, where=good, initial=np.inf)
+    whole = np.asarray(good.any(axis=1) if takes_gaps else good.all(axis=1))
+    if (kept := whole & (varies | (matrix.shape[1] == 1))).all():
+        return spectra
+    lost: Table = spectra.rows[~kept][[name for name in ("file", "row", "spectrum") if name in spectra.rows.colnames]]
+    lost["reason"] = np.where(
+        whole[~kept], "constant: every value is the same", "missing values: the model cannot take them"
+    )
+    return replace(spectra[kept], rejected=stacked([spectra.rejected, lost]))

@@ -1,0 +1,52 @@
+"""The training rows, the strangest first."""
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.arrays import Array, row_slices, take_with_errors
+from dracula.data.rows import with_columns, without_ids
+from dracula.models.outliers import Outliers, OutlierScale, place_columns
+from dracula.models.reduction import Reduction
+from dracula.sets.spectrum_set import SpectrumSet
+
+RANKED_ROWS = 10_000
+
+
+def score_outliers(
+    reduction: Reduction, spectra: SpectrumSet, features: Array, extreme: Array
+) -> tuple[OutlierScale, Outliers]:
+    """The scale that the rows set, but for the `extreme` ones (True), and the verdict on each row."""
+    return OutlierScale.fit(reduction.reducer, *reduction.input_of(spectra), features, spectra.objects, extreme)
+
+
+def ranked(
+    reduction: Reduction,
+    spectra: SpectrumSet,
+    features: Array,
+    extreme: Array,
+    scale: OutlierScale,
+    scores: Array,
+    verdict: Outliers | None = None,
+) -> Table:
+    """The content of outliers_R.csv: the extreme rows and the RANKED_ROWS strangest, with how and where each is.
+
+    Without the `verdict` on every row, that on these is worked out again.
+    """
+    places = np.sort(np.lexsort((-scores, ~extreme))[: RANKED_ROWS + np.count_nonzero(extreme)])
+    if verdict is None:
+        matrix, errors = reduction.input_of(spectra[places])
+        parts = [
+            vars(scale.judge(reduction.reducer, *take_with_errors(matrix, errors, rows), features[places[rows]]))
+            for rows in row_slices(*matrix.shape)
+        ]
+        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    else:
+        found = {name: values[places] for name, values in vars(verdict).items()}
+    table = with_columns(
+        without_ids(spectra.rows[places]),
+        outlier_score=scores[places],
+        outlier_kind=found["kind"],
+        **place_columns(spectra.layout.column_wavelengths, found["column"]),
+        set_aside=extreme[places].astype(int),
+    )
+    return table[np.lexsort((-found["strangeness"], ~extreme[places], -scores[places]))]

@@ -1,0 +1,118 @@
+"""What every reducer offers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from dracula.core.arrays import Array, Progress, chunks, first_where, no_progress, require_finite
+from dracula.core.errors import InputError
+from dracula.core.parameters import Parameters
+from dracula.core.stored import Stored
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a fit needs besides its rows and parameters."""
+
+    seed: int = 0
+    progress: Progress = no_progress
+    say: Callable[[str], None] = lambda message: None
+    h2o_url: str | None = None
+
+
+class ReducerParameters(Parameters):
+    """A reducer's settings."""
+
+    @property
+    def n_features(self) -> int:
+        """How many features the reducer gives."""
+        return int(self.n_components)  # type: ignore[attr-defined]
+
+    def with_features(self, n_features: int) -> Self:
+        """The same settings for another number of features."""
+        return self.model_copy(update={"n_components": n_features})
+
+
+@dataclass
+class Reducer(Stored):
+    """A fitted reducer. A subclass is a method: it names its parameters and says what it can do."""
+
+    parameters: ClassVar[type[ReducerParameters]]
+    weighted: ClassVar[bool] = False
+    """Whether it uses errors and takes missing pixels."""
+    reconstructs: ClassVar[bool] = True
+    needs_continuum: ClassVar[bool] = False
+    """Whether its features describe the continuum, which is then not divided out for it."""
+    usual_seed: ClassVar[int] = 0
+
+    @classmethod
+    def fit(cls, matrix: Array, errors: Array | None, settings: Any, context: Context) -> Self:
+        """Learn from `matrix` (rows, columns), whose 1σ `errors` have the same shape."""
+        raise NotImplementedError
+
+    @staticmethod
+    def comparable(rows: Array) -> Array:
+        """Rows without the differences that the method ignores."""
+        return rows
+
+    def encode(self, rows: Array, errors: Array | None) -> Array:
+        """The features of rows that are in memory."""
+        raise NotImplementedError
+
+    def inverse_transform(self, features: Array) -> Array:
+        """The rows that features stand for."""
+        raise NotImplementedError
+
+    def without_training_rows(self) -> Self | None:
+        """The same reducer with no training row in it; None if it cannot do without them."""
+        return self
+
+    def summary(self) -> dict[str, Any]:
+        """Figures about the fit, for the screen and the record."""
+        return {}
+
+    def transform(self, matrix: Array, errors: Array | None = None, progress: Progress = no_progress) -> Array:
+        """The features of every row, (rows, features), worked out in chunks."""
+        parts, done = [], 0
+        for rows, row_errors in chunks(matrix, errors if self.weighted else None):
+            parts.append(self.encode(rows, row_errors))
+            done += len(rows)
+            progress(done / len(matrix))
+        return np.concatenate(parts)
+
+
+def check_rows(method: type[Reducer], name: str, matrix: Array, errors: Array | None) -> None:
+    """Refuse values that the method cannot take."""
+    if not method.weighted:
+        require_finite(matrix, f"{name} cannot take missing values; Autoencoder and empca can.")
+        return
+    if errors is not None:
+        check_errors(matrix, errors)
+    seen = 0
+    for rows, row_errors in chunks(matrix, errors):
+        if len(empty := np.flatnonzero(~usable(rows, row_errors).any(axis=1))):
+            raise InputError(f"row {seen + empty[0] + 1} has no usable value; remove it")
+        seen += len(rows)
+
+
+def check_errors(matrix: Array, errors: Array) -> None:
+    """Refuse errors that are not a σ for each value."""
+    if errors.shape != matrix.shape:
+        raise InputError(f"the errors have shape {errors.shape}, but the matrix has {matrix.shape}")
+    if place := first_where(errors, lambda values: values <= 0):
+        raise InputError(
+            f"the error at row {place[0]}, column {place[1]} is not positive; give σ, or NaN for a missing pixel"
+        )
+
+
+def usable(rows: Array, errors: Array | None) -> Array:
+    """Which pixels have a value, and an error if there are errors."""
+    return np.asarray(np.isfinite(rows) if errors is None else np.isfinite(rows) & np.isfinite(errors))
+
+
+def check_feature_count(key: str, n_features: int, limit: int) -> None:
+    """Refuse more features than the rows and columns can give."""
+    if n_features > limit:
+        raise InputError(f"{key} is {n_features}, but this matrix has room for {limit} at most; lower it")

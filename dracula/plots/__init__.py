@@ -1,0 +1,21 @@
+"""Sets, models and results in, matplotlib figures out. They need no display; a notebook shows them."""
+
+from dracula.plots.feature_space import corner, dendrogram, isomap, mask
+from dracula.plots.flux import eigenspectra, every_spectrum, hierarchy, mean_spectra, new_spectrum
+from dracula.plots.results import classifier_scores, reconstruction, som, u_matrix
+
+__all__ = [
+    "classifier_scores",
+    "corner",
+    "dendrogram",
+    "eigenspectra",
+    "every_spectrum",
+    "hierarchy",
+    "isomap",
+    "mask",
+    "mean_spectra",
+    "new_spectrum",
+    "reconstruction",
+    "som",
+    "u_matrix",
+]

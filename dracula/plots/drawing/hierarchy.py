@@ -1,0 +1,125 @@
+"""How groups nest: the dendrogram, and mean spectra as the number of clusters grows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from dracula.core.arrays import Array
+from dracula.plots.drawing.spectra import Frame, mean_and_spread
+from dracula.plots.drawing.style import COLOURS, GREY, MOST_NAMED, Series, by_cluster, footnote, new_figure, styled
+
+_LEAVES = 50
+
+
+@styled
+def dendrogram(tree: Array, labels: Array) -> Figure:
+    """The last merges of a SciPy linkage matrix, in the clusters' colours."""
+    from scipy.cluster import hierarchy
+
+    owners = labels.tolist()
+    for left, right in tree[:, :2].astype(int):
+        owners.append(owners[left] if owners[left] == owners[right] else -1)
+    figure = new_figure(10, 4.5)
+    axes = figure.add_subplot()
+    hierarchy.dendrogram(
+        tree,
+        _LEAVES,
+        "lastp",
+        ax=axes,
+        leaf_font_size=7,
+        leaf_rotation=90,
+        leaf_label_func=lambda node: f"{tree[node - len(labels), 3]:.0f}" if node >= len(labels) else "1",
+        link_color_func=lambda node: COLOURS[owners[node] % len(COLOURS)] if owners[node] >= 0 else "#444444",
+    )
+    series = by_cluster(labels)[:MOST_NAMED]
+    axes.legend([axes.plot([], [], color=one.colour)[0] for one in series], [one.title for one in series], ncols=2)
+    axes.set(xlabel="Leaves in each branch", ylabel="Distance at the merge")
+    return figure
+
+
+@styled
+def splitting(
+    frame: Frame | None, flux: Array | None, weights: Array, labelings: Sequence[Array], known: list[Series], note: str
+) -> Figure:
+    """Mean spectra for each clustering of the same rows, beside bands that show which groups split."""
+    counts = [len(np.unique(labels[labels >= 0])) for labels in labelings]
+    figure = new_figure(11 if frame else 6, max(2.0 * len(labelings), 4.5))
+    grid = figure.add_gridspec(len(labelings), 2 if frame else 1, width_ratios=[2, 1] if frame else [1])
+    for row, labels in enumerate(labelings if frame and flux is not None else ()):
+        assert frame is not None and flux is not None
+        axes = figure.add_subplot(grid[row, 0])
+        series = [one for one in by_cluster(labels) if one.is_group][:MOST_NAMED]
+        lines = [
+            axes.plot(frame.x, mean_and_spread(flux, weights, one.members)[0], color=one.colour)[0] for one in series
+        ]
+        axes.legend(
+            lines,
+            [_with_usual_label(one, known, weights) for one in series],
+            title=f"k = {counts[row]}",
+            fontsize=8,
+            ncols=1 + (len(series) > 2),
+            loc="upper right",
+        )
+        frame.dress(axes, name_lines=row == 0)
+        axes.set(ylabel=frame.y_label, xlabel=frame.x_label if row == len(labelings) - 1 else "")
+
+    axes = figure.add_subplot(grid[:, -1])
+    starts = _stack(labelings)
+    for row, labels in enumerate(labelings):
+        for label, start in starts[row].items():
+            size = np.count_nonzero(labels == label)
+            axes.barh(row, size, 0.16, start, color=_colour(label))
+            axes.text(start + size / 2, row, str(label), ha="center", va="center", fontsize=8, color="white")
+        if row:
+            _draw_flows(axes, row, labelings[row - 1], labels, dict(starts[row - 1]), dict(starts[row]))
+    axes.set_yticks(range(len(labelings)), [f"k = {count}" for count in counts])
+    axes.set(
+        ylim=(len(labelings) - 0.5, -0.5),
+        xticks=[],
+        xlabel="Width: share of the spectra",
+        title="Which groups split",
+    )
+    footnote(figure, note)
+    return figure
+
+
+def _colour(label: int) -> str:
+    return COLOURS[label % len(COLOURS)] if label >= 0 else GREY
+
+
+def _with_usual_label(cluster: Series, known: list[Series], weights: Array) -> str:
+    shares = {one.name: weights[cluster.members & one.members].sum() for one in known if one.is_group}
+    if not any(shares.values()):
+        return cluster.title
+    usual = max(shares, key=shares.__getitem__)
+    return f"{cluster.title}, {shares[usual] / sum(shares.values()):.0%} {usual}"
+
+
+def _stack(labelings: Sequence[Array]) -> list[dict[int, float]]:
+    """Where each cluster's bar starts. Clusters sit under the place that their rows came from."""
+    position, starts = np.zeros(len(labelings[0])), []
+    for labels in labelings:
+        order = sorted(np.unique(labels).tolist(), key=lambda label: position[labels == label].mean())
+        gap, edge, level = 0.15 * len(labels) / (len(order) + 1), 0.0, {}
+        for label in order:
+            size = np.count_nonzero(labels == label)
+            level[label], edge = edge + gap, edge + gap + size
+            position[labels == label] = level[label] + size / 2
+        starts.append(level)
+    return starts
+
+
+def _draw_flows(
+    axes: Any, row: int, above: Array, below: Array, tops: dict[int, float], bottoms: dict[int, float]
+) -> None:
+    heights = np.linspace(row - 0.92, row - 0.08, 20)
+    ease = 0.5 - 0.5 * np.cos(np.linspace(0, np.pi, 20))
+    for parent in tops:
+        for child in bottoms:
+            if size := np.count_nonzero((above == parent) & (below == child)):
+                left = tops[parent] + (bottoms[child] - tops[parent]) * ease
+                axes.fill_betweenx(heights, left, left + size, color=_colour(child), alpha=0.35, lw=0)
+                tops[parent] += size
+                bottoms[child] += size

@@ -1,0 +1,1 @@
+"""Raw spectra to rows on one grid."""

@@ -1,0 +1,149 @@
+"""Many spectra to a block of rows, with every one either kept or rejected with its reason."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+from dracula.data.spectrum import ReadOptions, Spectrum
+from dracula.io.listing import Entry
+from dracula.io.reading import read_each
+from dracula.prepare.one_spectrum import Incomplete, Prepared, prepare
+from dracula.prepare.recipe import Recipe
+
+Record = dict[str, Any]
+Read = tuple[Record, Spectrum | InputError]
+"""Which spectrum of the listing it is, and the spectrum or why there is none."""
+
+_READ_AHEAD = 32
+FROM_HEADER = ("name", "redshift", "rest_frame", "phase", "label", "subclass", "snr", "ra", "dec", "mjd", "t_max")
+_NOT_THE_OBJECT = {"host", "sky", "arc", "arcs"}
+"""What WISeREP calls the other spectra that it files under an object."""
+
+
+class LeftOut(InputError):
+    """A file can be read, but its catalogue row keeps it out."""
+
+
+@dataclass
+class Batch:
+    """Prepared rows, and the spectra that gave none."""
+
+    matrix: Array
+    errors: Array
+    flux: Array
+    found: list[Record]
+    """For each row: its `catalog_row`, what its file says, and what preparing it found."""
+    rejected: list[Record]
+
+
+def prepare_entries(
+    entries: Sequence[Entry], recipe: Recipe, options: ReadOptions, *, partial: bool = False, dtype: Any = np.float32
+) -> Batch:
+    """Read and prepare every spectrum. With `partial`, one that the recipe finds incomplete keeps what it has."""
+    kept: list[Prepared] = []
+    found, rejected = [], []
+    for identity, spectrum in _read_ahead(entries, options):
+        try:
+            if isinstance(spectrum, InputError):
+                raise spectrum if isinstance(spectrum, LeftOut) else InputError(f"unreadable: {spectrum}")
+            kept.append(_prepare(spectrum, recipe, partial))
+            found.append(_findings(identity, spectrum, kept[-1]))
+        except InputError as error:
+            rejected.append({"file": identity["file"], "reason": str(error)} | identity)
+    return Batch(
+        np.array([one.row for one in kept], dtype).reshape(-1, recipe.n_columns),
+        np.array([one.error for one in kept], dtype).reshape(-1, recipe.n_columns),
+        np.array([one.flux for one in kept], dtype).reshape(-1, len(recipe.centres)),
+        found,
+        rejected,
+    )
+
+
+def _prepare(spectrum: Spectrum, recipe: Recipe, partial: bool) -> Prepared:
+    # The recipe as it is comes first, so that a training spectrum gets the row that it had.
+    try:
+        return prepare(spectrum, recipe)
+    except Incomplete:
+        if not partial:
+            raise
+    return prepare(spectrum, replace(recipe, keep_partial=True))
+
+
+def _read_ahead(entries: Sequence[Entry], options: ReadOptions) -> Iterator[Read]:
+    """Reading a few spectra and then preparing them is faster than alternating: each half stays in the CPU's cache."""
+    waiting: list[Read] = []
+    for entry in entries:
+        waiting += read_entry(entry, options)
+        if len(waiting) >= _READ_AHEAD:
+            yield from waiting
+            waiting = []
+    yield from waiting
+
+
+def read_entry(entry: Entry, options: ReadOptions) -> list[Read]:
+    """The spectra that a catalogue row stands for, with the row's redshift, frame and dust in place of their own."""
+    source, row = entry
+    identity = {key: row[key] for key in ("spectrum", "catalog_row") if row.get(key)} | {"file": row["file"]}
+    try:
+        if (kind := row.get("spectrum_type", "").lower()) in _NOT_THE_OBJECT:
+            raise LeftOut(
+                f"not the object's spectrum: the catalogue calls it {kind}; "
+                "to keep such spectra, set CATALOG_COLUMNS = {'spectrum_type': None}"
+            )
+        spectra = [source] if isinstance(source, Spectrum) else _read_file(source, row, options)
+    except InputError as error:
+        return [(identity, error)]
+    spectra = [_with_row(one, row) if isinstance(one, Spectrum) else one for one in spectra]
+    return [({"spectrum": str(i)} | identity if len(spectra) > 1 else identity, one) for i, one in enumerate(spectra)]
+
+
+def _read_file(path: str, row: dict[str, str], options: ReadOptions) -> Sequence[Spectrum | InputError]:
+    if not row["file"]:
+        raise InputError("the catalogue row names no file")
+    if stated := {key: row[key] for key in ("wavelength_unit", "flux_unit") if row.get(key)}:
+        options = replace(options, **stated)  # type: ignore[arg-type]
+    if (archive_units := (row.get("archive_wavelength_unit", ""), row.get("archive_flux_unit", ""))) != ("", ""):
+        options = replace(options, archive_units=archive_units)
+    spectra = read_each(Path(path), options)
+    if not (chosen := row.get("spectrum")):
+        return spectra
+    if not chosen.isdigit() or int(chosen) >= len(spectra):
+        raise InputError(f"there is no spectrum {chosen}; the file holds {len(spectra)}, counted from 0")
+    return [spectra[int(chosen)]]
+
+
+def _with_row(spectrum: Spectrum, row: dict[str, str]) -> Spectrum | InputError:
+    meta = spectrum.meta | {"notes": list(spectrum.meta.get("notes", ()))}
+    if "frame_from" in meta and row.get("rest_frame") == str(int(not meta["rest_frame"])):
+        frame = "rest" if meta["rest_frame"] else "observed"
+        return LeftOut(
+            f"two frames: {meta['frame_from']} is in the {frame} frame, but rest_frame is given as "
+            f"{row['rest_frame']}; leave rest_frame blank"
+        )
+    if row.get("rest_frame") == "0" and meta.get("rest_frame"):
+        meta["notes"].append("the file says that it is in the rest frame, but the catalogue's 0 was followed")
+    meta |= {key: float(row[key]) for key in ("redshift", "ebv") if row.get(key)}
+    meta |= {"medium": row["medium"]} if row.get("medium") else {}
+    meta |= {"rest_frame": row["rest_frame"] == "1"} if row.get("rest_frame") else {}
+    return replace(spectrum, meta=meta)
+
+
+def header_facts(identity: Record, spectrum: Spectrum) -> Record:
+    """What a spectrum's file says of it, as a row of the table."""
+    return identity | {key: spectrum.meta[key] for key in FROM_HEADER if key in spectrum.meta}
+
+
+def _findings(identity: Record, spectrum: Spectrum, prepared: Prepared) -> Record:
+    found = header_facts(identity, spectrum)
+    found.setdefault("snr", round(prepared.snr, 2) if math.isfinite(prepared.snr) else None)
+    return found | {
+        "errors_from": "scatter" if spectrum.error is None else "file",
+        "bridged_angstrom": round(prepared.bridged),
+        "read_notes": "; ".join([*spectrum.meta["notes"], *prepared.notes]),
+    }

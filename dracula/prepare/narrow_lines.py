@@ -1,0 +1,99 @@
+"""Lines far narrower than the smoothing, which the filter would turn into a broad bump between two false troughs."""
+
+import numpy as np
+
+from dracula.core.arrays import Array, runs
+from dracula.data.noise import middle
+
+_LEAST_SIGMAS = 5.0
+_LEAST_HEIGHT = 0.2
+"""As a share of the flux beside the line. A weaker line moves the smoothed flux by a few per cent at most."""
+# How far the core, the wings and the surroundings reach, as shares of the smoothing width: 30, 70 and 150 Å of 210 Å.
+_CORE, _WINGS, _SURROUNDINGS = 1 / 7, 1 / 3, 5 / 7
+# The share of its height that a line loses within its core. A Gaussian 35 Å wide at half height loses this much.
+_SHARPNESS = 0.62
+_PASSES = 4
+
+
+def without_narrow_lines(flux: Array, sigma: Array, smooth_bins: int) -> tuple[Array, Array]:
+    """Binned flux, in units of its median, with the narrow lines bridged; and which bins those are.
+
+    `sigma` is each bin's noise, and `smooth_bins` the width of the filter.
+    """
+    cleaned, in_line = flux, np.zeros(len(flux), bool)
+    reaches = [max(round(share * smooth_bins), 1) for share in (_CORE, _WINGS, _SURROUNDINGS)]
+    # A weak line beside a strong one may show only once that is gone.
+    for _ in range(_PASSES):
+        found = in_line.copy()
+        for peak in _candidates(cleaned, sigma, reaches[0]):
+            found[_extent(cleaned, sigma, peak, *reaches)] = True
+        if np.array_equal(found, in_line) or found.all():
+            break
+        in_line, bins = found, np.arange(len(flux))
+        cleaned = np.interp(bins, bins[~in_line], flux[~in_line])
+    for start, end in runs(in_line) if cleaned is not flux else ():
+        cleaned[start:end] = _curved_bridge(cleaned, in_line, start, end, reaches[1])
+    return cleaned, in_line
+
+
+def _curved_bridge(flux: Array, in_line: Array, start: int, end: int, reach: int) -> Array:
+    """A parabola through the bins on both sides, so that a line in a trough does not fill it.
+
+    `flux` holds a straight bridge, which stands where one side has too few bins.
+    """
+    straight, clear = flux[start:end], np.flatnonzero(~in_line)
+    after = int(np.searchsorted(clear, start))
+    count = min(after, len(clear) - after, (2 * reach + 2) // 3)
+    if count < 3:
+        return straight
+    anchors = clear[after - count : after + count]
+    powers = np.vander((np.r_[anchors, start:end] - start) / reach, 3)
+    known = powers[: len(anchors)]
+    curved = powers[len(anchors) :] @ np.linalg.solve(known.T @ known, known.T @ flux[anchors])
+    return np.asarray(straight + np.clip(curved - straight, -0.2 * np.abs(straight), 0.2 * np.abs(straight)))
+
+
+def _candidates(flux: Array, sigma: Array, core: int) -> list[int]:
+    """The highest bin of each stretch that stands above, or below, the bins on both sides."""
+    left, right, centre = flux[: -2 * core], flux[2 * core :], flux[core:-core]
+    height = np.abs(centre - (left + right) / 2)
+    # A strong line's own bins are noisier than those around it.
+    noise = np.minimum(sigma[core:-core], np.maximum(sigma[: -2 * core], sigma[2 * core :]))
+    least = np.maximum(_LEAST_SIGMAS * noise, _LEAST_HEIGHT * np.minimum(left, right))
+    standing = (height > least) & ((centre > left) == (centre > right))
+    return [core + start + int(height[start:end].argmax()) for start, end in runs(standing)] if standing.any() else []
+
+
+def _extent(flux: Array, sigma: Array, peak: int, core: int, wings: int, surroundings: int) -> slice:
+    """The bins of the line at `peak`; none if it is the top of a broad feature, or too weak to matter."""
+
+    def median_within(values: Array, reach: int) -> float:
+        return middle(values[max(peak - reach, 0) : peak + reach + 1])
+
+    base, noise = median_within(flux, wings), median_within(sigma, wings)
+    height, level = flux[peak] - base, max(base, 0.2)
+    if abs(height) < max(_LEAST_SIGMAS * noise, _LEAST_HEIGHT * level):
+        return slice(0)
+    # Hα with [N II] is blunt. It is told from a broad feature by its strength, and by the level ground around it.
+    is_blend = height > level and height > 0.85 * (flux[peak] - median_within(flux, surroundings))
+    beside = median_within(flux, core)
+    if (flux[peak] - beside) / height < _SHARPNESS and not is_blend:
+        return slice(0)
+    # A weak line on top of a broad feature must not take that top with it.
+    base = beside if abs(height) < 0.7 * level else base
+    sign, ends = np.sign(height), []
+    floor = max(noise, min(0.1 * abs(height), 0.05 * level))
+    for step, last in ((-1, max(peak - wings, 0)), (1, min(peak + wings, len(flux) - 1))):
+        end = peak
+        while end != last and sign * (flux[end + step] - base) > floor:
+            end += step
+            # On a slope the flux stays above the base, but it stops falling where the line ends.
+            if abs(end - peak) > core and end != last and sign * (flux[end] - flux[end + step]) < floor:
+                end -= step
+                break
+        # In a trough the line's last bin may lie under the base. The next drop gives it away.
+        beyond = end + 2 * step
+        if end != last and 0 <= beyond < len(flux) and sign * (flux[end + step] - flux[beyond]) > floor:
+            end += step
+        ends.append(end)
+    return slice(ends[0], ends[1] + 1)

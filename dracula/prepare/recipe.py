@@ -1,0 +1,167 @@
+"""The preprocessing settings, and the recipe that they and their preset come to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+from dracula.core.parameters import Parameters, one_of
+from dracula.core.stored import Stored
+from dracula.prepare.rebin import bin_edges
+from dracula.prepare.transforms import Transform
+from dracula.presets.registry import PRESETS
+
+NarrowLines = Literal["remove", "keep", "smooth"]
+Window = tuple[PositiveFloat, PositiveFloat]
+MAX_POINTS = 200_000
+
+
+class PreprocessParameters(Parameters):
+    """How raw spectra become rows. A key left at None takes the preset's value, which docs/presets.md gives."""
+
+    preset: Annotated[str, one_of(PRESETS, "preset")] | None = None
+    """The science case. Unset: the one that the data point to."""
+    range: Window | None = None
+    """Centres of the first and last bins, in Å."""
+    step: PositiveFloat | None = None
+    """Bin width in Å."""
+    points: Annotated[int, Field(ge=2, le=MAX_POINTS)] | None = None
+    """Number of bins, in place of a step."""
+    spacing: Literal["linear", "log"] | None = None
+    """How `points` are spread."""
+    smooth: NonNegativeFloat | None = None
+    """Savitzky-Golay width in Å; 0 for none."""
+    narrow_lines: NarrowLines | None = None
+    """Lines far narrower than the smoothing: bridge them, leave them unsmoothed, or smooth them too, which rings."""
+    mask_spikes: bool | None = None
+    """Mask cosmic-ray spikes. Unset: True."""
+    transform: Transform | None = None
+    """What a row holds. `continuum` divides the continuum out, and `asinh` tames strong lines."""
+    continuum_width: PositiveFloat | None = None
+    """The width in Å over which the continuum is averaged."""
+    deredshift: bool | None = None
+    """Bring spectra to the rest frame, and reject those with no redshift."""
+    medium: Literal["air", "vacuum"] | None = None
+    """The grid's wavelength convention."""
+    max_gap: NonNegativeFloat | None = None
+    """Widest hole to bridge, in Å."""
+    max_edge: NonNegativeFloat | None = None
+    """How far short of either end a spectrum may stop, in Å."""
+    keep_partial: bool = False
+    """Keep spectra that cover part of the range, with NaN for the rest (for Autoencoder and empca)."""
+    min_coverage: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """The share of the range that a partial spectrum must cover."""
+    error_floor: NonNegativeFloat = 0.005
+    """Smallest σ of a bin, as a fraction of the spectrum's median flux."""
+    deredden: bool = False
+    """Remove Milky Way extinction (Fitzpatrick 1999), from the catalogue's `ebv` column."""
+    r_v: Annotated[float, Field(ge=2, le=6)] = 3.1
+    """R_V of that extinction law."""
+    mask_observed: list[Window] = Field(default=[])
+    """Observed-frame windows in Å to mask and bridge, such as telluric bands: [(6860, 6890), (7590, 7680)]."""
+    mask_rest: list[Window] = Field(default=[])
+    """Rest-frame windows in Å to mask and bridge, such as host lines: [(6540, 6590)]."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.step is not None and (self.points is not None or self.spacing == "log"):
+            raise ValueError("PREPROCESS_step gives a linear grid; leave out PREPROCESS_points and _spacing")
+        for key, windows in (
+            ("range", [self.range]),
+            ("mask_observed", self.mask_observed),
+            ("mask_rest", self.mask_rest),
+        ):
+            if any(window and window[0] >= window[1] for window in windows):
+                raise ValueError(f"PREPROCESS_{key} must run from the shorter wavelength to the longer")
+        return self
+
+    def with_preset(self, name: str) -> Self:
+        """These settings, over the named preset unless they have their own."""
+        return self.model_copy(update={"preset": self.preset or name})
+
+    def recipe(self, centres: Array | None = None) -> "Recipe":
+        """The preset, which must have been chosen, with these overrides. `centres` (Å) replaces the grid."""
+        assert self.preset is not None
+        chosen = {"mask_spikes": True, **PRESETS[self.preset].recipe, **self.model_dump(exclude_none=True)}
+        if centres is None:
+            centres = _grid(chosen, by_step=self.points is None and "step" in chosen)
+        bins = chosen["smooth"] / float(np.median(np.diff(centres)))
+        smooth_bins = 2 * int(bins / 2 + 1e-9) + 1
+        if chosen["smooth"] and not 5 <= smooth_bins <= min(len(centres), 1001):
+            raise InputError(
+                f"PREPROCESS_smooth = {chosen['smooth']:g} Å is {bins:.3g} bins; "
+                f"it must span 5 to {min(len(centres), 1001)} bins, or be 0"
+            )
+        names = Recipe.__dataclass_fields__.keys() - {"centres", "smooth_bins"}
+        return Recipe(centres, smooth_bins, **{name: chosen[name] for name in names})
+
+
+def _grid(chosen: dict[str, Any], by_step: bool) -> Array:
+    low, high = chosen["range"]
+    points = int((high - low) / chosen["step"] + 1e-9) + 1 if by_step else chosen["points"]
+    if not 2 <= points <= MAX_POINTS:
+        raise InputError(f"PREPROCESS_range and _step give {points:,} bins; the limits are 2 and {MAX_POINTS:,}")
+    if by_step:
+        return np.asarray(low + chosen["step"] * np.arange(points))
+    return np.geomspace(low, high, points) if chosen["spacing"] == "log" else np.linspace(low, high, points)
+
+
+@dataclass
+class Recipe(Stored):
+    """All that is needed to prepare a spectrum; models store it. The fields follow PreprocessParameters."""
+
+    centres: Array
+    smooth_bins: int
+    transform: Transform
+    deredshift: bool
+    medium: str
+    max_gap: float
+    max_edge: float
+    keep_partial: bool
+    min_coverage: float
+    error_floor: float
+    deredden: bool
+    r_v: float
+    mask_observed: list[Window]
+    mask_rest: list[Window]
+    narrow_lines: NarrowLines
+    mask_spikes: bool
+    continuum_width: float
+
+    def chosen_by_preset(self) -> dict[str, Any]:
+        """What a later release's preset might choose otherwise, and a folder must therefore remember."""
+        return {name: getattr(self, name) for name in ("narrow_lines", "mask_spikes", "continuum_width")}
+
+    @property
+    def continuum_bins(self) -> int:
+        """The continuum's width in bins of the usual size."""
+        return int(self.continuum_width / np.median(np.diff(self.centres))) | 1
+
+    @property
+    def n_columns(self) -> int:
+        """The length of a row."""
+        return len(self.centres) - (self.transform == "log_derivative")
+
+    @property
+    def removes_lines(self) -> bool:
+        """Whether narrow lines are bridged."""
+        return self.smooth_bins > 1 and self.narrow_lines == "remove"
+
+    @property
+    def margin(self) -> int:
+        """Bins beyond each end of the range that the smoothing can use."""
+        return self.smooth_bins // 2
+
+    @cached_property
+    def padded_centres(self) -> Array:
+        """The centres with the margins, in Å."""
+        return np.pad(self.centres, self.margin, "reflect", reflect_type="odd")
+
+    @cached_property
+    def padded_edges(self) -> Array:
+        """The edges of those bins, in Å."""
+        return bin_edges(self.padded_centres)

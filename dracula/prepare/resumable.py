@@ -1,0 +1,67 @@
+"""Preparation in parts that wait on disk: memory does not grow with their number, and a killed job goes on."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.feedback import Feedback
+from dracula.core.workers import Workers
+from dracula.data.rows import from_records, stacked
+from dracula.data.spectrum import ReadOptions
+from dracula.io.listing import Listing
+from dracula.io.model_files import load_model, save_model
+from dracula.io.replacing import plain, replacing
+from dracula.prepare.batch import prepare_entries
+from dracula.prepare.describing import rejected_table
+from dracula.prepare.recipe import Recipe
+
+
+class Parts:
+    """Those of one `job`, in a folder of that name under `root`. Any other job's are cleared away."""
+
+    def __init__(self, root: Path, job: str, listing: Listing) -> None:
+        for other in set(root.glob("*")) - {root / job}:
+            shutil.rmtree(other)
+        self._root, self._listing = root, listing
+        self._files = {root / job / f"{rows.start}.npz": rows for rows in listing.parts()}
+
+    def prepare(self, recipe: Recipe, options: ReadOptions, workers: Workers, feedback: Feedback) -> None:
+        """Make the parts that are not yet there."""
+        waiting = [path for path in self._files if not path.exists()]
+        if len(waiting) < len(self._files):
+            feedback.say(f"Resuming: {len(self._files) - len(waiting)} of {len(self._files)} parts were already done.")
+        work = partial(prepare_entries, recipe=recipe, options=options)
+        with feedback.progress("Preprocessing") as progress:
+            batches = workers.map(work, (self._listing.entries(self._files[path]) for path in waiting), len(waiting))
+            for done, (batch, path) in enumerate(zip(batches, waiting, strict=True), 1):
+                # As an array, so that reading a block of the matrix does not parse them too.
+                records = np.frombuffer(json.dumps(plain([batch.found, batch.rejected])).encode(), np.uint8)
+                with replacing(path) as scratch:
+                    save_model(
+                        scratch,
+                        {"matrix": batch.matrix, "errors": batch.errors, "flux": batch.flux, "records": records},
+                    )
+                progress(done / len(waiting))
+
+    def blocks(self, name: str) -> Iterator[Any]:
+        """Each part's "matrix", "errors" or "flux"."""
+        for path in self._files:
+            yield load_model(path, f"Delete {self._root} and run DRAC_PREPROCESS again.", only=name)[name]
+
+    def tables(self) -> tuple[Table, Table]:
+        """What was found of each kept spectrum, and the rejected."""
+        found, rejected = [], []
+        for block in self.blocks("records"):
+            kept, refused = json.loads(block.tobytes())
+            found += [from_records(kept)] if kept else []
+            rejected += refused
+        return stacked(found), rejected_table(rejected)
+
+    def clear(self) -> None:
+        shutil.rmtree(self._root)

@@ -1,0 +1,77 @@
+"""What a science case says of its spectra."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.arrays import Array
+
+Window = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A physical quantity that is read off each spectrum."""
+
+    key: str
+    """Its name in quality.json."""
+    title: str
+    """With its unit."""
+    decimals: int
+    """To round to; negative for tens."""
+    measure: Callable[[Array, Array, Table], tuple[Array, Array]]
+    """From rest wavelengths (Å), flux (rows, wavelengths) and the rows: each value, and for each NaN the reason."""
+
+
+@dataclass(frozen=True)
+class Confound:
+    """A column that clusters may merely follow."""
+
+    column: str
+    title: str
+    advice: str
+
+
+NOISE_LEVEL = Confound("snr", "S/N", 'Try leaving out noisy spectra with MASK_WHERE, say {"snr": (10, None)}.')
+
+
+@dataclass(frozen=True)
+class Preset:
+    """One science case."""
+
+    name: str
+    subject: str
+    """What its spectra are of, in the plural."""
+    recipe: Mapping[str, Any]
+    """Its values of the PREPROCESS_ keys."""
+    lines: Mapping[str, float]
+    """Where to mark each line, in Å of the rest frame."""
+    mask: Mapping[str, Any]
+    """The MASK_WHERE that DRAC_INIT suggests."""
+    mask_reason: str
+    lines_note: str = ""
+    measurements: tuple[Measurement, ...] = ()
+    confounds: tuple[Confound, ...] = field(default=(NOISE_LEVEL,))
+    divides_continuum: bool = False
+    """Whether reducers see the flux over its continuum, though the matrix keeps the continuum for the classifier."""
+
+
+def equivalent_width(key: str, title: str, line: Window, blue: Window, red: Window, *, emission: bool) -> Measurement:
+    """A line's equivalent width in Å, against a straight continuum between two bands. All are in Å."""
+
+    def measure(wavelength: Array, flux: Array, rows: Table) -> tuple[Array, Array]:
+        inside, left, right = ((wavelength >= low) & (wavelength <= high) for low, high in (line, blue, red))
+        widths = np.full(len(flux), np.nan)
+        if wavelength[0] <= blue[0] and wavelength[-1] >= red[1] and inside.any() and left.any() and right.any():
+            share = (wavelength[inside] - wavelength[left].mean()) / (
+                wavelength[right].mean() - wavelength[left].mean()
+            )
+            continuum = np.outer(flux[:, left].mean(axis=1), 1 - share) + np.outer(flux[:, right].mean(axis=1), share)
+            excess = flux[:, inside] / np.where(continuum > 0, continuum, np.nan) - 1
+            widths = excess @ np.gradient(wavelength)[inside] * (1 if emission else -1)
+        return widths, np.full(len(flux), "most have no continuum there")
+
+    return Measurement(key, f"{title} {'emission' if emission else 'absorption'} (Å)", 1, measure)

@@ -1,0 +1,31 @@
+"""Stars, on the grid of Jiang et al. 2021."""
+
+from dracula.presets.base import Preset, equivalent_width
+
+STAR = Preset(
+    name="star",
+    subject="stars",
+    recipe={
+        "range": (3800.0, 9000.0),
+        "points": 3522,
+        "spacing": "log",
+        "smooth": 0.0,
+        "transform": "median",
+        "continuum_width": 400.0,
+        "deredshift": False,
+        "medium": "vacuum",
+        "max_gap": 400.0,
+        "max_edge": 250.0,
+        "narrow_lines": "keep",
+    },
+    # Dust and flux calibration tilt a star's continuum as much as its temperature does.
+    divides_continuum=True,
+    lines={"Ca K": 3934.8, "G": 4305.0, "Hβ": 4862.7, "Mg b": 5176.7, "Na D": 5894.6, "Hα": 6564.6, "Ca II": 8544.4},
+    # The bands are the Lick system's, rounded. The resolution is the spectra's own, so these are not Lick indices.
+    measurements=(
+        equivalent_width("h_beta", "Hβ", (4848, 4878), (4828, 4848), (4878, 4893), emission=False),
+        equivalent_width("mg_b", "Mg b", (5161, 5194), (5143, 5161), (5194, 5208), emission=False),
+    ),
+    mask={"snr": (10, None)},
+    mask_reason="Noisy spectra would form a cluster of their own, so they are left out of the clusters.",
+)

@@ -1,0 +1,33 @@
+"""Supernovae of every type, and transients like them."""
+
+from dracula.presets.base import NOISE_LEVEL, Confound, Preset, equivalent_width
+
+TRANSIENT = Preset(
+    name="transient",
+    subject="supernovae of all types",
+    recipe={
+        "range": (4000.0, 7200.0),
+        "step": 10.0,
+        "spacing": "linear",
+        "smooth": 110.0,
+        # Types differ in their lines; the slope is mostly age, dust and host. A IIn's narrow lines define it.
+        "transform": "continuum_asinh",
+        "continuum_width": 1000.0,
+        "narrow_lines": "keep",
+        "deredshift": True,
+        "medium": "air",
+        "max_gap": 100.0,
+        "max_edge": 200.0,
+    },
+    lines={"Hβ": 4861.3, "Fe II": 5169.0, "He I": 5875.6, "Si II": 6355.0, "Hα": 6562.8, "O I": 7774.0},
+    lines_note="Lines are marked at rest; they absorb to the blue of that.",
+    measurements=(equivalent_width("h_alpha", "Hα", (6450, 6700), (6000, 6080), (6850, 6950), emission=True),),
+    confounds=(
+        Confound(
+            "phase", "phase", 'Transients cluster by age unless MASK_WHERE narrows it, say to {"phase": (-10, 20)}.'
+        ),
+        NOISE_LEVEL,
+    ),
+    mask={"phase": (-10, 20)},
+    mask_reason="Every type changes with age, so only spectra from around maximum light are clustered.",
+)

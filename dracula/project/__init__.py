@@ -1,0 +1,1 @@
+"""A config and its folder: steps, provenance and outputs that appear whole."""

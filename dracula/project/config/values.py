@@ -1,0 +1,184 @@
+"""A loaded config: the user's values, checked against the schema."""
+
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from dracula.analysis.indices import IndexParameters
+from dracula.core.errors import InputError
+from dracula.core.parameters import Group, Parameters, checked
+from dracula.core.workers import Workers
+from dracula.data.spectrum import ReadOptions
+from dracula.models.classifiers.parameters import ClassifyParameters
+from dracula.models.clusterers.registry import CLUSTERERS
+from dracula.models.options import FitOptions
+from dracula.models.reducers.base import ReducerParameters
+from dracula.models.reducers.registry import REDUCERS
+from dracula.models.som.parameters import SomParameters
+from dracula.prepare.recipe import PreprocessParameters
+from dracula.project.config.schema import FILE_KEYS, GROUPS, KEYS, ReconstructionParameters, Settings
+
+READ_KEYS = ("SPECTRA_FORMAT", "SPECTRA_WAVELENGTH_UNIT", "SPECTRA_FLUX_UNIT", "SPECTRA_ERRORS", "SPECTRA_COLUMNS")
+_FIT_KEYS = ("COUNT_BY", "SET_ASIDE_EXTREMES", "REDUCTION_divide_continuum")
+
+
+def nearest_key(name: str, cutoff: float = 0.0, others: tuple[str, ...] = ()) -> str | None:
+    """The real key, or one of `others`, that is most like `name`."""
+    by_lower_case = {key.lower(): key for key in (*KEYS, *others)}
+    matches = get_close_matches(name.lower(), by_lower_case, 1, cutoff)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def unknown_key(place: str, name: str) -> InputError:
+    """The error for a name that is no key."""
+    return InputError(f"{place}: {name} is not a key; did you mean {nearest_key(name)}?")
+
+
+@dataclass
+class Config:
+    """Only the methods in use have their values checked: a config may keep keys for others."""
+
+    path: Path
+    values: dict[str, Any]
+    places: dict[str, str] = field(default_factory=dict)
+    """Where each key was set, for messages."""
+    records: str = "info"
+    """The folder that holds the outputs' provenance."""
+
+    def __post_init__(self) -> None:
+        self.settings = chosen = self.group("", Settings)
+        self.preprocess = self.group("PREPROCESS", PreprocessParameters)
+        self.reducer = self.reducer_settings(chosen.REDUCTION_METHOD)
+        self.clusterer = self.group(chosen.CLUSTERING_METHOD, CLUSTERERS[chosen.CLUSTERING_METHOD])
+        self.metrics = {name: self.group(name, IndexParameters).metric for name in chosen.QUALITY_METHODS}
+        self.som = self.group("SOM", SomParameters)
+        self.reconstruction = self.group("RECONSTRUCTION", ReconstructionParameters)
+        self.classify = self.group("CLASSIFY", ClassifyParameters)
+
+    @classmethod
+    def without_a_file(cls, values: dict[str, Any]) -> "Config":
+        """For a command in the current folder, which keeps its records out of sight unless it is a project's."""
+        records = "info" if Path("info/.lock").exists() else ".dracula"
+        return cls(Path.cwd() / "config.py", values, dict.fromkeys(values, "--set"), records)
+
+    @property
+    def folder(self) -> Path:
+        """Where paths start and outputs go."""
+        return self.path.parent
+
+    @property
+    def reads_spectra(self) -> bool:
+        return bool(self.settings.CATALOG or self.settings.SPECTRA)
+
+    @property
+    def has_matrix(self) -> bool:
+        """Whether there is more than the user's own features."""
+        return self.reads_spectra or bool(self.settings.ORG_DATA)
+
+    @property
+    def has_own_clusters(self) -> bool:
+        return bool(self.settings.LABELS_DATA_EXTERNAL or self.settings.CLUSTERS_DATA_EXTERNAL)
+
+    @property
+    def fit_options(self) -> FitOptions:
+        chosen = self.settings
+        return FitOptions(
+            seed=chosen.SEED if "SEED" in self.values else None,
+            count_by=chosen.COUNT_BY,
+            set_aside_extremes=chosen.SET_ASIDE_EXTREMES,
+            divide_continuum=chosen.REDUCTION_divide_continuum,
+            h2o_url=chosen.H2O_URL,
+        )
+
+    @property
+    def fit_settings(self) -> dict[str, Any]:
+        """Those of them that are changed. The others are not recorded, so that older models stay in use."""
+        return {
+            key: value for key, value in self.picked(*_FIT_KEYS).items() if value != Settings.model_fields[key].default
+        }
+
+    @property
+    def workers(self) -> Workers:
+        return Workers(self.settings.N_JOBS, self.settings.DASK_SCHEDULER, self.settings.DASK_TIMEOUT)
+
+    @property
+    def read_options(self) -> ReadOptions:
+        if self.settings.SPECTRA_FORMAT:
+            from dracula.io.formats.specutils_files import format_names
+
+            if self.settings.SPECTRA_FORMAT not in (known := format_names()):
+                raise InputError(f"{self.place('SPECTRA_FORMAT')}: SPECTRA_FORMAT must be one of: {', '.join(known)}")
+        *given, columns = self.picked(*READ_KEYS).values()
+        return replace(ReadOptions(*given), columns=columns or {})
+
+    def group(self, prefix: str, kind: type[Group]) -> Group:
+        """The keys with a prefix, as settings of that kind."""
+
+        def title(name: str) -> str:
+            key = f"{prefix}_{name}".lstrip("_")
+            return f"{self.place(key)}: {key}" if name else str(self.path)
+
+        return checked(
+            kind, {KEYS[key][1]: value for key, value in self.values.items() if KEYS[key][0] == prefix}, title
+        )
+
+    def reducer_settings(self, method: str) -> ReducerParameters:
+        return self.group(method, REDUCERS[method].parameters)
+
+    def keyed(self, settings: Parameters) -> dict[str, Any]:
+        """Those of a group's values that a result depends on, by their full keys."""
+        prefix = next(prefix for prefix, kind in GROUPS.items() if kind is type(settings))
+        return {f"{prefix}_{name}": value for name, value in settings.effective().items()}
+
+    def picked(self, *keys: str) -> dict[str, Any]:
+        """Some general settings, by key."""
+        return {key: getattr(self.settings, key) for key in keys}
+
+    def fit_to_share(self) -> dict[str, str]:
+        """The keys that are set. A mailed report should not give away where files lie, or the addresses of servers."""
+        paths = {*FILE_KEYS, "SPECTRA", "SPECTRA_DIR"}
+        shared = {key: value for key, value in self.values.items() if key not in {"DASK_SCHEDULER", "H2O_URL"}}
+        return {key: Path(value).name if key in paths and value else repr(value) for key, value in shared.items()}
+
+    def sets(self, prefix: str) -> bool:
+        """Whether the user gave any key with this prefix."""
+        return any(KEYS[key][0] == prefix for key in self.values)
+
+    def fill(self, name: str) -> str:
+        """An output's name from `paths`, for this config."""
+        chosen = self.settings
+        parts = {"{R}": chosen.REDUCTION_METHOD, "{C}": chosen.CLUSTERING_METHOD, ".{PLOT}": chosen.PLOT_EXT}
+        for mark, text in (parts | {".{SPECTRA}": chosen.PLOT_SPEC_EXT, ".{SWEEP}": chosen.PLOT_QUA_EXT}).items():
+            name = name.replace(mark, text)
+        return name
+
+    def resolve(self, name: str) -> Path:
+        """A path from the config."""
+        return self.folder / Path(name).expanduser()
+
+    def file(self, key: str) -> Path | None:
+        """The file that a key names, which must exist; None if the key is unset."""
+        if not self.values.get(key):
+            return None
+        path = self.resolve(self.values[key])
+        if not path.is_file():
+            problem = "is a folder, not a file" if path.is_dir() else "does not exist"
+            raise InputError(f"{self.place(key)}: {key} is {path}, which {problem}; correct the path")
+        return path
+
+    def input_files(self) -> set[Path]:
+        """The config, and the files that it names. Naming prep_data's own flux or wavelengths only asks for them."""
+        follows = {"SPECTRAL_DATA_EXTERNAL", "WAVELENGTH_DATA"} if self.reads_spectra else set()
+        named = {key: self.resolve(name) for key in FILE_KEYS if isinstance(name := self.values.get(key), str) and name}
+        kept = (path for key, path in named.items() if key not in follows or path.parent != self.folder / "prep_data")
+        return {self.path, *kept}
+
+    def place(self, key: str) -> str:
+        """Where a key was set."""
+        return self.places.get(key, str(self.path))
+
+    def changed(self, values: dict[str, Any], place: str = "") -> "Config":
+        """The config with other values for some keys."""
+        places = self.places | dict.fromkeys(values, place or str(self.path))
+        return replace(self, values=self.values | values, places=places)

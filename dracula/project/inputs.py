@@ -1,0 +1,96 @@
+"""What steps depend on: each function here is an Input, or gives settings. Nothing heavy is imported."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from dracula.project.sources import (
+    errors_file,
+    features_file,
+    flux_file,
+    labels_file,
+    matrix_file,
+    preset_name,
+    rows_file,
+)
+
+if TYPE_CHECKING:
+    from dracula.project.run import Run
+    from dracula.project.step import Input, Sources
+
+
+def recipe_settings(run: Run) -> dict[str, Any]:
+    return run.config.keyed(run.config.preprocess) | {"PREPROCESS_preset": preset_name(run)}
+
+
+def layout_settings(run: Run) -> dict[str, Any]:
+    """How the matrix was made: a model remembers it."""
+    is_declared = not run.config.reads_spectra and run.config.sets("PREPROCESS")
+    return recipe_settings(run) | {"PREPROCESS_ keys given": is_declared}
+
+
+def mask_settings(run: Run) -> dict[str, Any]:
+    chosen = run.config.settings
+    return run.config.fit_settings | {
+        "REDUCTION_METHOD": None if chosen.REDUCED_DATA_EXTERNAL else chosen.REDUCTION_METHOD,
+        "MASK_WHERE": repr(dict(sorted(chosen.MASK_WHERE.items()))),
+        "MASK_ONE_PER_OBJECT": chosen.MASK_ONE_PER_OBJECT,
+    }
+
+
+def cluster_settings(run: Run) -> dict[str, Any]:
+    return mask_settings(run) | run.config.picked("CLUSTERING_METHOD", "SEED")
+
+
+def given(*keys: str) -> Input:
+    """The files that some keys name."""
+    return lambda run: {key: run.config.file(key) for key in keys}
+
+
+def made(role: str, output: str) -> Input:
+    """Another step's output."""
+    return lambda run: {role: run.output(output)}
+
+
+def matrix(run: Run) -> Sources:
+    return {"the matrix": matrix_file(run)}
+
+
+def errors(run: Run) -> Sources:
+    return {"the errors": errors_file(run, run.config.settings.REDUCTION_METHOD)}
+
+
+def features(run: Run) -> Sources:
+    return {"the feature matrix": features_file(run)}
+
+
+def flux(run: Run) -> Sources:
+    return {"the flux": flux_file(run), **given("WAVELENGTH_DATA")(run)}
+
+
+def rows(run: Run) -> Sources:
+    """Every column. A fit depends only on what it reads: see `of_rows`."""
+    chosen = run.config.settings.CATALOG_COLUMNS
+    table = {"the rows": rows_file(run), "CATALOG_COLUMNS": repr(sorted(chosen.items())) if chosen else None}
+    return table | dict(given("ORG_DATA", "KNOWN_LABELS_DATA")(run))
+
+
+def of_rows(role: str, what: str) -> Input:
+    """The "mask", the "objects", or one column. A fit that depends on no more outlasts other edits of the catalogue."""
+
+    def fingerprint(run: Run) -> Sources:
+        from dracula.project.contents import fingerprint_of
+
+        return {role: fingerprint_of(run, what)}
+
+    return fingerprint
+
+
+MASK, OBJECTS = of_rows("the mask", "mask"), of_rows("the grouping into objects", "objects")
+KNOWN_LABELS, SPLIT = of_rows("the labels", "label"), of_rows("the split", "split")
+
+
+def clusters(run: Run) -> Sources:
+    """The rows in their clusters."""
+    masks = given("MASK_DATA", "CLUSTERS_DATA_EXTERNAL")(run)
+    return {**features(run), **rows(run), **masks, "the labels": labels_file(run)}

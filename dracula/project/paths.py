@@ -1,0 +1,48 @@
+"""The outputs' names, relative to the config's folder. A matrix's has no suffix: it is .dat or .npy.
+
+A config fills in {R}, the reducer, {C}, the clusterer, and the file types of the plots.
+"""
+
+from pathlib import Path
+
+MATRIX = "prep_data/matrix"
+ERRORS = "prep_data/errors"
+FLUX = "prep_data/flux"
+WAVELENGTH = "prep_data/wavelength.dat"
+ROWS = "prep_data/rows.csv"
+FROM_FILES = "prep_data/from_files.csv"
+REJECTED = "prep_data/rejected.csv"
+FEATURES = "red_data/reduced_data_{R}"
+REDUCER = "red_data/model_{R}.npz"
+OUTLIER_SCALE = "red_data/outlier_scale_{R}.npz"
+OUTLIER_SCORES = "red_data/outlier_score_{R}"
+OUTLIERS = "red_data/outliers_{R}.csv"
+LABELS = "cl_data/clustering_{C}_label.dat"
+CENTRES = "cl_data/clustering_{C}.dat"
+PROBABILITIES = "cl_data/clustering_{C}_probability.dat"
+MEMBERS = "cl_data/members_{C}.csv"
+RULE = "cl_data/model_{C}.npz"
+CONFIDENCE = "cl_data/confidence_{C}.csv"
+WHOLE_MODEL = "info/whole_model_{R}_{C}.npz"
+QUALITY = "info/quality.json"
+COMPARISON_CASES = "comparison"
+COMPARISON_TABLE = "quality_comparison.dat"
+COMPARISON_RESULTS = "comparison/results.json"
+SOM_INDEX = "som_res/som_index.dat"
+SOM_WEIGHTS = "som_res/som_weights.dat"
+SOM_U_MATRIX = "som_res/u_matrix.dat"
+SOM_QUALITY = "som_res/som_quality.json"
+RESIDUALS = "reconstruction/residuals.csv"
+CLASSIFIER = "class_data/classifier.npz"
+METRICS = "class_data/metrics.json"
+SPLIT = "class_data/split.csv"
+PREDICTIONS = "class_data/predictions.csv"
+APPLIED = "applied/applied.csv"
+REPORT = "report.html"
+
+_TOP_LEVEL = {"plots", *(name.partition("/")[0] for key, name in list(vars().items()) if key.isupper())}
+
+
+def is_not_a_spectrum(folder: Path, path: Path) -> bool:
+    """Whether something in a config's (resolved) `folder` is the config's or an output, in a search for spectra."""
+    return path.parent == folder and (path.name in _TOP_LEVEL or path.suffix == ".py")

@@ -1,0 +1,133 @@
+"""A config and its folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dracula.analysis.quality_summary import Quality
+from dracula.core.errors import InputError
+from dracula.core.parameters import spelling_of
+from dracula.models.model import Model
+from dracula.project import contents, paths, sources
+from dracula.project.config.loader import load_config, load_som_config, plain_value
+from dracula.project.config.schema import KEYS
+from dracula.project.config.values import Config, unknown_key
+from dracula.project.provenance import locked
+from dracula.project.run import Run
+from dracula.project.step import Command
+from dracula.project.steps.export import folder_model
+from dracula.project.steps.preprocess import PREPROCESS, listed_spectra
+from dracula.project.steps.registry import COMMANDS, STEPS
+from dracula.project.terminal import Terminal
+from dracula.project.upgrade import upgrade
+from dracula.sets.spectrum_set import SpectrumSet
+
+
+class Project:
+    """The commands, from Python. It writes what they write, and hands back sets and models.
+
+    Args:
+        config: A config file, or the folder that holds config.py. With `keys`, that folder needs none.
+        quiet: Print warnings only.
+        **keys: Config keys, over the file's, as `--set` gives them.
+    """
+
+    def __init__(self, config: str | os.PathLike[str] = "config.py", *, quiet: bool = False, **keys: Any) -> None:
+        path = Path(config).absolute()
+        self._path, self._quiet = path / "config.py" if path.is_dir() else path, quiet
+        if unknown := keys.keys() - KEYS.keys():
+            raise unknown_key("Project", unknown.pop())
+        self._keys = {key: plain_value(value) for key, value in keys.items()}
+        self._config()
+
+    def _config(self, for_som: bool = False) -> Config:
+        """Read anew each time, since a notebook outlasts edits to the file."""
+        if self._keys and not self._path.exists():
+            return Config(self._path, self._keys)
+        config = load_som_config(self._path) if for_som else load_config(self._path)
+        return config.changed(self._keys, "Project")
+
+    def run(self, *commands: str, **flags: Any) -> None:
+        """Run commands, one after another.
+
+        Args:
+            *commands: Their names, with or without "DRAC_" and in any case. With none, DRAC_ALL.
+            **flags: A command's flags by their long names, such as `inputs=["new.dat"], redshift=0.02` for "apply".
+        """
+        for name in commands or ["ALL"]:
+            command = COMMANDS[spelling_of("DRAC_" + name.upper().removeprefix("DRAC_"), COMMANDS, "command")]
+            known = [names[-1].lstrip("-").replace("-", "_") for names, _ in command.flags]
+            if unknown := flags.keys() - set(known):
+                raise InputError(
+                    f"{command.name} has no flag {unknown.pop()!r}; its flags are: {', '.join(known) or 'none'}"
+                )
+            run_command(command, self._config(command.reads_som_config), Terminal(self._quiet), flags)
+
+    @property
+    def spectra(self) -> SpectrumSet:
+        """What DRAC_PREPROCESS made, or the config's ready matrix."""
+        with opened(self._config(), Terminal(quiet=True)) as run:
+            found = replace(contents.spectra(run), errors=contents.errors(run, "Autoencoder"))
+            if sources.prepared(run, paths.FLUX):
+                found.flux = contents.matrix(run, paths.FLUX)
+            if sources.prepared(run, paths.REJECTED):
+                found.rejected = contents.table(run, paths.REJECTED, "reason")
+            return found
+
+    @property
+    def model(self) -> Model:
+        """The folder's clusters and classifier, as DRAC_EXPORT would write them, but with all the rows' columns."""
+        with opened(self._config(), Terminal(quiet=True), models_only=True) as run:
+            if run.config.settings.REDUCED_DATA_EXTERNAL:
+                return contents.model(run)
+            model = folder_model(run)
+            with suppress(InputError):
+                if model.grouping:
+                    model.grouping, model.training_matrix = contents.grouping(run), contents.spectra(run).matrix
+            return model
+
+    @property
+    def quality(self) -> Quality:
+        """What DRAC_QUALITY found. It is run now unless it is up to date."""
+        with opened(self._config(), Terminal(quiet=True)) as run:
+            figures = contents.json(run, paths.QUALITY)
+            return Quality(
+                figures, contents.table(run, paths.CONFIDENCE, "confidence") if figures["stability"] else None
+            )
+
+
+@contextmanager
+def opened(config: Config, terminal: Terminal, *, models_only: bool = False) -> Iterator[Run]:
+    """Hold the config's folder for one command."""
+    with locked(config.folder / config.records):
+        run = Run(config, terminal, STEPS)
+        run.trusts_prepared = models_only
+        run.workspaces["out"].recover()
+        upgrade(run)
+        if models_only and config.reads_spectra:
+            _take_in_new_columns(run)
+        yield run
+
+
+def _take_in_new_columns(run: Run) -> None:
+    """Bring rows.csv up to date with a catalogue that still lists the same spectra, without a look at those."""
+    with suppress(InputError):
+        if run.config.settings.CATALOG and run.record(paths.ROWS).get("inputs", {}).get(
+            "the list of spectra"
+        ) == listed_spectra(run):
+            run.relist(PREPROCESS, over_edits=False)
+
+
+def run_command(command: Command, config: Config, terminal: Terminal, flags: dict[str, Any]) -> None:
+    """Run a command's own function, or else its steps."""
+    with opened(config, terminal, models_only=command.uses_models_only) as run:
+        if command.function:
+            command.function(run, **flags)
+        steps = [step for step in STEPS if command in (step.command, step.also_in)]
+        for step in steps[1:]:
+            run.check_outputs(step)
+        for step in (step for step in steps if step.possible(run)):
+            run.execute(step, **(flags if step.command.flags else {}))

@@ -1,0 +1,184 @@
+"""What each output was made from, and whether that still holds."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from dracula import __version__
+from dracula.core.errors import InputError
+from dracula.io.migrations import FORMAT_VERSION
+from dracula.io.replacing import plain, write_json
+from dracula.project.atomic import Change
+from dracula.project.edits import Edits, Inputs
+from dracula.project.fingerprints import Fingerprints
+
+_LIBRARIES = ("numpy", "scipy", "sklearn", "jax", "optax", "astropy", "matplotlib", "pyarrow", "h2o", "specutils")
+Record = dict[str, Any]
+
+
+@dataclass
+class Stage:
+    """A step as the config now calls for it."""
+
+    name: str
+    command: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    inputs: Inputs = field(default_factory=dict)
+
+
+class Workspace:
+    """A folder of outputs, with their records. No step may write over the `protected` files."""
+
+    def __init__(self, root: Path, info: str, say: Callable[[str], None], protected: Collection[Path] = ()) -> None:
+        self.root, self._info, self._say, self._protected = root, info, say, protected
+        self.fingerprints = Fingerprints(root / info / ".fingerprints")
+        self._edits = Edits(root / info / ".edits")
+
+    def recover(self) -> None:
+        """Finish whatever a killed command left. The folder must be held."""
+        for journal in (self.root / self._info).glob(".pending_*"):
+            Change.recover(self.root, journal)
+
+    def record(self, name: str) -> Record:
+        """The record of a stage's last run; empty if there is none."""
+        if not (path := self.root / self._info / f"{name}.json").exists():
+            return {}
+        with suppress(ValueError):
+            record = json.loads(path.read_text(encoding="utf-8"))
+            if isinstance(record, dict) and {"settings", "inputs", "outputs", "details"} <= record.keys():
+                return record
+        raise InputError(f"{path} is damaged; delete it and run the step again")
+
+    def records(self) -> dict[str, Record]:
+        found = {}
+        for path in (self.root / self._info).glob("[!.]*.json"):
+            with suppress(InputError):
+                found[path.stem] = self.record(path.stem)
+        return found
+
+    def locate(self, stage_name: str, name: str) -> Path:
+        """The path of an output. A name with no suffix is a matrix, in text or .npy."""
+        if Path(name).suffix:
+            return self.root / name
+        binary, text = self.root / f"{name}.npy", self.root / f"{name}.dat"
+        recorded = f"{name}.npy" in self.record(stage_name).get("outputs", {})
+        return binary if binary.exists() and (recorded or not text.exists()) else text
+
+    def is_ours(self, stage_name: str, path: Path) -> bool:
+        """Whether a file is exactly what the stage last wrote there."""
+        recorded = self.record(stage_name).get("outputs", {}).get(path.relative_to(self.root).as_posix())
+        return recorded is not None and recorded == self.fingerprints.of(path)
+
+    def why_stale(self, stage: Stage, path: Path, *, check_inputs: bool = True) -> str | None:
+        """Why an output no longer follows from the config; None if it does."""
+        if (content := self.fingerprints.of(path)) is None:
+            return "has not been made yet"
+        record, is_ours = self.record(stage.name), self.is_ours(stage.name, path)
+        if not is_ours and _is_damaged(path):
+            return "is damaged, or is not the one that was written here"
+        settings, before = plain(stage.settings), record.get("settings", {})
+        if record and (key := next((key for key in settings | before if settings.get(key) != before.get(key)), None)):
+            return f"was made with other settings ({key} was {before.get(key)!r}, and is now {settings.get(key)!r})"
+        if not check_inputs:
+            return None
+        inputs = record.get("inputs", {})
+        if not is_ours:
+            ours = {one for other in self.records().values() for one in other["outputs"].values()}
+            inputs = self._edits.inputs_of(
+                path.relative_to(self.root).as_posix(), content, record.get("inputs"), stage.inputs, ours
+            )
+        changed = (role for role in stage.inputs | inputs if stage.inputs.get(role) != inputs.get(role))
+        return next((f"was made from other inputs ({role} changed)" for role in changed), None)
+
+    def is_current(self, stage: Stage, main: Path) -> bool:
+        """Whether running a stage again would add nothing, or would only displace the user's own `main` output."""
+        if main.exists() and not self.is_ours(stage.name, main):
+            return self.why_stale(stage, main) is None
+        outputs = [self.root / name for name in self.record(stage.name).get("outputs", {})]
+        return main in outputs and not any(self.why_stale(stage, path) for path in outputs)
+
+    def refuse_input(self, path: Path) -> None:
+        if path.exists() and any(other.exists() and path.samefile(other) for other in self._protected):
+            raise InputError(f"{path} is one of your inputs, and this step would write over it; move it elsewhere")
+
+    @contextmanager
+    def publish(self, stage: Stage, amending: Record | None = None) -> Iterator[tuple[Change, Record]]:
+        """Write a stage's outputs and its record, as one change. `amending` a record leaves its other outputs be."""
+        change, started = Change(self.root, self.root / self._info / f".pending_{stage.name}"), time.monotonic()
+        record = amending or {"format_version": FORMAT_VERSION, **vars(stage), "outputs": {}, "details": {}}
+        try:
+            yield change, record
+            earlier = self.record(stage.name).get("outputs", {})
+            record["outputs"] |= {name: self.fingerprints.of(change.scratch(name)) for name in change.names}
+            if not amending:
+                now, seconds = datetime.now(UTC).isoformat(timespec="seconds"), round(time.monotonic() - started, 2)
+                record |= {"time": now, "seconds": seconds, "versions": versions()}
+            found = {name: self.fingerprints.of(self.root / name) for name in (*earlier, *change.names)}
+            outdated = [name for name in earlier if name not in record["outputs"] and found[name] == earlier[name]]
+            for name in (*change.names, *outdated):
+                self.refuse_input(self.root / name)
+            theirs = [
+                name for name in change.names if found[name] not in {None, record["outputs"][name], earlier.get(name)}
+            ]
+            keep_as = {name: _unused_name(self.root / name) for name in theirs}
+            self.tie_edits()
+            write_json(change.scratch(f"{self._info}/{stage.name}.json"), record)
+            change.commit(outdated, keep_as)
+        finally:
+            change.close()
+        for name, kept in keep_as.items():
+            self._say(f"Your own {name} is kept as {kept}.")
+
+    def tie_edits(self) -> None:
+        """Tie each output that the user has edited to the inputs that it was made from."""
+        for record in self.records().values():
+            for name, written in record["outputs"].items():
+                if (content := self.fingerprints.of(self.root / name)) and content != written:
+                    self._edits.tie(name, content, record["inputs"])
+
+
+def _is_damaged(path: Path) -> bool:
+    """Nobody edits a model, or means to leave a file empty or its JSON cut short."""
+    with suppress(ValueError):
+        return (
+            path.suffix == ".npz"
+            or not path.stat().st_size
+            or (path.suffix == ".json" and json.loads(path.read_bytes()) is None)
+        )
+    return True
+
+
+def _unused_name(path: Path) -> str:
+    names = (path.with_stem(f"{path.stem}.yours{number if number > 1 else ''}") for number in count(1))
+    return next(name for name in names if not name.exists()).name
+
+
+def versions() -> dict[str, str]:
+    """Of DRACULA, Python and the libraries in use."""
+    loaded = {name: str(getattr(sys.modules[name], "__version__", "")) for name in _LIBRARIES if name in sys.modules}
+    return {"dracula": __version__, "python": sys.version.split()[0], **loaded}
+
+
+@contextmanager
+def locked(records: Path) -> Iterator[None]:
+    """Hold the folder whose `records` these are, for one run. The lock ends with the process, however that ends."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(records / ".lock")
+    try:
+        lock.acquire(timeout=0.5)
+    except Timeout:
+        raise InputError(
+            f"another DRACULA command is running in {records.parent}; wait for it, or use another folder"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()

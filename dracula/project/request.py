@@ -1,0 +1,135 @@
+"""The INPUT of DRAC_APPLY and DRAC_CLASSIFY. Paths are relative to the current folder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+from dracula.core.workers import on_threads
+from dracula.io.listing import Listing
+from dracula.models import new_spectra
+from dracula.models.model import Model
+from dracula.models.new_spectra import FilesPart, Part
+from dracula.project import contents, paths, sources
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.sets.layout import Layout
+from dracula.sets.sources import FILES_PER_WORKER
+from dracula.sets.spectrum_set import SpectrumSet
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Request:
+    """What the command line asked for."""
+
+    run: Run
+    out: Outputs
+    inputs: Sequence[str] = ()
+    catalog: str | None = None
+    matrix: str | None = None
+    errors: str | None = None
+    redshift: float | None = None
+    rest_frame: bool = False
+    phase: float | None = None
+
+    def __post_init__(self) -> None:
+        self.inputs = [str(name) for name in ([self.inputs] if isinstance(self.inputs, str | Path) else self.inputs)]
+        if not (self.inputs or self.catalog or self.matrix):
+            raise InputError("there is no input; give spectrum files or folders, --catalog FILE or --matrix FILE")
+        self._given: dict[str, object] = {
+            "redshift": self.redshift,
+            "rest_frame": self.rest_frame or None,
+            "phase": self.phase,
+        }
+        self.out.record["settings"] = self._given
+        for name in filter(None, (*self.inputs[:1000], self.catalog, self.matrix, self.errors)):
+            _note_input(self.run, self.out, Path(name))
+
+    def parts(self, layout: Layout, *, takes_gaps: bool = False, needs_errors: bool = False) -> list[Part]:
+        """The inputs in pieces, once it is known that a model with this layout can take them."""
+        matrices = [name for name in self.inputs if not layout.recipe or name.endswith(".npy")]
+        names, matrices = (
+            [name for name in self.inputs if name not in matrices],
+            [*matrices, *filter(None, [self.matrix])],
+        )
+        if self.errors and len(matrices) != 1:
+            raise InputError("--errors goes with exactly one matrix")
+        errors = self.errors or (self._training_errors(matrices) if needs_errors and matrices else None)
+        parts: list[Part] = [
+            part for name in matrices for part in new_spectra.matrix_in_parts(name, errors, layout, self._given)
+        ]
+        for files in self._listings(names):
+            files, options = files.with_values(**self._given), self.run.config.read_options
+            parts += new_spectra.files_in_parts(files, layout, options, takes_gaps=takes_gaps)
+            if layout.preset:
+                self.run.terminal.say_once(
+                    f"Preset: {layout.preset.name}, for {layout.preset.subject} (the model's own)."
+                )
+        return parts
+
+    def _training_errors(self, matrices: list[str]) -> str | None:
+        """A model trained with errors gives other features without them. The training matrix's own are known."""
+        with suppress(InputError):
+            path = sources.errors_file(self.run, self.run.config.settings.REDUCTION_METHOD)
+            if path and [Path(name).resolve() for name in matrices] == [sources.matrix_file(self.run).resolve()]:
+                return str(path)
+        self.run.terminal.warn("the model was trained with errors, and this matrix has none; give them with --errors.")
+        return None
+
+    def _listings(self, names: list[str]) -> Iterator[Listing]:
+        config, settings = self.run.config, self.run.config.settings
+        if names:
+            files = sources.named_spectra(self.run, names, Path.cwd())
+            is_listed = settings.CATALOG and config.resolve(settings.CATALOG).exists()
+            yield files.with_rows_from(sources.listing(self.run)) if is_listed else files
+        if self.catalog:
+            files = Listing.of_catalog(Path(self.catalog), columns=settings.CATALOG_COLUMNS)
+            self.run.terminal.say_once(*files.table.meta["notes"])
+            if settings.SPECTRA_DIR and not Path(next(files.paths())).exists():
+                files.folder = config.resolve(settings.SPECTRA_DIR)
+            yield files
+
+    def process(self, parts: list[Part], use: Callable[[SpectrumSet], Result], title: str) -> Iterator[Result]:
+        """`use` on each part's spectra, in order.
+
+        On Dask the workers do it all. Locally they only read files: the networks already use every core.
+        """
+        workers = self.run.config.workers
+        if workers.scheduler:
+            results = workers.map(partial(_load_then, use), parts, len(parts))
+        else:
+            n_files = sum(len(part.listing.table) for part in parts if isinstance(part, FilesPart))
+            results = on_threads(use, workers.map(new_spectra.load, parts, n_files // FILES_PER_WORKER))
+        with self.run.terminal.progress(title) as progress:
+            for done, result in enumerate(results, 1):
+                progress(done / len(parts))
+                yield result
+
+
+def _load_then(use: Callable[[SpectrumSet], Result], part: Part) -> Result:
+    return use(part.load())
+
+
+def _note_input(run: Run, out: Outputs, path: Path) -> None:
+    run.protected.add(path.absolute())
+    out.record["inputs"] = out.record["inputs"] | {str(path): run.fingerprints.of(path)}
+
+
+def open_model(run: Run, out: Outputs, path: Path) -> Model:
+    """The model that --model names."""
+    _note_input(run, out, Path(path))
+    return Model.load(path)
+
+
+def folder_matrix(run: Run) -> Array | None:
+    """The matrix that the folder's reducer was trained on, if it is still there."""
+    with suppress(InputError):
+        run.output(paths.FEATURES)
+        return contents.spectra(run).matrix
+    return None

@@ -1,0 +1,158 @@
+"""One command's config and folder: it runs steps, and hands out their outputs once it knows them to be current."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from dracula.core.errors import InputError
+from dracula.project import paths
+from dracula.project.atomic import require_writable
+from dracula.project.config.values import Config
+from dracula.project.edits import Inputs
+from dracula.project.fingerprints import of_value
+from dracula.project.outputs import Outputs
+from dracula.project.provenance import Record, Stage, Workspace
+from dracula.project.step import Input, Step
+from dracula.project.terminal import Terminal
+
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+
+
+def until_outputs_change(
+    function: Callable[Concatenate["Run", Arguments], Result],
+) -> Callable[Concatenate["Run", Arguments], Result]:
+    """Remember what a function of the run gives, until a step writes something."""
+
+    @wraps(function)
+    def remembered(run: "Run", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if (key := (function, args, *kwargs.items())) not in run.derived:
+            result = function(run, *args, **kwargs)
+            run.derived[key] = result
+        return cast(Result, run.derived[key])
+
+    return remembered
+
+
+class Run:
+    """Outputs go to the config's folder, but for a sweep's case, which has its own for some `scopes`."""
+
+    def __init__(self, config: Config, terminal: Terminal, steps: Sequence[Step], **scopes: Path | None) -> None:
+        self.config, self.terminal, self.steps = config, terminal, steps
+        self.protected = config.input_files()
+        roots = {scope: scopes.get(scope) or config.folder for scope in ("prepared", "reduced", "out")}
+        spaces = {root: Workspace(root, config.records, terminal.say, self.protected) for root in set(roots.values())}
+        self.workspaces = {scope: spaces[root] for scope, root in roots.items()}
+        self.fingerprints = self.workspaces["prepared"].fingerprints
+        self.trusts_prepared = False
+        """Whether prep_data/ is taken as it stands, with no look at the raw spectra or the catalogue."""
+        self.lasting: dict[Any, Any] = {}
+        """What is slow to work out and cannot change during the command."""
+        self.derived: dict[Any, Any] = {}
+
+    def maker(self, output: str) -> Step:
+        return next(step for step in self.steps if output in step.outputs)
+
+    def _place(self, step: Step) -> tuple[Workspace, str]:
+        return self.workspaces[step.scope], self.config.fill(step.name)
+
+    def record(self, output: str) -> Record:
+        """Of the last run of the step that makes an output; empty if there was none."""
+        workspace, name = self._place(self.maker(output))
+        return workspace.record(name)
+
+    def locate(self, output: str) -> Path:
+        """Where an output is or would be, current or not."""
+        workspace, name = self._place(self.maker(output))
+        return workspace.locate(name, self.config.fill(output))
+
+    def is_ours(self, output: str) -> bool:
+        """Whether an output is exactly what its step wrote, current or not."""
+        workspace, name = self._place(self.maker(output))
+        return workspace.is_ours(name, self.locate(output))
+
+    def fingerprinted(self, inputs: Sequence[Input]) -> Inputs:
+        sources = {role: source for one in inputs for role, source in one(self).items() if source is not None}
+        return {role: self.fingerprints.of(one) if isinstance(one, Path) else one for role, one in sources.items()}
+
+    @until_outputs_change
+    def stage(self, step: Step, check_inputs: bool = True) -> Stage:
+        inputs = self.fingerprinted(step.inputs if check_inputs else ())
+        return Stage(self._place(step)[1], step.command.name, step.settings(self), inputs)
+
+    def why_stale(self, output: str, *, check_inputs: bool = True) -> str | None:
+        stage = self.stage(step := self.maker(output), check_inputs)
+        return self.workspaces[step.scope].why_stale(stage, self.locate(output), check_inputs=check_inputs)
+
+    @until_outputs_change
+    def output(self, output: str, *, check_inputs: bool = True) -> Path:
+        """The path of an output that follows from the config, or is the user's own. Else, the command to run."""
+        step = self.maker(output)
+        check_inputs = check_inputs and not (self.trusts_prepared and step.scope == "prepared")
+        reason = self.why_stale(output, check_inputs=check_inputs)
+        if reason and step.on_demand:
+            self.execute(step)
+        elif not reason and check_inputs and step.listing and step.listing.output == output:
+            reason = self.relist(step, over_edits=False)
+        shown = self.locate(output).relative_to(self.config.folder)
+        if reason and not step.on_demand:
+            raise InputError(f"{shown} {reason}; run {step.command.name}")
+        if not self.is_ours(output):
+            self.terminal.say_once(f"{shown} is not what {step.command.name} wrote, so it is taken as your own.")
+        return self.locate(output)
+
+    def is_current(self, step: Step) -> bool:
+        return self.workspaces[step.scope].is_current(self.stage(step), self.locate(step.outputs[0]))
+
+    def ensure(self, step: Step) -> None:
+        if not self.is_current(step):
+            self.execute(step)
+
+    def check_outputs(self, step: Step) -> None:
+        """Refuse, before any work, to write over an input or where nothing can be written."""
+        for output in step.outputs:
+            self.workspaces[step.scope].refuse_input(self.locate(output))
+        require_writable(self.locate(step.outputs[0]))
+
+    def execute(self, step: Step, **flags: Any) -> None:
+        stage = self.stage(step)
+        self.check_outputs(step)
+        with self.publishing(stage, step.scope) as out:
+            if step.listing:
+                out.record["listed"] = self.fingerprinted(step.listing.inputs)
+            step.function(self, out, **flags)
+
+    def relist(self, step: Step, *, over_edits: bool = True) -> str | None:
+        """Rewrite a current step's listing if the rows' columns have changed, or say why that cannot be done."""
+        if not (listing := step.listing) or not (record := self.record(listing.output)):
+            return None
+        if record.get("listed") == (now := self.fingerprinted(listing.inputs)):
+            return None
+        if not (over_edits or self.is_ours(listing.output)):
+            return "was edited, and what it was made from has changed since"
+        table = listing.table(self)
+        with self.publishing(self.stage(step, False), step.scope, record | {"listed": now}) as out:
+            out.table(listing.output, table)
+        return None
+
+    @contextmanager
+    def publishing(self, stage: Stage, scope: str = "out", amending: Record | None = None) -> Iterator[Outputs]:
+        """Outputs to fill, which then appear together."""
+        with self.workspaces[scope].publish(stage, amending) as (change, record):
+            out = Outputs(self.config, self.terminal, change, record)
+            yield out
+        self.derived.clear()
+        if names := [name for name in change.names[:-1] if name != self.config.fill(paths.WHOLE_MODEL)]:
+            self.terminal.wrote(names)
+        if out.to_show:
+            self.terminal.show(out.to_show)
+
+    @contextmanager
+    def publishing_apart(self, path: Path, command: str) -> Iterator[Path]:
+        """Where to write a file that the user named. One of their own in its place is kept, as any output's is."""
+        target, folder = path.absolute(), self.config.folder
+        name = (target.relative_to(folder) if target.is_relative_to(folder) else target).as_posix()
+        with self.publishing(Stage(f"file_{of_value(name)[:12]}", command)) as out:
+            yield out.change.scratch(name)

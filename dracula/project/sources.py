@@ -1,0 +1,118 @@
+"""Which file holds each thing, the user's or a step's. Nothing heavy is imported."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dracula.core.errors import InputError
+from dracula.project import paths
+
+if TYPE_CHECKING:
+    from dracula.io.listing import Listing
+    from dracula.project.run import Run
+
+
+def listing(run: Run) -> Listing:
+    """The spectra that CATALOG or SPECTRA names."""
+    from dracula.io.listing import Listing
+
+    config, settings = run.config, run.config.settings
+    if "listing" not in run.lasting:
+        folder = config.resolve(settings.SPECTRA_DIR) if settings.SPECTRA_DIR else None
+        if catalog := config.file("CATALOG"):
+            run.lasting["listing"] = Listing.of_catalog(catalog, folder, settings.CATALOG_COLUMNS)
+        elif settings.SPECTRA:
+            run.lasting["listing"] = named_spectra(run, [settings.SPECTRA], folder or config.folder)
+        else:
+            raise InputError(f"{config.path}: there is no input; set CATALOG, SPECTRA or ORG_DATA")
+    found: Listing = run.lasting["listing"]
+    run.terminal.say_once(*found.table.meta.get("notes", ()))
+    return found
+
+
+def named_spectra(run: Run, names: list[str], folder: Path) -> Listing:
+    """Files, folders and globs, without the project's own files."""
+    from dracula.io.listing import Listing
+
+    return Listing.of(names, folder, partial(paths.is_not_a_spectrum, run.config.folder.resolve()))
+
+
+def preset_name(run: Run) -> str | None:
+    """The config's preset, or the one that the data pointed to when they were prepared."""
+    if run.config.preprocess.preset or not run.config.reads_spectra:
+        return run.config.preprocess.preset
+    record = run.record(paths.MATRIX)
+    return None if not record or record["details"].get("preset_given") else str(record["settings"]["PREPROCESS_preset"])
+
+
+def matrix_file(run: Run) -> Path:
+    return run.config.file("ORG_DATA") or run.output(paths.MATRIX)
+
+
+def matrix_is_prepared(run: Run) -> bool:
+    """Whether the matrix is what DRAC_PREPROCESS wrote, untouched."""
+    return run.config.reads_spectra and bool(matrix_file(run)) and run.is_ours(paths.MATRIX)
+
+
+def prepared(run: Run, output: str) -> Path | None:
+    """An output of DRAC_PREPROCESS; None where there is none, as when the user's own tool made the matrix."""
+    exists = run.config.reads_spectra and (matrix_is_prepared(run) or run.locate(output).exists())
+    return run.output(output) if exists else None
+
+
+def errors_file(run: Run, method: str) -> Path | None:
+    """The σ that a reducer is to use."""
+    from dracula.models.reducers.registry import REDUCERS
+
+    config = run.config
+    if not REDUCERS[method].weighted:
+        return None
+    if method == "empca" and (own := config.file("empca_errors_file") or config.file("empca_data_errors_file")):
+        return own
+    if not config.reads_spectra:
+        return config.file("ERRORS_DATA")
+    if not matrix_is_prepared(run) and (not run.locate(paths.ERRORS).exists() or run.is_ours(paths.ERRORS)):
+        run.terminal.say_once("The errors from DRAC_PREPROCESS are not those of your own matrix, so none are used.")
+        return None
+    return run.output(paths.ERRORS)
+
+
+def rows_file(run: Run) -> Path | None:
+    return prepared(run, paths.ROWS) or run.config.file("CATALOG") or run.config.file("ROWS_DATA")
+
+
+def features_file(run: Run) -> Path:
+    return run.config.file("REDUCED_DATA_EXTERNAL") or run.output(paths.FEATURES)
+
+
+def has_reducer(run: Run) -> bool:
+    """Whether the features are the ones that a reducer gave."""
+    return not run.config.settings.REDUCED_DATA_EXTERNAL and bool(features_file(run)) and run.is_ours(paths.FEATURES)
+
+
+def labels_file(run: Run) -> Path | None:
+    """None where the labels follow from the user's own centres."""
+    return run.config.file("LABELS_DATA_EXTERNAL") if run.config.has_own_clusters else run.output(paths.LABELS)
+
+
+def labels_are_fitted(run: Run) -> bool:
+    return not run.config.has_own_clusters and bool(labels_file(run)) and run.is_ours(paths.LABELS)
+
+
+def flux_file(run: Run) -> Path | None:
+    """What spectra are drawn from."""
+    stored = run.config.file("SPECTRAL_DATA_EXTERNAL") or prepared(run, paths.FLUX)
+    return stored or (matrix_file(run) if run.config.has_matrix else None)
+
+
+def wants_classifier(run: Run) -> bool:
+    return run.config.sets("CLASSIFY") or bool(run.record(paths.CLASSIFIER))
+
+
+def wants_clusters(run: Run) -> bool:
+    """A classifier's config does only if it names a part of that chain."""
+    config = run.config
+    named = any(key.startswith(("REDUC", "CLUSTER", "MASK_", "LABELS_")) for key in config.values)
+    return not wants_classifier(run) or named or config.sets("Autoencoder") or config.sets("KMeans")

@@ -1,0 +1,127 @@
+"""DRAC_APPLY and DRAC_CLASSIFY: new spectra through a saved model, with no refit."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dracula.project import paths
+from dracula.project.step import Command, Step, between, flag, switch
+from dracula.project.steps.clustering import whole_model
+
+if TYPE_CHECKING:
+    from dracula.project.outputs import Outputs
+    from dracula.project.run import Run
+
+
+_SHOWN_ON_SCREEN = 20
+_PART_ROWS = 200_000
+_APPLY_REJECTED, _CLASSIFY_REJECTED = "applied/rejected.csv", "class_data/rejected.csv"
+_INPUT = (
+    flag("inputs", nargs="*", metavar="INPUT", help="spectrum files or folders"),
+    flag("--model", type=Path, metavar="FILE", help="a model from DRAC_EXPORT; no config is then needed"),
+    flag("--catalog", metavar="FILE", help="a catalogue of the files, with their redshifts"),
+    flag("--matrix", metavar="FILE", help="a ready matrix on the model's grid"),
+    flag("--redshift", type=between(-0.02, 15), metavar="Z", help="the redshift of every input"),
+    switch("--rest-frame", help="the inputs are already in the rest frame"),
+)
+
+
+def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50, **flags: Any) -> None:
+    import re
+    from functools import partial
+
+    from dracula.data.rows import texts
+    from dracula.io.tables import write_table_parts
+    from dracula.models import placing
+    from dracula.prepare.describing import report_rejections
+    from dracula.project.request import Request, folder_matrix, open_model
+
+    request = Request(run, out, **flags)
+    found = open_model(run, out, model) if model else whole_model(run)
+    reduction = found.require_reduction()
+    work = partial(placing.reduce_new, reduction, found.outlier_scale, plots)
+    parts = request.parts(reduction.layout, takes_gaps=reduction.reducer.weighted, needs_errors=reduction.uses_errors)
+    reduced = placing.gathered(request.process(parts, work, "Applying"), plots)
+    report_rejections(run.terminal, count := len(reduced.rows), reduced.rejected, _APPLY_REJECTED)
+    lines = partial(placing.applied_table, reduction, found.grouping, reduced)
+    first, flags_given = lines(slice(_SHOWN_ON_SCREEN)), []
+
+    def tables() -> Any:
+        for start in range(0, count, _PART_ROWS):
+            yield (table := lines(slice(start, start + _PART_ROWS)))
+            flags_given.append((texts(table, "flag") != "").sum() if found.grouping else 0)
+
+    write_table_parts(out.path(paths.APPLIED), first.colnames, tables())
+    out.table(_APPLY_REJECTED, reduced.rejected)
+    if reduced.strangest:
+        from dracula.plots.flux import applied_row
+
+        if not (model or reduction.reducer.reconstructs):
+            found.training_matrix = folder_matrix(run)
+        for (row, values), line in zip(reduced.strangest.items(), lines(list(reduced.strangest)), strict=True):
+            stem = re.sub(r"[^\w.+-]", "_", Path(line["file"]).stem)[:80]
+            out.figures({f"applied/plots/{row + 1}_{stem}.{{PLOT}}": applied_row(found, line, values)})
+    run.terminal.table(placing.overview(first))
+    run.terminal.say(f"{sum(flags_given):,} of {count:,} flagged. The {len(reduced.strangest)} strangest are plotted.")
+
+
+def _classify(run: Run, out: Outputs, *, model: Path | None = None, **flags: Any) -> None:
+    from collections import Counter
+
+    from dracula.data.rows import stacked
+    from dracula.io.tables import write_table_parts
+    from dracula.prepare.describing import report_rejections
+    from dracula.project import contents
+    from dracula.project.request import Request, open_model
+
+    request = Request(run, out, **flags)
+    found = (
+        open_model(run, out, model).require_classifier()
+        if model
+        else contents.model_part(run, paths.CLASSIFIER, check_inputs=False)
+    )
+    counts: Counter[tuple[str, bool]] = Counter()
+    rejected = []
+
+    def tables() -> Any:
+        for table, refused in request.process(request.parts(found.layout), found.predict, "Classifying"):
+            rejected.append(refused)
+            counts.update(zip(table["predicted"].tolist(), map(bool, table["flag"]), strict=True) if len(table) else ())
+            yield table
+
+    write_table_parts(out.path(paths.PREDICTIONS), found.columns, tables())
+    report_rejections(run.terminal, counts.total(), stacked(rejected), _CLASSIFY_REJECTED)
+    out.table(_CLASSIFY_REJECTED, stacked(rejected))
+    by_class = [(name, counts[name, False] + counts[name, True], counts[name, True]) for name in found.classes]
+    run.terminal.table((("class", "spectra", "of which flagged"), by_class))
+    if flagged := sum(line[2] for line in by_class):
+        run.terminal.warn(f"{flagged:,} flagged as unlike the training spectra; their classes mean little.")
+
+
+APPLY = Step(
+    "apply",
+    Command(
+        "DRAC_APPLY",
+        "Put new spectra through the saved preprocessing, reducer and clusters, in applied/.",
+        (
+            *_INPUT,
+            flag("--errors", metavar="FILE", help="the σ of that matrix"),
+            flag("--phase", type=between(-1e4, 1e4), metavar="DAYS", help="the phase of every input, if it is known"),
+            flag(
+                "--plots", type=between(0, 1e9, int), default=50, metavar="N", help="plot the N strangest (default: 50)"
+            ),
+        ),
+        uses_models_only=True,
+    ),
+    _apply,
+    inputs=(),
+    outputs=(paths.APPLIED, _APPLY_REJECTED),
+)
+CLASSIFY = Step(
+    "classify",
+    Command("DRAC_CLASSIFY", "Classify new spectra, in class_data/predictions.csv.", _INPUT, uses_models_only=True),
+    _classify,
+    inputs=(),
+    outputs=(paths.PREDICTIONS, _CLASSIFY_REJECTED),
+)

@@ -1,0 +1,128 @@
+"""DRAC_CLUSTERING: the masked features to cl_data/, and the whole model that new spectra go through."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dracula.core.errors import InputError, located
+from dracula.project import inputs, paths, sources
+from dracula.project.step import Command, Listing, Sources, Step
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+    from dracula.models.model import Model
+    from dracula.project.outputs import Outputs
+    from dracula.project.run import Run
+
+
+COMMAND = Command("DRAC_CLUSTERING", "Cluster the masked rows, in cl_data/.")
+
+
+def _cluster(run: Run, out: Outputs) -> None:
+    from dracula.analysis.confounds import confound_warnings
+    from dracula.analysis.quality_summary import cluster_table
+    from dracula.data.rows import first_few
+    from dracula.models.grouping import Grouping
+    from dracula.models.model import Model
+    from dracula.project import contents
+
+    config, sample, terminal = run.config, contents.sample(run), run.terminal
+    with located(config.path):
+        found = Grouping.of_fit(sample, config.clusterer, config.fit_options)
+    assert found.fit is not None
+    out.matrix(paths.LABELS, found.labels)
+    out.matrix(paths.CENTRES, found.centres)
+    out.table(paths.MEMBERS, found.members())
+    out.model(paths.RULE, found.rule)
+    if found.probabilities is not None:
+        out.matrix(paths.PROBABILITIES, found.probabilities)
+    if found.fit.tree is not None:
+        from dracula import plots
+
+        out.figures({"plots/dendrogram_{R}_{C}.{PLOT}": plots.dendrogram(Model(grouping=found))})
+    aside, warnings = sample.members[found.set_aside], confound_warnings(found, contents.preset(run))
+    out.details.update(clusters=found.summary(), notes=found.fit.notes, warnings=warnings, set_aside_rows=aside + 1)
+    count = "1 cluster" if len(found.centres) == 1 else f"{len(found.centres)} clusters"
+    terminal.say(f"{found.method} found {count} among {len(found.labels):,} of the {len(sample.rows):,} rows.")
+    if (sample.census.weights != 1).any():
+        terminal.say(f'Each of the {found.census.n_objects:,} objects counts once (COUNT_BY = "object").')
+    terminal.say_once(*found.fit.notes)
+    terminal.table(cluster_table(out.details["clusters"], {}))
+    if len(aside):
+        terminal.warn(f"set aside as too extreme to cluster, and labelled -1: {first_few(sample.rows, aside)}.")
+    for warning in warnings:
+        terminal.warn(warning)
+
+
+def _members(run: Run) -> Table:
+    from dracula.project import contents
+
+    return contents.grouping(run).members()
+
+
+def _parts(run: Run) -> Sources:
+    """The fitted files that the whole model is put together from."""
+    names = [paths.REDUCER, paths.FEATURES, paths.OUTLIER_SCALE]
+    names += [paths.RULE, paths.LABELS] if sources.labels_are_fitted(run) else []
+    return {(path := run.output(name)).relative_to(run.config.folder).as_posix(): path for name in names}
+
+
+def _assemble(run: Run, out: Outputs) -> None:
+    from dataclasses import replace
+
+    from dracula.io.model_files import save_model
+    from dracula.project import contents
+
+    model = contents.model(run)
+    if (reduction := model.require_reduction()).layout.wavelength is None:
+        # Earlier releases kept a ready matrix's wavelengths in the config alone.
+        model.reduction = replace(reduction, layout=replace(contents.spectra(run).layout, recipe=None))
+    save_model(out.path(paths.WHOLE_MODEL), model.content(with_spectra=True))
+    out.details["parts"] = run.fingerprinted([_parts])
+
+
+def whole_model(run: Run) -> Model:
+    """The folder's model. It needs no training input, as long as nothing has been fitted since it was put together."""
+    from dracula.models.model import Model
+
+    try:
+        if not sources.has_reducer(run):
+            raise InputError(
+                "the features are your own, so there is no model for new spectra; run DRAC_REDUCTION without them"
+            )
+        run.output(paths.WHOLE_MODEL)
+    except InputError as error:
+        parts = run.record(paths.WHOLE_MODEL).get("details", {}).get("parts", {})
+        refitted = any(run.fingerprints.of(run.config.folder / name) != content for name, content in parts.items())
+        if refitted or run.why_stale(paths.WHOLE_MODEL, check_inputs=False):
+            raise
+        run.terminal.say(f"The model is used as it was trained, though: {error}.")
+    return Model.load(run.locate(paths.WHOLE_MODEL))
+
+
+CLUSTERING = Step(
+    "clustering_{C}",
+    COMMAND,
+    _cluster,
+    inputs=(inputs.features, inputs.MASK, inputs.OBJECTS),
+    settings=lambda run: inputs.mask_settings(run) | run.config.keyed(run.config.clusterer) | run.config.picked("SEED"),
+    outputs=(paths.LABELS, paths.CENTRES, paths.PROBABILITIES, paths.MEMBERS, paths.RULE),
+    listing=Listing(paths.MEMBERS, (inputs.rows,), _members),
+    in_all=lambda run: sources.wants_clusters(run) and not run.config.has_own_clusters,
+)
+WHOLE_MODEL = Step(
+    "whole_model_{R}_{C}",
+    COMMAND,
+    _assemble,
+    inputs=(_parts, inputs.clusters),
+    settings=lambda run: (
+        run.maker(paths.FEATURES).settings(run)
+        | CLUSTERING.settings(run)
+        | run.config.picked("MASK_DATA", "REDUCED_DATA_EXTERNAL", "LABELS_DATA_EXTERNAL", "CLUSTERS_DATA_EXTERNAL")
+    ),
+    outputs=(paths.WHOLE_MODEL,),
+    in_all=sources.wants_clusters,
+    possible=sources.has_reducer,
+    on_demand=True,
+)

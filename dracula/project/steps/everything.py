@@ -1,0 +1,72 @@
+"""DRAC_ALL: every step that the config calls for, but for those that are up to date."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dracula.core.errors import located
+from dracula.project import paths, sources
+from dracula.project.step import Command
+
+if TYPE_CHECKING:
+    from dracula.project.run import Run
+
+
+def _bring_up_to_date(main: Run) -> None:
+    from dracula import __version__
+    from dracula.project.config.loader import SOM_CONFIG, load_som_config
+    from dracula.project.config.schema import FILE_KEYS
+    from dracula.project.run import Run
+
+    config, mapping = main.config, main
+    for key in (key for key in FILE_KEYS if not key.startswith("empca_")):
+        config.file(key)
+    if (config.folder / SOM_CONFIG).exists():
+        mapping = Run(load_som_config(config.folder / SOM_CONFIG, main=config), main.terminal, main.steps)
+    is_checked, command = False, None
+    for step in main.steps:
+        run = mapping if step.command.reads_som_config else main
+        if not (step.in_all(run) and step.possible(run)):
+            continue
+        leads, command = step.command is not command, step.command
+        if run.is_current(step):
+            maker = run.record(step.outputs[0]).get("versions", {}).get("dracula", __version__)
+            older = (
+                "" if maker == __version__ else f" DRACULA {maker} made it; run {command.name} for today's defaults."
+            )
+            run.terminal.say_once(*([f"{command.name}: up to date.{older}"] if leads else []))
+            run.relist(step)
+            continue
+        if not is_checked and step.scope != "prepared":
+            _check_before_long_work(main)
+            is_checked = True
+        run.terminal.say_once(*([f"== {command.name}"] if leads else []))
+        run.execute(step)
+    main.terminal.say(f"Report: {main.locate(paths.REPORT)}")
+
+
+def _check_before_long_work(run: Run) -> None:
+    """Whatever the later steps would refuse and can be known now."""
+    from dracula.data.selection import rows_of_objects
+    from dracula.models.grouping import Sample
+    from dracula.project import contents
+
+    config = run.config
+    for step in (step for step in run.steps if step.scope != "prepared" and step.in_all(run)):
+        run.check_outputs(step)
+    if not sources.wants_clusters(run):
+        return
+    rows, mask = contents.rows(run), contents.mask(run)
+    if not config.has_own_clusters:
+        with located(config.path):
+            config.clusterer.check(Sample.before_reduction(rows, mask, config.settings.COUNT_BY).census)
+    if path := config.file("LABELS_DATA_EXTERNAL"):
+        contents.alignment(run, mask).numbers(path)
+    with located(f"{config.place('PLOT_HIGHLIGHT')}: PLOT_HIGHLIGHT"):
+        rows_of_objects(rows, config.settings.PLOT_HIGHLIGHT)
+    contents.drawn_spectra(run)
+
+
+ALL = Command(
+    "DRAC_ALL", "Run every step that the config calls for, skipping those that are up to date.", (), _bring_up_to_date
+)

@@ -1,0 +1,99 @@
+"""DRAC_PLOT and DRAC_PLOT_SPECS: the features, and each cluster's spectra. The flags are the original DRACULA's."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from dracula.core.errors import InputError
+from dracula.project import inputs, sources
+from dracula.project.step import LAYOUT, WINDOW, Command, Step, flag, switch
+
+if TYPE_CHECKING:
+    from dracula.project.outputs import Outputs
+    from dracula.project.run import Run
+
+
+_CORNER, _SPECTRA = "plots/plot_{R}_{C}.{PLOT}", "plots/plot_{R}_{C}_specs.{SPECTRA}"
+
+
+def _features(run: Run, out: Outputs, *, plot_pars: str | None = None, window: bool = False, **flags: Any) -> None:
+    from dracula import plots
+    from dracula.plots.feature_space import MOST_FEATURES, FlatFeatures, sample_note
+    from dracula.project import contents
+
+    model, highlight = contents.model(run, with_reducer=False), run.config.settings.PLOT_HIGHLIGHT
+    words = None if plot_pars is None or plot_pars.strip().upper() == "ALL" else plot_pars.replace(",", " ").split()
+    if words is not None and not all(word.isdecimal() for word in words):
+        raise InputError(f'--plot_pars {plot_pars!r}: give feature numbers, such as "1 2"')
+    if words is None and (count := model.features.shape[1]) > MOST_FEATURES:
+        run.terminal.say(f"The first {MOST_FEATURES} of {count} features are drawn; --plot_pars picks others.")
+    chosen, colours = None if words is None else [int(word) for word in words], not flags.get("no_colors")
+    layout = {
+        "diagonal": not flags.get("no_diag"),
+        "labels": not flags.get("no_label"),
+        "shared_axes": not flags.get("no_fit"),
+    }
+    layout |= {"horizontal_space": flags.get("horiz_space", 0), "vertical_space": flags.get("vert_space", 0)}
+    figures = {_CORNER: plots.corner(model, chosen, colours=colours, **layout)}
+    try:
+        spectra = contents.drawn_spectra(run) if highlight else None
+        figures["plots/plot_{R}_{C}_isomap.{PLOT}"] = plots.isomap(
+            model, spectra, highlight, colours=colours, feedback=run.terminal
+        )
+    except FlatFeatures as reason:
+        run.terminal.say(str(reason))
+    if not model.mask.all():
+        figures["plots/plot_{R}_{C}_mask.{PLOT}"] = plots.mask(model, chosen, colours=colours, **layout)
+    out.figures(figures, show=window)
+    run.terminal.say_once(*filter(None, [sample_note(model)]))
+
+
+def _spectra(run: Run, out: Outputs, *, all_spec: bool = False, window: bool = False) -> None:
+    from dracula import plots
+    from dracula.plots.drawing.style import save_pages
+    from dracula.project import contents
+
+    model, spectra = contents.model(run, with_reducer=False), contents.drawn_spectra(run)
+    if spectra is None:
+        raise InputError(f"{run.config.path}: there are no spectra to draw; set SPECTRAL_DATA_EXTERNAL")
+    out.figures({_SPECTRA: plots.mean_spectra(model, spectra)}, show=window)
+    if all_spec and model.labels.max() >= 0:
+        save_pages(plots.every_spectrum(model, spectra), out.path("plots/plot_{R}_{C}_specs_all.pdf"))
+
+
+def _settings(*keys: str) -> Any:
+    return lambda run: inputs.cluster_settings(run) | run.config.picked(*keys) | inputs.layout_settings(run)
+
+
+PLOT = Step(
+    "plot_{R}_{C}",
+    Command(
+        "DRAC_PLOT",
+        "Plot the features by cluster and by known label.",
+        (
+            switch("-nd", "--no_diag", help="leave out the histograms on the diagonal"),
+            switch("-nc", "--no_colors", help="draw every point black"),
+            switch("-nf", "--no_fit", help="give each panel its own axes"),
+            flag("-pp", "--plot_pars", metavar='"1 2"', help="the features to plot, counted from 1"),
+            *LAYOUT,
+        ),
+    ),
+    _features,
+    inputs=(inputs.clusters, inputs.flux),
+    settings=_settings("PLOT_EXT", "PLOT_HIGHLIGHT"),
+    outputs=(_CORNER,),
+    in_all=sources.wants_clusters,
+)
+PLOT_SPECS = Step(
+    "plot_{R}_{C}_specs",
+    Command(
+        "DRAC_PLOT_SPECS",
+        "Plot each cluster's mean spectrum.",
+        (switch("-a", "--all_spec", help="also write a page per cluster with every spectrum"), WINDOW),
+    ),
+    _spectra,
+    inputs=(inputs.clusters, inputs.flux),
+    settings=_settings("PLOT_SPEC_EXT"),
+    outputs=(_SPECTRA,),
+    in_all=lambda run: sources.wants_clusters(run) and bool(sources.flux_file(run)),
+)

@@ -1,0 +1,102 @@
+"""DRAC_PREPROCESS: raw spectra to prep_data/."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from dracula.core.errors import InputError, located
+from dracula.project import inputs, paths, sources
+from dracula.project.step import Command, Listing, Sources, Step
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+    from dracula.project.outputs import Outputs
+    from dracula.project.run import Run
+
+
+def listed_spectra(run: Run) -> str:
+    """The fingerprint of those of the catalogue's columns that reach a prepared row."""
+    from dracula.project.fingerprints import of_value
+
+    return of_value(sources.listing(run).reading_cells())
+
+
+def _raw_spectra(run: Run) -> Sources:
+    config = run.config
+    if config.settings.SPECTRA_DIR and not (folder := config.resolve(config.settings.SPECTRA_DIR)).is_dir():
+        raise InputError(f"{config.place('SPECTRA_DIR')}: SPECTRA_DIR is {folder}, which is not a folder; correct it")
+    listing = sources.listing(run)
+    if "raw" not in run.lasting:
+        run.lasting["raw"] = listed_spectra(run), run.fingerprints.of_many(list(listing.paths()))
+    return dict(zip(("the list of spectra", "a spectrum file"), run.lasting["raw"], strict=True))
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    from dracula.project.config.values import READ_KEYS
+
+    return inputs.recipe_settings(run) | run.config.picked(*READ_KEYS, "MATRIX_FORMAT")
+
+
+def _preprocess(run: Run, out: Outputs) -> None:
+    """Prepare the spectra part by part. Finished parts stay on disk, so a killed run resumes."""
+    from dracula import __version__
+    from dracula.data.rows import texts
+    from dracula.io.matrices import write_blocks
+    from dracula.prepare.describing import count_notes, describe, preset_for, report_rejections
+    from dracula.prepare.resumable import Parts
+    from dracula.project.fingerprints import of_value
+
+    config, listing, options = run.config, sources.listing(run), run.config.read_options
+    with located(config.path):
+        choice = preset_for(config.preprocess.preset, listing, options)
+    run.terminal.say(str(choice))
+    recipe = config.preprocess.with_preset(choice.preset).recipe()
+    out.record["settings"] = out.record["settings"] | {"PREPROCESS_preset": choice.preset}
+    job = of_value([__version__, out.record["settings"], out.record["inputs"]])
+    parts = Parts(config.folder / config.records / ".parts", job, listing)
+    parts.prepare(recipe, options, config.workers, run.terminal)
+    found, rejected = parts.tables()
+    report_rejections(run.terminal, len(found), rejected, paths.REJECTED)
+    for note, count in count_notes(texts(found, "read_notes").tolist()):
+        run.terminal.say(f"  {count:,} noted in rows.csv: {note}")
+    for part, name in {"matrix": paths.MATRIX, "errors": paths.ERRORS, "flux": paths.FLUX}.items():
+        write_blocks(out.matrix_path(name, len(found) * len(recipe.centres)), parts.blocks(part), len(found))
+    out.matrix(paths.WAVELENGTH, recipe.centres)
+    out.table(paths.ROWS, describe(listing.table, found))
+    out.table(paths.FROM_FILES, found)
+    out.table(paths.REJECTED, rejected)
+    out.details.update(kept=len(found), rejected=len(rejected), catalog_rows=len(listing.table))
+    out.details.update(preset_given=bool(config.preprocess.preset), recipe=recipe.chosen_by_preset())
+    parts.clear()
+
+
+def _catalogue(run: Run) -> Sources:
+    return {"CATALOG": run.config.file("CATALOG"), "CATALOG_COLUMNS": repr(run.config.settings.CATALOG_COLUMNS)}
+
+
+def _rows(run: Run) -> Table:
+    from dracula.prepare.describing import describe
+    from dracula.project import contents
+
+    return describe(sources.listing(run).table, contents.table(run, paths.FROM_FILES, "catalog_row"))
+
+
+def _has_work(run: Run) -> bool:
+    if run.config.settings.ORG_DATA:
+        run.terminal.say("ORG_DATA is a ready matrix, so there is nothing to preprocess. Run DRAC_REDUCTION.")
+    return not run.config.settings.ORG_DATA
+
+
+PREPROCESS = Step(
+    "preprocess",
+    Command("DRAC_PREPROCESS", "Turn raw spectra into a matrix, in prep_data/."),
+    _preprocess,
+    inputs=(_raw_spectra,),
+    settings=_settings,
+    outputs=(paths.MATRIX, paths.ERRORS, paths.FLUX, paths.WAVELENGTH, paths.ROWS, paths.FROM_FILES, paths.REJECTED),
+    listing=Listing(paths.ROWS, (_catalogue,), _rows),
+    in_all=lambda run: run.config.reads_spectra,
+    possible=_has_work,
+    scope="prepared",
+)

@@ -1,0 +1,52 @@
+"""DRAC_QUALITY: how good the clusters are, how sure, and how they compare with known labels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from dracula.project import inputs, paths, sources
+from dracula.project.step import Command, Step
+
+if TYPE_CHECKING:
+    from dracula.project.outputs import Outputs
+    from dracula.project.run import Run
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    config = run.config
+    metrics = {f"{name}_metric": metric for name, metric in config.metrics.items()}
+    own = config.picked("QUALITY_METHODS", "QUALITY_RESAMPLES", "COUNT_BY") | metrics
+    return inputs.cluster_settings(run) | config.keyed(config.clusterer) | own | inputs.layout_settings(run)
+
+
+def _measure(run: Run, out: Outputs) -> None:
+    from dracula.analysis.quality import measure_quality
+    from dracula.project import contents
+
+    config, chosen = run.config, run.config.settings
+    model, spectra = contents.model(run, with_reducer=False), contents.drawn_spectra(run)
+    quality = measure_quality(
+        model,
+        spectra,
+        indices=config.metrics,
+        resamples=chosen.QUALITY_RESAMPLES,
+        seed=chosen.SEED,
+        feedback=run.terminal,
+    )
+    quality.figures["reduction"] = "external" if chosen.REDUCED_DATA_EXTERNAL else chosen.REDUCTION_METHOD
+    out.json(paths.QUALITY, quality.figures)
+    if quality.confidence is not None:
+        out.table(paths.CONFIDENCE, quality.confidence)
+    run.terminal.summary(quality)
+
+
+QUALITY = Step(
+    "quality_provenance",
+    Command("DRAC_QUALITY", "Measure how good and how stable the clusters are, in info/quality.json."),
+    _measure,
+    inputs=(inputs.clusters, inputs.flux),
+    settings=_settings,
+    outputs=(paths.QUALITY, paths.CONFIDENCE),
+    in_all=sources.wants_clusters,
+    on_demand=True,
+)

@@ -1,0 +1,110 @@
+"""DRAC_REDUCTION: the matrix to features, a model, and a ranking of outliers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from dracula.core.errors import located
+from dracula.project import inputs, paths, sources
+from dracula.project.step import Command, Listing, Step
+
+if TYPE_CHECKING:
+    from astropy.table import Table
+
+    from dracula.project.outputs import Outputs
+    from dracula.project.run import Run
+
+
+COMMAND = Command("DRAC_REDUCTION", "Reduce every row to a few features, in red_data/.")
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    from dracula.models.reduction import seed_of
+
+    config = run.config
+    seed = seed_of(config.settings.REDUCTION_METHOD, config.reducer, config.fit_options)
+    return config.keyed(config.reducer) | {"SEED": seed} | inputs.layout_settings(run) | config.fit_settings
+
+
+def _reduce(run: Run, out: Outputs) -> None:
+    """Fit the reducer to every row, whatever the mask."""
+    from dracula.data.rows import first_few
+    from dracula.models.model import Model
+    from dracula.models.reducers.pca import PcaModel
+    from dracula.models.reduction import fit_reduction
+    from dracula.project import contents
+
+    config, spectra, terminal = run.config, contents.spectra(run, with_errors=True), run.terminal
+    with located(sources.matrix_file(run)):
+        fitted = fit_reduction(spectra, config.settings.REDUCTION_METHOD, config.reducer, config.fit_options, terminal)
+    reduction, fit = fitted.reduction, fitted.fit
+    with terminal.progress("Finding each row's features") as progress:
+        features = reduction.transform(spectra, progress)
+    out.matrix(paths.FEATURES, features)
+    out.model(paths.REDUCER, reduction)
+    out.details.update(
+        fit.model.summary(), rows=len(spectra), features=features.shape[1], single=features.itemsize == 4
+    )
+    out.details.update(set_aside_rows=fit.set_aside + 1, repeated_rows=fit.n_repeats, warnings=fitted.warnings)
+    if isinstance(fit.model, PcaModel):
+        from dracula import plots
+
+        out.matrix("red_data/explained_variance_{R}.dat", fit.model.explained)
+        out.figures({"plots/eigenspectra_{R}.{PLOT}": plots.eigenspectra(Model(reduction))})
+    for key, value in fit.model.summary().items():
+        terminal.say(f"  {key.replace('_', ' ')}: {f'{value:.4g}' if isinstance(value, float) else value}")
+    if fit.n_repeats:
+        terminal.say(f"  exact copies of other rows, learnt from once: {fit.n_repeats:,}")
+    if len(fit.set_aside):
+        terminal.warn(f"set aside as too extreme to learn from: {first_few(spectra.rows, fit.set_aside)}.")
+    for warning in fitted.warnings:
+        terminal.warn(warning)
+
+
+def _trained(run: Run) -> tuple[Any, Any, Any, Any]:
+    """The reduction, the spectra, their features, and which of them are extreme."""
+    from dracula.project import contents
+
+    reduction, spectra = contents.model_part(run, paths.REDUCER), contents.spectra(run, with_errors=True)
+    return reduction, spectra, contents.features(run), contents.set_aside(run, paths.FEATURES)
+
+
+def _score(run: Run, out: Outputs) -> None:
+    from dracula.models.ranking import ranked, score_outliers
+
+    scale, found = score_outliers(*(trained := _trained(run)))
+    out.model(paths.OUTLIER_SCALE, scale)
+    out.matrix(paths.OUTLIER_SCORES, found.score)
+    out.table(paths.OUTLIERS, ranked(*trained, scale, found.score, found))
+
+
+def _ranked(run: Run) -> Table:
+    from dracula.models.ranking import ranked
+    from dracula.project import contents
+
+    scores = contents.matrix(run, paths.OUTLIER_SCORES).ravel()
+    return ranked(*_trained(run), contents.model_part(run, paths.OUTLIER_SCALE), scores)
+
+
+REDUCTION = Step(
+    "reduction_{R}",
+    COMMAND,
+    _reduce,
+    inputs=(inputs.matrix, inputs.errors, inputs.given("WAVELENGTH_DATA")),
+    settings=_settings,
+    outputs=(paths.FEATURES, paths.REDUCER),
+    in_all=lambda run: sources.wants_clusters(run) and not run.config.settings.REDUCED_DATA_EXTERNAL,
+    scope="reduced",
+)
+OUTLIERS = Step(
+    "outliers_{R}",
+    COMMAND,
+    _score,
+    inputs=(inputs.made("the features", paths.FEATURES), inputs.matrix, inputs.errors, inputs.OBJECTS),
+    outputs=(paths.OUTLIER_SCORES, paths.OUTLIER_SCALE, paths.OUTLIERS),
+    listing=Listing(paths.OUTLIERS, (inputs.rows,), _ranked),
+    in_all=sources.wants_clusters,
+    possible=sources.has_reducer,
+    on_demand=True,
+    scope="reduced",
+)

@@ -1,0 +1,23 @@
+"""Every step, in the order in which DRAC_ALL runs them; and the commands that follow from them."""
+
+from dracula.project.steps.apply import APPLY, CLASSIFY
+from dracula.project.steps.clustering import CLUSTERING, WHOLE_MODEL
+from dracula.project.steps.comparison import COMPARISON, COMPARISON_PLOT
+from dracula.project.steps.everything import ALL
+from dracula.project.steps.export import EXPORT
+from dracula.project.steps.plot import PLOT, PLOT_SPECS
+from dracula.project.steps.preprocess import PREPROCESS
+from dracula.project.steps.quality import QUALITY
+from dracula.project.steps.reconstruction import RECONSTRUCTION
+from dracula.project.steps.reduction import OUTLIERS, REDUCTION
+from dracula.project.steps.report import REPORT
+from dracula.project.steps.som import SOM, SOM_PLOT
+from dracula.project.steps.train import TRAIN
+
+STEPS = (
+    *(PREPROCESS, REDUCTION, OUTLIERS, CLUSTERING, WHOLE_MODEL, QUALITY, PLOT, PLOT_SPECS),
+    *(SOM, SOM_PLOT, RECONSTRUCTION, TRAIN, REPORT, COMPARISON, COMPARISON_PLOT, APPLY, CLASSIFY),
+)
+COMMANDS = {
+    one.name: one for one in (ALL, EXPORT, *(one for step in STEPS for one in (step.command, step.also_in))) if one
+}

@@ -1,0 +1,94 @@
+"""DRAC_SOM: map the masked features, and draw the map."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dracula.core.errors import located
+from dracula.project import inputs, paths
+from dracula.project.step import LAYOUT, Command, Step
+
+if TYPE_CHECKING:
+    from dracula.project.outputs import Outputs
+    from dracula.project.run import Run
+
+
+_BOTH = Command(
+    "DRAC_SOM",
+    "Train and plot a self-organising map. Reads config_som.py if there is one.",
+    LAYOUT,
+    reads_som_config=True,
+)
+
+
+def _seed(run: Run) -> int:
+    from dracula.models.som.parameters import USUAL_SEED
+
+    return run.config.fit_options.seed_or(USUAL_SEED)
+
+
+def _train(run: Run, out: Outputs) -> None:
+    from dracula.analysis.mapping import map_sample
+    from dracula.project import contents
+
+    config = run.config
+    found = map_sample(contents.sample(run), config.som, _seed(run), config.settings.SET_ASIDE_EXTREMES, run.terminal)
+    out.matrix(paths.SOM_INDEX, found.cells)
+    out.matrix(paths.SOM_WEIGHTS, found.weights.reshape(-1, found.weights.shape[2]))
+    out.matrix(paths.SOM_U_MATRIX, found.u_matrix)
+    out.json(
+        paths.SOM_QUALITY, {key: vars(found)[key] for key in ("quantisation_error", "topographic_error", "updates")}
+    )
+    run.terminal.say(
+        f"Mapped {len(found.cells):,} rows in {found.updates:,} updates: quantisation error "
+        f"{found.quantisation_error:.4g}, topographic error {found.topographic_error:.3f}."
+    )
+
+
+def _draw(run: Run, out: Outputs, *, no_label: bool = False, window: bool = False, **spaces: float | None) -> None:
+    from dracula import plots
+    from dracula.analysis.mapping import by_cell
+    from dracula.models.som.map import Map
+    from dracula.project import contents
+
+    sample, som, index = contents.sample(run), run.config.som, run.output(paths.SOM_INDEX)
+    cells = contents.matrix(run, paths.SOM_INDEX)
+    cells = cells[contents.alignment(run, sample.mask).lines(index, len(cells))[sample.members]].astype(int)
+    weights, distances = (contents.matrix(run, name) for name in (paths.SOM_WEIGHTS, paths.SOM_U_MATRIX))
+    found = Map(weights.reshape(som.nx, som.ny, -1), cells, distances, **contents.json(run, paths.SOM_QUALITY))
+    with located(index):
+        model = by_cell(sample, found, run.config.settings.SET_ASIDE_EXTREMES)
+    gaps = (spaces.get("horiz_space") or 0, spaces.get("vert_space") or 0)
+    cell_grid = plots.som(found, model, contents.drawn_spectra(run), labels=not no_label, spaces=gaps)
+    out.figures({"som_res/som.pdf": cell_grid, "som_res/u_matrix.pdf": plots.u_matrix(found)}, show=window)
+
+
+def _wanted(run: Run) -> bool:
+    return run.config.sets("SOM") or (run.config.folder / "config_som.py").exists()
+
+
+SOM = Step(
+    "som",
+    Command("DRAC_SOM_RUN", "Train a self-organising map without plotting it.", reads_som_config=True),
+    _train,
+    inputs=(inputs.features, inputs.MASK, inputs.OBJECTS),
+    settings=lambda run: inputs.mask_settings(run) | run.config.keyed(run.config.som) | {"SEED": _seed(run)},
+    outputs=(paths.SOM_INDEX, paths.SOM_WEIGHTS, paths.SOM_U_MATRIX, paths.SOM_QUALITY),
+    in_all=_wanted,
+    also_in=_BOTH,
+)
+SOM_PLOT = Step(
+    "som_plot",
+    Command("DRAC_SOM_PLOT", "Plot a trained self-organising map.", LAYOUT, reads_som_config=True),
+    _draw,
+    inputs=(
+        inputs.made("the cells", paths.SOM_INDEX),
+        inputs.made("the map", paths.SOM_WEIGHTS),
+        inputs.rows,
+        inputs.flux,
+    ),
+    settings=inputs.layout_settings,
+    outputs=("som_res/som.pdf", "som_res/u_matrix.pdf"),
+    in_all=_wanted,
+    also_in=_BOTH,
+)

@@ -1,0 +1,111 @@
+"""DRAC_INSPECT: how files are understood, before a long run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dracula.core.errors import InputError
+from dracula.project import sources
+from dracula.project.step import WINDOW, Command, flag
+
+if TYPE_CHECKING:
+    from dracula.io.listing import Listing
+    from dracula.prepare.recipe import Recipe
+    from dracula.project.run import Run
+    from dracula.project.terminal import Terminal
+
+_MOST_PLOTTED = 24
+
+
+def _inspect(
+    given: Path | None,
+    overrides: Sequence[str],
+    terminal: Terminal,
+    *,
+    names: list[str],
+    plot: Path | None,
+    window: bool,
+) -> None:
+    """Describe each spectrum. Files that the config's catalogue lists get its values, as in a run."""
+    from dracula.io.facts import how_it_was_read
+    from dracula.prepare.describing import as_catalogued
+    from dracula.prepare.one_spectrum import outcome
+    from dracula.project.config.loader import load_config, parse_overrides
+    from dracula.project.config.values import Config
+    from dracula.project.run import Run
+    from dracula.project.steps.registry import STEPS
+
+    if plot and plot.suffix.lower() not in {".png", ".pdf", ".svg"}:
+        raise InputError(f"--plot {plot}: give a file name that ends in .png, .pdf or .svg")
+    path = given or Path("config.py")
+    config = (
+        load_config(path, overrides) if given or path.exists() else Config.without_a_file(parse_overrides(overrides))
+    )
+    run = Run(config, terminal, STEPS)
+    files = sample = sources.named_spectra(run, names, Path.cwd())
+    if config.settings.CATALOG and config.resolve(config.settings.CATALOG).exists():
+        files = files.with_rows_from(sample := sources.listing(run))
+    recipe, unreadable = _recipe(run, sample), []
+    drawn: list[Any] = []
+    for title, spectrum in as_catalogued(files, config.read_options):
+        if isinstance(spectrum, InputError):
+            unreadable.append(f"{title}: {spectrum}")
+            continue
+        facts = how_it_was_read(spectrum) | {"preprocessing": recipe and outcome(spectrum, recipe)}
+        terminal.say("\n".join([title, *(f"  {key + ':':<15}{value}" for key, value in facts.items() if value)]))
+        if len(drawn) < _MOST_PLOTTED:
+            drawn.append((title, spectrum.wavelength, spectrum.flux, spectrum.error))
+    if drawn and (plot or window):
+        _draw(run, drawn, plot, window)
+    if unreadable:
+        raise InputError("\n".join(unreadable))
+
+
+def _recipe(run: Run, sample: Listing) -> Recipe | None:
+    """None unless there is a config that prepares spectra."""
+    from dracula.prepare.describing import preset_for
+
+    if all(key.startswith("SPECTRA_") for key in run.config.values):
+        return None
+    try:
+        choice = preset_for(run.config.preprocess.preset, sample, run.config.read_options)
+    except InputError as error:
+        run.terminal.warn(f"{error}.")
+        return None
+    run.terminal.say(str(choice))
+    return run.config.preprocess.with_preset(choice.preset).recipe()
+
+
+def _draw(run: Run, drawn: list[Any], plot: Path | None, window: bool) -> None:
+    from dracula.plots.drawing.spectra import as_read
+    from dracula.plots.drawing.style import save
+
+    figure = as_read(drawn)
+    if len(drawn) == _MOST_PLOTTED:
+        run.terminal.say(f"The first {_MOST_PLOTTED} spectra are drawn.")
+    if plot:
+        with run.publishing_apart(plot, INSPECT.name) as path:
+            save(figure, path)
+    if window:
+        run.terminal.show([figure])
+
+
+INSPECT = Command(
+    "DRAC_INSPECT",
+    "Show how spectrum files are understood.",
+    (
+        flag("names", nargs="+", metavar="FILE", help="spectrum files or folders"),
+        flag(
+            "--plot",
+            nargs="?",
+            type=Path,
+            const=Path("inspect.png"),
+            metavar="IMAGE",
+            help="draw them (default: inspect.png)",
+        ),
+        WINDOW,
+    ),
+    _inspect,
+)

@@ -1,0 +1,1 @@
+"""Prepared spectra in memory, with what is known of each."""

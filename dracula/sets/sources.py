@@ -1,0 +1,96 @@
+"""What a user may give as spectra, and the rows that come of it."""
+
+import os
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+from dracula.core.parameters import checked
+from dracula.core.workers import Workers
+from dracula.data.spectrum import ColumnChoices, ReadOptions, Spectrum
+from dracula.io.listing import Listing
+from dracula.io.reading import read_spectrum
+from dracula.prepare.batch import Batch, prepare_entries
+from dracula.prepare.describing import first_rejections, rejected_table
+from dracula.prepare.recipe import PreprocessParameters, Recipe
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Sources: TypeAlias = PathLike | Spectrum | Iterable[PathLike | Spectrum | Any]
+"""Files, folders, globs, Spectrum objects or specutils spectra: one, or several."""
+
+FILES_PER_WORKER = 200
+"""With fewer, starting a process takes longer than reading them."""
+
+
+def listing_of(
+    sources: Sources | None,
+    catalog: PathLike | Table | None,
+    folder: PathLike | None = None,
+    columns: ColumnChoices | None = None,
+) -> Listing:
+    """The `sources`, with what the `catalog` says of them; or else all that it lists."""
+    base = None if folder is None else Path(folder).absolute()
+    table = catalog if catalog is None or isinstance(catalog, Table) else Path(catalog)
+    listed = None if table is None else Listing.of_catalog(table, base, columns)
+    if sources is None and listed:
+        return listed
+    is_one = isinstance(sources, str | os.PathLike | Spectrum) or hasattr(sources, "spectral_axis")
+    given: Any = [sources] if is_one else () if sources is None else sources
+    files = Listing.of(given, base or Path.cwd())
+    return files.with_rows_from(listed) if listed else files
+
+
+def prepare_all(listing: Listing, recipe: Recipe, options: ReadOptions, n_jobs: int, **how: Any) -> Batch:
+    """Every spectrum in the listing, on several cores if there are many. `how` goes to `prepare_entries`."""
+    work = partial(prepare_entries, recipe=recipe, options=options, **how)
+    tasks = map(listing.entries, listing.parts())
+    batches = list(Workers(n_jobs).map(work, tasks, len(listing.table) // FILES_PER_WORKER))
+    return Batch(
+        np.concatenate([one.matrix for one in batches]),
+        np.concatenate([one.errors for one in batches]),
+        np.concatenate([one.flux for one in batches]),
+        [record for one in batches for record in one.found],
+        [record for one in batches for record in one.rejected],
+    )
+
+
+def preprocess(
+    spectra: Iterable[Spectrum | PathLike | Any], redshifts: Iterable[float | None] | None = None, **settings: Any
+) -> tuple[Array, Array, Array]:
+    """Prepare spectra as plain arrays, with exactly one row for each. `SpectrumSet.read` goes on past bad ones.
+
+    Args:
+        spectra: Files, Spectrum objects or specutils spectra, each of which is one spectrum.
+        redshifts: One for each spectrum, in place of its own; None leaves it.
+        **settings: The PREPROCESS_ keys without the prefix. Here the preset is "supernova" unless it is given.
+
+    Returns:
+        The matrix (spectra, columns), its 1σ errors, and the centres of the bins in Å.
+
+    Raises:
+        InputError: With every spectrum that cannot be used, and why.
+    """
+    recipe, sources = checked(PreprocessParameters, settings).with_preset("supernova").recipe(), list(spectra)
+    given = [_one_spectrum(source) for source in sources]
+    names = [f"spectrum {i}" if isinstance(one, Spectrum) else os.fspath(one) for i, one in enumerate(given)]
+    listing = Listing(Table({"file": names}), Path.cwd(), [one if isinstance(one, Spectrum) else None for one in given])
+    listing = listing.with_values(redshift=None if redshifts is None else list(redshifts))
+    batch = prepare_all(listing, recipe, ReadOptions(), 1, dtype=float)
+    if several := next((record["file"] for record in batch.found if "spectrum" in record), None):
+        raise InputError(f"{several} holds several spectra; use read_spectra, or SpectrumSet.read")
+    if batch.rejected:
+        raise InputError(
+            f"{len(batch.rejected):,} of the {len(sources):,} spectra cannot be used; SpectrumSet.read would list "
+            f"them and keep the rest:{first_rejections(rejected_table(batch.rejected))}"
+        )
+    return batch.matrix, batch.errors, recipe.centres
+
+
+def _one_spectrum(source: Any) -> Spectrum | PathLike:
+    return source if isinstance(source, str | os.PathLike | Spectrum) else read_spectrum(source)

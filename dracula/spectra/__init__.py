@@ -1,1 +1,0 @@
-"""Reading, preparing and simulating spectra."""

@@ -1,1 +1,0 @@
-"""One module per command: config and workspace in, files out."""

@@ -1,1 +1,0 @@
-"""File names, matrix, table and model files, atomic writes and provenance."""
