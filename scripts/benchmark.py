@@ -8,7 +8,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from benchmarks import autoencoder, pipeline, robustness, scale, stars, toolbox
+from benchmarks import autoencoder, pipeline, presets, robustness, scale, stars, toolbox
 from benchmarks.harness import Bench
 
 from dracula.core.resources import core_count
@@ -17,6 +17,9 @@ SUITES = {
     "preprocess": pipeline.preprocessing,
     "long": pipeline.long_text,
     "pipeline": pipeline.whole_pipeline,
+    "release": pipeline.against_first_release,
+    "presets": presets.stars,
+    "partial": presets.partial_spectra,
     "autoencoder": autoencoder.quality,
     "apply": autoencoder.new_spectra,
     "subtypes": autoencoder.subtypes,

@@ -1,8 +1,12 @@
 """The package as a whole: its layers, its entry points and its wheel."""
 
 import ast
+import dataclasses
 import graphlib
+import inspect
 import os
+import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -80,3 +84,27 @@ def test_a_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     quick = ["--set", "REDUCTION_METHOD=pca", "--set", "QUALITY_RESAMPLES=0", "--quiet"]
     assert subprocess.check_output([tmp_path / "site/bin/DRAC_DEMO", *quick], **options) == ""
     assert "plotly_click" in (tmp_path / "demo" / "report.html").read_text(encoding="utf-8")
+
+
+def test_jax_takes_only_the_gpu_memory_that_it_needs_unless_told_otherwise():
+    code = "import dracula, os; print(os.environ['XLA_PYTHON_CLIENT_PREALLOCATE'])"
+    clean = {key: value for key, value in os.environ.items() if not key.startswith("XLA_")}
+    for given, expected in (({}, "false"), ({"XLA_PYTHON_CLIENT_PREALLOCATE": "true"}, "true")):
+        assert subprocess.check_output([sys.executable, "-c", code], text=True, env=clean | given).strip() == expected
+
+
+def test_the_api_reference_is_current_and_documents_every_argument():
+    reference = runpy.run_path(str(ROOT / "scripts" / "reference.py"))
+    for title, documented in reference["public"]():
+        target = (
+            documented.__init__
+            if inspect.isclass(documented) and not dataclasses.is_dataclass(documented)
+            else documented
+        )
+        if inspect.isfunction(target):
+            for name in inspect.signature(target).parameters.keys() - {"self", "cls"}:
+                assert re.search(rf"(?m)^ +\**{name}: \S", inspect.getdoc(documented)), (
+                    f"{title} does not document {name}"
+                )
+    for path, text in reference["pages"]().items():
+        assert path.read_text(encoding="utf-8") == text, "run scripts/reference.py"

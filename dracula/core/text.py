@@ -125,7 +125,9 @@ def _swallows_rows(cells: list[str], separator: str) -> bool:
     """Whether a row with line breaks in its cells is rather several rows: it has two full lines, or a file's name."""
     lines = separator.join(cells).split("\n")
     full = sum(line.count(separator) >= len(cells) - 1 for line in lines)
-    return full > 1 or any(_FILE_NAME.search(line) for cell in cells for line in cell.split("\n")[1:])
+    broken = [cell.split("\n") for cell in cells if "\n" in cell]
+    inside = [line for first, *later in broken for line in (first.rpartition(separator)[0], *later)]
+    return full > 1 or any(map(_FILE_NAME.search, inside))
 
 
 def split_line(line: str, separator: str) -> list[str]:

@@ -28,18 +28,21 @@ def as_list(choice: ColumnChoice) -> list[str | int]:
 
 @dataclass
 class Spectrum:
-    """Flux per unit wavelength. An unusable pixel stays in place, with NaN flux."""
+    """Flux per unit wavelength. An unusable pixel stays in place, with NaN flux.
+
+    Attributes:
+        wavelength: (pixels,) In Å, ascending, in the file's own frame and medium.
+        flux: (pixels,) On the file's own scale.
+        error: (pixels,) The 1σ of `flux`, NaN where unknown; None if the file has no usable errors.
+        meta: What the file says, where it does: `format`, `name`, `redshift`, `rest_frame`, `medium` ("air" or
+            "vacuum"), `label`, `subclass`, `snr`, `ra` and `dec` (degrees), `mjd`, `t_max`, `phase`, the units,
+            `columns` (which was taken for what), and `notes`.
+    """
 
     wavelength: Array
-    """(pixels,) in Å, ascending, in the file's own frame and medium."""
     flux: Array
-    """(pixels,) on the file's own scale."""
     error: Array | None = None
-    """(pixels,) 1σ of `flux`, NaN where unknown; None if the file has no usable errors."""
     meta: dict[str, Any] = field(default_factory=dict)
-    """What the file says, where it does: `format`, `name`, `redshift`, `rest_frame`, `medium` ("air" or
-    "vacuum"), `label`, `subclass`, `snr`, `ra` and `dec` (degrees), `mjd`, `t_max`, `phase`,
-    the units, `columns` (which was taken for what), and `notes`."""
 
     def __post_init__(self) -> None:
         self.wavelength, self.flux = (np.asarray(missing_as_nan(one), float) for one in (self.wavelength, self.flux))

@@ -34,9 +34,18 @@ def read_spectra(
 ) -> list[Spectrum]:
     """Every spectrum in a file or in a specutils spectrum. Unusable ones are skipped with a warning.
 
-    The options are the SPECTRA_ keys, which messages name: `format` (a specutils format), `wavelength_unit`,
-    `flux_unit`, `error_kind` (SPECTRA_ERRORS), and `columns`, such as {"flux": "Extracted"} or {"flux": 3}.
-    They win over what the file says. Raises InputError if nothing can be read.
+    The options are the SPECTRA_ keys, which messages name. They win over what the file says.
+
+    Args:
+        source: A file of any format that DRACULA reads, or a specutils spectrum.
+        format: A specutils format name, for a file that is not recognised.
+        wavelength_unit: Angstrom, nm, um, m or log10.
+        flux_unit: Such as "mJy" or "ABmag".
+        error_kind: What an unnamed third column is (SPECTRA_ERRORS): "sigma", "variance", "ivar" or "none".
+        columns: Which column is which, by name or by number from 1, such as {"flux": "Extracted"}.
+
+    Raises:
+        InputError: If nothing can be read.
     """
     options = ReadOptions(format, wavelength_unit, flux_unit, error_kind, columns or {})
     if not isinstance(source, str | os.PathLike):
@@ -55,7 +64,12 @@ def read_spectra(
 
 
 def read_spectrum(source: str | os.PathLike[str] | Any, **options: Any) -> Spectrum:
-    """The one spectrum in a file or in a specutils spectrum. The options are those of `read_spectra`."""
+    """The one spectrum in a file or in a specutils spectrum.
+
+    Args:
+        source: As in `read_spectra`.
+        **options: Those of `read_spectra`.
+    """
     spectra = read_spectra(source, **options)
     if len(spectra) > 1:
         raise InputError(f"{source} holds {len(spectra)} spectra; use read_spectra")

@@ -1,6 +1,6 @@
 """Everything that was fitted to a set of spectra, in one object that can leave its folder."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -8,15 +8,12 @@ from typing import Any, Self
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import Array, require_finite, row_slices, take
+from dracula.core.arrays import Array, require_finite, take
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked, spelling_of
-from dracula.core.workers import Workers
 from dracula.data.rows import stacked
 from dracula.data.selection import Where
-from dracula.data.spectrum import ReadOptions
-from dracula.io.listing import with_given_values
 from dracula.io.model_files import save_model
 from dracula.io.replacing import replacing
 from dracula.models import new_spectra, placing, ranking, storage
@@ -29,7 +26,7 @@ from dracula.models.reducers.registry import REDUCERS
 from dracula.models.reduction import Reduction, fit_reduction
 from dracula.prepare.describing import first_rejections, nothing_usable, rejection_lines
 from dracula.sets.layout import Layout
-from dracula.sets.sources import FILES_PER_WORKER, PathLike, Sources, listing_of
+from dracula.sets.sources import PathLike, Sources
 from dracula.sets.spectrum_set import SpectrumSet
 
 
@@ -251,22 +248,9 @@ class Model:
             read_options: The options of `read_spectra`.
             n_jobs: Worker processes; -1 for one per core.
         """
-        layout, takes_gaps = self._input
-        given = {"redshift": redshift, "rest_frame": rest_frame, "phase": phase}
-        if isinstance(spectra, np.ndarray) and spectra.dtype.kind in "fiu":
-            matrix, errors = np.atleast_2d(spectra), None if errors is None else np.atleast_2d(errors)
-            spectra = SpectrumSet.from_arrays(
-                matrix, errors=errors, rows=catalog if isinstance(catalog, Table) else None
-            )
-        if isinstance(spectra, SpectrumSet):
-            if redshift is not None or rest_frame is not None:
-                raise InputError("these spectra are already prepared, so a redshift cannot change them; give raw ones")
-            layout.require_same(spectra.layout)
-            return replace(spectra, layout=layout, rows=with_given_values(spectra.rows, phase=phase))
-        listing, options = listing_of(spectra, catalog).with_values(**given), ReadOptions(**(read_options or {}))
-        parts = new_spectra.files_in_parts(listing, layout, options, takes_gaps=takes_gaps)
-        loaded = Workers(n_jobs).map(new_spectra.load, parts, len(listing.table) // FILES_PER_WORKER)
-        return new_spectra.joined(list(loaded)).unless_empty()
+        known = {"redshift": redshift, "rest_frame": rest_frame, "phase": phase, "catalog": catalog, "errors": errors}
+        parts = new_spectra.in_parts(spectra, *self._input, **known, read_options=read_options, n_jobs=n_jobs)
+        return new_spectra.joined(list(parts)).unless_empty()
 
     @property
     def _input(self) -> tuple[Layout, bool]:
@@ -287,11 +271,14 @@ class Model:
         """
         if self.reduction is None and self.classifier is not None:
             return self.classify(spectra, **known)
-        reduction, prepared = self.require_reduction(), self.prepare(spectra, **known)
-        if reduction.uses_errors and prepared.errors is None:
-            QUIET.warn("the model was trained with errors, and these spectra have none; give them as errors=")
-        parts = (placing.reduce_new(reduction, self.outlier_scale, 0, part) for part in _in_parts(prepared))
-        reduced = placing.gathered(parts, 0)
+        reduction = self.require_reduction()
+
+        def reduce(part: SpectrumSet) -> placing.Reduced:
+            if reduction.uses_errors and part.errors is None:
+                QUIET.warn("the model was trained with errors, and these spectra have none; give them as errors=")
+            return placing.reduce_new(reduction, self.outlier_scale, 0, part)
+
+        reduced = placing.gathered(map(reduce, new_spectra.in_parts(spectra, *self._input, **known)), 0)
         table = placing.applied_table(reduction, self.grouping, reduced, slice(None)) if len(reduced.rows) else Table()
         return _noting_rejected(table, reduced.rejected)
 
@@ -306,14 +293,9 @@ class Model:
             A table with the columns of predictions.csv, and with `meta["rejected"]` as in `apply`.
         """
         classifier = self.require_classifier()
-        prepared = type(self)(classifier=classifier).prepare(spectra, **known)
-        tables, rejected = zip(*map(classifier.predict, _in_parts(prepared)), strict=True)
+        parts = new_spectra.in_parts(spectra, classifier.layout, False, **known)
+        tables, rejected = zip(*map(classifier.predict, parts), strict=True)
         return _noting_rejected(stacked([table for table in tables if len(table)]), stacked(rejected))
-
-
-def _in_parts(spectra: SpectrumSet) -> Iterator[SpectrumSet]:
-    for rows in row_slices(*spectra.matrix.shape):
-        yield replace(spectra[rows], rejected=spectra.rejected if rows.start == 0 else spectra.rejected[:0])
 
 
 def _noting_rejected(table: Table, rejected: Table) -> Table:

@@ -1,20 +1,25 @@
 """Spectra that a model has not seen, on its grid."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from astropy.table import Table
 
 from dracula.core.arrays import Array, row_slices, take
 from dracula.core.errors import InputError, located
+from dracula.core.workers import Workers
 from dracula.data.rows import stacked, table_of, with_ids, without_ids
 from dracula.data.spectrum import ReadOptions
+from dracula.io.catalog import read_catalog
 from dracula.io.listing import Listing, with_given_values
 from dracula.io.matrices import read_matrix, read_named_matrix
 from dracula.models.reducers.base import check_errors, usable
 from dracula.prepare.batch import prepare_entries
 from dracula.sets.layout import Layout
+from dracula.sets.sources import FILES_PER_WORKER, PathLike, Sources, listing_of
 from dracula.sets.spectrum_set import SpectrumSet
 
 MATRICES_ONLY = (
@@ -114,14 +119,54 @@ def load(part: Part) -> SpectrumSet:
     return part.load()
 
 
+def in_parts(
+    spectra: Sources | SpectrumSet | Array | None,
+    layout: Layout,
+    takes_gaps: bool,
+    *,
+    redshift: Any = None,
+    rest_frame: Any = None,
+    phase: Any = None,
+    catalog: PathLike | Table | None = None,
+    errors: Any = None,
+    read_options: Mapping[str, Any] | None = None,
+    n_jobs: int = -1,
+) -> Iterator[SpectrumSet]:
+    """What `Model.prepare` is given, in the parts that the commands would make, so that even the last digits agree."""
+    if isinstance(spectra, np.ndarray) and spectra.dtype.kind in "fiu":
+        matrix, errors = np.atleast_2d(spectra), None if errors is None else np.atleast_2d(errors)
+        rows = (
+            catalog if catalog is None or isinstance(catalog, Table) else read_catalog(Path(catalog), needs_files=False)
+        )
+        spectra = SpectrumSet.from_arrays(matrix, errors=errors, rows=rows)
+    elif errors is not None:
+        raise InputError("errors goes with a matrix; spectra carry their own")
+    if not isinstance(spectra, SpectrumSet):
+        listing = listing_of(spectra, catalog).with_values(redshift=redshift, rest_frame=rest_frame, phase=phase)
+        parts = files_in_parts(listing, layout, ReadOptions(**(read_options or {})), takes_gaps=takes_gaps)
+        yield from Workers(n_jobs).map(load, parts, len(listing.table) // FILES_PER_WORKER)
+        return
+    if redshift is not None or rest_frame is not None:
+        raise InputError("these spectra are already prepared, so a redshift cannot change them; give raw ones")
+    layout.require_same(spectra.unless_empty().layout)
+    if spectra.errors is not None:
+        check_errors(spectra.matrix, spectra.errors)
+    spectra = replace(spectra, layout=layout, rows=with_given_values(spectra.rows, phase=phase))
+    for part in row_slices(*spectra.matrix.shape):
+        yield replace(spectra[part], rejected=spectra.rejected[: 0 if part.start else None])
+
+
 def joined(parts: list[SpectrumSet]) -> SpectrumSet:
-    """Sets that came from files, as one."""
+    """The parts of one set."""
     rows = stacked([without_ids(part.rows) for part in parts])
-    matrix, errors, flux = (
-        np.concatenate([vars(part)[name] for part in parts]) for name in ("matrix", "errors", "flux")
-    )
+
+    def whole(name: str) -> Any:
+        return None if vars(parts[0])[name] is None else np.concatenate([vars(part)[name] for part in parts])
+
     rejected = stacked([part.rejected for part in parts])
-    return SpectrumSet(matrix, with_ids(rows, len(rows)), parts[0].layout, errors, flux, rejected)
+    return SpectrumSet(
+        whole("matrix"), with_ids(rows, len(rows)), parts[0].layout, whole("errors"), whole("flux"), rejected
+    )
 
 
 def without_unusable(spectra: SpectrumSet, *, takes_gaps: bool) -> SpectrumSet:

@@ -101,8 +101,12 @@ def alignment(run: Run, among: Array | None = None) -> Alignment:
     found = _table(run)
     if not (run.config.reads_spectra and "catalog_row" in found.colnames):
         return Alignment(len(found), mask=among)
-    length = run.record(paths.MATRIX).get("details", {}).get("catalog_rows") or len(sources.listing(run).table)
-    return Alignment(len(found), numbers(found, "catalog_row").astype(int) - 1, length, among)
+    places = numbers(found, "catalog_row").astype(int) - 1
+    if not (length := run.record(paths.MATRIX).get("details", {}).get("catalog_rows")):
+        # Earlier releases did not record it. Each row of the catalogue was either kept or rejected.
+        rejected = table(run, paths.REJECTED, "reason") if sources.prepared(run, paths.REJECTED) else ()
+        length = max([places.max() + 1, *(row["catalog_row"] for row in rejected)])
+    return Alignment(len(found), places, length, among)
 
 
 def _labelled(run: Run, among: Array | None) -> Table:

@@ -14,7 +14,7 @@ from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, median_of, numb
 
 SEEDS = range(5)
 # The least that the loop trains: one network, for one block of 100 steps.
-QUICK = {"Autoencoder_n_networks": 1, "Autoencoder_steps": 25, "Autoencoder_refine_steps": 0}
+QUICK = {"Autoencoder_n_networks": 1, "Autoencoder_steps": 50, "Autoencoder_refine_steps": 0}
 
 
 def _residual(model, train, test) -> float:
@@ -125,7 +125,7 @@ def training_rate(bench: Bench) -> Results:
     yield "float32 matrix product, 2048 square", f"{peak / 1e9:.0f} GFLOP/s"
 
     data = Compression.fit(bench.reference[0].astype(float), None)[1:]
-    plan = consensus.TrainingPlan(4, 48, 4, 900, 0)
+    plan = consensus.TrainingPlan(4, 36, 4, 1500, 0)
     consensus.train_consensus(*data, consensus.TrainingPlan(4, 2, 1, 1, 0), lambda _: None)
     started = time.perf_counter()
     consensus.train_consensus(*data, plan, lambda _: None)

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, median_of, peer, read_columns
+from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, first_release, median_of, peer, read_columns, timed
 
 SPECUTILS_EVERY = 10
 
@@ -65,14 +65,26 @@ def whole_pipeline(bench: Bench) -> Results:
     steps = [drac(plain, step) for step in ("PREPROCESS", "REDUCTION", "CLUSTERING", "PLOT")]
     total = f"{sum(step.seconds for step in steps):.1f} s, {max(step.gigabytes for step in steps):.2f} GB"
     yield "Preprocess, pca, KMeans and plots, as four commands", total
-    yield (
-        "A plain NumPy and scikit-learn script for those",
-        str(peer(plain, "plain_pipeline", *bench.supernovae.values())),
-    )
-
+    turns = [
+        [peer(plain, name, *bench.supernovae.values()) for name in ("notebook", "plain_pipeline")] for _ in range(5)
+    ]
+    ours, theirs = (sorted(timings, key=lambda timing: timing.seconds)[2] for timings in zip(*turns, strict=True))
+    yield "The same with one plot, in one process (median of 5)", str(ours)
+    yield "A plain NumPy and scikit-learn script for that (median of 5)", str(theirs)
     shutil.rmtree(bench.work / "demo", ignore_errors=True)
     yield "DRAC_DEMO", str(drac(bench.work, "DEMO", "demo"))
     yield "DRAC_ALL --help", f"{median_of(5, lambda: drac(folder, 'ALL', '--help')).seconds:.2f} s"
+
+
+def against_first_release(bench: Bench) -> Results:
+    """DRAC_ALL from raw files, in turns with version 0.1.0, which comes from the checkout's history."""
+    code, turns = first_release(bench), []
+    for _ in range(3):
+        folders = [bench.project(name, **bench.supernovae, MASK_WHERE=AT_MAXIMUM) for name in ("today", "first")]
+        turns.append((drac(folders[0], "ALL"), timed(folders[1], *code)))
+    ours, theirs = (sorted(timings, key=lambda timing: timing.seconds)[1] for timings in zip(*turns, strict=True))
+    yield "Today (median of 3)", str(ours)
+    yield "Version 0.1.0 (median of 3)", f"{theirs}; {theirs.seconds / ours.seconds:.2f} times as long"
 
 
 def _report_ready(folder) -> str:

@@ -46,6 +46,7 @@ def _scores_and_labels(bench: Bench, method: str, matrix):
 
 def galaxies(bench: Bench) -> Results:
     grid = {"PREPROCESS_preset": "star", "PREPROCESS_range": (4050, 6900), "PREPROCESS_points": 950}
+    grid["REDUCTION_divide_continuum"] = False
     folder = bench.project("galaxies", CATALOG=bench.data / "galaxies/catalog.csv", SPECTRA_DIR=".", **grid)
     with tarfile.open(bench.data / "galaxies" / "spectra.tar.xz") as archive:
         archive.extractall(folder, filter="data")

@@ -9,13 +9,13 @@ import numpy as np
 import openpyxl
 import pytest
 from astropy.table import Table as AstropyTable
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sample_spectrum import advised
 from support import cells, read_csv, write_csv
 
 from dracula.core.errors import InputError
-from dracula.data.rows import from_records, has
+from dracula.data.rows import from_records, has, texts
 from dracula.data.spectrum import ReadOptions
 from dracula.io.catalog import read_catalog
 from dracula.io.listing import Listing
@@ -55,7 +55,7 @@ def read(tmp_path):
     ],
 )
 def test_columns_mean_what_their_values_bear_out(read, text, role, expected):
-    assert read(text)[role].tolist() == expected
+    assert texts(read(text), role).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_a_doubtful_column_is_not_taken_and_the_note_says_how_to_take_it(read, c
 def test_a_refusal_gives_the_key_that_settles_it(read, text, cause, role, value):
     with pytest.raises(InputError, match=cause) as refusal:
         read(text)
-    assert read(text, advised(str(refusal.value))[0][1])[role].tolist() == [value]
+    assert texts(read(text, advised(str(refusal.value))[0][1]), role).tolist() == [value]
 
 
 @pytest.mark.parametrize(
@@ -130,6 +130,7 @@ def test_the_users_choice_wins_and_loses_no_column(read):
     st.sampled_from([",", ";", "\t", " "]),
     st.booleans(),
 )
+@example(rows=[('"', ""), ('",', "")], separator=",", name_first=True)
 def test_no_row_of_a_catalogue_is_lost(tmp_path_factory, rows, separator, name_first):
     folder = tmp_path_factory.getbasetemp()
     lines = [["file", "name", "notes"], *([f"f{number}.dat", *cells] for number, cells in enumerate(rows))]

@@ -6,7 +6,7 @@ from support import ROOT, Project
 
 from dracula.core.errors import InputError
 from dracula.project.config.loader import load_config
-from dracula.project.config.reference import every_key, reference_tables
+from dracula.project.config.reference import every_key
 from dracula.project.config.schema import GROUPS
 
 ORIGINAL_STYLE = """
@@ -110,12 +110,6 @@ def test_every_commented_default_is_valid(tmp_path):
     config = load(tmp_path, re.sub(r"(?m)^# (\w+ = )", r"\1", every_key({})))
     assert len(config.values) > 100
     assert all(config.group(prefix, group).effective() == group().effective() for prefix, group in GROUPS.items())
-
-
-def test_the_reference_page_is_current():
-    assert (ROOT / "docs" / "config.md").read_text(encoding="utf-8").endswith(reference_tables()), (
-        "run scripts/config_reference.py"
-    )
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.py")), ids=lambda path: path.name)

@@ -103,7 +103,7 @@ def cluster(tmp_path):
 
         with Client(address, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=90)
-        yield address, processes[1:]
+        yield address, processes
     finally:
         for process in processes:
             process.kill()
@@ -111,7 +111,7 @@ def cluster(tmp_path):
 
 
 def test_dask_gives_the_local_results_even_when_a_worker_dies(many, cluster, tmp_path):
-    (project, expected), (address, workers) = many, cluster
+    (project, expected), (address, (_, *workers)) = many, cluster
     process = project.start("PREPROCESS", "--set", f"DASK_SCHEDULER={address}")
     wait_until(lambda: parts_done(project) >= 3)
     workers[0].kill()
@@ -142,6 +142,15 @@ def test_dask_gives_the_local_results_even_when_a_worker_dies(many, cluster, tmp
     workers[1].kill()
     outcome = project.attempt("PREPROCESS", DASK_SCHEDULER=address, DASK_TIMEOUT=1)
     assert outcome.status == 1 and "no workers" in outcome.err
+
+
+def test_a_scheduler_that_dies_gives_one_line(many, cluster):
+    (project, expected), (address, (scheduler, *_)) = many, cluster
+    process = project.start("PREPROCESS", "--quiet", "--set", f"DASK_SCHEDULER={address}")
+    wait_until(lambda: parts_done(project) >= 2)
+    scheduler.kill()
+    (line,) = process.communicate(timeout=120)[0].splitlines()
+    assert process.returncode == 1 and "the Dask cluster" in line and contents(project, PREPARED) == expected
 
 
 def test_an_unreachable_scheduler(supernovae):

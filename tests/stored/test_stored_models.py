@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import Project, read_csv, with_host_lines
+from support import Project, cells, read_csv, with_host_lines, write_csv
 
+import dracula
 from dracula.data.simulate import simulate_supernovae
 from dracula.data.spectrum import Spectrum
 from dracula.io.migrations import FORMAT_VERSION
@@ -86,6 +87,82 @@ def test_a_new_model_of_an_old_matrix_keeps_the_matrix_s_recipe(folder_of_versio
     np.testing.assert_allclose(applied(project), project.matrix("red_data/reduced_data_pca.dat"), atol=1e-6)
 
 
+@pytest.mark.parametrize("change", ["new dates", "a new label"])
+def test_a_folder_of_version_1_outlasts_a_copy_and_an_edited_label(folder_of_version_1, change):
+    project = folder_of_version_1
+    fitted = {path: path.stat().st_mtime_ns for path in project.folder.glob("*_data/*.[nd][pa][zt]")}
+    for path in (project / "spectra").iterdir():
+        path.touch()
+    if change == "a new label":
+        write_csv(project / "catalog.csv", [row | {"label": "new"} for row in read_csv(project / "catalog.csv")])
+    project.run("ALL")
+    assert {path: path.stat().st_mtime_ns for path in fitted} == fitted
+    assert ("new" in project.column("cl_data/members_KMeans.csv", "label")) == (change == "a new label")
+    assert not list(project.folder.rglob("*.yours*"))
+
+
+def test_a_folder_of_version_1_is_stale_if_a_spectrum_did_change(folder_of_version_1):
+    path = next((folder_of_version_1 / "spectra").iterdir())
+    np.savetxt(path, np.loadtxt(path) * [1.001, 1])
+    assert "run DRAC_PREPROCESS" in folder_of_version_1.attempt("CLUSTERING").err
+
+
+def test_a_folder_of_version_1_applies_and_exports_without_its_spectra(folder_of_version_1, tmp_path_factory):
+    project, elsewhere = folder_of_version_1, tmp_path_factory.mktemp("elsewhere")
+    for name in ("spectra", "catalog.csv"):
+        (project / name).rename(elsewhere / name)
+    project.run("EXPORT", elsewhere / "model.npz")
+    table = cells(dracula.Model.load(elsewhere / "model.npz").apply(catalog=elsewhere / "catalog.csv"))
+    for name in ("nearest_cluster", "outlier_score", "nearest_1"):
+        assert [row[name] for row in table] == [row[name] for row in read_csv(project / "expected.csv")]
+
+
+@pytest.mark.parametrize("name", ["stars_1", "matrix_1", "stars_2", "matrix_2"])
+def test_older_folders_give_their_answers_and_refit_nothing(name, tmp_path):
+    """Simulated stars with a classifier; and a ready matrix with a mask, a map and residuals."""
+    with tarfile.open(HERE / "folders.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    config = (tmp_path / name / "config.py").read_text()
+    project = Project(tmp_path / name)
+    (project / "config.py").write_text(config)
+    kept = [*project.folder.glob("*_data/*.npz"), *project.folder.glob("*/*.dat"), *project.folder.glob("rec*/*")]
+    fitted = {path: path.stat().st_mtime_ns for path in kept}
+    project.run("ALL")
+    assert {path: path.stat().st_mtime_ns for path in kept} == fitted
+    command, inputs, table = ("CLASSIFY", ["spectra"], "class_data/predictions.csv")
+    if name.startswith("matrix"):
+        command, inputs, table = ("APPLY", ["matrix.dat", "--plots", 0], "applied/applied.csv")
+    expected = project.table(table)
+    project.run(command, *inputs)
+    for column in expected[0].keys() - {"cluster", "flag", "phase_estimate", "phase_spread"}:
+        ours, theirs = project.column(table, column), [row[column] for row in expected]
+        assert ours == theirs or np.float64(ours) == pytest.approx(np.float64(theirs), abs=1e-4), column
+
+
+def test_an_exported_model_of_version_3_gives_what_it_gave():
+    model = dracula.Model.load(HERE / "exported_3.npz")
+    table = model.apply(list(simulate_supernovae(8)))
+    np.testing.assert_allclose(table["feature_2"], model.features[:, 1], atol=1e-5)
+    assert (table["nearest_cluster"][model.mask] == model.labels)[model.labels >= 0].all()
+    assert model.classifier.classes == ["early", "late"] and len(model.classify(list(simulate_supernovae(1)))) == 4
+
+
+def write_exported():
+    spectra = dracula.SpectrumSet.read(list(simulate_supernovae(8)), step=40)
+    model = dracula.Model.fit(
+        spectra,
+        "empca",
+        "GaussianMixture",
+        reducer_settings={"n_components": 2},
+        clusterer_settings={"n_components": 2},
+        where={"phase": (-3, 3)},
+    )
+    spectra.rows["label"] = np.where(spectra.rows["object_id"] < "sim004", "early", "late")
+    model.classifier = dracula.train_classifier(spectra, preset="paper", steps=5).model.classifier
+    (path := HERE / f"exported_{FORMAT_VERSION}.npz").touch(exist_ok=False)
+    model.save(path)
+
+
 def write_sample():
     *spectra, probe = simulate_supernovae(8)
     recipe = PreprocessParameters(preset="supernova", step=40).recipe()
@@ -122,4 +199,5 @@ def write_sample():
 
 
 if __name__ == "__main__":
+    write_exported()
     write_sample()

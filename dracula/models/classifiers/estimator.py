@@ -17,7 +17,10 @@ from dracula.models.reducers.estimators import seed_from
 class PartialGeneralClassifier(ClassifierMixin, BaseEstimator):
     """The voting networks of Jiang et al. 2021, for rows of flux on one wavelength grid, at any scale.
 
-    `preset` is "default" or "paper"; `steps` overrides each network's training steps.
+    Args:
+        preset: "paper" for the method as published, or "default" for our more accurate one.
+        steps: The training steps of each network. Unset: the preset's.
+        random_state: The seed.
     """
 
     def __init__(self, preset: str = "default", *, steps: int | None = None, random_state: Any = 0) -> None:
@@ -26,7 +29,13 @@ class PartialGeneralClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Train. `groups` names each row's object, so that validation never sees a copy of a training row."""
+        """Train.
+
+        Args:
+            X: Flux, (rows, columns), with no missing pixel.
+            y: Each row's class.
+            groups: Each row's object, so that validation never sees a copy of a training row.
+        """
         settings = ClassifyParameters.model_validate({"preset": self.preset, "steps": self.steps})
         for name, values in (("y", y), ("groups", groups)):
             if np.ma.is_masked(values):
@@ -52,17 +61,29 @@ class PartialGeneralClassifier(ClassifierMixin, BaseEstimator):
         return rows
 
     def predict_proba(self, X: Any) -> Array:
-        """(rows, classes). Calibrated on validation rows, except with the paper's preset, which counts votes."""
+        """(rows, classes). Calibrated on validation rows, except with the paper's preset, which counts votes.
+
+        Args:
+            X: As in `fit`.
+        """
         rows = self._rows(X)
         return self.model_.predict(rows).probabilities
 
     def predict(self, X: Any) -> Array:
-        """The most probable class of each row."""
+        """The most probable class of each row.
+
+        Args:
+            X: As in `fit`.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def is_unfamiliar(self, X: Any) -> Array:
-        """Which rows are unlike the training set, so that their class means little."""
+        """Which rows are unlike the training set, so that their class means little.
+
+        Args:
+            X: As in `fit`.
+        """
         rows = self._rows(X).astype(float)
         return self.model_.novelty.scores(rows) > FLAG_SCORE
 

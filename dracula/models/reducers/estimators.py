@@ -36,11 +36,12 @@ class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return matrix, errors
 
     def fit(self, X: Any, y: Any = None, errors: Any = None) -> Self:
-        """Learn from X (rows, columns). `y` is ignored.
+        """Learn. A row so extreme that it would take a component for itself is left out, and listed in `set_aside_`.
 
-        `errors` are its 1σ: one for each value, one for each column, one for each row as (rows, 1), or one for all.
-        NaN, -9999 or a mask in either marks a missing pixel. A row so extreme that it would take a component for
-        itself is left out with a warning, and `set_aside_` holds the indices of those.
+        Args:
+            X: (rows, columns). NaN, -9999 or a mask, here or in `errors`, marks a missing pixel.
+            y: Ignored.
+            errors: The 1σ of X: one for each value, one for each column, one for each row as (rows, 1), or one for all.
         """
         matrix, errors = self._validated(X, errors, reset=True)
         settings, name = self._settings(matrix), type(self).__name__
@@ -55,16 +56,31 @@ class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return self
 
     def transform(self, X: Any, errors: Any = None) -> Array:
-        """The features, (rows, n_components)."""
+        """The features, (rows, n_components).
+
+        Args:
+            X: As in `fit`.
+            errors: As in `fit`.
+        """
         check_is_fitted(self)
         return np.asarray(self.model_.transform(*self._validated(X, errors, reset=False)), float)
 
     def fit_transform(self, X: Any, y: Any = None, errors: Any = None) -> Array:
-        """`fit`, then `transform`, with the same errors."""
+        """`fit`, then `transform`, with the same errors.
+
+        Args:
+            X: As in `fit`.
+            y: Ignored.
+            errors: As in `fit`.
+        """
         return self.fit(X, errors=errors).transform(X, errors=errors)
 
     def inverse_transform(self, X: Any) -> Array:
-        """The rows that features stand for."""
+        """The rows that features stand for.
+
+        Args:
+            X: The features, (rows, n_components).
+        """
         check_is_fitted(self)
         features = check_array(missing_as_nan(X))
         if features.shape[1] != self._n_features_out:
@@ -78,7 +94,18 @@ class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
 
 class Autoencoder(_WeightedReducer):
-    """A consensus of autoencoders. The parameters are the `Autoencoder_` keys of docs/config.md."""
+    """A consensus of autoencoders.
+
+    Args:
+        n_components: The number of features.
+        n_networks: Networks whose consensus sets the features. Unset: 36, or 8 below 200 rows.
+        n_decoders: Larger networks that learn that consensus, and whose average is the model.
+        steps: Of each consensus network; a decoder takes twice as many. Unset: 1,500, fewer below 2,000 rows.
+        refine_steps: Gauss-Newton steps that fit each row's features through the decoder.
+        max_rows: Rows to train on, drawn at random. Unset: 100,000 of 300 columns, or as many values.
+        set_aside_extremes: Keep a row out of the fit if it would take a component for itself.
+        random_state: The seed.
+    """
 
     _method = AutoencoderModel
 
@@ -110,10 +137,17 @@ class Autoencoder(_WeightedReducer):
 
 
 class EMPCA(_WeightedReducer):
-    """PCA weighted by 1/σ² (Bailey 2012). `n_components=None` is 6, or as many as the matrix has room for.
+    """PCA weighted by 1/σ² (Bailey 2012).
 
-    The fit starts from plain PCA and is not random: `random_state` is accepted and has no effect.
     After `fit`: `components_`, `mean_`, `explained_variance_ratio_`, `n_iter_` and `converged_`.
+
+    Args:
+        n_components: The number of features. Unset: 6, or as many as the matrix has room for.
+        smooth: Savitzky-Golay width, in columns, applied to the components as they are fitted; 0 for none.
+        n_iter: The most iterations.
+        tol: Converged when χ² changes by less than this fraction in one iteration.
+        set_aside_extremes: Keep a row out of the fit if it would take a component for itself.
+        random_state: No effect: the fit starts from plain PCA.
     """
 
     _method = EmpcaModel
