@@ -51,7 +51,7 @@ def resample(
         drawn = objects[sample_rows(len(objects), max(round(share * len(objects)), 1), int(rng.integers(2**31)))]
         subset = census.without(~np.isin(census.objects, drawn))
         try:
-            refit = method.fit(features, int(rng.integers(2**31)), subset)
+            refit = method.for_refits().fit(features, int(rng.integers(2**31)), subset)
         except InputError:
             continue
         again, n_rows = refit.labels, len(method.rows_to_fit(subset))

@@ -69,7 +69,7 @@ def _parse_clean(data: bytes, start: int) -> Array | None:
         if blocks[-1] is None or blocks[-1].shape[1] != blocks[0].shape[1]:
             return None
         start = end
-    return np.concatenate(blocks) if blocks else None
+    return np.concatenate(blocks) if len(blocks) > 1 else next(iter(blocks), None)
 
 
 def _parse_block(data: bytes, has_commas: bool) -> Any:

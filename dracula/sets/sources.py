@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -26,6 +28,7 @@ Sources: TypeAlias = PathLike | Spectrum | Iterable[PathLike | Spectrum | Any]
 
 FILES_PER_WORKER = 200
 """With fewer, starting a process takes longer than reading them."""
+_LONG_READ = 2000
 
 
 def listing_of(
@@ -50,7 +53,13 @@ def prepare_all(listing: Listing, recipe: Recipe, options: ReadOptions, n_jobs: 
     """Every spectrum in the listing, on several cores if there are many. `how` goes to `prepare_entries`."""
     work = partial(prepare_entries, recipe=recipe, options=options, **how)
     tasks = map(listing.entries, listing.parts())
-    batches = list(Workers(n_jobs).map(work, tasks, len(listing.table) // FILES_PER_WORKER))
+    results = Workers(n_jobs).map(work, tasks, len(listing.table) // FILES_PER_WORKER)
+    batches = [next(results)]
+    with ThreadPoolExecutor(1) as idle:
+        # Once the workers are forked this process only waits, so it loads what a fit and a plot will need next.
+        if n_jobs != 1 and len(listing.table) >= _LONG_READ:
+            idle.map(import_module, ("sklearn.cluster", "matplotlib.figure"))
+        batches += results
     return Batch(
         np.concatenate([one.matrix for one in batches]),
         np.concatenate([one.errors for one in batches]),

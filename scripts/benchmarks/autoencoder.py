@@ -125,7 +125,7 @@ def training_rate(bench: Bench) -> Results:
     yield "float32 matrix product, 2048 square", f"{peak / 1e9:.0f} GFLOP/s"
 
     data = Compression.fit(bench.reference[0].astype(float), None)[1:]
-    plan = consensus.TrainingPlan(4, 36, 4, 1500, 0)
+    plan = consensus.TrainingPlan(4, 32, 4, 1500, 0)
     consensus.train_consensus(*data, consensus.TrainingPlan(4, 2, 1, 1, 0), lambda _: None)
     started = time.perf_counter()
     consensus.train_consensus(*data, plan, lambda _: None)

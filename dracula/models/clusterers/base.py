@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -52,6 +52,10 @@ class Clusterer(Parameters):
     def rows_to_fit(self, census: Census) -> Array:
         """The rows that shape the clusters. The rule labels the others."""
         return census.unweighted_rows()
+
+    def for_refits(self) -> Self:
+        """The settings for one of many refits."""
+        return self
 
     def counts(self) -> dict[str, int]:
         """The settings that are numbers of clusters or of rows, by field."""

@@ -1,6 +1,7 @@
 """k-means."""
 
-from typing import Any, Literal
+from functools import cache
+from typing import Any, Literal, Self
 
 from pydantic import NonNegativeFloat
 
@@ -12,6 +13,15 @@ from dracula.models.clusterers.base import Clusterer, Clusters, must_converge
 from dracula.models.clusterers.rules import nearest_centre
 
 _SEARCHED_ROWS = 20_000
+_REFIT_STARTS = 25
+
+
+@cache
+def _thread_pools() -> Any:
+    """Finding them takes longer than a small fit."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 class KMeans(Clusterer):
@@ -35,19 +45,21 @@ class KMeans(Clusterer):
     n_jobs: Any = None
     """No effect."""
 
+    def for_refits(self) -> Self:
+        return self.model_copy(update={"n_init": min(self.n_init, _REFIT_STARTS)})
+
     def rows_to_fit(self, census: Census) -> Array:
         return census.counted
 
     def _fit_counted(self, features: Array, census: Census, rows: Array, seed: int) -> Clusters:
         from sklearn import cluster
-        from threadpoolctl import threadpool_limits
 
         options = self.model_dump(exclude={"n_jobs"})
         options["random_state"] = seed = seed if self.random_state is None else self.random_state
         sample = rows[sample_rows(len(rows), max(_SEARCHED_ROWS, 10 * self.n_clusters), seed)]
         too_few = f"there are fewer than {self.n_clusters} distinct rows; lower KMeans_n_clusters"
         # One thread: sums then come in one order, and small fits do not wait on each other.
-        with must_converge(too_few), threadpool_limits(1, "openmp"):
+        with must_converge(too_few), _thread_pools().limit(limits=1, user_api="openmp"):
             fitted = cluster.KMeans(**options).fit(features[sample], sample_weight=census.weights[sample])
             if len(sample) < len(rows):
                 finish = cluster.KMeans(**options | {"init": fitted.cluster_centers_, "n_init": 1})

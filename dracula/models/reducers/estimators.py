@@ -98,7 +98,7 @@ class Autoencoder(_WeightedReducer):
 
     Args:
         n_components: The number of features.
-        n_networks: Networks whose consensus sets the features. Unset: 36, or 8 below 200 rows.
+        n_networks: Networks whose consensus sets the features. Unset: 32, or 8 below 200 rows.
         n_decoders: Larger networks that learn that consensus, and whose average is the model.
         steps: Of each consensus network; a decoder takes twice as many. Unset: 1,500, fewer below 2,000 rows.
         refine_steps: Gauss-Newton steps that fit each row's features through the decoder.

@@ -10,7 +10,7 @@ from dracula.models.reducers.base import Context, Reducer, ReducerParameters, us
 from dracula.models.reducers.extremes import screen
 from dracula.models.reducers.pca import PcaModel, principal_axes
 
-_CHECKED_VALUES = 1_500_000
+_CHECKED_VALUES = 300_000
 # A shortfall under both of these is too small to mention.
 _WORSE_BY_FACTOR, _WORSE_BY_SHARE = 1.05, 0.005
 

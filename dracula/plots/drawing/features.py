@@ -79,7 +79,10 @@ def _histograms(axes: Any, values: Array, series: list[Series]) -> list[Any]:
 
 
 def _label(axes: Any, x_name: str, y_name: str, bottom: bool, left: bool, layout: CornerLayout) -> None:
-    axes.xaxis.set_major_locator(MaxNLocator(4))
+    low, high = axes.get_xlim()
+    # A number at the very edge would run into the next panel's.
+    inner = 0.08 * (high - low)
+    axes.set_xticks([tick for tick in MaxNLocator(4).tick_values(low, high) if low + inner < tick < high - inner])
     axes.yaxis.set_major_locator(MaxNLocator(4))
     own = not layout.shared_axes
     axes.tick_params(

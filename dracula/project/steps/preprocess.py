@@ -40,6 +40,8 @@ def _settings(run: Run) -> dict[str, Any]:
 
 def _preprocess(run: Run, out: Outputs) -> None:
     """Prepare the spectra part by part. Finished parts stay on disk, so a killed run resumes."""
+    from concurrent.futures import ThreadPoolExecutor
+
     from dracula import __version__
     from dracula.data.rows import texts
     from dracula.io.matrices import write_blocks
@@ -60,12 +62,21 @@ def _preprocess(run: Run, out: Outputs) -> None:
     report_rejections(run.terminal, len(found), rejected, paths.REJECTED)
     for note, count in count_notes(texts(found, "read_notes").tolist()):
         run.terminal.say(f"  {count:,} noted in rows.csv: {note}")
-    for part, name in {"matrix": paths.MATRIX, "errors": paths.ERRORS, "flux": paths.FLUX}.items():
-        write_blocks(out.matrix_path(name, len(found) * len(recipe.centres)), parts.blocks(part), len(found))
-    out.matrix(paths.WAVELENGTH, recipe.centres)
-    out.table(paths.ROWS, describe(listing.table, found))
-    out.table(paths.FROM_FILES, found)
-    out.table(paths.REJECTED, rejected)
+    matrices, size = (
+        {"matrix": paths.MATRIX, "errors": paths.ERRORS, "flux": paths.FLUX},
+        len(found) * len(recipe.centres),
+    )
+    with ThreadPoolExecutor(len(matrices)) as pool:
+        writes = [
+            pool.submit(write_blocks, out.matrix_path(name, size), parts.blocks(part), len(found))
+            for part, name in matrices.items()
+        ]
+        out.matrix(paths.WAVELENGTH, recipe.centres)
+        out.table(paths.ROWS, describe(listing.table, found))
+        out.table(paths.FROM_FILES, found)
+        out.table(paths.REJECTED, rejected)
+        for write in writes:
+            write.result()
     out.details.update(kept=len(found), rejected=len(rejected), catalog_rows=len(listing.table))
     out.details.update(preset_given=bool(config.preprocess.preset), recipe=recipe.chosen_by_preset())
     parts.clear()

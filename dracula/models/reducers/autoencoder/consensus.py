@@ -1,7 +1,9 @@
 """Training the autoencoder: many small networks agree on the features, and a few larger ones learn them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import jax
@@ -63,9 +65,10 @@ def _loss(network: Any, batch: Any) -> Any:
     return (row_weights * (robust + anchor * ((features - consensus) ** 2).mean(axis=1))).mean()
 
 
-def _train_one(
-    design: NetworkDesign, data: tuple[Array, ...], steps: int, anchor: float, seed: list[int], progress: Progress
-) -> tuple[Layers, Layers]:
+def _training(
+    design: NetworkDesign, data: tuple[Array, ...], steps: int, anchor: float, seed: list[int]
+) -> Iterator[tuple[Any, float]]:
+    """The encoder and decoder after each block of steps, and the share of the training that is done."""
     coefficients, slopes, consensus, row_weights = data
     rng = np.random.default_rng(seed)
     width, size = design.n_inputs, consensus.shape[1]
@@ -91,8 +94,12 @@ def _train_one(
         return inputs, rows, consensus[picked], row_weights[picked], *constants
 
     for block, (trained, _) in enumerate(train(_loss, network, batches, schedule), 1):
-        network = trained
-        progress(min(block * schedule.block / schedule.steps, 1))
+        yield trained, min(block * schedule.block / schedule.steps, 1)
+
+
+def _finish(training: Iterator[tuple[Any, float]], progress: Progress) -> tuple[Layers, Layers]:
+    for network, done in training:  # noqa: B007
+        progress(done)
     encoder, decoder = jax.device_get(network)
     return encoder, decoder
 
@@ -120,8 +127,11 @@ def train_consensus(
 
     def train_many(design: NetworkDesign, count: int, anchor: float, stage: int) -> list[tuple[Layers, Layers]]:
         data = (coefficients, slopes, consensus, row_weights)
-        jobs = [partial(_train_one, design, data, plan.steps, anchor, [plan.seed, stage, n]) for n in range(count)]
-        return side_by_side(jobs, part_of(progress, stage / 2, (stage + 1) / 2))
+        trainings = [_training(design, data, plan.steps, anchor, [plan.seed, stage, n]) for n in range(count)]
+        # Compiling takes one core, so the learners' first block is compiled beside the voters', and thrown away.
+        ahead = [islice(_training(LEARNER, data, plan.steps, 0, [0]), 1)] if design is VOTER else []
+        jobs = [partial(_finish, training) for training in (*ahead, *trainings)]
+        return side_by_side(jobs, part_of(progress, stage / 2, (stage + 1) / 2))[len(ahead) :]
 
     if plan.n_networks > 1:
         joined = np.hstack([_codes(encoder, coefficients) for encoder, _ in train_many(VOTER, plan.n_networks, 0, 0)])

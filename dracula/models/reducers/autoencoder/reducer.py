@@ -21,7 +21,7 @@ class AutoencoderParameters(ReducerParameters):
     n_components: Annotated[Count, Field(le=64)] = 4
     """Number of features."""
     n_networks: Count | None = None
-    """Networks whose consensus sets the features. Unset: 36, or 8 below 200 rows."""
+    """Networks whose consensus sets the features. Unset: 32, or 8 below 200 rows."""
     n_decoders: Count = 4
     """Larger networks that learn that consensus, and whose average is the model."""
     steps: Count | None = None
@@ -55,7 +55,7 @@ class AutoencoderModel(Reducer):
         if len(chosen) < len(matrix):
             context.say(f"The Autoencoder trains on {len(chosen):,} rows drawn from the {len(matrix):,}.")
         compression, coefficients, slopes, row_weights = Compression.fit(*take_with_errors(matrix, errors, chosen))
-        n_networks = settings.n_networks or (36 if len(chosen) >= 200 else 8)
+        n_networks = settings.n_networks or (32 if len(chosen) >= 200 else 8)
         steps = settings.steps or int(1500 * np.clip(np.sqrt(len(chosen) / _FULL_TRAINING_ROWS), 0.3, 1))
         plan = TrainingPlan(settings.n_components, n_networks, min(settings.n_decoders, n_networks), steps, seed)
         encoders, decoders = train_consensus(coefficients, slopes, row_weights, plan, context.progress)
