@@ -77,8 +77,10 @@ def _fit(run: Run, name: str, record: Record) -> None:
         kept = {role: value for role, value in record["inputs"].items() if role not in dropped}
         record |= {"inputs": kept | run.fingerprinted(depends), "listed": run.fingerprinted([inputs.rows])}
     # An unset preset was recorded as the one default that there was.
-    if not config.reads_spectra and not config.preprocess.preset and settings.get("PREPROCESS_preset") == "supernova":
-        settings["PREPROCESS_preset"] = None
+    if settings.get("PREPROCESS_preset") == "supernova" and not config.preprocess.preset:
+        if not config.has_matrix or record["inputs"].get("the matrix") != run.fingerprints.of(sources.matrix_file(run)):
+            return  # Another config made it, and will upgrade it.
+        settings["PREPROCESS_preset"] = "supernova" if config.reads_spectra else None
     with run.workspaces["out"].publish(Stage(name, record["command"]), record | {"format_version": FORMAT_VERSION}):
         pass
 

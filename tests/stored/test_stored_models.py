@@ -101,6 +101,12 @@ def test_a_folder_of_version_1_outlasts_a_copy_and_an_edited_label(folder_of_ver
     assert not list(project.folder.rglob("*.yours*"))
 
 
+def test_another_model_applied_in_an_old_folder_leaves_it_current(folder_of_version_1):
+    (folder_of_version_1 / "info/.lock").touch()
+    folder_of_version_1.run("APPLY", "--model", HERE / "exported_3.npz", "--catalog", "catalog.csv", "--plots", 0)
+    assert "DRAC_REDUCTION: up to date" in folder_of_version_1.run("ALL")
+
+
 def test_a_folder_of_version_1_is_stale_if_a_spectrum_did_change(folder_of_version_1):
     path = next((folder_of_version_1 / "spectra").iterdir())
     np.savetxt(path, np.loadtxt(path) * [1.001, 1])

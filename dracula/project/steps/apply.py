@@ -63,7 +63,8 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50
             stem = re.sub(r"[^\w.+-]", "_", Path(line["file"]).stem)[:80]
             out.figures({f"applied/plots/{row + 1}_{stem}.{{PLOT}}": applied_row(found, line, values)})
     run.terminal.table(placing.overview(first))
-    run.terminal.say(f"{sum(flags_given):,} of {count:,} flagged. The {len(reduced.strangest)} strangest are plotted.")
+    some = f" Only the {len(reduced.strangest)} strangest are plotted." if 0 < len(reduced.strangest) < count else ""
+    run.terminal.say(f"{sum(flags_given):,} of {count:,} flagged.{some}")
 
 
 def _classify(run: Run, out: Outputs, *, model: Path | None = None, **flags: Any) -> None:
