@@ -50,7 +50,7 @@ class NetworkDesign:
 
 VOTER = NetworkDesign(48, (128, 64), (64, 128), 64, 8e-3, 0.3, 1, noise=0.7, shift=0, softness=0.02, anchor=0)
 LEARNER = NetworkDesign(
-    96, (128, 64), (128, 192, 192), 128, 1e-2, 0.2, 2, noise=0, shift=0.5, softness=0.015, anchor=0.002
+    96, (128, 64), (128, 256, 256), 128, 1e-2, 0.2, 2, noise=0, shift=0.5, softness=0.015, anchor=0.002
 )
 # The anchor is this much stronger for the first share of the steps. A learner might otherwise settle on features of
 # its own, and spoil the average.
