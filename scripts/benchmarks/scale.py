@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.harness import Bench, Results, drac
+from benchmarks.harness import Bench, Results, drac, first_release, timed
 
 BLOCK = 50_000
 
@@ -20,3 +20,5 @@ def million_rows(bench: Bench) -> Results:
         yield f"DRAC_ALL on {n_rows:,} × 300 simulated rows", str(timings[-1])
     yield "Growth in time", f"{timings[1].seconds / timings[0].seconds:.1f}-fold"
     yield "DRAC_ALL again, with nothing to do", str(drac(folder, "ALL"))
+    earlier = bench.project("scale_first", ORG_DATA=folder / "simulated.npy")
+    yield "Version 0.1.0 on the million rows", str(timed(earlier, *first_release(bench)))
