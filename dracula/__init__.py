@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from dracula.analysis.quality import measure_quality
     from dracula.analysis.reconstruction import measure_reconstruction
     from dracula.analysis.training import train_classifier
+    from dracula.analysis.typer_training import train_typer
     from dracula.core.errors import InputError
     from dracula.data.spectrum import Spectrum
     from dracula.io.reading import read_spectra, read_spectrum
     from dracula.models.classifiers.estimator import PartialGeneralClassifier
     from dracula.models.model import Model
     from dracula.models.reducers.estimators import EMPCA, Autoencoder
+    from dracula.models.type_supernova import type_supernova
     from dracula.project.project import Project
     from dracula.sets.sources import preprocess
     from dracula.sets.spectrum_set import SpectrumSet
@@ -38,6 +40,8 @@ __all__ = [
     "read_spectra",
     "read_spectrum",
     "train_classifier",
+    "train_typer",
+    "type_supernova",
 ]
 
 # JAX would take three quarters of a GPU's memory at its first call, whoever else is using it.
@@ -52,6 +56,8 @@ _HOMES = {
     "measure_reconstruction": "analysis.reconstruction",
     "map_features": "analysis.mapping",
     "train_classifier": "analysis.training",
+    "train_typer": "analysis.typer_training",
+    "type_supernova": "models.type_supernova",
     "Spectrum": "data.spectrum",
     "read_spectra": "io.reading",
     "read_spectrum": "io.reading",

@@ -8,7 +8,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from benchmarks import autoencoder, pipeline, presets, robustness, scale, stars, toolbox
+from benchmarks import autoencoder, pipeline, presets, robustness, scale, stars, toolbox, typer
 from benchmarks.harness import Bench
 
 from dracula.core.resources import core_count
@@ -36,6 +36,10 @@ SUITES = {
     "methods": toolbox.every_pair,
     "stars": stars.accuracy,
     "classify": stars.speed,
+    "typing": typer.accuracy,
+    "snid": typer.against_snid_sage,
+    "checks": typer.checks_of_new_spectra,
+    "own_typer": typer.own_training,
     "scale": scale.million_rows,
 }
 

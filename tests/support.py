@@ -131,3 +131,21 @@ def cells(table):
     """An astropy table's rows as the text that a CSV file would hold."""
     columns = {name: as_text(table[name]).tolist() for name in table.colnames}
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def typical_spectrum(name, redshift, phase=0.0, snr=60, seed=0):
+    """A simulated supernova: the shipped typer's mean lines for a type, on a smooth continuum, with noise."""
+    from dracula.data.spectrum import Spectrum
+    from dracula.typer.model import AGES, REST_BINS, shipped
+    from dracula.typer.observed import STEP, WAVELENGTH, age_of
+
+    lines = shipped().typical[shipped().types.index(name), np.abs(AGES - age_of(phase)).argmin()].astype(float)
+    rest, observed = WAVELENGTH[0] * np.exp(STEP * REST_BINS), np.arange(3700.0, 9000, 3)
+    continuum = rest**-5 / np.expm1(14400 / rest) * np.exp(-((3500 / rest) ** 6))
+    flux = np.interp(observed, rest * (1 + redshift), (1 + np.nan_to_num(lines)) * continuum)
+    return Spectrum(observed, flux / np.median(flux) + np.random.default_rng(seed).normal(0, 1 / snr, len(flux)))
+
+
+def save_spectrum(path, spectrum):
+    path.parent.mkdir(exist_ok=True)
+    np.savetxt(path, np.transpose([spectrum.wavelength, spectrum.flux]), "%.7g")

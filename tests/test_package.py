@@ -18,7 +18,7 @@ from support import ROOT, executable
 from dracula import __version__
 from dracula.cli.commands import COMMANDS
 
-LAYERS = "cli project report plots analysis models sets prepare presets io data core".split()  # noqa: SIM905
+LAYERS = "cli project report plots analysis models sets typer prepare presets io data core".split()  # noqa: SIM905
 
 
 def imports():

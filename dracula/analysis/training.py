@@ -1,19 +1,18 @@
 """Train the stellar classifier, and measure it on held-out objects."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dracula.analysis import evaluation
+from dracula.analysis.labelled import Labelled, labelled
 from dracula.analysis.training_summary import Training
-from dracula.core import text
-from dracula.core.arrays import Array, chunks, take
+from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback
 from dracula.core.parameters import checked
-from dracula.data.rows import has, numbers, texts, with_columns, without_ids
+from dracula.data.rows import has, numbers, with_columns, without_ids
 from dracula.data.splits import assign_folds, hold_out
 from dracula.io.replacing import plain
 from dracula.models.classifier import Classifier
@@ -21,23 +20,6 @@ from dracula.models.classifiers.parameters import DESIGNS, FLAG_SCORE, NETWORKS,
 from dracula.models.classifiers.voting import Prediction, VotingClassifier, fit_classifier
 from dracula.models.model import Model
 from dracula.sets.spectrum_set import SpectrumSet
-
-_MOST_VALUES = 50_000_000
-_FEWEST_OBJECTS = 3
-_MOST_CLASSES = 200
-
-
-@dataclass
-class _Sample:
-    """The labelled rows."""
-
-    places: Array
-    rows: Array
-    labels: Array
-    objects: Array
-    classes: list[str]
-    left_out: Array
-    """For every row of the matrix, why it is not among them, or ''."""
 
 
 def train_classifier(spectra: SpectrumSet, *, feedback: Feedback = QUIET, **settings: Any) -> Training:
@@ -49,8 +31,10 @@ def train_classifier(spectra: SpectrumSet, *, feedback: Feedback = QUIET, **sett
         **settings: The CLASSIFY_ keys without the prefix.
     """
     chosen = checked(ClassifyParameters, settings)
+    if chosen.preset == "typer":
+        raise InputError("a typer learns from spectra as they were observed, not from prepared ones; use train_typer")
     seed = chosen.seed or 0
-    sample = _labelled(spectra, chosen, seed, feedback)
+    sample = labelled(spectra, chosen, seed, feedback)
     held = hold_out(sample.labels, sample.objects, chosen.test_fraction, seed)
     feedback.say(
         f"Training on {(~held).sum():,} spectra and testing on {held.sum():,}, of classes {', '.join(sample.classes)}."
@@ -67,59 +51,11 @@ def train_classifier(spectra: SpectrumSet, *, feedback: Feedback = QUIET, **sett
     metrics = {"preset": chosen.preset} | _test(spectra, sample, held, voting, seed)
     if chosen.folds:
         metrics["cross_validation"] = _cross_validate(sample, chosen.folds, seed, fit)
-    roles = sample.left_out.copy()
-    roles[sample.places] = np.where(held, "test", "train")
     model = Model(classifier=Classifier(voting, sample.classes, spectra.layout))
-    return Training(plain(metrics), model, with_columns(without_ids(spectra.rows), used_for=roles))
+    return Training(plain(metrics), model, with_columns(without_ids(spectra.rows), used_for=sample.roles(held)))
 
 
-def _labelled(spectra: SpectrumSet, settings: ClassifyParameters, seed: int, feedback: Feedback) -> _Sample:
-    names = texts(spectra.rows, "label")
-    present = np.unique(names[names != ""]).tolist()
-    if not present:
-        raise InputError("no row has a label; add a 'label' column, or set KNOWN_LABELS_DATA")
-    classes = list(dict.fromkeys(map(str, settings.classes))) if settings.classes else present
-    if absent := [name for name in classes if name not in present]:
-        raise InputError(
-            f"CLASSIFY_classes has {absent[0]!r}, but no row is labelled {absent[0]!r}; "
-            f"the labels are {', '.join(present[:30])}"
-        )
-    if not 2 <= len(classes) <= _MOST_CLASSES:
-        count = f"only one class ({classes[0]})" if len(classes) == 1 else f"{len(classes)} classes"
-        raise InputError(
-            f"the labels hold {count}; a classifier takes 2 to {_MOST_CLASSES}. Check them and CLASSIFY_classes"
-        )
-    number = {name: index for index, name in enumerate(classes)}
-    labels = np.array([number.get(name, -1) for name in names.tolist()])
-    spans = np.concatenate([np.ptp(rows, axis=1) for rows, _ in chunks(spectra.matrix)])
-    left_out = np.zeros(len(spectra), text.TEXT)
-    left_out[spans == 0] = "left out: constant spectrum"
-    left_out[~np.isfinite(spans)] = "left out: missing values"
-    left_out[labels < 0] = "left out: not in CLASSIFY_classes"
-    left_out[names == ""] = "left out: no label"
-    share = _MOST_VALUES // spectra.matrix.shape[1] // len(classes)
-    if (left_out == "").sum() > share * len(classes):
-        for label in range(len(classes)):
-            surplus = np.random.default_rng(seed).permutation(np.flatnonzero((labels == label) & (left_out == "")))[
-                share:
-            ]
-            left_out[surplus] = f"left out: {share:,} rows of each class are drawn"
-    for reason, count_left in zip(*np.unique(left_out[left_out != ""], return_counts=True), strict=True):
-        feedback.say(f"{count_left:,} {reason}.")
-
-    places = np.flatnonzero(left_out == "")
-    labels, objects = labels[places], spectra.objects[places]
-    sizes = np.bincount(labels[np.unique(objects, return_index=True)[1]], minlength=len(classes))
-    if sizes.min() < (needed := max(_FEWEST_OBJECTS, settings.folds or 0)):
-        raise InputError(
-            f"class {classes[sizes.argmin()]!r} is too small to split: it has "
-            f"{sizes.min()} of the {needed} objects needed. "
-            "Add spectra, or leave it out of CLASSIFY_classes"
-        )
-    return _Sample(places, take(spectra.matrix, places), labels, objects, classes, left_out)
-
-
-def _test(spectra: SpectrumSet, sample: _Sample, held: Array, model: VotingClassifier, seed: int) -> dict[str, Any]:
+def _test(spectra: SpectrumSet, sample: Labelled, held: Array, model: VotingClassifier, seed: int) -> dict[str, Any]:
     rows, truth, objects = sample.rows[held], sample.labels[held], sample.objects[held]
     prediction = model.predict(rows)
     baselines = evaluation.baseline_predictions(sample.rows[~held], sample.labels[~held], rows, seed)
@@ -146,7 +82,7 @@ def _test(spectra: SpectrumSet, sample: _Sample, held: Array, model: VotingClass
 
 
 def _cross_validate(
-    sample: _Sample, n_folds: int, seed: int, fit: Callable[[Array, str], VotingClassifier]
+    sample: Labelled, n_folds: int, seed: int, fit: Callable[[Array, str], VotingClassifier]
 ) -> dict[str, Any]:
     folds = assign_folds(sample.labels, sample.objects, n_folds, seed)
     parts, baselines = [], []

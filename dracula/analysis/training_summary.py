@@ -11,7 +11,7 @@ from dracula.models.model import Model
 
 @dataclass(repr=False)
 class Training(Summary):
-    """What `train_classifier` made. Print it for the scores that DRAC_TRAIN shows.
+    """What `train_classifier` or `train_typer` made. Print it for the scores that DRAC_TRAIN shows.
 
     Attributes:
         metrics: The content of metrics.json.
@@ -36,6 +36,15 @@ class Training(Summary):
         metrics = self.metrics
         verb = "beats" if metrics["vote_beats_best_network"] else "does not beat"
         lines = [f"On the held-out spectra, the vote {verb} its best network ({metrics['best_network']})."]
+        if groups := metrics.get("groups"):
+            lines.append(f"With no redshift given, the group is right for {groups['accuracy']:.1%}.")
+        if redshift := metrics.get("redshift"):
+            lines.append(
+                "Redshift: the median error is {median_error:.4f}; {wrong:.1%} are off by over 0.02, and "
+                "{within_error:.0%} are within 1σ.".format(**redshift)
+            )
+        if phase := metrics.get("phase"):
+            lines.append("Phase: the median error is {median_error:.1f} days, in {spectra:,} spectra.".format(**phase))
         if folded := metrics.get("cross_validation"):
             lines.append(
                 f"Over {folded['folds']} folds: accuracy {folded['vote']['accuracy']:.3f}, "

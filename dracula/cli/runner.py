@@ -56,7 +56,7 @@ def _dispatch(name: str, terminal: "Terminal", flags: dict[str, Any]) -> None:
     command, given, overrides = COMMANDS[name], flags.pop("config"), flags.pop("overrides")
     if name in TOOLS and command.function:
         return command.function(given, overrides, terminal, **flags)
-    if flags.get("model") and not given:
+    if (flags.get("model") or not command.needs_config) and not given:
         config = Config.without_a_file(parse_overrides(overrides))
     elif command.reads_som_config:
         config = load_som_config(given, overrides)

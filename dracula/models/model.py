@@ -1,6 +1,6 @@
 """Everything that was fitted to a set of spectra, in one object that can leave its folder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -24,10 +24,12 @@ from dracula.models.options import FitOptions
 from dracula.models.outliers import OutlierScale
 from dracula.models.reducers.registry import REDUCERS
 from dracula.models.reduction import Reduction, fit_reduction
-from dracula.prepare.describing import first_rejections, nothing_usable, rejection_lines
+from dracula.models.typed import TypeClassifier, groups_of
+from dracula.prepare.describing import noting_rejected
 from dracula.sets.layout import Layout
 from dracula.sets.sources import PathLike, Sources
 from dracula.sets.spectrum_set import SpectrumSet
+from dracula.typer.model import Typer
 
 
 @dataclass(repr=False, eq=False)
@@ -37,14 +39,16 @@ class Model:
     Attributes:
         outlier_scores: (spectra,) For each training spectrum, the percentage of the others that are less strange.
         training_matrix: The prepared training spectra, if the model has them.
+        supernova_groups: Those of the training spectra, such as ["Ia"]. `apply` flags a spectrum of another.
     """
 
     reduction: Reduction | None = None
     grouping: Grouping | None = None
     outlier_scale: OutlierScale | None = None
     outlier_scores: Array | None = None
-    classifier: Classifier | None = None
+    classifier: Classifier | TypeClassifier | None = None
     training_matrix: Array | None = None
+    supernova_groups: Sequence[str] = ()
 
     @classmethod
     def fit(
@@ -83,7 +87,7 @@ class Model:
         for warning in fitted.warnings:
             QUIET.warn(warning)
         grouping = cluster(replace(sample, features=features.astype(float), extreme=extreme), chosen, shared)
-        return cls(fitted.reduction, grouping, scale, verdict.score, None, spectra.matrix)
+        return cls(fitted.reduction, grouping, scale, verdict.score, None, spectra.matrix, groups_of(spectra))
 
     @classmethod
     def from_features(cls, features: Any, spectra: SpectrumSet | None = None, **how: Any) -> Self:
@@ -180,10 +184,15 @@ class Model:
             raise InputError(f"this model holds {held}")
         return self.reduction
 
-    def require_classifier(self) -> Classifier:
+    def require_classifier(self) -> Classifier | TypeClassifier:
         if self.classifier is None:
             raise InputError("this model holds no classifier; use DRAC_APPLY, or run DRAC_TRAIN and export it again")
         return self.classifier
+
+    def require_typer(self) -> Typer:
+        if not isinstance(self.classifier, TypeClassifier):
+            raise InputError('this model holds no typer; DRAC_TRAIN makes one with CLASSIFY_preset = "typer"')
+        return self.classifier.typer
 
     def save(self, path: PathLike, *, with_spectra: bool = False) -> None:
         """Write one file that works anywhere, as DRAC_EXPORT does. docs/formats.md says what it holds.
@@ -217,7 +226,7 @@ class Model:
                 red_data/model_R.npz, which gives features but no clusters.
         """
         content = storage.load(Path(path), "Check the path, or export the model again.")
-        if isinstance(part := content.get("model"), Reduction | Classifier):
+        if isinstance(part := content.get("model"), Reduction | Classifier | TypeClassifier):
             return cls(reduction=part) if isinstance(part, Reduction) else cls(classifier=part)
         if content.keys() != cls.__dataclass_fields__.keys():
             raise InputError(f"{path} is only a part of a model; run DRAC_EXPORT in its folder for the whole")
@@ -230,6 +239,7 @@ class Model:
         *,
         redshift: Any = None,
         rest_frame: Any = None,
+        fit_redshift: bool = False,
         phase: Any = None,
         catalog: PathLike | Table | None = None,
         errors: Any = None,
@@ -242,21 +252,24 @@ class Model:
             spectra: Files, folders, Spectrum objects or specutils spectra; or a set or a matrix on the model's grid.
             redshift: One for all the inputs, or one for each, in place of the catalogue's and the files'.
             rest_frame: Likewise, whether the redshift is already removed.
-            phase: Likewise, in days from maximum light, if it is known.
+            fit_redshift: Fit the redshift of supernovae that have none. Their rows say so, and give its error.
+            phase: For all or for each, in days from maximum light, if it is known.
             catalog: A catalogue's file or table. It describes the `spectra`, or else lists them.
             errors: The 1σ of a matrix.
             read_options: The options of `read_spectra`.
             n_jobs: Worker processes; -1 for one per core.
         """
         known = {"redshift": redshift, "rest_frame": rest_frame, "phase": phase, "catalog": catalog, "errors": errors}
-        parts = new_spectra.in_parts(spectra, *self._input, **known, read_options=read_options, n_jobs=n_jobs)
+        parts = new_spectra.in_parts(
+            spectra, *self._input, **known, fit_redshift=fit_redshift, read_options=read_options, n_jobs=n_jobs
+        )
         return new_spectra.joined(list(parts)).unless_empty()
 
     @property
-    def _input(self) -> tuple[Layout, bool]:
+    def _input(self) -> tuple[Layout, bool, Sequence[str]]:
         if self.reduction is None and self.classifier is not None:
-            return self.classifier.layout, False
-        return self.require_reduction().layout, self.require_reduction().reducer.weighted
+            return self.classifier.layout, False, ()
+        return self.require_reduction().layout, self.require_reduction().reducer.weighted, self.supernova_groups
 
     def apply(self, spectra: Sources | SpectrumSet | Array | None = None, **known: Any) -> Table:
         """Place new spectra among the training spectra, as DRAC_APPLY does; or classify them, if that is all it can.
@@ -280,7 +293,7 @@ class Model:
 
         reduced = placing.gathered(map(reduce, new_spectra.in_parts(spectra, *self._input, **known)), 0)
         table = placing.applied_table(reduction, self.grouping, reduced, slice(None)) if len(reduced.rows) else Table()
-        return _noting_rejected(table, reduced.rejected)
+        return noting_rejected(table, reduced.rejected)
 
     def classify(self, spectra: Sources | SpectrumSet | Array | None = None, **known: Any) -> Table:
         """Classify new spectra, as DRAC_CLASSIFY does.
@@ -295,15 +308,4 @@ class Model:
         classifier = self.require_classifier()
         parts = new_spectra.in_parts(spectra, classifier.layout, False, **known)
         tables, rejected = zip(*map(classifier.predict, parts), strict=True)
-        return _noting_rejected(stacked([table for table in tables if len(table)]), stacked(rejected))
-
-
-def _noting_rejected(table: Table, rejected: Table) -> Table:
-    if not len(table):
-        raise nothing_usable(rejected)
-    table.meta["rejected"] = []
-    if len(rejected):
-        QUIET.warn(f'{len(rejected):,} spectra were left out (see meta["rejected"]):{first_rejections(rejected)}')
-        # As text, so that the table can still be written in any format.
-        table.meta["rejected"] = rejection_lines(rejected)
-    return table
+        return noting_rejected(stacked([table for table in tables if len(table)]), stacked(rejected))

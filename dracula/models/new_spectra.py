@@ -1,9 +1,9 @@
 """Spectra that a model has not seen, on its grid."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from astropy.table import Table
@@ -17,15 +17,20 @@ from dracula.io.catalog import read_catalog
 from dracula.io.listing import Listing, with_given_values
 from dracula.io.matrices import read_matrix, read_named_matrix
 from dracula.models.reducers.base import check_errors, usable
-from dracula.prepare.batch import prepare_entries
+from dracula.prepare.batch import Reviewer, prepare_entries
 from dracula.sets.layout import Layout
-from dracula.sets.sources import FILES_PER_WORKER, PathLike, Sources, listing_of
+from dracula.sets.sources import FILES_PER_WORKER, PathLike, Sources, listing_of, review_for
 from dracula.sets.spectrum_set import SpectrumSet
+from dracula.typer.reading import grid_entries
+
+Result = TypeVar("Result")
+_TYPED_PER_WORKER = 40
 
 MATRICES_ONLY = (
     "This model was trained on a ready matrix, so it takes matrices only. For it to take raw spectra, declare how that "
     "matrix was made (WAVELENGTH_DATA and the PREPROCESS_ keys) and train it again"
 )
+_FILES_ONLY = "a typer takes spectra as they were observed, not a prepared matrix; give it their files"
 
 
 @dataclass
@@ -36,11 +41,14 @@ class FilesPart:
     layout: Layout
     options: ReadOptions
     takes_gaps: bool
+    review: Reviewer | None
 
     def load(self) -> SpectrumSet:
-        assert self.layout.recipe is not None
         entries = self.listing.entries(slice(None))
-        batch = prepare_entries(entries, self.layout.recipe, self.options, partial=self.takes_gaps)
+        if recipe := self.layout.recipe:
+            batch = prepare_entries(entries, recipe, self.options, partial=self.takes_gaps, review=self.review)
+        else:
+            batch = grid_entries(entries, self.options)
         spectra = SpectrumSet.of_batch(batch, self.listing, self.layout)
         # It would count from the start of this part.
         for table in (spectra.rows, spectra.rejected):
@@ -75,15 +83,19 @@ class MatrixPart:
 Part = FilesPart | MatrixPart
 
 
-def files_in_parts(listing: Listing, layout: Layout, options: ReadOptions, *, takes_gaps: bool) -> list[FilesPart]:
+def files_in_parts(
+    listing: Listing, layout: Layout, options: ReadOptions, *, takes_gaps: bool = False, review: Reviewer | None = None
+) -> list[FilesPart]:
     """With `takes_gaps`, a spectrum that covers only part of the range keeps that part."""
-    if layout.recipe is None:
+    if not layout.takes_files:
         raise InputError(MATRICES_ONLY)
-    return [FilesPart(listing.part(rows), layout, options, takes_gaps) for rows in listing.parts()]
+    return [FilesPart(listing.part(rows), layout, options, takes_gaps, review) for rows in listing.parts()]
 
 
 def matrix_in_parts(name: str, errors_name: str | None, layout: Layout, given: dict[str, object]) -> list[MatrixPart]:
     """A matrix file on the model's grid, whose every row has the `given` values."""
+    if layout.is_for_typer:
+        raise InputError(f"{name}: {_FILES_ONLY}")
     advice = "Give a matrix on the model's own grid" if layout.recipe else MATRICES_ONLY
     try:
         values, names = read_named_matrix(Path(name))
@@ -119,11 +131,24 @@ def load(part: Part) -> SpectrumSet:
     return part.load()
 
 
+def load_then(use: Callable[[SpectrumSet], Result], part: Part) -> Result:
+    return use(part.load())
+
+
+def most_workers(parts: Sequence[Part]) -> int:
+    """How many processes are worth starting."""
+    files = [part for part in parts if isinstance(part, FilesPart)]
+    is_typed = any(part.review or part.layout.is_for_typer for part in files)
+    return sum(len(part.listing.table) for part in files) // (_TYPED_PER_WORKER if is_typed else FILES_PER_WORKER)
+
+
 def in_parts(
     spectra: Sources | SpectrumSet | Array | None,
     layout: Layout,
     takes_gaps: bool,
+    groups: Sequence[str] = (),
     *,
+    fit_redshift: bool = False,
     redshift: Any = None,
     rest_frame: Any = None,
     phase: Any = None,
@@ -143,10 +168,15 @@ def in_parts(
         raise InputError("errors goes with a matrix; spectra carry their own")
     if not isinstance(spectra, SpectrumSet):
         listing = listing_of(spectra, catalog).with_values(redshift=redshift, rest_frame=rest_frame, phase=phase)
-        parts = files_in_parts(listing, layout, ReadOptions(**(read_options or {})), takes_gaps=takes_gaps)
-        yield from Workers(n_jobs).map(load, parts, len(listing.table) // FILES_PER_WORKER)
+        review = review_for(layout.preset_name, fit_redshift, groups)
+        parts = files_in_parts(
+            listing, layout, ReadOptions(**(read_options or {})), takes_gaps=takes_gaps, review=review
+        )
+        yield from Workers(n_jobs).map(load, parts, most_workers(parts))
         return
-    if redshift is not None or rest_frame is not None:
+    if layout.is_for_typer and not spectra.layout.is_for_typer:
+        raise InputError(_FILES_ONLY)
+    if redshift is not None or rest_frame is not None or fit_redshift:
         raise InputError("these spectra are already prepared, so a redshift cannot change them; give raw ones")
     layout.require_same(spectra.unless_empty().layout)
     if spectra.errors is not None:

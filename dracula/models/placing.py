@@ -27,7 +27,7 @@ LEAST_COVERAGE = 0.8
 _NEAREST = 3
 # Days by which an estimate may miss the mask, if its spread is as large; and may where the phase is known to be inside.
 _MOST_DOUBT, _MOST_CONTRADICTION = 5.0, 15.0
-_UNLIKE = "unlike the training spectra"
+_UNLIKE, _OUT_OF_PHASE = "unlike the training spectra", "phase outside the mask"
 _LEADING = ("file", "row", "spectrum", "name", "phase")
 
 
@@ -87,6 +87,10 @@ def applied_table(
         trained_on_parts = bool(reduction.layout.recipe and reduction.layout.recipe.keep_partial)
         is_short = (measured["coverage"] < LEAST_COVERAGE) & (not trained_on_parts)
         placed = _place(grouping, numbers(rows, "phase"), measured["features"], verdict.score, is_short)
+        if (doubt := texts(rows, "type_check")).any():
+            # The typer says most exactly what is wrong, but a phase that is known to be out comes first.
+            placed["flag"] = np.where((doubt == "") | (placed["flag"] == _OUT_OF_PHASE), placed["flag"], doubt)
+            placed["cluster"].mask |= doubt != ""
         note, neighbours = placed.pop("phase_note"), placed.pop("neighbours").T
         known, labels = grouping.sample.rows["spectrum_id"], texts(grouping.sample.rows, "label")
         columns |= placed | {f"nearest_{n}": np.asarray(known)[places] for n, places in enumerate(neighbours, 1)}
@@ -95,7 +99,9 @@ def applied_table(
         columns |= {f"nearest_{n}_label": labels[places] for n, places in enumerate(neighbours, 1)}
     columns |= {"coverage": measured["coverage"].round(3), "redshift": numbers(rows, "redshift")}
     carried = (
-        name for name in rows.colnames if name not in {*_LEADING, "redshift"} and columns.get(name) is not rows[name]
+        name
+        for name in rows.colnames
+        if name not in {*_LEADING, "redshift", "type_check"} and columns.get(name) is not rows[name]
     )
     return table_of(columns | {f"catalog_{name}" if name in columns else name: rows[name] for name in carried})
 
@@ -123,7 +129,7 @@ def _place(grouping: Grouping, phase: Array, features: Array, scores: Array, is_
         flag[(beyond > _MOST_CONTRADICTION) | undated] = "unlike the spectra of its phase"
         flag[np.isnan(phase) & (beyond > np.minimum(spread, _MOST_DOUBT))] = "estimated phase outside the mask"
         flag[np.isnan(phase) & undated] = "too uncertain a phase for the mask"
-        flag[(phase < ends[0]) | (phase > ends[1])] = "phase outside the mask"
+        flag[(phase < ends[0]) | (phase > ends[1])] = _OUT_OF_PHASE
     flag[strange] = _UNLIKE
     note[undated] = [f"the nearest dated spectra disagree by ±{days:.0f} days" for days in spread[undated]]
     note[strange & np.isfinite(estimate)] = _UNLIKE

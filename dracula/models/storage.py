@@ -17,10 +17,23 @@ from dracula.models.outliers import OutlierScale
 from dracula.models.reducers.autoencoder.compression import Compression
 from dracula.models.reducers.registry import REDUCERS
 from dracula.models.reduction import Reduction
+from dracula.models.typed import TypeClassifier
 from dracula.prepare.recipe import Recipe
 from dracula.sets.layout import Layout
+from dracula.typer.model import Typer
 
-_TYPES = (*REDUCERS.values(), *RULES, Classifier, Compression, Layout, OutlierScale, Recipe, Reduction)
+_TYPES = (
+    *REDUCERS.values(),
+    *RULES,
+    Classifier,
+    Compression,
+    Layout,
+    OutlierScale,
+    Recipe,
+    Reduction,
+    TypeClassifier,
+    Typer,
+)
 _TEXT_COLUMNS = ("spectrum_id", "object_id", "name", "label")
 
 

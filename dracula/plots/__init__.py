@@ -3,6 +3,7 @@
 from dracula.plots.feature_space import corner, dendrogram, isomap, mask
 from dracula.plots.flux import eigenspectra, every_spectrum, hierarchy, mean_spectra, new_spectrum
 from dracula.plots.results import classifier_scores, reconstruction, som, u_matrix
+from dracula.plots.typed import typed_spectrum
 
 __all__ = [
     "classifier_scores",
@@ -17,5 +18,6 @@ __all__ = [
     "new_spectrum",
     "reconstruction",
     "som",
+    "typed_spectrum",
     "u_matrix",
 ]

@@ -95,9 +95,10 @@ def classifier_scores(training: Training) -> dict[str, Figure]:
     """The classifier's "accuracy", its "confusion" matrix, its "training" curves, and its accuracy by "snr".
 
     Args:
-        training: From `train_classifier`.
+        training: From `train_classifier`; or from `train_typer`, which gives the first two.
     """
-    return {name: draw(training.metrics) for name, draw in FIGURES.items()}
+    names = ("accuracy", "confusion") if training.metrics["preset"] == "typer" else FIGURES
+    return {name: FIGURES[name](training.metrics) for name in names}
 
 
 def sweep_curves(result: Sweep, key: str | None) -> Figure:

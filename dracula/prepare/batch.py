@@ -1,7 +1,7 @@
 """Many spectra to a block of rows, with every one either kept or rejected with its reason."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ from dracula.prepare.recipe import Recipe
 Record = dict[str, Any]
 Read = tuple[Record, Spectrum | InputError]
 """Which spectrum of the listing it is, and the spectrum or why there is none."""
+Reviewer = Callable[[list[Read]], list[Read]]
+"""It may give spectra a redshift, or turn them away. What it puts in `meta["review"]` joins their rows."""
 
 _READ_AHEAD = 32
 FROM_HEADER = ("name", "redshift", "rest_frame", "phase", "label", "subclass", "snr", "ra", "dec", "mjd", "t_max")
@@ -27,7 +29,7 @@ _NOT_THE_OBJECT = {"host", "sky", "arc", "arcs"}
 
 
 class LeftOut(InputError):
-    """A file can be read, but its catalogue row keeps it out."""
+    """A file can be read, but is kept out for another reason."""
 
 
 @dataclass
@@ -43,19 +45,23 @@ class Batch:
 
 
 def prepare_entries(
-    entries: Sequence[Entry], recipe: Recipe, options: ReadOptions, *, partial: bool = False, dtype: Any = np.float32
+    entries: Sequence[Entry],
+    recipe: Recipe,
+    options: ReadOptions,
+    *,
+    partial: bool = False,
+    dtype: Any = np.float32,
+    review: Reviewer | None = None,
 ) -> Batch:
     """Read and prepare every spectrum. With `partial`, one that the recipe finds incomplete keeps what it has."""
     kept: list[Prepared] = []
     found, rejected = [], []
-    for identity, spectrum in _read_ahead(entries, options):
+    for identity, read in (one for block in map(review or list, read_in_blocks(entries, options)) for one in block):
         try:
-            if isinstance(spectrum, InputError):
-                raise spectrum if isinstance(spectrum, LeftOut) else InputError(f"unreadable: {spectrum}")
-            kept.append(_prepare(spectrum, recipe, partial))
+            kept.append(_prepare(spectrum := readable(read), recipe, partial))
             found.append(_findings(identity, spectrum, kept[-1]))
         except InputError as error:
-            rejected.append({"file": identity["file"], "reason": str(error)} | identity)
+            rejected.append(rejection(identity, error))
     return Batch(
         np.array([one.row for one in kept], dtype).reshape(-1, recipe.n_columns),
         np.array([one.error for one in kept], dtype).reshape(-1, recipe.n_columns),
@@ -63,6 +69,16 @@ def prepare_entries(
         found,
         rejected,
     )
+
+
+def readable(read: Spectrum | InputError) -> Spectrum:
+    if isinstance(read, InputError):
+        raise read if isinstance(read, LeftOut) else InputError(f"unreadable: {read}")
+    return read
+
+
+def rejection(identity: Record, error: InputError) -> Record:
+    return {"file": identity["file"], "reason": str(error)} | identity
 
 
 def _prepare(spectrum: Spectrum, recipe: Recipe, partial: bool) -> Prepared:
@@ -75,15 +91,15 @@ def _prepare(spectrum: Spectrum, recipe: Recipe, partial: bool) -> Prepared:
     return prepare(spectrum, replace(recipe, keep_partial=True))
 
 
-def _read_ahead(entries: Sequence[Entry], options: ReadOptions) -> Iterator[Read]:
+def read_in_blocks(entries: Sequence[Entry], options: ReadOptions) -> Iterator[list[Read]]:
     """Reading a few spectra and then preparing them is faster than alternating: each half stays in the CPU's cache."""
     waiting: list[Read] = []
     for entry in entries:
         waiting += read_entry(entry, options)
         if len(waiting) >= _READ_AHEAD:
-            yield from waiting
+            yield waiting
             waiting = []
-    yield from waiting
+    yield waiting
 
 
 def read_entry(entry: Entry, options: ReadOptions) -> list[Read]:
@@ -146,4 +162,5 @@ def _findings(identity: Record, spectrum: Spectrum, prepared: Prepared) -> Recor
         "errors_from": "scatter" if spectrum.error is None else "file",
         "bridged_angstrom": round(prepared.bridged),
         "read_notes": "; ".join([*spectrum.meta["notes"], *prepared.notes]),
+        **spectrum.meta.get("review", {}),
     }

@@ -9,7 +9,7 @@ from astropy.table import Table
 
 from dracula.core.arrays import sample_rows
 from dracula.core.errors import InputError
-from dracula.core.feedback import Feedback
+from dracula.core.feedback import QUIET, Feedback
 from dracula.data.dates import rest_frame_phase
 from dracula.data.rows import as_text, from_records, has, numbers, table_of, texts, typed, with_columns
 from dracula.data.spectrum import ReadOptions, Spectrum
@@ -17,7 +17,7 @@ from dracula.io.listing import Listing
 from dracula.prepare.batch import Record, header_facts, read_entry
 from dracula.presets import choice
 
-FINDINGS = ("errors_from", "bridged_angstrom", "read_notes", "catalog_row")
+FINDINGS = ("errors_from", "bridged_angstrom", "read_notes", "typed_as", "fitted_redshift", "type_check", "catalog_row")
 _SAMPLED_FILES, _SAMPLED_SPECTRA = 60, 500
 _LISTED = 10
 _MOST_NOTES = 20
@@ -99,6 +99,18 @@ def nothing_usable(rejected: Table) -> InputError:
     return InputError(f"none of the {len(rejected):,} spectra can be used:{first_rejections(rejected)}")
 
 
+def noting_rejected(table: Table, rejected: Table) -> Table:
+    """A library call's result, with a warning of what is not in it."""
+    if not len(table):
+        raise nothing_usable(rejected)
+    table.meta["rejected"] = []
+    if len(rejected):
+        QUIET.warn(f'{len(rejected):,} spectra were left out (see meta["rejected"]):{first_rejections(rejected)}')
+        # As text, so that the table can still be written in any format.
+        table.meta["rejected"] = rejection_lines(rejected)
+    return table
+
+
 def report_rejections(feedback: Feedback, n_kept: int, rejected: Table, listed_in: str) -> None:
     """Count the spectra. If none was kept, stop with the first few reasons."""
     if not n_kept:
@@ -108,6 +120,11 @@ def report_rejections(feedback: Feedback, n_kept: int, rejected: Table, listed_i
     )
     for reason, count in count_reasons(rejected):
         feedback.say(f"  {count:,} rejected: {reason}")
+
+
+def count_fitted(rows: Table) -> int:
+    """How many of the redshifts were fitted."""
+    return int((texts(rows, "redshift_from") == "fitted").sum())
 
 
 def count_reasons(rejected: Table) -> list[tuple[str, int]]:

@@ -45,6 +45,8 @@ class PreprocessParameters(Parameters):
     """The width in Å over which the continuum is averaged."""
     deredshift: bool | None = None
     """Bring spectra to the rest frame, and reject those with no redshift."""
+    fit_redshift: bool | None = None
+    """Fit the redshift of supernovae that have none; rows.csv marks them, with their errors. Unset: False."""
     medium: Literal["air", "vacuum"] | None = None
     """The grid's wavelength convention."""
     max_gap: NonNegativeFloat | None = None

@@ -17,7 +17,7 @@ from dracula.data.spectrum import ReadOptions
 from dracula.io.listing import Listing
 from dracula.io.model_files import load_model, save_model
 from dracula.io.replacing import plain, replacing
-from dracula.prepare.batch import prepare_entries
+from dracula.prepare.batch import Reviewer, prepare_entries
 from dracula.prepare.describing import rejected_table
 from dracula.prepare.recipe import Recipe
 
@@ -31,12 +31,14 @@ class Parts:
         self._root, self._listing = root, listing
         self._files = {root / job / f"{rows.start}.npz": rows for rows in listing.parts()}
 
-    def prepare(self, recipe: Recipe, options: ReadOptions, workers: Workers, feedback: Feedback) -> None:
+    def prepare(
+        self, recipe: Recipe, options: ReadOptions, workers: Workers, feedback: Feedback, review: Reviewer | None
+    ) -> None:
         """Make the parts that are not yet there."""
         waiting = [path for path in self._files if not path.exists()]
         if len(waiting) < len(self._files):
             feedback.say(f"Resuming: {len(self._files) - len(waiting)} of {len(self._files)} parts were already done.")
-        work = partial(prepare_entries, recipe=recipe, options=options)
+        work = partial(prepare_entries, recipe=recipe, options=options, review=review)
         with feedback.progress("Preprocessing") as progress:
             batches = workers.map(work, (self._listing.entries(self._files[path]) for path in waiting), len(waiting))
             for done, (batch, path) in enumerate(zip(batches, waiting, strict=True), 1):

@@ -3,6 +3,7 @@
 A config fills in {R}, the reducer, {C}, the clusterer, and the file types of the plots.
 """
 
+import re
 from pathlib import Path
 
 MATRIX = "prep_data/matrix"
@@ -38,6 +39,7 @@ METRICS = "class_data/metrics.json"
 SPLIT = "class_data/split.csv"
 PREDICTIONS = "class_data/predictions.csv"
 APPLIED = "applied/applied.csv"
+TYPES = "typed/types.csv"
 REPORT = "report.html"
 
 _TOP_LEVEL = {"plots", *(name.partition("/")[0] for key, name in list(vars().items()) if key.isupper())}
@@ -46,3 +48,9 @@ _TOP_LEVEL = {"plots", *(name.partition("/")[0] for key, name in list(vars().ite
 def is_not_a_spectrum(folder: Path, path: Path) -> bool:
     """Whether something in a config's (resolved) `folder` is the config's or an output, in a search for spectra."""
     return path.parent == folder and (path.name in _TOP_LEVEL or path.suffix == ".py")
+
+
+def plot_of_row(folder: str, row: int, file: str) -> str:
+    """Named for the row, which counts from 0, and for its spectrum's file."""
+    stem = re.sub(r"[^\w.+-]", "_", Path(file).stem)[:80]
+    return f"{folder}/plots/{row + 1}_{stem}.{{PLOT}}"

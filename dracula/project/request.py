@@ -1,9 +1,11 @@
-"""The INPUT of DRAC_APPLY and DRAC_CLASSIFY. Paths are relative to the current folder."""
+"""The INPUT of DRAC_APPLY, DRAC_CLASSIFY and DRAC_TYPE. Paths are relative to the current folder."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
+from operator import call
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,12 +15,12 @@ from dracula.core.workers import on_threads
 from dracula.io.listing import Listing
 from dracula.models import new_spectra
 from dracula.models.model import Model
-from dracula.models.new_spectra import FilesPart, Part
+from dracula.models.new_spectra import Part
 from dracula.project import contents, paths, sources
 from dracula.project.outputs import Outputs
 from dracula.project.run import Run
 from dracula.sets.layout import Layout
-from dracula.sets.sources import FILES_PER_WORKER
+from dracula.sets.sources import review_for
 from dracula.sets.spectrum_set import SpectrumSet
 
 Result = TypeVar("Result")
@@ -37,23 +39,26 @@ class Request:
     redshift: float | None = None
     rest_frame: bool = False
     phase: float | None = None
+    fit_redshift: bool = False
 
     def __post_init__(self) -> None:
         self.inputs = [str(name) for name in ([self.inputs] if isinstance(self.inputs, str | Path) else self.inputs)]
         if not (self.inputs or self.catalog or self.matrix):
-            raise InputError("there is no input; give spectrum files or folders, --catalog FILE or --matrix FILE")
+            raise InputError("there is no input; give spectrum files or folders, or --catalog FILE")
         self._given: dict[str, object] = {
             "redshift": self.redshift,
             "rest_frame": self.rest_frame or None,
             "phase": self.phase,
         }
-        self.out.record["settings"] = self._given
+        self.out.record["settings"] = self._given | {"fit_redshift": self.fit_redshift}
         for name in filter(None, (*self.inputs[:1000], self.catalog, self.matrix, self.errors)):
             _note_input(self.run, self.out, Path(name))
 
-    def parts(self, layout: Layout, *, takes_gaps: bool = False, needs_errors: bool = False) -> list[Part]:
-        """The inputs in pieces, once it is known that a model with this layout can take them."""
-        matrices = [name for name in self.inputs if not layout.recipe or name.endswith(".npy")]
+    def parts(
+        self, layout: Layout, *, takes_gaps: bool = False, needs_errors: bool = False, groups: Sequence[str] = ()
+    ) -> list[Part]:
+        """The inputs in pieces, for a model with this layout that was trained on these `groups` of supernovae."""
+        matrices = [name for name in self.inputs if not layout.takes_files or name.endswith(".npy")]
         names, matrices = (
             [name for name in self.inputs if name not in matrices],
             [*matrices, *filter(None, [self.matrix])],
@@ -64,9 +69,11 @@ class Request:
         parts: list[Part] = [
             part for name in matrices for part in new_spectra.matrix_in_parts(name, errors, layout, self._given)
         ]
+        self.fit_redshift |= bool(layout.recipe and self.run.config.preprocess.fit_redshift)
+        review = review_for(layout.preset_name, self.fit_redshift, groups)
         for files in self._listings(names):
             files, options = files.with_values(**self._given), self.run.config.read_options
-            parts += new_spectra.files_in_parts(files, layout, options, takes_gaps=takes_gaps)
+            parts += new_spectra.files_in_parts(files, layout, options, takes_gaps=takes_gaps, review=review)
             if layout.preset:
                 self.run.terminal.say_once(
                     f"Preset: {layout.preset.name}, for {layout.preset.subject} (the model's own)."
@@ -102,18 +109,23 @@ class Request:
         """
         workers = self.run.config.workers
         if workers.scheduler:
-            results = workers.map(partial(_load_then, use), parts, len(parts))
-        else:
-            n_files = sum(len(part.listing.table) for part in parts if isinstance(part, FilesPart))
-            results = on_threads(use, workers.map(new_spectra.load, parts, n_files // FILES_PER_WORKER))
+            return self.on_workers(parts, repeat(use), title)
+        loaded = workers.map(new_spectra.load, parts, new_spectra.most_workers(parts))
+        return self._counted(on_threads(use, loaded), len(parts), title)
+
+    def on_workers(
+        self, parts: list[Part], uses: Iterable[Callable[[SpectrumSet], Result]], title: str
+    ) -> Iterator[Result]:
+        """Each part is read and then used by one worker."""
+        tasks = (partial(new_spectra.load_then, use, part) for part, use in zip(parts, uses, strict=False))
+        results: Iterator[Result] = self.run.config.workers.map(call, tasks, new_spectra.most_workers(parts))
+        return self._counted(results, len(parts), title)
+
+    def _counted(self, results: Iterator[Result], count: int, title: str) -> Iterator[Result]:
         with self.run.terminal.progress(title) as progress:
             for done, result in enumerate(results, 1):
-                progress(done / len(parts))
+                progress(done / count)
                 yield result
-
-
-def _load_then(use: Callable[[SpectrumSet], Result], part: Part) -> Result:
-    return use(part.load())
 
 
 def _note_input(run: Run, out: Outputs, path: Path) -> None:

@@ -53,6 +53,8 @@ class Command:
     reads_som_config: bool = False
     uses_models_only: bool = False
     """Whether it must work without the raw training spectra, and with a catalogue that has since changed."""
+    needs_config: bool = True
+    """If not, it reads one only when --config names it."""
 
 
 @dataclass(frozen=True)

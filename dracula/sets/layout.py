@@ -13,6 +13,7 @@ from dracula.prepare.recipe import PreprocessParameters, Recipe
 from dracula.prepare.transforms import WITHOUT_CONTINUUM, Transform, to_flux
 from dracula.presets.base import Preset
 from dracula.presets.registry import PRESETS
+from dracula.typer import observed
 
 
 @dataclass
@@ -28,6 +29,16 @@ class Layout(Stored):
     preset_name: str | None = None
     is_positive: bool = False
     """Whether rows of unknown meaning look like flux."""
+    is_for_typer: bool = False
+    """Whether the rows are flux as observed, on the typer's grid. They then need no recipe."""
+
+    @classmethod
+    def of_typer(cls) -> Self:
+        return cls(observed.N_BINS, observed.WAVELENGTH, is_positive=True, is_for_typer=True)
+
+    @property
+    def takes_files(self) -> bool:
+        return self.recipe is not None or self.is_for_typer
 
     @classmethod
     def of_recipe(cls, recipe: Recipe, preset: str | None) -> Self:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.core.parameters import checked
 from dracula.core.workers import Workers
@@ -19,8 +19,12 @@ from dracula.data.spectrum import ColumnChoices, ReadOptions, Spectrum
 from dracula.io.listing import Listing
 from dracula.io.reading import read_spectrum
 from dracula.prepare.batch import Batch, prepare_entries
-from dracula.prepare.describing import first_rejections, rejected_table
+from dracula.prepare.describing import first_rejections, preset_for, rejected_table
 from dracula.prepare.recipe import PreprocessParameters, Recipe
+from dracula.presets.choice import Choice, NoPreset
+from dracula.typer import review
+from dracula.typer.answers import Given
+from dracula.typer.reading import grid_entries
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = PathLike | Spectrum | Iterable[PathLike | Spectrum | Any]
@@ -28,7 +32,7 @@ Sources: TypeAlias = PathLike | Spectrum | Iterable[PathLike | Spectrum | Any]
 
 FILES_PER_WORKER = 200
 """With fewer, starting a process takes longer than reading them."""
-_LONG_READ = 2000
+_LONG_READ, _TYPED_FILES = 2000, 100
 
 
 def listing_of(
@@ -47,6 +51,27 @@ def listing_of(
     given: Any = [sources] if is_one else () if sources is None else sources
     files = Listing.of(given, base or Path.cwd())
     return files.with_rows_from(listed) if listed else files
+
+
+def choose_preset(settings: PreprocessParameters, listing: Listing, options: ReadOptions) -> Choice:
+    """As `preset_for`. Spectra whose redshifts are to be fitted may have nothing else to go by but their types."""
+    try:
+        return preset_for(settings.preset, listing, options)
+    except NoPreset:
+        if not settings.fit_redshift:
+            raise
+        entries = [listing.entries(slice(row, row + 1))[0] for row in sample_rows(len(listing.table), _TYPED_FILES)]
+        flux = grid_entries(entries, options).matrix
+        if not len(flux) or not (groups := review.groups_among(flux, Given.nothing(len(flux)))):
+            raise
+        return Choice("supernova" if groups == ["Ia"] else "transient", f"they are typed as {', '.join(groups)}")
+
+
+def review_for(preset: str | None, fit_redshift: bool | None, groups: Iterable[str] = ()) -> review.Review | None:
+    """The typer's part in preparing spectra, if it has any. `groups` are those that a model was trained on."""
+    if fit_redshift and preset not in review.PRESETS:
+        raise InputError(f"only a supernova's redshift can be fitted, and the preset is {preset!r}; give the redshifts")
+    return review.Review(tuple(groups), bool(fit_redshift)) if fit_redshift or groups else None
 
 
 def prepare_all(listing: Listing, recipe: Recipe, options: ReadOptions, n_jobs: int, **how: Any) -> Batch:
@@ -85,7 +110,10 @@ def preprocess(
     Raises:
         InputError: With every spectrum that cannot be used, and why.
     """
-    recipe, sources = checked(PreprocessParameters, settings).with_preset("supernova").recipe(), list(spectra)
+    chosen, sources = checked(PreprocessParameters, settings).with_preset("supernova"), list(spectra)
+    if chosen.fit_redshift:
+        raise InputError("plain arrays cannot say which redshifts were fitted; use SpectrumSet.read")
+    recipe = chosen.recipe()
     given = [_one_spectrum(source) for source in sources]
     names = [f"spectrum {i}" if isinstance(one, Spectrum) else os.fspath(one) for i, one in enumerate(given)]
     listing = Listing(Table({"file": names}), Path.cwd(), [one if isinstance(one, Spectrum) else None for one in given])

@@ -18,12 +18,12 @@ from dracula.data.splits import hold_out
 from dracula.io.catalog import read_catalog
 from dracula.io.listing import Listing
 from dracula.prepare.batch import Batch
-from dracula.prepare.describing import describe, nothing_usable, preset_for, rejected_table
+from dracula.prepare.describing import describe, nothing_usable, rejected_table
 from dracula.prepare.recipe import PreprocessParameters
 from dracula.prepare.transforms import normalised
 from dracula.presets import choice
 from dracula.sets.layout import Layout
-from dracula.sets.sources import PathLike, Sources, listing_of, prepare_all
+from dracula.sets.sources import PathLike, Sources, choose_preset, listing_of, prepare_all, review_for
 
 
 @dataclass(repr=False, eq=False)
@@ -80,15 +80,16 @@ class SpectrumSet:
         chosen, options = checked(PreprocessParameters, settings), ReadOptions(**(read_options or {}))
         listing = listing_of(sources, catalog, folder, catalog_columns)
         listing = listing.with_values(redshift=redshift, rest_frame=rest_frame)
-        chosen = chosen.with_preset(preset_for(chosen.preset, listing, options).preset)
+        chosen = chosen.with_preset(choose_preset(chosen, listing, options).preset)
         recipe = chosen.recipe()
-        batch = prepare_all(listing, recipe, options, n_jobs)
+        batch = prepare_all(listing, recipe, options, n_jobs, review=review_for(chosen.preset, chosen.fit_redshift))
         return cls.of_batch(batch, listing, Layout.of_recipe(recipe, chosen.preset)).unless_empty()
 
     @classmethod
     def of_batch(cls, batch: Batch, listing: Listing, layout: Layout) -> Self:
         rows = with_ids(describe(listing.table, from_records(batch.found, ["catalog_row"])), len(batch.found))
-        return cls(batch.matrix, rows, layout, batch.errors, batch.flux, rejected_table(batch.rejected))
+        errors, flux = (None, None) if layout.is_for_typer else (batch.errors, batch.flux)
+        return cls(batch.matrix, rows, layout, errors, flux, rejected_table(batch.rejected))
 
     @classmethod
     def from_arrays(

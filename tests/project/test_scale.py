@@ -132,8 +132,9 @@ def test_dask_gives_the_local_results_even_when_a_worker_dies(many, cluster, tmp
         project.run("COMPARISON_RUN", DASK_SCHEDULER=scheduler)
         project.run("APPLY", "spectra", "--plots", 0, DASK_SCHEDULER=scheduler)
         stars.run("CLASSIFY", "spectra", DASK_SCHEDULER=scheduler)
+        project.run("TYPE", "spectra", "--plots", 1, "--config", "config.py", DASK_SCHEDULER=scheduler)
         results.append(
-            contents(project, ["quality_comparison.dat", "applied/applied.csv"])
+            contents(project, ["quality_comparison.dat", "applied/applied.csv", "typed/types.csv"])
             + contents(stars, ["class_data/predictions.csv"])
         )
         shutil.rmtree(project / "comparison")

@@ -9,10 +9,10 @@ from dracula.core.parameters import Count, Parameters, Seed
 
 
 class ClassifyParameters(Parameters):
-    """The stellar classifier."""
+    """The classifier."""
 
-    preset: Literal["default", "paper"] = "default"
-    """The method of Jiang et al. 2021 as published ("paper"), or our more accurate one."""
+    preset: Literal["default", "vote", "paper", "typer"] = "default"
+    """Jiang et al. 2021 ("paper"), our better "vote", or DRAC_TYPE's "typer": the default for mixed supernovae."""
     classes: Annotated[list[str | int], Field(min_length=2)] | None = None
     """The labels to train on. Unset: all."""
     test_fraction: Annotated[float, Field(gt=0, le=0.5)] = 0.25
@@ -20,7 +20,7 @@ class ClassifyParameters(Parameters):
     folds: Annotated[int, Field(ge=2, le=20)] | None = None
     """Also cross-validate with this many folds."""
     steps: Count | None = None
-    """Training steps of each network. Unset: the preset's (20 epochs for "paper")."""
+    """Training steps of each network. Unset: the preset's (20 epochs for "paper", 1,500 for "typer")."""
     seed: Seed | None = None
     """Unset: SEED."""
 
@@ -71,4 +71,4 @@ DEFAULT = ClassifierDesign(
     ),
     5,
 )
-DESIGNS = {"paper": PAPER, "default": DEFAULT}
+DESIGNS = {"paper": PAPER, "vote": DEFAULT, "default": DEFAULT}

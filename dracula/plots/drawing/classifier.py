@@ -26,7 +26,7 @@ def confusion(metrics: dict[str, Any]) -> Figure:
             va="center",
             color="white" if shares[row, column] > 0.55 else "black",
         )
-    axes.set_xticks(range(len(classes)), classes)
+    axes.set_xticks(range(len(classes)), classes, rotation=90 if max(map(len, classes)) > 5 else 0)
     axes.set_yticks(range(len(classes)), classes)
     axes.set(xlabel="Predicted class", ylabel="True class", title="Held-out spectra")
     return figure

@@ -28,22 +28,28 @@ _INPUT = (
 
 
 def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50, **flags: Any) -> None:
-    import re
     from functools import partial
 
     from dracula.data.rows import texts
     from dracula.io.tables import write_table_parts
     from dracula.models import placing
-    from dracula.prepare.describing import report_rejections
+    from dracula.prepare.describing import count_fitted, report_rejections
     from dracula.project.request import Request, folder_matrix, open_model
 
     request = Request(run, out, **flags)
     found = open_model(run, out, model) if model else whole_model(run)
     reduction = found.require_reduction()
     work = partial(placing.reduce_new, reduction, found.outlier_scale, plots)
-    parts = request.parts(reduction.layout, takes_gaps=reduction.reducer.weighted, needs_errors=reduction.uses_errors)
+    parts = request.parts(
+        reduction.layout,
+        takes_gaps=reduction.reducer.weighted,
+        needs_errors=reduction.uses_errors,
+        groups=found.supernova_groups,
+    )
     reduced = placing.gathered(request.process(parts, work, "Applying"), plots)
     report_rejections(run.terminal, count := len(reduced.rows), reduced.rejected, _APPLY_REJECTED)
+    if request.fit_redshift:
+        run.terminal.say(f"  {count_fitted(reduced.rows):,} have a fitted redshift, marked so and with its error.")
     lines = partial(placing.applied_table, reduction, found.grouping, reduced)
     first, flags_given = lines(slice(_SHOWN_ON_SCREEN)), []
 
@@ -60,8 +66,7 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50
         if not (model or reduction.reducer.reconstructs):
             found.training_matrix = folder_matrix(run)
         for (row, values), line in zip(reduced.strangest.items(), lines(list(reduced.strangest)), strict=True):
-            stem = re.sub(r"[^\w.+-]", "_", Path(line["file"]).stem)[:80]
-            out.figures({f"applied/plots/{row + 1}_{stem}.{{PLOT}}": applied_row(found, line, values)})
+            out.figures({paths.plot_of_row("applied", row, line["file"]): applied_row(found, line, values)})
     run.terminal.table(placing.overview(first))
     some = f" Only the {len(reduced.strangest)} strangest are plotted." if 0 < len(reduced.strangest) < count else ""
     run.terminal.say(f"{sum(flags_given):,} of {count:,} flagged.{some}")
@@ -107,6 +112,7 @@ APPLY = Step(
         "Put new spectra through the saved preprocessing, reducer and clusters, in applied/.",
         (
             *_INPUT,
+            switch("--fit-redshift", help="fit the redshift of supernovae that have none"),
             flag("--errors", metavar="FILE", help="the σ of that matrix"),
             flag("--phase", type=between(-1e4, 1e4), metavar="DAYS", help="the phase of every input, if it is known"),
             flag(

@@ -72,12 +72,15 @@ def _assemble(run: Run, out: Outputs) -> None:
     from dataclasses import replace
 
     from dracula.io.model_files import save_model
+    from dracula.models.typed import groups_of
     from dracula.project import contents
 
     model = contents.model(run)
     if (reduction := model.require_reduction()).layout.wavelength is None:
         # Earlier releases kept a ready matrix's wavelengths in the config alone.
         model.reduction = replace(reduction, layout=replace(contents.spectra(run).layout, recipe=None))
+    if reduction.layout.recipe:
+        model.supernova_groups = groups_of(contents.spectra(run))
     save_model(out.path(paths.WHOLE_MODEL), model.content(with_spectra=True))
     out.details["parts"] = run.fingerprinted([_parts])
 

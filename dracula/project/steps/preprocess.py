@@ -22,7 +22,7 @@ def listed_spectra(run: Run) -> str:
     return of_value(sources.listing(run).reading_cells())
 
 
-def _raw_spectra(run: Run) -> Sources:
+def raw_spectra(run: Run) -> Sources:
     config = run.config
     if config.settings.SPECTRA_DIR and not (folder := config.resolve(config.settings.SPECTRA_DIR)).is_dir():
         raise InputError(f"{config.place('SPECTRA_DIR')}: SPECTRA_DIR is {folder}, which is not a folder; correct it")
@@ -45,21 +45,25 @@ def _preprocess(run: Run, out: Outputs) -> None:
     from dracula import __version__
     from dracula.data.rows import texts
     from dracula.io.matrices import write_blocks
-    from dracula.prepare.describing import count_notes, describe, preset_for, report_rejections
+    from dracula.prepare.describing import count_fitted, count_notes, describe, report_rejections
     from dracula.prepare.resumable import Parts
     from dracula.project.fingerprints import of_value
+    from dracula.sets.sources import choose_preset, review_for
 
     config, listing, options = run.config, sources.listing(run), run.config.read_options
     with located(config.path):
-        choice = preset_for(config.preprocess.preset, listing, options)
+        choice = choose_preset(config.preprocess, listing, options)
+        review = review_for(choice.preset, config.preprocess.fit_redshift)
     run.terminal.say(str(choice))
     recipe = config.preprocess.with_preset(choice.preset).recipe()
     out.record["settings"] = out.record["settings"] | {"PREPROCESS_preset": choice.preset}
     job = of_value([__version__, out.record["settings"], out.record["inputs"]])
     parts = Parts(config.folder / config.records / ".parts", job, listing)
-    parts.prepare(recipe, options, config.workers, run.terminal)
+    parts.prepare(recipe, options, config.workers, run.terminal, review)
     found, rejected = parts.tables()
     report_rejections(run.terminal, len(found), rejected, paths.REJECTED)
+    if review:
+        run.terminal.say(f"  {count_fitted(found):,} have a fitted redshift; rows.csv marks them, with their errors.")
     for note, count in count_notes(texts(found, "read_notes").tolist()):
         run.terminal.say(f"  {count:,} noted in rows.csv: {note}")
     matrices, size = (
@@ -103,7 +107,7 @@ PREPROCESS = Step(
     "preprocess",
     Command("DRAC_PREPROCESS", "Turn raw spectra into a matrix, in prep_data/."),
     _preprocess,
-    inputs=(_raw_spectra,),
+    inputs=(raw_spectra,),
     settings=_settings,
     outputs=(paths.MATRIX, paths.ERRORS, paths.FLUX, paths.WAVELENGTH, paths.ROWS, paths.FROM_FILES, paths.REJECTED),
     listing=Listing(paths.ROWS, (_catalogue,), _rows),

@@ -1,12 +1,13 @@
-"""DRAC_TRAIN: train the stellar classifier, and measure it on held-out objects."""
+"""DRAC_TRAIN: train a classifier or a typer, and measure it on held-out objects."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dracula.core.errors import located
+from dracula.core.errors import InputError, located
 from dracula.project import inputs, paths, sources
 from dracula.project.step import Command, Listing, Sources, Step
+from dracula.project.steps.preprocess import raw_spectra
 
 if TYPE_CHECKING:
     from astropy.table import Table
@@ -22,15 +23,50 @@ def _matrix(run: Run) -> Sources:
     return inputs.matrix(run)
 
 
+def _is_typer(run: Run) -> bool:
+    """By default, for a catalogue of supernovae in several groups."""
+    config, preset = run.config, run.config.classify.preset
+    has_own_labels = config.reads_spectra and not config.settings.KNOWN_LABELS_DATA
+    if preset == "typer" and not has_own_labels:
+        raise InputError(
+            f"{config.place('CLASSIFY_preset')}: a typer learns from raw spectra; "
+            "give a CATALOG of them with their labels, and no ORG_DATA or KNOWN_LABELS_DATA"
+        )
+    if preset != "default" or not has_own_labels or sources.preset_name(run) not in {"supernova", "transient"}:
+        return preset == "typer"
+    from dracula.data.rows import texts
+    from dracula.typer.types import span_several_groups
+
+    return span_several_groups(config.classify.classes or texts(sources.listing(run).table, "label").tolist())
+
+
+def _as_observed(run: Run) -> Sources:
+    """A typer also takes the spectra that the matrix cannot."""
+    if not _is_typer(run):
+        return {}
+    from dracula.data.rows import texts
+    from dracula.project.fingerprints import of_value
+
+    facts = [texts(sources.listing(run).table, name).tolist() for name in ("label", "name", "phase", "mjd", "t_max")]
+    return {**raw_spectra(run), "the catalogue's labels, names and dates": of_value(facts)}
+
+
 def _train(run: Run, out: Outputs) -> None:
     from dracula import plots
     from dracula.analysis.training import train_classifier
+    from dracula.analysis.typer_training import train_on_listing
     from dracula.project import contents
 
-    config, spectra = run.config, contents.spectra(run)
-    seed = config.settings.SEED if config.classify.seed is None else config.classify.seed
+    config, settings = run.config, run.config.classify
+    settings = settings.model_copy(update={"seed": config.settings.SEED if settings.seed is None else settings.seed})
+    is_typer, spectra = _is_typer(run), contents.spectra(run)
     with located(config.file("CATALOG") or config.file("ROWS_DATA") or config.path):
-        training = train_classifier(spectra, feedback=run.terminal, **config.classify.model_dump() | {"seed": seed})
+        if is_typer:
+            out.details["typer"] = True
+            listing = sources.listing(run)
+            training = train_on_listing(listing, config.read_options, config.workers, settings, run.terminal)
+        else:
+            training = train_classifier(spectra, feedback=run.terminal, **settings.model_dump())
     out.model(paths.CLASSIFIER, training.model.classifier)
     out.json(paths.METRICS, training.metrics)
     out.table(paths.SPLIT, training.split)
@@ -43,16 +79,17 @@ def _split(run: Run) -> Table:
     from dracula.io.tables import read_table
     from dracula.project import contents
 
-    return with_columns(
-        without_ids(contents.rows(run)), used_for=read_table(run.locate(paths.SPLIT), "used_for")["used_for"]
-    )
+    split = read_table(run.locate(paths.SPLIT), "used_for")
+    if run.record(paths.SPLIT)["details"].get("typer"):  # It has only columns that the typer depends on.
+        return split
+    return with_columns(without_ids(contents.rows(run)), used_for=split["used_for"])
 
 
 TRAIN = Step(
     "train",
-    Command("DRAC_TRAIN", "Train and test the stellar classifier, in class_data/."),
+    Command("DRAC_TRAIN", "Train and test a classifier of stars or supernovae, in class_data/."),
     _train,
-    inputs=(_matrix, inputs.KNOWN_LABELS, inputs.OBJECTS, inputs.given("WAVELENGTH_DATA")),
+    inputs=(_matrix, _as_observed, inputs.KNOWN_LABELS, inputs.OBJECTS, inputs.given("WAVELENGTH_DATA")),
     settings=lambda run: (
         run.config.keyed(run.config.classify) | run.config.picked("SEED") | inputs.layout_settings(run)
     ),

@@ -1,0 +1,85 @@
+"""One typed spectrum, as a classification report would show it."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from dracula.core.arrays import Array
+from dracula.plots.drawing.style import COLOURS, GREY, new_figure, styled
+from dracula.typer.answers import in_words
+from dracula.typer.observed import WAVELENGTH, signal_to_noise
+from dracula.typer.sketch import Sketch
+
+_MODEL, _FLAG, _FAINT = "#D55E00", "#B00020", "#555555"
+_SHOWN_TYPES = 5
+_SMOOTHED_BELOW = 15
+
+
+@styled
+def report(sketch: Sketch) -> Figure:
+    """The data under the typical spectrum; and below, probability against redshift and by type."""
+    # Laid out by hand, which takes half the time.
+    figure = new_figure(9, 6.4, layout=None)
+    figure.text(0.08, 0.965, sketch.title[-100:], color=_FAINT)
+    figure.text(0.08, 0.928, in_words(sketch.line)[0], size=12, weight="bold")
+    figure.text(0.08, 0.895, "  ".join(in_words(sketch.line)[1:]), color=_FLAG if sketch.line["flag"] else "black")
+    _spectrum(figure.add_axes((0.08, 0.39, 0.89, 0.49)), sketch)
+    _redshifts(figure.add_axes((0.08, 0.08, 0.55, 0.21)), sketch)
+    _types(figure.add_axes((0.76, 0.08, 0.21, 0.21)), sketch)
+    return figure
+
+
+def _smoothed(flux: Array) -> Array:
+    known, kernel = np.isfinite(flux), np.hanning(11)
+    totals, counts = (np.convolve(values, kernel, "same") for values in (np.nan_to_num(flux), known))
+    return np.where(known, totals / np.maximum(counts, 1e-9), np.nan)
+
+
+def _spectrum(axes: Any, sketch: Sketch) -> None:
+    flux, covered = sketch.flux, WAVELENGTH[np.isfinite(sketch.flux)]
+    if signal_to_noise(flux[None])[0] < _SMOOTHED_BELOW:
+        axes.plot(WAVELENGTH, flux, color=GREY, lw=0.6, label="Data")
+        axes.plot(WAVELENGTH, flux := _smoothed(flux), color="black", lw=1, label="Smoothed")
+    else:
+        axes.plot(WAVELENGTH, flux, color="black", lw=0.9, label="Data")
+    if sketch.typical is not None:
+        age = "" if np.isnan(sketch.line["phase"]) else f" at {sketch.line['phase']:+z.0f} d"
+        label = f"Typical {sketch.best_type}{age}, on the data's continuum"
+        axes.plot(WAVELENGTH, sketch.typical, color=_MODEL, lw=1.4, alpha=0.9, label=label)
+    low, high = np.nanquantile(flux, [0.005, 0.995])
+    low, high = min(low, 0), min(np.nanmax(flux), 2 * abs(high))
+    axes.set(xlim=covered[[0, -1]], ylim=(low, high + 0.45 * (high - low) + 1e-6), ylabel="Flux / median")
+    axes.set_xlabel("Rest wavelength (Å)" if sketch.at_rest else "Observed wavelength (Å)")
+    marked = {name: place for name, place in sketch.lines.items() if covered[0] < place < covered[-1]}
+    for number, (name, place) in enumerate(marked.items()):
+        title = f"Lines at −{sketch.velocity:,.0f} km/s" if sketch.velocity else "Lines at rest"
+        axes.axvline(place, ymax=0.9, color=COLOURS[0], lw=0.6, ls=":", label=None if number else title)
+        style = {"rotation": 90, "ha": "right", "va": "top", "size": 8, "color": COLOURS[0]}
+        axes.text(place, 0.9, name, transform=axes.get_xaxis_transform(), **style)
+    axes.legend(loc="upper center", ncols=4, borderaxespad=0.2)
+
+
+def _redshifts(axes: Any, sketch: Sketch) -> None:
+    for group, density in sketch.densities.items():
+        axes.plot(sketch.redshifts, density, lw=1.2, label=group[:20])
+    total = sum(sketch.densities.values(), np.zeros(len(sketch.redshifts)))
+    shown = np.concatenate([sketch.redshifts[total > 0.01 * total.max()], sketch.limits[np.isfinite(sketch.limits)]])
+    if np.isfinite(sketch.limits).all():
+        axes.axvspan(*sketch.limits, color=GREY, alpha=0.6, lw=0, label="Given")
+    axes.set_xlim((max(shown.min() - 0.03, sketch.redshifts[0]), shown.max() + 0.05) if len(shown) else (0, 1))
+    axes.set(ylim=(0, None), ylabel="Probability density")
+    axes.set_xlabel("Redshift" + (" that remains" if sketch.at_rest else "") + ", from the spectrum alone")
+    if sketch.densities:
+        axes.legend(loc="upper right")
+    else:
+        axes.text(0.5, 0.5, "No supernova fits", transform=axes.transAxes, ha="center", color=_FAINT)
+
+
+def _types(axes: Any, sketch: Sketch) -> None:
+    names = sorted(sketch.probabilities, key=lambda name: -sketch.probabilities[name])[:_SHOWN_TYPES]
+    values = [sketch.probabilities[name] for name in names]
+    axes.bar_label(axes.barh(range(len(names)), values, color=COLOURS[0]), fmt="%.2f", padding=2, size=8)
+    axes.set_yticks(range(len(names)), [name[:14] for name in names])
+    axes.set(xlim=(0, 1.22), xticks=(0, 0.5, 1), xlabel="Probability")
+    axes.invert_yaxis()

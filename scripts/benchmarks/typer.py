@@ -1,0 +1,215 @@
+"""The shipped typer on the test objects: its accuracy, its doubts, its speed, and SNID-SAGE beside it."""
+
+import json
+import os
+import shutil
+import tarfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import typer_data
+from scipy.ndimage import gaussian_filter1d
+from sklearn.metrics import f1_score
+
+import dracula
+from benchmarks.harness import Bench, Results, drac, median_of, numbers, read_columns, timed
+from dracula.analysis.typer_scores import extra_trees
+from dracula.models.typer_training.disguises import HOST_MARGIN, moved
+from dracula.typer.answers import Given, answer
+from dracula.typer.model import SHIPPED, shipped
+from dracula.typer.observed import STEP, WAVELENGTH, shift_of
+from dracula.typer.types import group_of, is_transient, types_of
+
+GROUPS = ["Ia", "II", "IIn", "stripped"]
+
+
+def _binned(bench: Bench) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    flux = np.load(bench.data / "sn_types/spectra.npz")["flux"].astype(np.float32)
+    return flux, read_columns(bench.data / "sn_types/rows.csv")
+
+
+def _typed(flux: np.ndarray, redshift: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    given = Given.nothing(len(flux)) if redshift is None else Given(redshift, np.zeros(len(flux), bool))
+    return answer(shipped(), flux.astype(np.float32), given).columns
+
+
+def _type_scores(truth: np.ndarray, found: np.ndarray) -> str:
+    found = np.array(found.tolist())
+    macro, is_ia = f1_score(truth, found, labels=GROUPS, average="macro"), (truth == "Ia") == (found == "Ia")
+    return f"accuracy {(found == truth).mean():.3f}, macro F1 {macro:.3f}, Ia or not {is_ia.mean():.3f}"
+
+
+def _redshift_scores(truth: np.ndarray, found: np.ndarray) -> str:
+    """A spectrum that gets no redshift has missed it."""
+    misses = np.nan_to_num(np.abs(found - truth) / (1 + truth), nan=1)
+    return f"median error {np.median(misses):.4f}, {(misses > 0.02).mean():.1%} off by over 0.02"
+
+
+def accuracy(bench: Bench) -> Results:
+    flux, rows = _binned(bench)
+    scored, training = rows["scored"] == "1", (rows["split"] == "train") & np.isin(rows["group"], GROUPS)
+    truth, redshift, found = rows["group"][scored], numbers(rows["redshift"])[scored], _typed(flux[scored])
+    yield f"{scored.sum()} scored spectra, no redshift given", _type_scores(truth, found["group"])
+    yield "With the redshift given", _type_scores(truth, _typed(flux[scored], redshift)["group"])
+    examples = typer_data.examples_of(typer_data.all_types(bench.data))[np.arange(len(flux))]
+    forest = extra_trees(examples[training], rows["group"][training], examples[scored], 0)
+    yield "Extra trees, with the redshift given", _type_scores(truth, forest)
+    within = np.abs(found["redshift"] - redshift) <= found["redshift_error"]
+    yield "Redshift", f"{_redshift_scores(redshift, found['redshift'])}, {within.mean():.0%} within 1σ"
+    sure, right = (found["flag"] == "") & (found["probability"] >= 0.9), found["group"] == truth
+    yield "Unflagged, with probability ≥ 0.9", f"{sure.mean():.1%} of them; {right[sure].mean():.1%} right"
+    for name, chosen in (("Flagged", found["flag"] != ""), ("Unflagged, under 0.9", ~sure & (found["flag"] == ""))):
+        stated = found["probability"][chosen].mean()
+        yield name, f"{chosen.mean():.1%}; {right[chosen].mean():.0%} right, at a mean probability of {stated:.2f}"
+    for group in GROUPS:
+        chosen = truth == group
+        errors = _redshift_scores(redshift[chosen], found["redshift"][chosen])
+        yield f"{group} ({chosen.sum()})", f"{dict(Counter(found['group'][chosen].tolist()).most_common())}; {errors}"
+    yield from _degraded(bench, flux[scored], truth, redshift)
+    yield from _by_type(bench)
+    yield from _not_supernovae(bench, flux[scored])
+
+
+def _degraded(bench: Bench, flux: np.ndarray, truth: np.ndarray, redshift: np.ndarray) -> Results:
+    known = np.isfinite(flux)
+    smooth, cover = gaussian_filter1d([np.nan_to_num(flux), 1.0 * known], 1 / (2.355 * STEP * 100))
+    coarse = np.where(known & (WAVELENGTH > 3800) & (WAVELENGTH < 9200), smooth / np.maximum(cover, 1e-9), np.nan)
+    yield "At resolution 100, over 3800–9200 Å (simulated)", _type_scores(truth, _typed(coarse)["group"])
+    hosts = typer_data.hosts(bench.data)
+    light = moved(hosts[np.arange(len(flux)) % len(hosts)], shift_of(redshift).round(), HOST_MARGIN) + 0 * flux
+    mixed = sum(one / np.nanmedian(one, axis=1, keepdims=True) for one in (flux, light))
+    yield "With 50% host light (simulated)", _type_scores(truth, _typed(mixed)["group"])
+
+
+def _by_type(bench: Bench) -> Results:
+    """Each test object's first spectrum; of the type Ia, all that are dated."""
+    firsts = {}
+    for row in typer_data.all_types(bench.data):
+        if row.is_test and is_transient(group_of(row.label)):
+            firsts.setdefault(row.name, row)
+    dated = [row for row in typer_data.type_ia(bench.data) if row.is_test and -10 <= float(row.phase or "nan") <= 30]
+    for row in sorted(dated, key=lambda row: abs(float(row.phase))):
+        if len(types_of(row.label)) == 1:
+            firsts.setdefault(row.name, row)
+    found = _typed(np.array([row.flux for row in firsts.values()]))
+    labels = np.array([next(iter(kinds)) if len(kinds := types_of(row.label)) == 1 else "" for row in firsts.values()])
+    for name in filter(set(labels).__contains__, shipped().types):
+        groups, types = (found[key][labels == name] for key in ("group", "type"))
+        counts = f"group right {(groups == group_of(name)).sum()}, type right {(types == name).sum()}"
+        yield f"{name}: {len(types)} objects", f"{counts}; all answers: {dict(Counter(types.tolist()).most_common())}"
+    found = _typed(np.array([row.flux for row in dated]))
+    misses = np.nan_to_num(np.abs(found["phase"] - [float(row.phase) for row in dated]), nan=99)
+    within = (misses <= found["phase_error"]).mean()
+    yield f"Phase of {len(dated)} type Ia spectra", f"median error {np.median(misses):.2f} d, {within:.0%} within 1σ"
+
+
+def _not_supernovae(bench: Bench, coverage: np.ndarray) -> Results:
+    rng = np.random.default_rng(0)
+    stars = [row for row in typer_data.every_row(bench.data) if row.label == "star"]
+    galaxies = np.array([row.flux for row in typer_data.galaxies(bench.data) if row.is_test]).repeat(10, axis=0)
+    levels = 10 ** rng.uniform(-1.5, 0.5, (len(coverage), 1))
+    samples = {
+        "test stars": np.array([row.flux for row in stars if row.is_test]),
+        "test galaxies, ten redshifts each": moved(galaxies, shift_of(rng.uniform(0.005, 0.2, len(galaxies))).round()),
+        "simulated noise": 0 * coverage + rng.integers(2, size=levels.shape) + levels * rng.normal(size=coverage.shape),
+    }
+    for name, flux in samples.items():
+        found = _typed(flux)
+        named = np.array([is_transient(group) for group in found["group"].tolist()])
+        unflagged = (named & (found["flag"] == "")).mean()
+        yield f"{len(flux)} {name}", f"{named.mean():.1%} are called transients; {unflagged:.1%} with no flag"
+
+
+def _raw_files(bench: Bench) -> tuple[Path, np.ndarray, dict[str, np.ndarray]]:
+    flux, rows = _binned(bench)
+    folder, listed = bench.project("typed"), rows["raw_file"] != ""
+    with tarfile.open(bench.data / "sn_types/raw.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder, flux[listed], {name: column[listed] for name, column in rows.items()}
+
+
+def against_snid_sage(bench: Bench) -> Results:
+    folder, flux, rows = _raw_files(bench)
+    files, redshift = rows["raw_file"].tolist(), numbers(rows["redshift"])
+    yield "The weights", f"{SHIPPED.stat().st_size / 1e6:.1f} MB"
+    yield "One file, with its plot", str(median_of(5, lambda: drac(folder, "TYPE", files[0])))
+    yield f"{len(files)} files, with their plots", str(drac(folder, "TYPE", *files))
+    free = ("--redshift-range", 0, 1, "--plots", 0)
+    small = median_of(3, lambda: drac(folder, "TYPE", *files, *free))
+    ours = read_columns(folder / "typed/types.csv")
+    assert ours["file"].tolist() == files
+    yield "Without plots", str(small)
+    yield "The same group as their binned copies", f"{(ours['group'] == _typed(flux)['group']).mean():.1%}"
+    scores = f"{_type_scores(rows['group'], ours['group'])}; {_redshift_scores(redshift, numbers(ours['redshift']))}"
+    yield "DRACULA", scores
+    for copy in range(20):
+        shutil.copytree(folder / "raw", folder / f"many/{copy}")
+    large = drac(folder, "TYPE", "many", *free)
+    yield f"{20 * len(files):,} files, without plots", f"{large}: {20 * len(files) / large.seconds:.0f} a second"
+    if not (python := os.environ.get("SNID_SAGE_PYTHON")):
+        yield "SNID-SAGE", "not run: set SNID_SAGE_PYTHON to a Python that has snid-sage 0.9.0"
+        return
+    # As many processes as DRAC_TYPE has, with one thread each.
+    script, shares = Path(__file__).parent / "peers/snid_sage_run.py", range(os.cpu_count())
+    commands = [("env", "OMP_NUM_THREADS=1", python, script, f"{n}.csv", *files[n :: len(shares)]) for n in shares]
+    with ThreadPoolExecutor(len(shares)) as pool:
+        seconds = max(timing.seconds for timing in pool.map(lambda command: timed(folder, *command), commands))
+    lines = {line["file"]: line for n in shares for line in typer_data.table(folder / f"{n}.csv")}
+    groups = np.array([_group_from_snid_sage(lines[file]) for file in files])
+    theirs = numbers(np.array([lines[file]["redshift"] for file in files]))
+    yield "SNID-SAGE", f"{_type_scores(rows['group'], groups)}; {_redshift_scores(redshift, theirs)}"
+    ratios = f"{seconds / small.seconds:,.0f} on these files; {20 * seconds / large.seconds:,.0f} on the large batch"
+    yield "Its time; our rate over its", f"{seconds:.0f} s on {len(shares)} cores; {ratios}"
+
+
+def _group_from_snid_sage(line: dict[str, str]) -> str:
+    """It counts IIn and IIb as subtypes of II."""
+    return group_of(line["subtype"] if line["type"] == "II" and types_of(line["subtype"]) else line["type"])
+
+
+def checks_of_new_spectra(bench: Bench) -> Results:
+    folder = bench.trained("Autoencoder")
+    drac(folder, "EXPORT", "ia.npz")
+    model, listed = dracula.Model.load(folder / "ia.npz"), read_columns(folder / "test.csv")
+    redshift, phase = numbers(listed["redshift"]), numbers(listed["phase"])
+    chosen = (listed["rest_frame"] != "1") & np.isfinite(redshift) & (np.abs(phase) <= 3)
+    files = [bench.supernovae["SPECTRA_DIR"] / name for name in listed["file"][chosen]]
+    for offset in (0, 0.005, -0.005, 0.01, -0.01, 0.02):
+        flags = model.apply(files, redshift=redshift[chosen] + offset + 1e-6, phase=phase[chosen])["flag"].tolist()
+        ours = np.mean([flag.startswith(("contradicts", "another")) for flag in flags])
+        counts = f"{ours:.0%} flagged by the typer, {np.mean([bool(flag) for flag in flags]):.0%} in all"
+        yield f"{len(flags)} unseen type Ia at maximum, with redshifts off by {offset}", counts
+    flux, rows = _binned(bench)
+    others = np.flatnonzero((rows["scored"] == "1") & (rows["group"] != "Ia"))
+    spectra = [dracula.Spectrum(WAVELENGTH, flux[row]) for row in others]
+    flags = model.apply(spectra, redshift=numbers(rows["redshift"])[others])["flag"].tolist()
+    ours = np.mean([flag.startswith("another") for flag in flags])
+    yield (
+        f"{len(flags)} of other types",
+        f"{ours:.0%} flagged as such, {np.mean([bool(flag) for flag in flags]):.1%} in all",
+    )
+
+
+def own_training(bench: Bench) -> Results:
+    """A user's sample: the first spectra of 600 training objects."""
+    flux, rows = _binned(bench)
+    firsts = np.unique(rows["name"], return_index=True)[1]
+    firsts = firsts[(rows["split"][firsts] == "train") & np.isin(rows["group"][firsts], GROUPS)]
+    folder, lines = bench.project("own_typer", CATALOG="catalog.csv"), ["file,name,label,redshift,phase"]
+    for row in np.random.default_rng(0).choice(firsts, 600, replace=False):
+        np.savetxt(folder / f"{row}.dat", np.transpose([WAVELENGTH, flux[row]])[np.isfinite(flux[row])])
+        lines.append(",".join([f"{row}.dat", *(rows[name][row] for name in ("name", "group", "redshift", "phase"))]))
+    (folder / "catalog.csv").write_text("\n".join(lines))
+    yield "DRAC_TRAIN on 450, tested on 150", str(drac(folder, "TRAIN"))
+    metrics = json.loads((folder / "class_data/metrics.json").read_text())
+    yield "Accuracy with no redshift given", f"{metrics['vote']['accuracy']:.3f}"
+    yield (
+        "Extra trees, with the redshift given",
+        f"{metrics['baselines']['extra_trees_given_redshift']['accuracy']:.3f}",
+    )
+    yield "Redshift", "median error {median_error:.4f}, {wrong:.1%} off by over 0.02".format(**metrics["redshift"])
+    drac(folder, "TRAIN", "--set", "CLASSIFY_preset='vote'")
+    metrics = json.loads((folder / "class_data/metrics.json").read_text())
+    yield "The vote, with the redshift given", f"{metrics['vote']['accuracy']:.3f} on {metrics['test_spectra']}"
