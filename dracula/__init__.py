@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dracula.analysis.mapping import map_features
     from dracula.analysis.quality import measure_quality
     from dracula.analysis.reconstruction import measure_reconstruction
+    from dracula.analysis.tables import make_tables
     from dracula.analysis.training import train_classifier
     from dracula.analysis.typer_training import train_typer
     from dracula.core.errors import InputError
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from dracula.models.classifiers.estimator import PartialGeneralClassifier
     from dracula.models.model import Model
     from dracula.models.reducers.estimators import EMPCA, Autoencoder
+    from dracula.models.reducers.evolution.estimator import Evolution
     from dracula.models.type_supernova import type_supernova
     from dracula.project.project import Project
     from dracula.sets.sources import preprocess
@@ -26,12 +28,14 @@ __version__ = "0.3.0"
 __all__ = [
     "EMPCA",
     "Autoencoder",
+    "Evolution",
     "InputError",
     "Model",
     "PartialGeneralClassifier",
     "Project",
     "Spectrum",
     "SpectrumSet",
+    "make_tables",
     "map_features",
     "measure_quality",
     "measure_reconstruction",
@@ -54,6 +58,7 @@ _HOMES = {
     "Project": "project.project",
     "measure_quality": "analysis.quality",
     "measure_reconstruction": "analysis.reconstruction",
+    "make_tables": "analysis.tables",
     "map_features": "analysis.mapping",
     "train_classifier": "analysis.training",
     "train_typer": "analysis.typer_training",
@@ -64,6 +69,7 @@ _HOMES = {
     "preprocess": "sets.sources",
     "Autoencoder": "models.reducers.estimators",
     "EMPCA": "models.reducers.estimators",
+    "Evolution": "models.reducers.evolution.estimator",
     "PartialGeneralClassifier": "models.classifiers.estimator",
     "InputError": "core.errors",
 }

@@ -8,7 +8,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from benchmarks import autoencoder, pipeline, presets, robustness, scale, stars, toolbox, typer
+from benchmarks import autoencoder, evolution, pipeline, presets, robustness, scale, stars, toolbox, typer
 from benchmarks.harness import Bench
 
 from dracula.core.resources import core_count
@@ -36,6 +36,8 @@ SUITES = {
     "methods": toolbox.every_pair,
     "stars": stars.accuracy,
     "classify": stars.speed,
+    "evolution": evolution.held_out,
+    "objects": evolution.objects,
     "typing": typer.accuracy,
     "snid": typer.against_snid_sage,
     "checks": typer.checks_of_new_spectra,

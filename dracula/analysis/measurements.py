@@ -1,14 +1,21 @@
-"""The preset's physical quantities, for each cluster."""
+"""The preset's physical quantities, for each spectrum, object and cluster."""
 
 from typing import Any
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, row_slices, take
 from dracula.data.census import weighted_percentiles
+from dracula.data.rows import numbers
+from dracula.data.units import LIGHT_SPEED
 from dracula.models.grouping import Grouping
+from dracula.models.uncertainty import shift_errors
 from dracula.presets.base import Measurement
 from dracula.sets.spectrum_set import SpectrumSet
+from dracula.typer.review import PRESETS as TRANSIENT_PRESETS
+
+_DRAWS, _NOISE_BINS = 12, 75
+_NEAR_MAXIMUM = 5.0
 
 
 def measurements_for(spectra: SpectrumSet) -> tuple[Measurement, ...]:
@@ -18,15 +25,87 @@ def measurements_for(spectra: SpectrumSet) -> tuple[Measurement, ...]:
     return layout.preset.measurements if layout.preset and layout.lines_apply and has_flux else ()
 
 
+def summed_up(spectra: SpectrumSet) -> list[Measurement]:
+    """Those that are given for each cluster."""
+    return [one for one in measurements_for(spectra) if one.rough]
+
+
+def of_spectra(spectra: SpectrumSet) -> dict[str, Array]:
+    """Each measurement and its error, by key and key_error. They need the flux as it was before smoothing."""
+    wanted, wavelength = measurements_for(spectra), spectra.layout.wavelength
+    if spectra.binned is None or wavelength is None or not wanted:
+        return {}
+    rows, parts = spectra.rows[[name for name in ("phase", "snr", "spectrum_id") if name in spectra.rows.colnames]], []
+    # The same draws for every row, so that its errors do not depend on the rows beside it.
+    draws = np.random.default_rng(0).standard_normal((_DRAWS, len(wavelength)))
+    for part in row_slices(len(spectra), len(wavelength) * 4):
+        flux = take(spectra.binned, part)
+        columns: dict[str, Array] = {}
+        for measure in dict.fromkeys(one.measure for one in wanted):
+            found = {key: values for key, (values, _) in measure(wavelength, flux, rows[part]).items()}
+            known = np.flatnonzero(np.isfinite(list(found.values())).any(axis=0))
+            clean, sigma, some = flux[known], _noise(flux[known]), rows[part][known]
+            trials = [measure(wavelength, clean + sigma * draw, some) for draw in draws] if len(known) else []
+            for key, values in found.items():
+                misses = np.reshape([trial[key][0] - values[known] for trial in trials], (len(trials), len(known)))
+                counts, errors = np.isfinite(misses).sum(axis=0), np.full(len(flux), np.nan)
+                # What noise often takes away is not there for sure.
+                errors[known] = np.sqrt(np.nansum(misses**2, axis=0) / np.where(counts > _DRAWS / 2, counts, np.nan))
+                columns |= {key: np.where(np.isnan(errors), np.nan, values), f"{key}_error": errors}
+        parts.append(columns)
+    columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    for one in (one for one in wanted if one.unit == "km/s"):
+        columns[f"{one.key}_error"] = np.hypot(columns[f"{one.key}_error"], LIGHT_SPEED * shift_errors(spectra.rows))
+    return {key: columns[key] for one in wanted for key in (one.key, f"{one.key}_error")}
+
+
+def _noise(flux: Array) -> Array:
+    """Each bin's σ, from the scatter of bins two apart in its part of the row."""
+    bends = np.pad(np.abs(2 * flux[:, 2:-2] - flux[:, :-4] - flux[:, 4:]), ((0, 0), (2, 2)), constant_values=np.nan)
+    parts = np.array_split(bends, max(flux.shape[1] // _NOISE_BINS, 1), axis=1)
+    levels = [
+        np.ma.median(np.ma.masked_invalid(part), axis=1).filled(0)[:, None] + np.zeros(part.shape) for part in parts
+    ]
+    return np.asarray(np.hstack(levels) / (0.6745 * np.sqrt(6)))
+
+
+def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Array]:
+    """Each object's mean of `of_spectra`. Where there are phases, it is at maximum light, from the days around it."""
+    objects, phases = spectra.objects, numbers(spectra.rows, "phase")
+    is_transient = spectra.preset in TRANSIENT_PRESETS and np.isfinite(phases).any()
+    days = np.nan_to_num(phases, nan=1e3) if is_transient else np.zeros(len(objects))
+    columns: dict[str, Array] = {}
+
+    def total(values: Array) -> Array:
+        return np.bincount(objects, np.nan_to_num(values))
+
+    for key in (key for key in measured if not key.endswith("_error")):
+        values, errors = measured[key], measured[f"{key}_error"]
+        used = np.isfinite(values) & (np.abs(days) <= _NEAR_MAXIMUM)
+        usual = np.median(errors[used]) if used.any() else 1
+        # The change with phase that the objects share, from each one's own spectra.
+        offsets = np.where(used, days - (total(used * days) / np.maximum(total(used), 1))[objects], 0)
+        values = values - days * np.nansum(offsets * values) / ((offsets**2).sum() + _NEAR_MAXIMUM**2)
+        weights = np.where(used, np.exp(-0.5 * (2 * days / _NEAR_MAXIMUM) ** 2) / (errors**2 + usual**2 + 1e-30), 0)
+        weights = weights / np.maximum(total(weights), 1e-300)[objects]
+        mean = np.where(total(weights) > 0, total(weights * values), np.nan)
+        scatter = total(weights**2) * total(weights * (values - mean[objects]) ** 2)
+        columns |= {key: mean, f"{key}_error": np.sqrt(total((weights * errors) ** 2) + scatter) + 0 * mean}
+    return columns
+
+
 def by_cluster(grouping: Grouping, spectra: SpectrumSet) -> dict[int, dict[str, Any]]:
     """For each cluster and measurement, its median and half its 16–84% range; or None, and a note on why."""
-    if not (measurements := measurements_for(spectra)) or (wavelength := spectra.wavelength) is None:
+    if not (measurements := summed_up(spectra)) or (wavelength := spectra.wavelength) is None:
         return {}
     drawn = grouping.drawn(spectra)
     rows, labels = grouping.sample.member_rows[drawn.picked], grouping.labels[drawn.picked]
+    binned = None if spectra.binned is None else take(spectra.binned, grouping.sample.members[drawn.picked])
     results: dict[int, dict[str, Any]] = {label: {} for label in np.unique(labels).tolist()}
     for measurement in measurements:
-        values, reasons = measurement.measure(wavelength, drawn.flux, rows)
+        assert measurement.rough is not None
+        measure = measurement.rough if binned is None else measurement.measure
+        values, reasons = measure(wavelength, drawn.flux if binned is None else binned, rows)[measurement.key]
         for label, result in results.items():
             members = labels == label
             result |= _typical(measurement, values[members], reasons[members], drawn.weights[members])
@@ -40,7 +119,7 @@ def _typical(measurement: Measurement, values: Array, reasons: Array, weights: A
         return {
             key: None,
             f"{key}_spread": None,
-            f"{key}_note": str(names[np.bincount(codes, weights[~known]).argmax()]),
+            f"{key}_note": f"mostly {names[np.bincount(codes, weights[~known]).argmax()]}",
         }
     low, middle, high = weighted_percentiles(values[known], weights[known], [16, 50, 84]).tolist()
     return {key: round(middle, measurement.decimals), f"{key}_spread": round((high - low) / 2, measurement.decimals)}

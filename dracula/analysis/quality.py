@@ -39,7 +39,7 @@ def measure_quality(
         seed: For the refits and the simulated clouds. Unset: the clusters' own.
         feedback: Where progress is shown. By default, nowhere.
     """
-    grouping = model.clusters
+    grouping, spectra = model.clusters, spectra and model.shown(spectra)
     features, labels, census = grouping.sample.member_features, grouping.labels, grouping.census
     metrics = indices if isinstance(indices, Mapping) else dict.fromkeys(indices, "euclidean")
     metrics = {
@@ -48,7 +48,7 @@ def measure_quality(
     scores = {name: score(name, features, labels, metric, census) for name, metric in metrics.items()}
     layout = spectra.layout if spectra is not None else model.reduction.layout if model.reduction else None
     measured = {} if spectra is None else measurements.by_cluster(grouping, spectra)
-    made = measurements.measurements_for(spectra) if spectra is not None and measured else ()
+    made = measurements.summed_up(spectra) if spectra is not None and measured else []
     figures: dict[str, Any] = {
         "reduction": model.reduction.method if model.reduction else "external",
         "clustering": grouping.method,

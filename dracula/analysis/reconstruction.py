@@ -117,8 +117,8 @@ def measure_reconstruction(
 
 def require_reconstruction(method: str) -> None:
     """Refuse a reducer that cannot rebuild its rows."""
-    if not REDUCERS[method].reconstructs:
-        able = ", ".join(name for name, kind in REDUCERS.items() if kind.reconstructs)
+    if not REDUCERS[method].reconstructs or REDUCERS[method].by_object:
+        able = ", ".join(name for name, kind in REDUCERS.items() if kind.reconstructs and not kind.by_object)
         raise InputError(f"{method} cannot reconstruct; these can: {able}")
 
 

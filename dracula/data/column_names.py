@@ -9,6 +9,7 @@ ALIASES = {
     "file": "file; filename asciifile; path filepath fname specfile spectrumfile; fitsfile",
     "name": "name; iauname; object objectname objname sn snname supernova target targetname star designation",
     "redshift": "redshift; zhel zhelio zheliocentric; zspec specz zsp zspectro; z",
+    "redshift_error": "redshifterror; redshifterr eredshift",
     "rest_frame": "restframe; deredshifted isrestframe",
     "mjd": "mjd; mjdobs obsmjd; jd jdobs; dateobs obsdate; date",
     "t_max": "tmax; mjdmax maxmjd; jdmax; maxdate",

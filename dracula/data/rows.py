@@ -14,7 +14,7 @@ from dracula.core.errors import InputError
 from dracula.data.column_names import ALIASES
 
 IDS = ("spectrum_id", "object_id")
-FLOAT_COLUMNS = frozenset({"redshift", "phase", "mjd", "t_max", "snr", "ebv"})
+FLOAT_COLUMNS = frozenset({"redshift", "redshift_error", "phase", "mjd", "t_max", "snr", "ebv"})
 TEXT_COLUMNS = frozenset({*IDS, "file", "name", "label", "subclass", "read_notes", "reason"})
 _OPTIONAL = frozenset({*ALIASES, "subclass", "split", "simulated", "read_notes", "redshift_from", "type_check"})
 # 007 and 2004e1 are names.

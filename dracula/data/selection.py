@@ -92,3 +92,8 @@ def rows_of_objects(rows: Table, names: list[str]) -> dict[str, Array]:
     if absent := [name for name, places in found.items() if not len(places)]:
         raise InputError(f"no row is named {absent[0]!r}")
     return found
+
+
+def at_any_phase(rows: Table, where: Where) -> Where:
+    """The conditions without that on the phase, which means nothing for a whole object."""
+    return {name: condition for name, condition in where.items() if column_named(rows.colnames, name) != "phase"}

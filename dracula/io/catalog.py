@@ -183,6 +183,7 @@ def _check_numbers(table: Cells) -> None:
             (-1, -9, -9.9, -9.99, 9.99, 9.999, 99, 99.9, 99.99),
             "give z, not a velocity",
         ),
+        "redshift_error": (0, 15, (-1, -2, -3, -4, -5, -6, -9, -9.9, -9.99), "give the 1σ of z, not of a velocity"),
         "phase": (-1e4, 1e4, (), "that looks like a date; name the column 'mjd' and add 't_max'"),
         "ebv": (0, 9, (-1, -9, -9.9, -9.99, 9.99, 99, 99.9, 99.99), "give E(B-V) in magnitudes"),
         "snr": (-1e3, 1e6, (), "give the signal to noise per pixel"),

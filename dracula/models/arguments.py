@@ -10,12 +10,15 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked, spelling_of
+from dracula.data.objects import Dated
 from dracula.data.rows import first_few
-from dracula.data.selection import Where, choose_rows
+from dracula.data.selection import Where, at_any_phase, choose_rows
 from dracula.models.clusterers.base import Clusterer
 from dracula.models.clusterers.registry import CLUSTERERS
 from dracula.models.grouping import Grouping, Sample
 from dracula.models.options import FitOptions
+from dracula.models.reducers.base import ReducerParameters
+from dracula.models.reducers.evolution.reducer import EvolutionParameters
 
 
 def clusterer_named(name: str, settings: Mapping[str, Any] | None) -> Clusterer:
@@ -30,6 +33,20 @@ def sample_where(
         raise InputError(f"where must be conditions, or True or False for each of the {len(rows):,} spectra, some True")
     mask = choose_rows(rows, conditions, one_per_object=one_per_object, among=flags)
     return Sample.masked(rows, features, extreme, mask, conditions, flags is not None, options.count_by)
+
+
+def sample_before_fit(
+    rows: Table, settings: ReducerParameters, where: Where | Array | None, one_per_object: bool, options: FitOptions
+) -> Sample:
+    """Of spectra or of objects, as the reducer has it. Each row's number stands in for its features."""
+    if isinstance(settings, EvolutionParameters):
+        dated, where = (
+            Dated.of(rows, settings.phases),
+            at_any_phase(rows, where) if isinstance(where, Mapping) else where,
+        )
+        where = dated.with_any(sample_before_fit(rows, ReducerParameters(), where, False, options).mask)
+        rows, one_per_object = dated.rows, False
+    return sample_where(rows, np.arange(len(rows))[:, None], np.zeros(len(rows), bool), where, one_per_object, options)
 
 
 def cluster_features(

@@ -15,6 +15,7 @@ from dracula.data.selection import Where, phase_range
 from dracula.models.clusterers.base import Clusterer, Clusters, cluster_means
 from dracula.models.clusterers.extremes import fit_without_extremes
 from dracula.models.clusterers.rules import NOISE, NeighbourVote, Rule, nearest_centre
+from dracula.models.evolving import DECODED_AT
 from dracula.models.options import FitOptions
 from dracula.sets.spectrum_set import SpectrumSet
 
@@ -166,6 +167,8 @@ class Grouping:
         if len(picked) < len(counted):  # However small a cluster is, it is drawn.
             picked = np.union1d(picked, counted[np.unique(self.labels[counted], return_index=True)[1]])
             note = f"From a sample of {len(picked):,} of the {len(members):,} spectra."
+        if (phase := spectra.rows.meta.get(DECODED_AT)) is not None:
+            note += f" Each object is the model's spectrum of it at {phase:+g} d."
         weights = self.census.weights[picked]
         if (weights != 1).any():
             note += " Each object counts once in a mean."
@@ -175,6 +178,7 @@ class Grouping:
         """Each cluster's spectra, objects and median phase, with -1 last."""
         rows, census = self.sample.member_rows, self.census
         phases, is_named, lines = numbers(rows, "phase"), has(rows, "name"), []
+        sizes = numbers(rows, "n_spectra") if "first_phase" in rows.colnames else np.ones(len(rows))
         for label in sorted(np.unique(self.labels).tolist(), key=lambda label: (label == NOISE, label)):
             members = self.labels == label
             dated = members & np.isfinite(phases) & (census.weights > 0)
@@ -182,7 +186,7 @@ class Grouping:
             lines.append(
                 {
                     "cluster": label,
-                    "spectra": int(members.sum()),
+                    "spectra": int(sizes[members].sum()),
                     "objects": len(np.unique(census.objects[members])) if is_named else None,
                     "median_phase": None if median is None else round(float(median), 2),
                     "set_aside": int(self.set_aside[members].sum()),

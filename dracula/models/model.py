@@ -16,10 +16,12 @@ from dracula.data.rows import stacked
 from dracula.data.selection import Where
 from dracula.io.model_files import save_model
 from dracula.io.replacing import replacing
-from dracula.models import new_spectra, placing, ranking, storage
-from dracula.models.arguments import cluster, cluster_features, clusterer_named, sample_where
+from dracula.models import new_spectra, placing, ranking, storage, uncertainty
+from dracula.models.arguments import cluster, cluster_features, clusterer_named, sample_before_fit, sample_where
 from dracula.models.classifier import Classifier
+from dracula.models.evolving import DECODED_AT
 from dracula.models.grouping import Grouping, require_same_rows
+from dracula.models.new_objects import place_objects
 from dracula.models.options import FitOptions
 from dracula.models.outliers import OutlierScale
 from dracula.models.reducers.registry import REDUCERS
@@ -49,6 +51,7 @@ class Model:
     classifier: Classifier | TypeClassifier | None = None
     training_matrix: Array | None = None
     supernova_groups: Sequence[str] = ()
+    scatter: Array | None = None
 
     @classmethod
     def fit(
@@ -77,17 +80,18 @@ class Model:
         """
         shared, method = checked(FitOptions, options), spelling_of(reducer, REDUCERS)
         settings = checked(REDUCERS[method].parameters, reducer_settings or {})
-        chosen, unfitted = clusterer_named(clusterer, clusterer_settings), np.zeros(len(spectra), bool)
-        # Whatever the clusterer would refuse is found before the long work. Each row stands in for its features.
-        sample = sample_where(spectra.rows, np.arange(len(spectra))[:, None], unfitted, where, one_per_object, shared)
+        chosen = clusterer_named(clusterer, clusterer_settings)
+        # Whatever the clusterer would refuse is found before the long work.
+        sample = sample_before_fit(spectra.rows, settings, where, one_per_object, shared)
         chosen.check(sample.census)
         fitted = fit_reduction(spectra, method, settings, shared)
-        features, extreme = fitted.reduction.transform(spectra), fitted.extreme(len(spectra))
+        features, extreme = fitted.reduction.transform(spectra), fitted.extreme(len(sample.rows))
         scale, verdict = ranking.score_outliers(fitted.reduction, spectra, features, extreme)
         for warning in fitted.warnings:
             QUIET.warn(warning)
         grouping = cluster(replace(sample, features=features.astype(float), extreme=extreme), chosen, shared)
-        return cls(fitted.reduction, grouping, scale, verdict.score, None, spectra.matrix, groups_of(spectra))
+        scatter = uncertainty.scatter_of(fitted.reduction, spectra, features)
+        return cls(fitted.reduction, grouping, scale, verdict.score, None, spectra.matrix, groups_of(spectra), scatter)
 
     @classmethod
     def from_features(cls, features: Any, spectra: SpectrumSet | None = None, **how: Any) -> Self:
@@ -135,7 +139,8 @@ class Model:
     def __repr__(self) -> str:
         parts = [self.reduction.method] if self.reduction else []
         if grouping := self.grouping:
-            parts.append(f"{len(grouping.centres)} {grouping.method} clusters of {len(grouping.labels):,} spectra")
+            what = "objects" if self.is_by_object else "spectra"
+            parts.append(f"{len(grouping.centres)} {grouping.method} clusters of {len(grouping.labels):,} {what}")
         parts += [f"a classifier of {', '.join(self.classifier.classes)}"] if self.classifier else []
         return f"<Model: {'; '.join(parts)}>"
 
@@ -147,7 +152,7 @@ class Model:
 
     @property
     def features(self) -> Array:
-        """(spectra, features), of every training spectrum."""
+        """(spectra, features), of every training spectrum. With Evolution, here and below, the rows are objects."""
         return self.clusters.sample.features
 
     @property
@@ -171,10 +176,29 @@ class Model:
         Args:
             spectra: The training spectra.
         """
-        require_same_rows(self.clusters.sample.rows, spectra)
+        self.require_training_spectra(spectra)
         reduction, extreme = self.require_reduction(), self.clusters.sample.extreme
         assert self.outlier_scale is not None and self.outlier_scores is not None
         return ranking.ranked(reduction, spectra, self.features, extreme, self.outlier_scale, self.outlier_scores)
+
+    def at_phase(self, phase: float | None = None) -> SpectrumSet:
+        """With Evolution, the spectrum that each training object's features stand for. Plots take such a set.
+
+        Args:
+            phase: In days. Unset: maximum light.
+        """
+        return self.require_reduction().evolving.at_phase(self.clusters.sample.rows, self.features, phase)
+
+    @property
+    def is_by_object(self) -> bool:
+        return self.reduction is not None and self.reduction.reducer.by_object
+
+    def shown(self, spectra: SpectrumSet) -> SpectrumSet:
+        return self.at_phase() if self.is_by_object and DECODED_AT not in spectra.rows.meta else spectra
+
+    def require_training_spectra(self, spectra: SpectrumSet) -> None:
+        rows = self.require_reduction().evolving.dated(spectra).rows if self.is_by_object else spectra.rows
+        require_same_rows(self.clusters.sample.rows, replace(spectra, rows=rows))
 
     def require_reduction(self) -> Reduction:
         if self.reduction is None:
@@ -279,17 +303,20 @@ class Model:
             **known: The other arguments of `prepare`, such as `redshift` and `rest_frame`.
 
         Returns:
-            A table with the columns of applied.csv. Spectra that cannot be used are left out with a warning, and
-            listed in its `meta["rejected"]`.
+            A table with the columns of applied.csv; with Evolution, a line for each object. Spectra that cannot be
+            used are left out with a warning, and listed in its `meta["rejected"]`.
         """
         if self.reduction is None and self.classifier is not None:
             return self.classify(spectra, **known)
         reduction = self.require_reduction()
+        if self.is_by_object:
+            found = place_objects(reduction, self.grouping, self.outlier_scale, self.prepare(spectra, **known))
+            return noting_rejected(found.table, found.rejected)
 
         def reduce(part: SpectrumSet) -> placing.Reduced:
             if reduction.uses_errors and part.errors is None:
                 QUIET.warn("the model was trained with errors, and these spectra have none; give them as errors=")
-            return placing.reduce_new(reduction, self.outlier_scale, 0, part)
+            return placing.reduce_new(reduction, self.outlier_scale, self.scatter, 0, part)
 
         reduced = placing.gathered(map(reduce, new_spectra.in_parts(spectra, *self._input, **known)), 0)
         table = placing.applied_table(reduction, self.grouping, reduced, slice(None)) if len(reduced.rows) else Table()

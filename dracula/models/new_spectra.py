@@ -191,11 +191,21 @@ def joined(parts: list[SpectrumSet]) -> SpectrumSet:
     rows = stacked([without_ids(part.rows) for part in parts])
 
     def whole(name: str) -> Any:
-        return None if vars(parts[0])[name] is None else np.concatenate([vars(part)[name] for part in parts])
+        return (
+            None
+            if any(vars(part)[name] is None for part in parts)
+            else np.concatenate([vars(part)[name] for part in parts])
+        )
 
     rejected = stacked([part.rejected for part in parts])
     return SpectrumSet(
-        whole("matrix"), with_ids(rows, len(rows)), parts[0].layout, whole("errors"), whole("flux"), rejected
+        whole("matrix"),
+        with_ids(rows, len(rows)),
+        parts[0].layout,
+        whole("errors"),
+        whole("flux"),
+        rejected,
+        whole("binned"),
     )
 
 
@@ -205,10 +215,5 @@ def without_unusable(spectra: SpectrumSet, *, takes_gaps: bool) -> SpectrumSet:
     good = usable(matrix, spectra.errors if takes_gaps else None)
     varies = matrix.max(axis=1, where=good, initial=-np.inf) > matrix.min(axis=1, where=good, initial=np.inf)
     whole = np.asarray(good.any(axis=1) if takes_gaps else good.all(axis=1))
-    if (kept := whole & (varies | (matrix.shape[1] == 1))).all():
-        return spectra
-    lost: Table = spectra.rows[~kept][[name for name in ("file", "row", "spectrum") if name in spectra.rows.colnames]]
-    lost["reason"] = np.where(
-        whole[~kept], "constant: every value is the same", "missing values: the model cannot take them"
-    )
-    return replace(spectra[kept], rejected=stacked([spectra.rejected, lost]))
+    reasons = np.where(varies | (matrix.shape[1] == 1), "", "constant: every value is the same")
+    return spectra.rejecting(np.where(whole, reasons, "missing values: the model cannot take them"))

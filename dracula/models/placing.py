@@ -13,6 +13,7 @@ from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import nearest
 from dracula.core.summary import Grid
 from dracula.data.rows import has, numbers, stacked, table_of, texts, without_ids
+from dracula.models import uncertainty
 from dracula.models.grouping import Grouping
 from dracula.models.new_spectra import without_unusable
 from dracula.models.outliers import FLAG_PERCENTILE, Outliers, OutlierScale, place_columns
@@ -38,12 +39,14 @@ class Reduced:
     rows: Table
     rejected: Table
     measured: dict[str, Array]
-    """By name: the `features`, the `coverage`, and the fields of Outliers."""
+    """By name: the `features`, any `covariance`, the `coverage`, and the fields of Outliers."""
     strangest: dict[int, Array] = field(default_factory=dict)
     """The rows of the matrix that may be plotted, by their place."""
 
 
-def reduce_new(reduction: Reduction, scale: OutlierScale | None, n_kept: int, spectra: SpectrumSet) -> Reduced:
+def reduce_new(
+    reduction: Reduction, scale: OutlierScale | None, scatter: Array | None, n_kept: int, spectra: SpectrumSet
+) -> Reduced:
     """The features and outlier scores of a set that fits in memory. The `n_kept` strangest keep their values."""
     spectra = without_unusable(spectra, takes_gaps=reduction.reducer.weighted)
     if not len(spectra):
@@ -51,6 +54,8 @@ def reduce_new(reduction: Reduction, scale: OutlierScale | None, n_kept: int, sp
     values, errors = take_with_errors(*reduction.input_of(spectra), slice(None))
     features = reduction.reducer.transform(values, errors)
     measured, strangest = {"features": features, "coverage": usable(values, errors).mean(axis=1)}, {}
+    if (covariance := uncertainty.covariance_of(reduction, scatter, spectra, features)) is not None:
+        measured["covariance"] = covariance
     if scale is not None:
         measured |= vars(scale.judge(reduction.reducer, values, errors, features))
         places = np.argsort(-measured["strangeness"], kind="stable")[:n_kept]
@@ -68,9 +73,8 @@ def gathered(parts: Iterable[Reduced], n_kept: int) -> Reduced:
         strangest, part.strangest = sorted(strangest, key=lambda entry: entry[:2])[:n_kept], {}
         kept += [part] if len(part.rows) else []
         count += len(part.rows)
-    measured = (
-        {name: np.concatenate([part.measured[name] for part in kept]) for name in kept[0].measured} if kept else {}
-    )
+    names = set.intersection(*(set(part.measured) for part in kept)) if kept else ()
+    measured = {name: np.concatenate([part.measured[name] for part in kept]) for name in names}
     rows = stacked([part.rows for part in kept])
     return Reduced(rows, stacked(rejected), measured, {place: row for _, place, row in strangest})
 
@@ -98,6 +102,11 @@ def applied_table(
         columns |= {"phase_note": note} | {name: rows[name] for name in {"read_notes"} & set(rows.colnames)}
         columns |= {f"nearest_{n}_label": labels[places] for n, places in enumerate(neighbours, 1)}
     columns |= {"coverage": measured["coverage"].round(3), "redshift": numbers(rows, "redshift")}
+    if reduction.reducer.has_errors:
+        features, covariance = measured["features"], measured.get("covariance")
+        columns |= uncertainty.error_columns(covariance, features.shape)
+        if grouping is not None:
+            columns |= uncertainty.chance_columns(grouping, features, covariance, columns["cluster"].filled(-1))
     carried = (
         name
         for name in rows.colnames
@@ -108,7 +117,8 @@ def applied_table(
 
 def overview(applied: Table) -> Grid:
     """The main columns of some lines of applied.csv, for the screen."""
-    names = ["file", "cluster", "outlier_score", "phase_estimate", "phase_spread", "flag"]
+    names = ["file"] if "file" in applied.colnames else ["name", "n_spectra", "t_max", "t_max_error"]
+    names += ["cluster", "cluster_probability", "outlier_score", "phase_estimate", "phase_spread", "flag"]
     names = [name for name in names if has(applied, name) or name in {"cluster", "flag"} & set(applied.colnames)]
     return names, list(zip(*(texts(applied, name).tolist() for name in names), strict=True))
 

@@ -16,6 +16,7 @@ def score_outliers(
     reduction: Reduction, spectra: SpectrumSet, features: Array, extreme: Array
 ) -> tuple[OutlierScale, Outliers]:
     """The scale that the rows set, but for the `extreme` ones (True), and the verdict on each row."""
+    spectra = reduction.subjects(spectra, features)
     return OutlierScale.fit(reduction.reducer, *reduction.input_of(spectra), features, spectra.objects, extreme)
 
 
@@ -32,6 +33,7 @@ def ranked(
 
     Without the `verdict` on every row, that on these is worked out again.
     """
+    spectra = reduction.subjects(spectra, features)
     places = np.sort(np.lexsort((-scores, ~extreme))[: RANKED_ROWS + np.count_nonzero(extreme)])
     if verdict is None:
         matrix, errors = reduction.input_of(spectra[places])

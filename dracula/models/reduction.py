@@ -5,10 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.core.arrays import Array, Progress, lazy_rows, no_progress, row_slices, take
+from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback
 from dracula.core.stored import Stored
+from dracula.data.objects import Dated
+from dracula.models.evolving import Evolving, series_of
 from dracula.models.options import FitOptions
 from dracula.models.reducers.base import Context, Reducer, ReducerParameters, check_rows
+from dracula.models.reducers.evolution.reducer import EvolutionModel, EvolutionParameters
 from dracula.models.reducers.fitting import Fit, fit_safely
 from dracula.models.reducers.registry import REDUCERS
 from dracula.prepare.transforms import continuum_of
@@ -36,10 +40,27 @@ class Reduction(Stored):
 
     def input_of(self, spectra: SpectrumSet) -> tuple[Array, Array | None]:
         """The matrix and errors that the reducer sees."""
-        return _over_continuum(spectra.matrix, spectra.errors if self.uses_errors else None, self.continuum_bins)
+        return self.over_continuum(spectra.matrix, spectra.errors if self.uses_errors else None)
+
+    def over_continuum(self, matrix: Array, errors: Array | None) -> tuple[Array, Array | None]:
+        return _over_continuum(matrix, errors, self.continuum_bins)
+
+    @property
+    def evolving(self) -> Evolving:
+        if not isinstance(self.reducer, EvolutionModel):
+            raise InputError(f'{self.method} knows nothing of time; use the reducer "Evolution"')
+        return Evolving(self.reducer, self.layout, self.uses_errors)
+
+    def subjects(self, spectra: SpectrumSet, features: Array) -> SpectrumSet:
+        """A row for each row of the spectra's `features`: those spectra, or stand-ins for their objects."""
+        if not self.reducer.by_object:
+            return spectra
+        return self.evolving.stand_ins(spectra, self.evolving.dated(spectra), features)
 
     def transform(self, spectra: SpectrumSet, progress: Progress = no_progress) -> Array:
-        """(spectra, features)"""
+        """(spectra, features); from Evolution, (objects, features)."""
+        if self.reducer.by_object:
+            return self.evolving.place(spectra, self.evolving.dated(spectra), progress).features
         return self.reducer.transform(*self.input_of(spectra), progress)
 
     def rebuilt(self, features: Array, rows: Array) -> Array:
@@ -101,10 +122,14 @@ class FittedReduction:
 def fit_reduction(
     spectra: SpectrumSet, method: str, settings: ReducerParameters, options: FitOptions, feedback: Feedback = QUIET
 ) -> FittedReduction:
-    """Fit the named reducer to every spectrum. It sees nothing of the rows' table."""
+    """Fit the named reducer to every spectrum. No label reaches it; Evolution sees the names and phases."""
     kind, width = REDUCERS[method], continuum_bins_for(spectra.layout, method, options.divide_continuum)
     errors = spectra.errors if kind.weighted else None
     check_rows(kind, method, spectra.matrix, errors)
+    if isinstance(settings, EvolutionParameters):
+        if width:
+            raise InputError("Evolution follows the continuum too; leave REDUCTION_divide_continuum unset")
+        return _fit_evolution(spectra, settings, seed_of(method, settings, options), feedback)
     how = ("" if errors is None else ", weighted by their errors") + (", each over its continuum" if width else "")
     feedback.say(f"Fitting {method} to {len(spectra):,} rows of {spectra.matrix.shape[1]:,} columns{how}.")
     with feedback.progress(f"Fitting {method} with {settings.n_features} features") as progress:
@@ -117,3 +142,16 @@ def fit_reduction(
             skip_repeats=options.count_by == "object",
         )
     return FittedReduction(Reduction(fit.model, spectra.layout, errors is not None, width), fit)
+
+
+def _fit_evolution(
+    spectra: SpectrumSet, settings: EvolutionParameters, seed: int, feedback: Feedback
+) -> FittedReduction:
+    dated = Dated.of(spectra.rows, settings.phases)
+    feedback.say(f"Fitting Evolution to {len(dated.places):,} spectra of {len(dated.rows):,} objects.")
+    with feedback.progress(f"Fitting Evolution with {settings.n_features} features") as progress:
+        series = series_of(spectra, dated, with_errors=True)
+        model = EvolutionModel.fit_series(series, settings, Context(seed, progress, feedback.say))
+    return FittedReduction(
+        Reduction(model, spectra.layout, spectra.errors is not None), Fit(model, np.empty(0, int), 0, [])
+    )

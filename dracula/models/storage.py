@@ -15,6 +15,8 @@ from dracula.models.clusterers.rules import RULES
 from dracula.models.grouping import Grouping, Sample
 from dracula.models.outliers import OutlierScale
 from dracula.models.reducers.autoencoder.compression import Compression
+from dracula.models.reducers.evolution.baseline import Baseline
+from dracula.models.reducers.evolution.decoder import Decoder
 from dracula.models.reducers.registry import REDUCERS
 from dracula.models.reduction import Reduction
 from dracula.models.typed import TypeClassifier
@@ -25,6 +27,8 @@ from dracula.typer.model import Typer
 _TYPES = (
     *REDUCERS.values(),
     *RULES,
+    Baseline,
+    Decoder,
     Classifier,
     Compression,
     Layout,

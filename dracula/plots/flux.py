@@ -1,5 +1,6 @@
 """Spectra: by cluster, as eigenspectra, and beside what a model makes of them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -25,9 +26,9 @@ def mean_spectra(model: Model, spectra: SpectrumSet) -> Figure:
 
     Args:
         model: A model with clusters.
-        spectra: Its training spectra.
+        spectra: Its training spectra. With Evolution, `model.at_phase(days)` chooses another phase than maximum light.
     """
-    grouping = model.clusters
+    grouping, spectra = model.clusters, model.shown(spectra)
     drawn = grouping.drawn(spectra)
     frame, note = flux_frame(spectra, drawn.flux.shape[1]), drawn.note
     if grouping.labels.max() < 0:
@@ -44,7 +45,7 @@ def every_spectrum(model: Model, spectra: SpectrumSet) -> Iterator[Figure]:
         model: A model with clusters.
         spectra: Its training spectra.
     """
-    drawn = model.clusters.drawn(spectra)
+    drawn = model.clusters.drawn(spectra := model.shown(spectra))
     frame, clusters = flux_frame(spectra, drawn.flux.shape[1]), by_cluster(model.labels[drawn.picked])
     return (draw.every_spectrum(frame, drawn.flux, drawn.weights, one, drawn.note) for one in clusters if one.is_group)
 
@@ -64,7 +65,7 @@ def hierarchy(models: Sequence[Model], spectra: SpectrumSet | None = None, title
         labelings.insert(0, np.zeros_like(first.labels))
     if spectra is None:
         return splitting(None, None, first.census.weights, labelings, [], title)
-    drawn = first.drawn(spectra)
+    drawn = first.drawn(spectra := models[0].shown(spectra))
     frame = flux_frame(spectra, drawn.flux.shape[1])
     known = by_label(texts(first.sample.member_rows[drawn.picked], "label"))
     shown = [labels[drawn.picked] for labels in labelings]
@@ -90,6 +91,8 @@ def new_spectrum(model: Model, spectrum: SpectrumSet) -> Figure:
         model: A model with a reducer.
         spectrum: A set of one, such as `model.prepare(file, redshift=0.02)` gives.
     """
+    if model.is_by_object:
+        raise InputError("this model places objects; use new_object")
     if len(spectrum) != 1:
         raise InputError(f"the set holds {len(spectrum):,} spectra; give one, as in spectra[0]")
     return applied_row(model, model.apply(spectrum)[0], take(spectrum.matrix, slice(1))[0])
@@ -98,7 +101,7 @@ def new_spectrum(model: Model, spectrum: SpectrumSet) -> Figure:
 def applied_row(model: Model, line: Any, values: Array) -> Figure:
     """`new_spectrum`, from its line of applied.csv and its row of the matrix."""
     reduction, cells = model.require_reduction(), {name: cell_text(line[name]) for name in line.colnames}
-    features = np.array([[line[name] for name in line.colnames if name.startswith("feature_")]], float)
+    features = np.array([[line[name] for name in line.colnames if re.fullmatch(r"feature_\d+", name)]], float)
     others = {}
     if reduction.reducer.reconstructs:
         others["Reconstruction"] = reduction.rebuilt(features, values[None])

@@ -44,6 +44,7 @@ def som(
     if len(found.cells) != len(grouping.labels):
         raise InputError(f"the map has {len(found.cells):,} rows, but the model's mask has {len(grouping.labels):,}")
     if spectra is not None:
+        spectra = model.shown(spectra)
         drawn = grouping.relabelled(found.cells @ (found.weights.shape[1], 1)).drawn(spectra)
         frame = flux_frame(spectra, drawn.flux.shape[1])
         drawn_spectra, note = (frame, drawn.flux, drawn.weights, found.cells[drawn.picked]), drawn.note

@@ -39,6 +39,7 @@ class Batch:
     matrix: Array
     errors: Array
     flux: Array
+    binned: Array
     found: list[Record]
     """For each row: its `catalog_row`, what its file says, and what preparing it found."""
     rejected: list[Record]
@@ -66,6 +67,7 @@ def prepare_entries(
         np.array([one.row for one in kept], dtype).reshape(-1, recipe.n_columns),
         np.array([one.error for one in kept], dtype).reshape(-1, recipe.n_columns),
         np.array([one.flux for one in kept], dtype).reshape(-1, len(recipe.centres)),
+        np.array([one.binned for one in kept], dtype).reshape(-1, len(recipe.centres)),
         found,
         rejected,
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import sample_rows
+from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback
 from dracula.data.dates import rest_frame_phase
@@ -76,6 +76,12 @@ def preset_for(given: str | None, listing: Listing, options: ReadOptions) -> cho
 def rejected_table(rejected: Sequence[Record]) -> Table:
     """The spectra that gave no row, each with its `file` and `reason`."""
     return from_records(rejected, ("file", "reason"))
+
+
+def rejection_table(rows: Table, reasons: Array) -> Table:
+    """The rows that have a reason to be left out."""
+    lost = rows[reasons != ""][[name for name in ("file", "row", "spectrum") if name in rows.colnames]]
+    return with_columns(lost, reason=reasons[reasons != ""])
 
 
 def rejection_lines(rejected: Table) -> list[str]:

@@ -37,6 +37,8 @@ class Prepared:
     """1σ of `row`."""
     flux: Array
     """Smoothed, over its median."""
+    binned: Array
+    """Not smoothed, on the same scale, with its narrow lines, and with NaN where it was bridged."""
     snr: float
     """Median signal to noise of the file's own pixels within the range."""
     bridged: float
@@ -66,8 +68,9 @@ def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
 
     binned = rebin(*mark_holes(wavelength, flux, sigma), recipe.padded_edges)
     np.maximum(binned.covariance[0], max(recipe.error_floor, 1e-6) ** 2, out=binned.covariance[0])
-    stretches = _bridge(binned, recipe, windows)
     inside = slice(recipe.margin, recipe.margin + len(recipe.centres))
+    observed = np.where(binned.coverage < _LEAST_COVERAGE, np.nan, binned.flux)[inside]
+    stretches = _bridge(binned, recipe, windows)
     band, lines = savitzky_golay(recipe.smooth_bins, recipe.margin, len(recipe.centres), stretches), None
     if recipe.smooth_bins > 1 and recipe.narrow_lines != "smooth":
         lines, peaks = _take_out_lines(binned, stretches, recipe)
@@ -96,7 +99,8 @@ def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
     row, error = tamed(row, np.where(np.isnan(row), np.nan, np.sqrt(variance)), recipe.transform)
     filled = np.flatnonzero((binned.coverage[inside] < _LEAST_COVERAGE) & ~np.isnan(smooth)) + recipe.margin
     bridged = (recipe.padded_edges[filled + 1] - recipe.padded_edges[filled]).sum()
-    return Prepared(row, error, smooth / (median if median > 0 else 1), snr, float(bridged), notes)
+    level = median if median > 0 else 1
+    return Prepared(row, error, smooth / level, observed / level, snr, float(bridged), notes)
 
 
 def outcome(spectrum: Spectrum, recipe: Recipe) -> str:

@@ -21,6 +21,8 @@ from dracula.prepare.batch import Reviewer, prepare_entries
 from dracula.prepare.describing import rejected_table
 from dracula.prepare.recipe import Recipe
 
+MATRICES = ("matrix", "errors", "flux", "binned")
+
 
 class Parts:
     """Those of one `job`, in a folder of that name under `root`. Any other job's are cleared away."""
@@ -45,14 +47,11 @@ class Parts:
                 # As an array, so that reading a block of the matrix does not parse them too.
                 records = np.frombuffer(json.dumps(plain([batch.found, batch.rejected])).encode(), np.uint8)
                 with replacing(path) as scratch:
-                    save_model(
-                        scratch,
-                        {"matrix": batch.matrix, "errors": batch.errors, "flux": batch.flux, "records": records},
-                    )
+                    save_model(scratch, {name: vars(batch)[name] for name in MATRICES} | {"records": records})
                 progress(done / len(waiting))
 
     def blocks(self, name: str) -> Iterator[Any]:
-        """Each part's "matrix", "errors" or "flux"."""
+        """Each part's share of one of the MATRICES."""
         for path in self._files:
             yield load_model(path, f"Delete {self._root} and run DRAC_PREPROCESS again.", only=name)[name]
 

@@ -96,3 +96,10 @@ def without_ringing(band: Band, first: int, values: Array) -> Band:
     gentle = np.where(np.abs(offsets) <= reach, 1 + np.cos(np.pi * offsets / (reach + 1)), 0)
     gentle /= np.maximum(gentle.sum(axis=1, keepdims=True), 1e-300)
     return Band(band.columns, (1 - share) * band.weights + share * gentle)
+
+
+def noise_correlation(width: int, is_differenced: bool) -> Array:
+    """Between columns that are 0, 1, 2... apart, once white noise is smoothed over `width` bins."""
+    kernel = savitzky_golay(width, width // 2, 1, ((0, width),)).weights[0]
+    kernel = np.diff(kernel, prepend=0, append=0) if is_differenced else kernel
+    return np.asarray(np.correlate(kernel, kernel, "full")[len(kernel) - 1 :] / (kernel @ kernel))

@@ -12,18 +12,39 @@ from dracula.core.arrays import Array
 Window = tuple[float, float]
 
 
+Measure = Callable[[Array, Array, Table], dict[str, tuple[Array, Array]]]
+"""From rest wavelengths (Å), flux (rows, wavelengths) and the rows. By key: each value, and for each NaN the reason."""
+
+
 @dataclass(frozen=True)
 class Measurement:
     """A physical quantity that is read off each spectrum."""
 
     key: str
-    """Its name in quality.json."""
-    title: str
-    """With its unit."""
+    """Its name in the tables."""
+    name: str
+    unit: str
     decimals: int
     """To round to; negative for tens."""
-    measure: Callable[[Array, Array, Table], tuple[Array, Array]]
-    """From rest wavelengths (Å), flux (rows, wavelengths) and the rows: each value, and for each NaN the reason."""
+    measure: Measure
+    """On flux that is not smoothed. Several quantities may share one."""
+    rough: Measure | None = None
+    """On smoothed flux, where there is no other. Only quantities that have this are summed up by cluster."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.unit})"
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """Classes that are defined by two measurements."""
+
+    key: str
+    title: str
+    x: str
+    y: str
+    classify: Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -54,6 +75,7 @@ class Preset:
     mask_reason: str
     lines_note: str = ""
     measurements: tuple[Measurement, ...] = ()
+    diagram: Diagram | None = None
     confounds: tuple[Confound, ...] = field(default=(NOISE_LEVEL,))
     divides_continuum: bool = False
     """Whether reducers see the flux over its continuum, though the matrix keeps the continuum for the classifier."""
@@ -62,7 +84,7 @@ class Preset:
 def equivalent_width(key: str, title: str, line: Window, blue: Window, red: Window, *, emission: bool) -> Measurement:
     """A line's equivalent width in Å, against a straight continuum between two bands. All are in Å."""
 
-    def measure(wavelength: Array, flux: Array, rows: Table) -> tuple[Array, Array]:
+    def measure(wavelength: Array, flux: Array, rows: Table) -> dict[str, tuple[Array, Array]]:
         inside, left, right = ((wavelength >= low) & (wavelength <= high) for low, high in (line, blue, red))
         widths = np.full(len(flux), np.nan)
         if wavelength[0] <= blue[0] and wavelength[-1] >= red[1] and inside.any() and left.any() and right.any():
@@ -72,6 +94,6 @@ def equivalent_width(key: str, title: str, line: Window, blue: Window, red: Wind
             continuum = np.outer(flux[:, left].mean(axis=1), 1 - share) + np.outer(flux[:, right].mean(axis=1), share)
             excess = flux[:, inside] / np.where(continuum > 0, continuum, np.nan) - 1
             widths = excess @ np.gradient(wavelength)[inside] * (1 if emission else -1)
-        return widths, np.full(len(flux), "most have no continuum there")
+        return {key: (widths, np.full(len(flux), "no continuum there"))}
 
-    return Measurement(key, f"{title} {'emission' if emission else 'absorption'} (Å)", 1, measure)
+    return Measurement(key, f"{title} {'emission' if emission else 'absorption'}", "Å", 1, measure, measure)

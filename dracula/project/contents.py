@@ -11,8 +11,9 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array, lazy_rows, require_finite, take
 from dracula.core.errors import InputError, located
+from dracula.data.objects import Dated, joined_by_name
 from dracula.data.rows import numbers, object_numbers, texts, with_columns, with_ids
-from dracula.data.selection import choose_rows
+from dracula.data.selection import at_any_phase, choose_rows
 from dracula.io.catalog import read_catalog
 from dracula.io.matrices import read_matrix, read_named_matrix, read_vector
 from dracula.io.migrations import FORMAT_1_RECIPE
@@ -20,6 +21,7 @@ from dracula.io.own_files import read_own_matrix, read_own_table
 from dracula.io.per_row import Alignment
 from dracula.io.tables import read_table
 from dracula.models import storage
+from dracula.models.evolving import Evolving
 from dracula.models.grouping import Grouping, Sample
 from dracula.models.model import Model
 from dracula.models.reducers.base import check_errors
@@ -33,7 +35,7 @@ from dracula.sets.spectrum_set import SpectrumSet, ready_layout
 
 Content = TypeVar("Content")
 
-_PREPARED_MATRICES = (paths.MATRIX, paths.ERRORS, paths.FLUX)
+_PREPARED_MATRICES = (paths.MATRIX, paths.ERRORS, paths.FLUX, paths.BINNED)
 
 
 def _once(run: Run, path: Path, read: Callable[[Path], Content]) -> Content:
@@ -111,22 +113,53 @@ def alignment(run: Run, among: Array | None = None) -> Alignment:
 
 def _labelled(run: Run, among: Array | None) -> Table:
     path = run.config.file("KNOWN_LABELS_DATA")
-    return with_columns(_table(run), label=alignment(run, among).labels(path)) if path else _table(run)
+    return with_columns(_joined(run), label=alignment(run, among).labels(path)) if path else _joined(run)
+
+
+@until_outputs_change
+def _joined(run: Run) -> Table:
+    if (path := run.config.file("OBJECTS_DATA")) is None:
+        return _table(run)
+    objects = read_catalog(path, needs_files=False)
+    with located(path):
+        return joined_by_name(_table(run), objects)
 
 
 @until_outputs_change
 def mask(run: Run) -> Array:
-    """Which rows are to be clustered."""
+    """Which spectra are to be clustered, or have their objects clustered."""
     settings, path = run.config.settings, run.config.file("MASK_DATA")
     among = alignment(run).flags(path) if path else None
-    known = _labelled(run, None) if any(name.lower() == "label" for name in settings.MASK_WHERE) else _table(run)
+    known = _labelled(run, None) if any(name.lower() == "label" for name in settings.MASK_WHERE) else _joined(run)
+    where, one_each = settings.MASK_WHERE, settings.MASK_ONE_PER_OBJECT
+    if sources.is_by_object(run):
+        where, one_each = dict(at_any_phase(known, where)), False
     with located(run.config.place("MASK_WHERE" if settings.MASK_WHERE else "MASK_ONE_PER_OBJECT")):
-        return choose_rows(known, settings.MASK_WHERE, one_per_object=settings.MASK_ONE_PER_OBJECT, among=among)
+        return choose_rows(known, where, one_per_object=one_each, among=among)
 
 
 @until_outputs_change
 def rows(run: Run) -> Table:
     return _labelled(run, mask(run) if run.config.settings.KNOWN_LABELS_DATA else None)
+
+
+@until_outputs_change
+def dated(run: Run) -> Dated:
+    """The spectra that Evolution uses."""
+    with located(run.config.file("CATALOG") or run.config.file("ROWS_DATA") or run.config.path):
+        return Dated.of(rows(run), run.config.reducer.effective()["phases"])
+
+
+def subjects(run: Run) -> tuple[Table, Array]:
+    """What the rows of features are of, spectra or objects; and which of them are to be clustered."""
+    if not sources.is_by_object(run):
+        return rows(run), mask(run)
+    with located(run.config.path):
+        return dated(run).rows, dated(run).with_any(mask(run))
+
+
+def subject_alignment(run: Run, among: Array | None = None) -> Alignment:
+    return Alignment(len(dated(run).rows), mask=among) if sources.is_by_object(run) else alignment(run, among)
 
 
 def fingerprint_of(run: Run, what: str) -> str:
@@ -161,7 +194,7 @@ def preset(run: Run) -> Preset | None:
     """The science case of the rows, if it is known."""
     if name := sources.preset_name(run):
         return PRESETS[name]
-    known = drawn_spectra(run)
+    known = observed_spectra(run)
     return None if known is None else known.layout.preset
 
 
@@ -185,8 +218,18 @@ def spectra(run: Run, *, with_errors: bool = False) -> SpectrumSet:
     return SpectrumSet(values, rows(run), _layout(run, values), sigma)
 
 
+def drawn_spectra(run: Run, phase: float | None = None) -> SpectrumSet | None:
+    """One for each row of features. For an object, it is the model's at some phase; unset, at maximum light."""
+    if not sources.is_by_object(run):
+        return observed_spectra(run)
+    if not sources.has_reducer(run):
+        return None
+    evolving: Evolving = model_part(run, paths.REDUCER).evolving
+    return evolving.at_phase(dated(run).rows, features(run), phase)
+
+
 @until_outputs_change
-def drawn_spectra(run: Run) -> SpectrumSet | None:
+def observed_spectra(run: Run) -> SpectrumSet | None:
     """The spectra to plot and measure: the stored or the user's flux where there is one, else the matrix."""
     path, base = sources.flux_file(run), spectra(run) if run.config.has_matrix else None
     if path is None or (base is not None and path == sources.matrix_file(run)):
@@ -198,7 +241,7 @@ def drawn_spectra(run: Run) -> SpectrumSet | None:
         shape = (len(lines), stored.shape[1])
         flux = lazy_rows(lambda chosen: np.where(lines[chosen, None] < 0, np.nan, take(stored, lines[chosen])), shape)
     if (wavelength := _wavelength(run)) is None and base is not None:
-        return replace(base, flux=flux)
+        return replace(base, flux=flux, binned=matrix(run, paths.BINNED) if sources.binned_file(run) else None)
     with located(run.config.file("WAVELENGTH_DATA")):
         own = ready_layout(stored, wavelength, known, None)
     layout = replace(base.layout if base is not None else own, wavelength=wavelength)
@@ -206,15 +249,27 @@ def drawn_spectra(run: Run) -> SpectrumSet | None:
     return SpectrumSet(flux if base is None else base.matrix, known, layout, flux=flux)
 
 
+def training_spectra(run: Run) -> SpectrumSet:
+    """With all that the folder has of them. Where it has features alone, those stand in for the matrix."""
+    observed = observed_spectra(run)
+    if not sources.has_reducer(run):
+        if sources.is_by_object(run):
+            raise InputError("the features are not Evolution's own, so its errors do not hold; run DRAC_REDUCTION")
+        return observed or SpectrumSet(features(run), rows(run), Layout(features(run).shape[1]))
+    method = run.config.settings.REDUCTION_METHOD
+    sigma = errors(run, method if method == "empca" else "Autoencoder")
+    return replace(spectra(run), errors=sigma, binned=observed.binned if observed else None)
+
+
 def set_aside(run: Run, output: str) -> Array:
     """Which rows the step that makes an output found too extreme."""
-    return np.isin(np.arange(1, len(_table(run)) + 1), run.record(output)["details"].get("set_aside_rows", ()))
+    return np.isin(np.arange(1, len(subjects(run)[0]) + 1), run.record(output)["details"].get("set_aside_rows", ()))
 
 
 def features(run: Run) -> Array:
     path = sources.features_file(run)
     values = matrix(run, paths.FEATURES, path)
-    values = take(values, alignment(run).lines(path, len(values)))
+    values = take(values, subject_alignment(run).lines(path, len(values)))
     with located(path):
         require_finite(values, "Features must all be numbers; remove the row or mend it.")
     return values
@@ -223,11 +278,10 @@ def features(run: Run) -> Array:
 @until_outputs_change
 def sample(run: Run) -> Sample:
     """The rows, their features and the mask."""
-    chosen, known = run.config.settings, rows(run)
+    chosen, (known, masked) = run.config.settings, subjects(run)
     extreme = set_aside(run, paths.FEATURES) if sources.has_reducer(run) else np.zeros(len(known), bool)
-    return Sample.masked(
-        known, features(run), extreme, mask(run), chosen.MASK_WHERE, bool(chosen.MASK_DATA), chosen.COUNT_BY
-    )
+    where = {} if sources.is_by_object(run) else chosen.MASK_WHERE
+    return Sample.masked(known, features(run), extreme, masked, where, bool(chosen.MASK_DATA), chosen.COUNT_BY)
 
 
 def own_centres(run: Run, n_features: int) -> Array | None:
@@ -252,7 +306,7 @@ def grouping(run: Run) -> Grouping:
     if not run.config.has_own_clusters and run.record(paths.LABELS):
         aside = aside | set_aside(run, paths.LABELS)
     if not sources.labels_are_fitted(run):
-        labels = alignment(run, found.mask).numbers(path)[found.members]
+        labels = subject_alignment(run, found.mask).numbers(path)[found.members]
         with located(path):
             return Grouping.of_labels(found, labels, aside[found.members], centres)
     labels = matrix(run, paths.LABELS).ravel().astype(int)

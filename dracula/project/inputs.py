@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from dracula.project.sources import (
+    binned_file,
     errors_file,
     features_file,
     flux_file,
+    is_by_object,
     labels_file,
     matrix_file,
     preset_name,
@@ -72,7 +74,7 @@ def rows(run: Run) -> Sources:
     """Every column. A fit depends only on what it reads: see `of_rows`."""
     chosen = run.config.settings.CATALOG_COLUMNS
     table = {"the rows": rows_file(run), "CATALOG_COLUMNS": repr(sorted(chosen.items())) if chosen else None}
-    return table | dict(given("ORG_DATA", "KNOWN_LABELS_DATA")(run))
+    return table | dict(given("ORG_DATA", "KNOWN_LABELS_DATA", "OBJECTS_DATA")(run))
 
 
 def of_rows(role: str, what: str) -> Input:
@@ -88,6 +90,15 @@ def of_rows(role: str, what: str) -> Input:
 
 MASK, OBJECTS = of_rows("the mask", "mask"), of_rows("the grouping into objects", "objects")
 KNOWN_LABELS, SPLIT = of_rows("the labels", "label"), of_rows("the split", "split")
+
+
+def epochs(run: Run) -> Sources:
+    """What Evolution reads of the rows."""
+    return {**OBJECTS(run), **of_rows("the phases", "phase")(run)} if is_by_object(run) else {}
+
+
+def binned(run: Run) -> Sources:
+    return {"the flux before smoothing": binned_file(run)}
 
 
 def clusters(run: Run) -> Sources:

@@ -9,12 +9,15 @@ from pathlib import Path
 MATRIX = "prep_data/matrix"
 ERRORS = "prep_data/errors"
 FLUX = "prep_data/flux"
+BINNED = "prep_data/binned"
 WAVELENGTH = "prep_data/wavelength.dat"
 ROWS = "prep_data/rows.csv"
 FROM_FILES = "prep_data/from_files.csv"
 REJECTED = "prep_data/rejected.csv"
 FEATURES = "red_data/reduced_data_{R}"
 REDUCER = "red_data/model_{R}.npz"
+OBJECTS = "red_data/objects_{R}.csv"
+LEFT_OUT = "red_data/left_out_{R}.csv"
 OUTLIER_SCALE = "red_data/outlier_scale_{R}.npz"
 OUTLIER_SCORES = "red_data/outlier_score_{R}"
 OUTLIERS = "red_data/outliers_{R}.csv"
@@ -39,6 +42,9 @@ METRICS = "class_data/metrics.json"
 SPLIT = "class_data/split.csv"
 PREDICTIONS = "class_data/predictions.csv"
 APPLIED = "applied/applied.csv"
+SPECTRA_TABLE = "tables/spectra.csv"
+OBJECTS_TABLE = "tables/objects.csv"
+CORRELATIONS = "tables/correlations.csv"
 TYPES = "typed/types.csv"
 REPORT = "report.html"
 
@@ -51,6 +57,6 @@ def is_not_a_spectrum(folder: Path, path: Path) -> bool:
 
 
 def plot_of_row(folder: str, row: int, file: str) -> str:
-    """Named for the row, which counts from 0, and for its spectrum's file."""
-    stem = re.sub(r"[^\w.+-]", "_", Path(file).stem)[:80]
+    """Named for the row, which counts from 0, and for its spectrum's file or its object."""
+    stem = re.sub(r"[^\w.+-]", "_", Path(file).stem.rstrip("."))[:80]
     return f"{folder}/plots/{row + 1}_{stem}.{{PLOT}}"

@@ -73,6 +73,8 @@ class Project:
             found = replace(contents.spectra(run), errors=contents.errors(run, "Autoencoder"))
             if sources.prepared(run, paths.FLUX):
                 found.flux = contents.matrix(run, paths.FLUX)
+            if sources.binned_file(run):
+                found.binned = contents.matrix(run, paths.BINNED)
             if sources.prepared(run, paths.REJECTED):
                 found.rejected = contents.table(run, paths.REJECTED, "reason")
             return found

@@ -39,6 +39,7 @@ class Request:
     redshift: float | None = None
     rest_frame: bool = False
     phase: float | None = None
+    name: str | None = None
     fit_redshift: bool = False
 
     def __post_init__(self) -> None:
@@ -49,6 +50,7 @@ class Request:
             "redshift": self.redshift,
             "rest_frame": self.rest_frame or None,
             "phase": self.phase,
+            "name": self.name,
         }
         self.out.record["settings"] = self._given | {"fit_redshift": self.fit_redshift}
         for name in filter(None, (*self.inputs[:1000], self.catalog, self.matrix, self.errors)):

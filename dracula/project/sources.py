@@ -116,3 +116,19 @@ def wants_clusters(run: Run) -> bool:
     config = run.config
     named = any(key.startswith(("REDUC", "CLUSTER", "MASK_", "LABELS_")) for key in config.values)
     return not wants_classifier(run) or named or config.sets("Autoencoder") or config.sets("KMeans")
+
+
+def is_by_object(run: Run) -> bool:
+    """Whether the rows of features are objects."""
+    return run.config.settings.REDUCTION_METHOD == "Evolution" and not run.config.settings.REDUCED_DATA_EXTERNAL
+
+
+def binned_file(run: Run) -> Path | None:
+    """The flux before smoothing. Earlier releases kept none."""
+    is_there = matrix_is_prepared(run) and run.locate(paths.BINNED).exists()
+    return run.output(paths.BINNED) if is_there and not run.config.settings.SPECTRAL_DATA_EXTERNAL else None
+
+
+def any_errors_file(run: Run) -> Path | None:
+    """The σ of the matrix, even if the reducer has no use for them."""
+    return errors_file(run, "empca" if run.config.settings.REDUCTION_METHOD == "empca" else "Autoencoder")

@@ -49,7 +49,8 @@ def of_clusters(model: Model, quality: Quality, spectra: SpectrumSet | None, war
         warnings.append(f"set aside as extreme, and in no cluster: {first_few(model.clusters.sample.rows, aside)}.")
     what = (
         f"{figures['clustering']} on {model.features.shape[1]} {figures['reduction']} features of the "
-        f"{figures['rows']:,} spectra in the mask. {figures['one_cloud']['verdict'] if figures['one_cloud'] else ''}"
+        f"{figures['rows']:,} {'objects' if model.is_by_object else 'spectra'} in the mask. "
+        f"{figures['one_cloud']['verdict'] if figures['one_cloud'] else ''}"
     )
     sections: list[Section] = [
         {"title": "Clusters", "warnings": warnings, "text": [what], "tables": [quality.cluster_table()]},

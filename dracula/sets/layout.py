@@ -128,6 +128,12 @@ class Layout(Stored):
         """Of each column of the matrix, in Å."""
         return self.wavelengths(self.n_columns)
 
+    def change_with_shift(self, rows: Array) -> Array | None:
+        """How rows change with an error in ln(1 + z). None without wavelengths in the rest frame."""
+        if (wavelengths := self.column_wavelengths) is None or not self.is_rest_frame or len(wavelengths) < 2:
+            return None
+        return np.asarray(np.gradient(rows, np.log(wavelengths), axis=1))
+
     def as_flux(self, rows: Array, like: Array | None = None) -> Array:
         """Rows of the matrix as flux over its median. Signed rows of unknown meaning stay as they are."""
         return to_flux(rows, self.transform, like) if self.transform or self.is_positive else rows

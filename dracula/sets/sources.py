@@ -89,6 +89,7 @@ def prepare_all(listing: Listing, recipe: Recipe, options: ReadOptions, n_jobs: 
         np.concatenate([one.matrix for one in batches]),
         np.concatenate([one.errors for one in batches]),
         np.concatenate([one.flux for one in batches]),
+        np.concatenate([one.binned for one in batches]),
         [record for one in batches for record in one.found],
         [record for one in batches for record in one.rejected],
     )

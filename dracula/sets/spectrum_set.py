@@ -11,14 +11,14 @@ from astropy.table import Table
 from dracula.core.arrays import Array, missing_as_nan, take
 from dracula.core.errors import InputError
 from dracula.core.parameters import checked
-from dracula.data.rows import from_records, object_numbers, with_ids
+from dracula.data.rows import from_records, object_numbers, stacked, with_ids
 from dracula.data.selection import Where, choose_rows
 from dracula.data.spectrum import ColumnChoices, ReadOptions
 from dracula.data.splits import hold_out
 from dracula.io.catalog import read_catalog
 from dracula.io.listing import Listing
 from dracula.prepare.batch import Batch
-from dracula.prepare.describing import describe, nothing_usable, rejected_table
+from dracula.prepare.describing import describe, nothing_usable, rejected_table, rejection_table
 from dracula.prepare.recipe import PreprocessParameters
 from dracula.prepare.transforms import normalised
 from dracula.presets import choice
@@ -38,6 +38,7 @@ class SpectrumSet:
         errors: The 1σ of `matrix`, or None.
         flux: (spectra, wavelengths), smoothed and over its median; None for a set made from arrays.
         rejected: A table of the spectra that could not be used, with the `file` and `reason` of each.
+        binned: Like `flux`, but not smoothed, and with NaN where there are no data.
     """
 
     matrix: Array
@@ -46,6 +47,7 @@ class SpectrumSet:
     errors: Array | None = None
     flux: Array | None = None
     rejected: Table = field(default_factory=lambda: rejected_table([]))
+    binned: Array | None = None
 
     @classmethod
     def read(
@@ -88,8 +90,9 @@ class SpectrumSet:
     @classmethod
     def of_batch(cls, batch: Batch, listing: Listing, layout: Layout) -> Self:
         rows = with_ids(describe(listing.table, from_records(batch.found, ["catalog_row"])), len(batch.found))
-        errors, flux = (None, None) if layout.is_for_typer else (batch.errors, batch.flux)
-        return cls(batch.matrix, rows, layout, errors, flux, rejected_table(batch.rejected))
+        if layout.is_for_typer:
+            return cls(batch.matrix, rows, layout, rejected=rejected_table(batch.rejected))
+        return cls(batch.matrix, rows, layout, batch.errors, batch.flux, rejected_table(batch.rejected), batch.binned)
 
     @classmethod
     def from_arrays(
@@ -140,8 +143,14 @@ class SpectrumSet:
 
     def __getitem__(self, chosen: Any) -> Self:
         places = np.atleast_1d(np.arange(len(self))[chosen])
-        errors, flux = (None if values is None else values[places] for values in (self.errors, self.flux))
-        return replace(self, matrix=self.matrix[places], rows=self.rows[places], errors=errors, flux=flux)
+        arrays = {name: vars(self)[name] for name in ("matrix", "errors", "flux", "binned")}
+        chosen = {name: values[places] for name, values in arrays.items() if values is not None}
+        return replace(self, rows=self.rows[places], **chosen)
+
+    def rejecting(self, reasons: Array) -> Self:
+        if (kept := reasons == "").all():
+            return self
+        return replace(self[kept], rejected=stacked([self.rejected, rejection_table(self.rows, reasons)]))
 
     @property
     def preset(self) -> str | None:

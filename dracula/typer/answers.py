@@ -165,7 +165,9 @@ def _runner_up(typer: Typer, posterior: Posterior, given: Given, group: Array, f
 def in_words(line: Any) -> list[str]:
     """A line of types.csv as a sentence, and a second for any doubt."""
     name, group = line["type"], line["group"]
-    facts = [f"{group} (probability {min(line['probability'], 0.999):.3f})" + (f", type {name}" if name != group else "")]
+    facts = [
+        f"{group} (probability {min(line['probability'], 0.999):.3f})" + (f", type {name}" if name != group else "")
+    ]
     if np.isfinite(line["redshift"]):
         error = " as given" if line["redshift_from"] == "given" else f" ± {line['redshift_error']:.4f}"
         facts.append(f"z = {line['redshift']:.4f}{error}")

@@ -21,4 +21,4 @@ def grid_entries(entries: Sequence[Entry], options: ReadOptions) -> Batch:
         except InputError as error:
             rejected.append(rejection(identity, error))
     matrix = np.array(rows, np.float32).reshape(-1, N_BINS)
-    return Batch(matrix, matrix[:, :0], matrix[:, :0], found, rejected)
+    return Batch(matrix, matrix[:, :0], matrix[:, :0], matrix[:, :0], found, rejected)

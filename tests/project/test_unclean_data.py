@@ -138,7 +138,7 @@ def test_clumps_of_one_objects_spectra_are_not_groups(tmp_path):
 
 def test_late_clusters_have_no_velocity_and_say_why(supernovae):
     printed = supernovae.run("PREPROCESS REDUCTION CLUSTERING QUALITY", MASK_WHERE={"phase": (18, 40)})
-    assert "too late: most are past +15 d" in printed
+    assert "mostly too late: past +15 d" in printed
     assert all(line["si_velocity"] is None for line in supernovae.json("info/quality.json")["clusters"])
 
 

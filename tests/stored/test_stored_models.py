@@ -181,7 +181,9 @@ def write_sample():
         "PartialGeneral": {},
     }
     reducers = {
-        name: kind.fit(rows, None, kind.parameters(**settings[name]), Context()) for name, kind in REDUCERS.items()
+        name: kind.fit(rows, None, kind.parameters(**settings[name]), Context())
+        for name, kind in REDUCERS.items()
+        if not kind.by_object
     }
     labels = np.array([spectrum.meta["phase"] > 0 for spectrum in spectra], int)
     classifiers = {}

@@ -14,8 +14,8 @@ import optax
 from dracula.core.arrays import Array, Progress
 from dracula.core.resources import core_count
 
-Loss: TypeAlias = Callable[[Any, Any], Any]
-"""(parameters, batch) to a number. It must be a module-level function: compiled loops are kept by it."""
+Loss: TypeAlias = Callable[..., Any]
+"""(parameters, batch, *shared) to a number. It must be a module-level function: compiled loops are kept by it."""
 Result = TypeVar("Result")
 
 
@@ -44,10 +44,10 @@ def _start(schedule: Schedule, parameters: Any) -> Any:
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _run_block(loss: Loss, schedule: Schedule, state: Any, batches: Any) -> Any:
+def _run_block(loss: Loss, schedule: Schedule, state: Any, batches: Any, *shared: Any) -> Any:
     def step(state: Any, batch: Any) -> Any:
         parameters, moments = state
-        value, gradients = jax.value_and_grad(loss)(parameters, batch)
+        value, gradients = jax.value_and_grad(loss)(parameters, batch, *shared)
         updates, moments = schedule.optimiser().update(gradients, moments, parameters)
         return (optax.apply_updates(parameters, updates), moments), value
 
@@ -56,12 +56,12 @@ def _run_block(loss: Loss, schedule: Schedule, state: Any, batches: Any) -> Any:
 
 
 def train(
-    loss: Loss, parameters: Any, batches: Callable[[int], Any], schedule: Schedule
+    loss: Loss, parameters: Any, batches: Callable[[int], Any], schedule: Schedule, *shared: Any
 ) -> Iterator[tuple[Any, float]]:
     """Yield the parameters and the mean loss after each block. `batches(n)` gives n batches, stacked."""
     state = _start(schedule, parameters)
     for _ in range(0, schedule.steps, schedule.block):
-        state, mean_loss = _run_block(loss, schedule, state, batches(schedule.block))
+        state, mean_loss = _run_block(loss, schedule, state, batches(schedule.block), *shared)
         yield state[0], float(mean_loss)
 
 

@@ -45,6 +45,10 @@ class Reducer(Stored):
     reconstructs: ClassVar[bool] = True
     needs_continuum: ClassVar[bool] = False
     """Whether its features describe the continuum, which is then not divided out for it."""
+    by_object: ClassVar[bool] = False
+    """Whether its rows of features are objects, and not spectra."""
+    has_errors: ClassVar[bool] = False
+    """Whether its features are a least-squares fit, whose errors can be worked out."""
     usual_seed: ClassVar[int] = 0
 
     @classmethod
@@ -64,6 +68,16 @@ class Reducer(Stored):
     def inverse_transform(self, features: Array) -> Array:
         """The rows that features stand for."""
         raise NotImplementedError
+
+    def slopes(self, features: Array) -> Array:
+        """(rows, features, columns) How the rows that features stand for change with each."""
+        steps = 0.1 * np.eye(features.shape[1])
+        sides = [self.inverse_transform((features[:, None] + one).reshape(-1, len(steps))) for one in (steps, -steps)]
+        return np.asarray((sides[0] - sides[1]) / 0.2).reshape(*features.shape, -1)
+
+    def pixel_weights(self, errors: Array | None) -> Array | float:
+        """What each pixel counts for, when a row's features are fitted."""
+        return 1.0
 
     def without_training_rows(self) -> Self | None:
         """The same reducer with no training row in it; None if it cannot do without them."""

@@ -102,6 +102,9 @@ class EmpcaModel(PcaModel):
         values, weights = _weighted(rows, errors)
         return _coefficients(weights * (values - self.mean), weights, self.components)
 
+    def pixel_weights(self, errors: Array | None) -> Array | float:
+        return 1.0 if errors is None else errors**-2.0
+
     def summary(self) -> dict[str, Any]:
         report = {"iterations": len(self.chi_squared), "converged": self.converged}
         return super().summary() | report | {"chi2_per_pixel": float(self.chi_squared[-1])}

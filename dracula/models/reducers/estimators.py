@@ -31,7 +31,7 @@ class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         finite = "allow-nan" if errors is None else False
         matrix = validate_data(self, missing_as_nan(X), reset=reset, ensure_all_finite=finite, **options)
         if errors is not None:
-            errors = _errors_for(matrix, errors)
+            errors = errors_for(matrix, errors)
         check_rows(self._method, type(self).__name__, matrix, errors)
         return matrix, errors
 
@@ -190,7 +190,7 @@ class EMPCA(_WeightedReducer):
         return self
 
 
-def _errors_for(matrix: Array, errors: Any) -> Array:
+def errors_for(matrix: Array, errors: Any) -> Array:
     """A σ for each value of the matrix."""
     sigma = np.asarray(missing_as_nan(errors), float)
     if sigma.ndim == 1 and len(sigma) == len(matrix) > 1:

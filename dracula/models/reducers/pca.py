@@ -57,6 +57,7 @@ class PcaModel(Reducer):
     """Rows as sums of eigenspectra."""
 
     parameters = PcaParameters
+    has_errors = True
 
     mean: Array
     components: Array
@@ -77,6 +78,9 @@ class PcaModel(Reducer):
 
     def inverse_transform(self, features: Array) -> Array:
         return np.asarray(features @ self.components + self.mean)
+
+    def slopes(self, features: Array) -> Array:
+        return np.broadcast_to(self.components, (len(features), *self.components.shape))
 
     def summary(self) -> dict[str, Any]:
         return {"explained_variance": self.explained.round(4).tolist()}

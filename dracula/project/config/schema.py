@@ -66,6 +66,8 @@ class Settings(Parameters):
     """The σ of each value of ORG_DATA; NaN marks a missing pixel."""
     KNOWN_LABELS_DATA: FileName = None
     """A file with one known class per row, in place of the `label` column."""
+    OBJECTS_DATA: FileName = None
+    """A table with one line per object. Its columns are joined to the spectra's by `name`."""
     MATRIX_FORMAT: Literal["auto", "text", "npy"] = "auto"
     """How matrices are written. "auto" is text up to 20 million values, then memory-mapped .npy."""
 
@@ -109,6 +111,8 @@ class Settings(Parameters):
     """File type of the sweep plots."""
     PLOT_HIGHLIGHT: Annotated[list[str], _AS_LIST] = Field(default=[], max_length=12)
     """Objects to mark in the Isomap view, with their spectra."""
+    PLOT_PHASE: float | None = None
+    """With Evolution, the phase in days of the mean spectra. Unset: maximum light."""
 
     VAR_TYPE: Annotated[Literal["REDUCTION", "CLUSTERING"] | None, _UPPER] = None
     """The step that VAR_PAR belongs to; optional."""

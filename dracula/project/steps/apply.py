@@ -10,13 +10,16 @@ from dracula.project.step import Command, Step, between, flag, switch
 from dracula.project.steps.clustering import whole_model
 
 if TYPE_CHECKING:
+    from dracula.models.model import Model
     from dracula.project.outputs import Outputs
     from dracula.project.run import Run
+    from dracula.sets.spectrum_set import SpectrumSet
 
 
 _SHOWN_ON_SCREEN = 20
 _PART_ROWS = 200_000
 _APPLY_REJECTED, _CLASSIFY_REJECTED = "applied/rejected.csv", "class_data/rejected.csv"
+_APPLIED_SPECTRA = "applied/spectra.csv"
 _INPUT = (
     flag("inputs", nargs="*", metavar="INPUT", help="spectrum files or folders"),
     flag("--model", type=Path, metavar="FILE", help="a model from DRAC_EXPORT; no config is then needed"),
@@ -28,6 +31,7 @@ _INPUT = (
 
 
 def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50, **flags: Any) -> None:
+    from dataclasses import replace
     from functools import partial
 
     from dracula.data.rows import texts
@@ -39,13 +43,16 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50
     request = Request(run, out, **flags)
     found = open_model(run, out, model) if model else whole_model(run)
     reduction = found.require_reduction()
-    work = partial(placing.reduce_new, reduction, found.outlier_scale, plots)
+    work = partial(placing.reduce_new, reduction, found.outlier_scale, found.scatter, plots)
     parts = request.parts(
         reduction.layout,
         takes_gaps=reduction.reducer.weighted,
         needs_errors=reduction.uses_errors,
         groups=found.supernova_groups,
     )
+    if found.is_by_object:
+        _apply_to_objects(run, out, found, list(request.process(parts, replace, "Reading")), plots)
+        return
     reduced = placing.gathered(request.process(parts, work, "Applying"), plots)
     report_rejections(run.terminal, count := len(reduced.rows), reduced.rejected, _APPLY_REJECTED)
     if request.fit_redshift:
@@ -70,6 +77,28 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50
     run.terminal.table(placing.overview(first))
     some = f" Only the {len(reduced.strangest)} strangest are plotted." if 0 < len(reduced.strangest) < count else ""
     run.terminal.say(f"{sum(flags_given):,} of {count:,} flagged.{some}")
+
+
+def _apply_to_objects(run: Run, out: Outputs, model: Model, parts: list[SpectrumSet], plots: int) -> None:
+    from dracula.data.rows import texts, without_ids
+    from dracula.models.new_objects import place_objects
+    from dracula.models.new_spectra import joined
+    from dracula.models.placing import overview
+    from dracula.plots.evolution import placed_object
+    from dracula.prepare.describing import report_rejections
+
+    found = place_objects(model.require_reduction(), model.grouping, model.outlier_scale, joined(parts))
+    report_rejections(run.terminal, len(found.spectra), found.rejected, _APPLY_REJECTED)
+    out.table(paths.APPLIED, found.table)
+    out.table(_APPLIED_SPECTRA, without_ids(found.spectra.rows))
+    out.table(_APPLY_REJECTED, found.rejected)
+    for line in (-found.strangeness).argsort(kind="stable")[:plots].tolist():
+        name = paths.plot_of_row("applied", line, f"{found.table['name'][line]}.")
+        out.figures({name: placed_object(model, found, line)})
+    run.terminal.table(overview(found.table[:_SHOWN_ON_SCREEN]))
+    flagged = (texts(found.table, "flag") != "").sum() if model.grouping else 0
+    some = f" Only the {plots} strangest are plotted." if 0 < plots < len(found.table) else ""
+    run.terminal.say(f"{flagged:,} of {len(found.table):,} objects flagged.{some}")
 
 
 def _classify(run: Run, out: Outputs, *, model: Path | None = None, **flags: Any) -> None:
@@ -113,6 +142,7 @@ APPLY = Step(
         (
             *_INPUT,
             switch("--fit-redshift", help="fit the redshift of supernovae that have none"),
+            flag("--name", help="the object that every input is of"),
             flag("--errors", metavar="FILE", help="the σ of that matrix"),
             flag("--phase", type=between(-1e4, 1e4), metavar="DAYS", help="the phase of every input, if it is known"),
             flag(
@@ -123,7 +153,7 @@ APPLY = Step(
     ),
     _apply,
     inputs=(),
-    outputs=(paths.APPLIED, _APPLY_REJECTED),
+    outputs=(paths.APPLIED, _APPLY_REJECTED, _APPLIED_SPECTRA),
 )
 CLASSIFY = Step(
     "classify",

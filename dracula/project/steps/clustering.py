@@ -23,6 +23,7 @@ def _cluster(run: Run, out: Outputs) -> None:
     from dracula.analysis.confounds import confound_warnings
     from dracula.analysis.quality_summary import cluster_table
     from dracula.data.rows import first_few
+    from dracula.data.selection import phase_range
     from dracula.models.grouping import Grouping
     from dracula.models.model import Model
     from dracula.project import contents
@@ -44,7 +45,10 @@ def _cluster(run: Run, out: Outputs) -> None:
     aside, warnings = sample.members[found.set_aside], confound_warnings(found, contents.preset(run))
     out.details.update(clusters=found.summary(), notes=found.fit.notes, warnings=warnings, set_aside_rows=aside + 1)
     count = "1 cluster" if len(found.centres) == 1 else f"{len(found.centres)} clusters"
-    terminal.say(f"{found.method} found {count} among {len(found.labels):,} of the {len(sample.rows):,} rows.")
+    what = "objects" if sources.is_by_object(run) else "rows"
+    terminal.say(f"{found.method} found {count} among {len(found.labels):,} of the {len(sample.rows):,} {what}.")
+    if sources.is_by_object(run) and phase_range(contents.rows(run), config.settings.MASK_WHERE):
+        terminal.say("Evolution's features hold for all phases, so MASK_WHERE's range of phases is not used.")
     if (sample.census.weights != 1).any():
         terminal.say(f'Each of the {found.census.n_objects:,} objects counts once (COUNT_BY = "object").')
     terminal.say_once(*found.fit.notes)
@@ -73,12 +77,14 @@ def _assemble(run: Run, out: Outputs) -> None:
 
     from dracula.io.model_files import save_model
     from dracula.models.typed import groups_of
+    from dracula.models.uncertainty import scatter_of
     from dracula.project import contents
 
     model = contents.model(run)
     if (reduction := model.require_reduction()).layout.wavelength is None:
         # Earlier releases kept a ready matrix's wavelengths in the config alone.
         model.reduction = replace(reduction, layout=replace(contents.spectra(run).layout, recipe=None))
+    model.scatter = scatter_of(reduction, contents.spectra(run, with_errors=True), model.features)
     if reduction.layout.recipe:
         model.supernova_groups = groups_of(contents.spectra(run))
     save_model(out.path(paths.WHOLE_MODEL), model.content(with_spectra=True))

@@ -56,15 +56,15 @@ def _check_before_long_work(run: Run) -> None:
         run.check_outputs(step)
     if not sources.wants_clusters(run):
         return
-    rows, mask = contents.rows(run), contents.mask(run)
+    rows, mask = contents.subjects(run)
     if not config.has_own_clusters:
         with located(config.path):
             config.clusterer.check(Sample.before_reduction(rows, mask, config.settings.COUNT_BY).census)
     if path := config.file("LABELS_DATA_EXTERNAL"):
-        contents.alignment(run, mask).numbers(path)
+        contents.subject_alignment(run, mask).numbers(path)
     with located(f"{config.place('PLOT_HIGHLIGHT')}: PLOT_HIGHLIGHT"):
         rows_of_objects(rows, config.settings.PLOT_HIGHLIGHT)
-    contents.drawn_spectra(run)
+    contents.observed_spectra(run)
 
 
 ALL = Command(

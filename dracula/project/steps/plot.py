@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from dracula.core.errors import InputError
+from dracula.core.errors import InputError, located
 from dracula.project import inputs, sources
 from dracula.project.step import LAYOUT, WINDOW, Command, Step, flag, switch
 
@@ -53,10 +54,14 @@ def _spectra(run: Run, out: Outputs, *, all_spec: bool = False, window: bool = F
     from dracula.plots.drawing.style import save_pages
     from dracula.project import contents
 
-    model, spectra = contents.model(run, with_reducer=False), contents.drawn_spectra(run)
+    model, phase = contents.model(run, with_reducer=sources.is_by_object(run)), run.config.settings.PLOT_PHASE
+    with located(run.config.place("PLOT_PHASE")) if phase is not None else nullcontext():
+        spectra = contents.drawn_spectra(run, phase)
     if spectra is None:
         raise InputError(f"{run.config.path}: there are no spectra to draw; set SPECTRAL_DATA_EXTERNAL")
     out.figures({_SPECTRA: plots.mean_spectra(model, spectra)}, show=window)
+    if model.is_by_object:
+        out.figures({"plots/plot_{R}_{C}_evolution.{SPECTRA}": plots.cluster_evolution(model)}, show=window)
     if all_spec and model.labels.max() >= 0:
         save_pages(plots.every_spectrum(model, spectra), out.path("plots/plot_{R}_{C}_specs_all.pdf"))
 
@@ -93,7 +98,7 @@ PLOT_SPECS = Step(
     ),
     _spectra,
     inputs=(inputs.clusters, inputs.flux),
-    settings=_settings("PLOT_SPEC_EXT"),
+    settings=_settings("PLOT_SPEC_EXT", "PLOT_PHASE"),
     outputs=(_SPECTRA,),
     in_all=lambda run: sources.wants_clusters(run) and bool(sources.flux_file(run)),
 )

@@ -67,7 +67,7 @@ def _preprocess(run: Run, out: Outputs) -> None:
     for note, count in count_notes(texts(found, "read_notes").tolist()):
         run.terminal.say(f"  {count:,} noted in rows.csv: {note}")
     matrices, size = (
-        {"matrix": paths.MATRIX, "errors": paths.ERRORS, "flux": paths.FLUX},
+        {"matrix": paths.MATRIX, "errors": paths.ERRORS, "flux": paths.FLUX, "binned": paths.BINNED},
         len(found) * len(recipe.centres),
     )
     with ThreadPoolExecutor(len(matrices)) as pool:
@@ -109,7 +109,16 @@ PREPROCESS = Step(
     _preprocess,
     inputs=(raw_spectra,),
     settings=_settings,
-    outputs=(paths.MATRIX, paths.ERRORS, paths.FLUX, paths.WAVELENGTH, paths.ROWS, paths.FROM_FILES, paths.REJECTED),
+    outputs=(
+        paths.MATRIX,
+        paths.ERRORS,
+        paths.FLUX,
+        paths.BINNED,
+        paths.WAVELENGTH,
+        paths.ROWS,
+        paths.FROM_FILES,
+        paths.REJECTED,
+    ),
     listing=Listing(paths.ROWS, (_catalogue,), _rows),
     in_all=lambda run: run.config.reads_spectra,
     possible=_has_work,

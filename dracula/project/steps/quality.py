@@ -44,7 +44,7 @@ QUALITY = Step(
     "quality_provenance",
     Command("DRAC_QUALITY", "Measure how good and how stable the clusters are, in info/quality.json."),
     _measure,
-    inputs=(inputs.clusters, inputs.flux),
+    inputs=(inputs.clusters, inputs.flux, inputs.binned),
     settings=_settings,
     outputs=(paths.QUALITY, paths.CONFIDENCE),
     in_all=sources.wants_clusters,

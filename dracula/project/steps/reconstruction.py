@@ -18,7 +18,9 @@ def _methods(run: Run) -> list[str]:
     from dracula.models.reducers.registry import REDUCERS
 
     main = run.config.settings.REDUCTION_METHOD
-    methods = run.config.reconstruction.methods or (["pca", main] if REDUCERS[main].reconstructs else ["pca"])
+    methods = run.config.reconstruction.methods or (
+        ["pca", main] if REDUCERS[main].reconstructs and not REDUCERS[main].by_object else ["pca"]
+    )
     with located(run.config.place("RECONSTRUCTION_methods")):
         for method in methods:
             require_reconstruction(method)

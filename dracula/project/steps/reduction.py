@@ -35,6 +35,8 @@ def _reduce(run: Run, out: Outputs) -> None:
     from dracula.project import contents
 
     config, spectra, terminal = run.config, contents.spectra(run, with_errors=True), run.terminal
+    if sources.is_by_object(run):
+        _list_objects(run, out)
     with located(sources.matrix_file(run)):
         fitted = fit_reduction(spectra, config.settings.REDUCTION_METHOD, config.reducer, config.fit_options, terminal)
     reduction, fit = fitted.reduction, fitted.fit
@@ -43,7 +45,7 @@ def _reduce(run: Run, out: Outputs) -> None:
     out.matrix(paths.FEATURES, features)
     out.model(paths.REDUCER, reduction)
     out.details.update(
-        fit.model.summary(), rows=len(spectra), features=features.shape[1], single=features.itemsize == 4
+        fit.model.summary(), rows=len(features), features=features.shape[1], single=features.itemsize == 4
     )
     out.details.update(set_aside_rows=fit.set_aside + 1, repeated_rows=fit.n_repeats, warnings=fitted.warnings)
     if isinstance(fit.model, PcaModel):
@@ -59,6 +61,18 @@ def _reduce(run: Run, out: Outputs) -> None:
         terminal.warn(f"set aside as too extreme to learn from: {first_few(spectra.rows, fit.set_aside)}.")
     for warning in fitted.warnings:
         terminal.warn(warning)
+
+
+def _list_objects(run: Run, out: Outputs) -> None:
+    from dracula.prepare.describing import count_reasons, rejection_table
+    from dracula.project import contents
+
+    dated = contents.dated(run)
+    left_out = rejection_table(contents.rows(run), dated.reasons)
+    out.table(paths.OBJECTS, dated.rows["name", "n_spectra", "first_phase", "last_phase"])
+    out.table(paths.LEFT_OUT, left_out)
+    for reason, count in count_reasons(left_out):
+        run.terminal.say(f"{count:,} spectra are left out (see {run.config.fill(paths.LEFT_OUT)}): {reason}.")
 
 
 def _trained(run: Run) -> tuple[Any, Any, Any, Any]:
@@ -90,9 +104,9 @@ REDUCTION = Step(
     "reduction_{R}",
     COMMAND,
     _reduce,
-    inputs=(inputs.matrix, inputs.errors, inputs.given("WAVELENGTH_DATA")),
+    inputs=(inputs.matrix, inputs.errors, inputs.epochs, inputs.given("WAVELENGTH_DATA")),
     settings=_settings,
-    outputs=(paths.FEATURES, paths.REDUCER),
+    outputs=(paths.FEATURES, paths.REDUCER, paths.OBJECTS, paths.LEFT_OUT),
     in_all=lambda run: sources.wants_clusters(run) and not run.config.settings.REDUCED_DATA_EXTERNAL,
     scope="reduced",
 )

@@ -12,12 +12,13 @@ from dracula.project.steps.reconstruction import RECONSTRUCTION
 from dracula.project.steps.reduction import OUTLIERS, REDUCTION
 from dracula.project.steps.report import REPORT
 from dracula.project.steps.som import SOM, SOM_PLOT
+from dracula.project.steps.tables import TABLES
 from dracula.project.steps.train import TRAIN
 from dracula.project.steps.typing import TYPE
 
 STEPS = (
     *(PREPROCESS, REDUCTION, OUTLIERS, CLUSTERING, WHOLE_MODEL, QUALITY, PLOT, PLOT_SPECS),
-    *(SOM, SOM_PLOT, RECONSTRUCTION, TRAIN, REPORT, COMPARISON, COMPARISON_PLOT, APPLY, CLASSIFY, TYPE),
+    *(TABLES, SOM, SOM_PLOT, RECONSTRUCTION, TRAIN, REPORT, COMPARISON, COMPARISON_PLOT, APPLY, CLASSIFY, TYPE),
 )
 COMMANDS = {
     one.name: one for one in (ALL, EXPORT, *(one for step in STEPS for one in (step.command, step.also_in))) if one

@@ -53,7 +53,7 @@ def _draw(run: Run, out: Outputs, *, no_label: bool = False, window: bool = Fals
 
     sample, som, index = contents.sample(run), run.config.som, run.output(paths.SOM_INDEX)
     cells = contents.matrix(run, paths.SOM_INDEX)
-    cells = cells[contents.alignment(run, sample.mask).lines(index, len(cells))[sample.members]].astype(int)
+    cells = cells[contents.subject_alignment(run, sample.mask).lines(index, len(cells))[sample.members]].astype(int)
     weights, distances = (contents.matrix(run, name) for name in (paths.SOM_WEIGHTS, paths.SOM_U_MATRIX))
     found = Map(weights.reshape(som.nx, som.ny, -1), cells, distances, **contents.json(run, paths.SOM_QUALITY))
     with located(index):

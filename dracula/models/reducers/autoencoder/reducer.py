@@ -40,6 +40,7 @@ class AutoencoderModel(Reducer):
 
     parameters = AutoencoderParameters
     weighted = True
+    has_errors = True
 
     compression: Compression
     encoders: list[list[list[Array]]]
@@ -71,6 +72,9 @@ class AutoencoderModel(Reducer):
         from dracula.models.reducers.autoencoder.refinement import decode
 
         return self.compression.expand(decode(self.decoders, features))
+
+    def pixel_weights(self, errors: Array | None) -> Array | float:
+        return 1.0 if errors is None else 1 / (1 + (errors / self.compression.tolerance) ** 2)
 
     def summary(self) -> dict[str, Any]:
         import jax

@@ -1,0 +1,188 @@
+"""Tables for a paper: one of spectra and one of objects, and what the features mean."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from astropy.table import MaskedColumn, Table
+
+from dracula.analysis import meaning, measurements
+from dracula.core import text
+from dracula.core.arrays import Array
+from dracula.core.summary import Grid, Summary
+from dracula.data.objects import table_of_objects
+from dracula.data.rows import has, numbers, table_of, texts, without_ids
+from dracula.models import uncertainty
+from dracula.models.model import Model
+from dracula.presets.base import Preset
+from dracula.sets.spectrum_set import SpectrumSet
+
+Columns = dict[str, Any]
+
+_UNITS = {
+    **dict.fromkeys(("phase", "first_phase", "last_phase", "mjd", "t_max"), "d"),
+    **{"ra": "deg", "dec": "deg", "ebv": "mag", "bridged_angstrom": "Angstrom"},
+}
+_NO_QUANTITY = re.compile(r"row|spectrum|catalog_row|rest_frame|bridged_angstrom|simulated|.*_err(or)?|e_.*|err_.*")
+_SHOWN = 12
+
+
+@dataclass(repr=False)
+class Tables(Summary):
+    """What `make_tables` made. Print it for what the features go with.
+
+    Attributes:
+        spectra: The content of tables/spectra.csv, with units.
+        objects: That of tables/objects.csv.
+        correlations: That of tables/correlations.csv.
+        preset: The science case, if it is known.
+        notes: What could not be given, and why.
+    """
+
+    spectra: Table
+    objects: Table
+    correlations: Table
+    preset: Preset | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def has_diagram(self) -> bool:
+        return bool(self.preset and self.preset.diagram and has(self.objects, self.preset.diagram.key))
+
+    def tables(self) -> list[Grid]:
+        if not len(top := self.correlations[:_SHOWN]):
+            return []
+        names = [name for name in top.colnames if name.startswith("feature_")]
+        lines = []
+        for line in top:
+            best = max(names, key=lambda name: np.nan_to_num(abs(line[name])))
+            lines.append(
+                [
+                    line["quantity"],
+                    line["objects"],
+                    f"{best[8:]} ({line[best]:+.2f})",
+                    f"{line['held_out_r2']:.2f}",
+                    f"{line['held_out_rms']:.3g}",
+                ]
+            )
+        return [(["quantity", "objects", "closest feature (rank correlation)", "held-out R²", "held-out rms"], lines)]
+
+    def findings(self) -> list[str]:
+        return self.notes
+
+
+def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
+    """Features, clusters and measurements, all with their errors, as DRAC_TABLES writes them.
+
+    Args:
+        model: A model with clusters.
+        spectra: Its training spectra. Every column of their rows is kept.
+    """
+    model.require_training_spectra(spectra)
+    objects, covariance, of_spectra = spectra.objects, None, {}
+    places = np.arange(len(spectra))
+    if reduction := model.reduction:
+        scatter = uncertainty.scatter_of(reduction, spectra, model.features) if model.scatter is None else model.scatter
+        covariance = uncertainty.covariance_of(reduction, scatter, spectra, model.features)
+    if reduction and model.is_by_object:
+        dated = reduction.evolving.dated(spectra)
+        placed = reduction.evolving.place(spectra, dated)
+        covariance, lines = placed.covariance_with(uncertainty.shift_errors(dated.rows)), np.full(objects.max() + 1, -1)
+        lines[objects[dated.places]], places = dated.objects, np.full(len(spectra), -1)
+        places[dated.places] = dated.objects
+        of_spectra = {"misfit": np.full(len(spectra), np.nan), "left_out": dated.reasons}
+        of_spectra["misfit"][dated.places] = placed.misfit.round(2)
+        of_objects = _chosen({name: dated.rows[name] for name in ("first_phase", "last_phase")}, lines)
+        of_objects["n_used"] = np.bincount(objects, places >= 0).astype(int)
+        missing = "no spectrum within the model's phases"
+    else:
+        lines, missing = _representatives(model, objects), "no spectrum in the mask"
+        of_spectra = {"in_mask": model.mask.astype(int)}
+        of_objects = {"features_from": texts(spectra.rows, "spectrum_id"), "phase": numbers(spectra.rows, "phase")}
+        of_objects = _chosen(of_objects if "phase" in spectra.rows.colnames else dict([*of_objects.items()][:1]), lines)
+    results, measured = _results(model, covariance), measurements.of_spectra(spectra)
+    by_object, preset = measurements.of_objects(measured, spectra), spectra.layout.preset
+    of_objects = _chosen(results, lines) | _rounded(by_object, preset, with_classes=True) | of_objects
+    of_objects["note"] = np.where(lines < 0, missing, "").astype(text.TEXT)
+    catalogue = without_ids(table_of_objects(spectra.rows))
+    known = {name: numbers(catalogue, name) for name in catalogue.colnames if catalogue[name].dtype.kind in "fiu"}
+    known |= {"phase": of_objects["phase"]} if "phase" in of_objects else {}
+    quantities = {name: values for name, values in (known | by_object).items() if not _NO_QUANTITY.fullmatch(name)}
+    usable = (lines >= 0) & ~model.clusters.all_set_aside()[lines]
+    return Tables(
+        _table(without_ids(spectra.rows), _chosen(results, places) | _rounded(measured, preset) | of_spectra, preset),
+        _table(catalogue, of_objects, preset),
+        meaning.correlate(np.where(usable[:, None], model.features[lines], np.nan), quantities),
+        preset,
+        _notes(model, spectra, covariance, measured),
+    )
+
+
+def _representatives(model: Model, objects: Array) -> Array:
+    """Each object's spectrum in the mask that is nearest the middle of its phases, or else the best; or -1."""
+    sample, ends = model.clusters.sample, model.clusters.sample.phases or (0, 0)
+    middle = np.mean(ends) if np.isfinite(ends).all() else np.clip(0, *ends)
+    distance, snr = np.abs(numbers(sample.rows, "phase") - middle), numbers(sample.rows, "snr")
+    order = np.lexsort((-snr, distance, model.clusters.all_set_aside()))
+    order, lines = order[sample.mask[order]][::-1], np.full(objects.max() + 1, -1)
+    lines[objects[order]] = order
+    return lines
+
+
+def _results(model: Model, covariance: Array | None) -> Columns:
+    """For each row of features."""
+    grouping, features = model.clusters, model.features
+    labels = np.full(len(features), -1)
+    labels[grouping.sample.members] = grouping.labels
+    columns: Columns = {"cluster": np.ma.array(labels, mask=~model.mask)}
+    columns |= uncertainty.chance_columns(grouping, features, covariance, labels)
+    for (name, errors), values in zip(
+        uncertainty.error_columns(covariance, features.shape).items(), features.T, strict=True
+    ):
+        columns |= {name.removesuffix("_error"): values, name: errors}
+    return columns | ({} if model.outlier_scores is None else {"outlier_score": model.outlier_scores})
+
+
+def _chosen(columns: Columns, lines: Array) -> Columns:
+    """Some lines of each column; -1 gives a blank."""
+
+    def chosen(values: Any) -> Any:
+        if values.dtype.kind in "iu":
+            return MaskedColumn(values[lines], mask=np.ma.getmaskarray(values)[lines] | (lines < 0))
+        return np.where(lines < 0, np.nan if values.dtype.kind == "f" else "", np.asarray(values)[lines])
+
+    return {name: chosen(values) for name, values in columns.items()}
+
+
+def _rounded(measured: dict[str, Array], preset: Preset | None, *, with_classes: bool = False) -> Columns:
+    if not (preset and measured):
+        return {}
+    columns: Columns = {}
+    for one in preset.measurements:
+        errors = np.maximum(measured[f"{one.key}_error"].round(one.decimals), 10.0**-one.decimals)
+        columns |= {one.key: measured[one.key].round(one.decimals), f"{one.key}_error": errors}
+    if with_classes and (diagram := preset.diagram):
+        columns[diagram.key] = diagram.classify(columns[diagram.x], columns[diagram.y])
+    return columns
+
+
+def _table(catalogue: Table, ours: Columns, preset: Preset | None) -> Table:
+    columns = {f"catalog_{name}" if name in ours else name: catalogue[name] for name in catalogue.colnames}
+    table, units = table_of(columns | ours).copy(copy_data=False), dict(_UNITS)
+    for one in preset.measurements if preset else ():
+        units |= dict.fromkeys((one.key, f"{one.key}_error"), one.unit.replace("Å", "Angstrom"))
+    for name in (name for name in units if name in table.colnames and table[name].dtype.kind in "fiu"):
+        table[name].unit = units[name]
+    return table
+
+
+def _notes(model: Model, spectra: SpectrumSet, covariance: Array | None, measured: dict[str, Array]) -> list[str]:
+    notes = []
+    if covariance is None:
+        able = model.reduction and model.reduction.reducer.has_errors
+        reason = "the matrix has none (ERRORS_DATA)" if able else "only Evolution, Autoencoder, empca and pca give them"
+        notes.append(f"The features have no errors, nor the clusters probabilities: {reason}.")
+    if not measured and measurements.measurements_for(spectra):
+        notes.append("No lines are measured: that needs the flux before smoothing, which DRAC_PREPROCESS keeps.")
+    return notes

@@ -1,0 +1,120 @@
+"""What an Evolution model says of new objects: their features, dates of maximum and clusters."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from astropy.table import MaskedColumn, Table
+
+from dracula.core import text
+from dracula.core.arrays import Array, take_with_errors
+from dracula.core.isolation import LARGEST_OFFSET
+from dracula.core.neighbours import nearest
+from dracula.data.objects import Dated, in_groups, medians
+from dracula.data.rows import numbers, table_of, texts, with_columns, without_ids
+from dracula.models import uncertainty
+from dracula.models.grouping import Grouping
+from dracula.models.new_spectra import without_unusable
+from dracula.models.outliers import FLAG_PERCENTILE, OutlierScale, place_columns
+from dracula.models.reducers.evolution.dating import fit_maximum
+from dracula.models.reduction import Reduction
+from dracula.sets.spectrum_set import SpectrumSet
+
+_NEAREST = 3
+_MOST_DATED = 60
+"""Spectra of one object that its date of maximum is fitted to."""
+_GIVEN, _FITTED = "given", "fitted"
+
+
+@dataclass
+class NewObjects:
+    """Those that have a usable spectrum."""
+
+    table: Table
+    """The content of applied.csv: a line for each object."""
+    spectra: SpectrumSet
+    """Those that were used, each with its `phase`, `phase_from` and `misfit`."""
+    objects: Array
+    """Each spectrum's line in `table`."""
+    features: Array
+    strangeness: Array
+
+    @property
+    def rejected(self) -> Table:
+        return self.spectra.rejected
+
+
+def place_objects(
+    reduction: Reduction, grouping: Grouping | None, scale: OutlierScale | None, spectra: SpectrumSet
+) -> NewObjects:
+    """The spectra must fit in memory."""
+    spectra = _with_phases(reduction, without_unusable(spectra, takes_gaps=True).unless_empty())
+    evolving, phases = reduction.evolving, numbers(spectra.rows, "phase")
+    low, high = evolving.model.limits
+    reasons = np.where((phases < low) | (phases > high), f"phase outside the model's: {low:g} to {high:g} days", "")
+    reasons = np.where(
+        np.isnan(phases), "no phase or date: its object's other spectra cannot be set beside it", reasons
+    )
+    spectra = spectra.rejecting(reasons).unless_empty()
+    names = texts(spectra.rows, "name")
+    named = with_columns(spectra.rows, name=np.where(names == "", texts(spectra.rows, "spectrum_id"), names))
+    dated = Dated.of(named, (low, high))
+    placed = evolving.place(spectra, dated)
+    covariance = placed.covariance_with(uncertainty.shift_errors(dated.rows))
+    columns: dict[str, Any] = {"name": dated.rows["name"]}
+    columns |= {f"feature_{number}": values for number, values in enumerate(placed.features.T, 1)}
+    strangeness = np.zeros(len(dated.rows))
+    if grouping is not None and scale is not None:
+        rows, errors = take_with_errors(
+            *reduction.input_of(evolving.stand_ins(spectra, dated, placed.features)), slice(None)
+        )
+        verdict = scale.judge(reduction.reducer, rows, errors, placed.features)
+        strangeness = verdict.strangeness
+        flag = np.where(verdict.score > FLAG_PERCENTILE, "unlike the training objects", "").astype(text.TEXT)
+        doubts = _doubts(texts(spectra.rows, "type_check"), dated.objects)
+        flag, features = np.where(doubts == "", flag, doubts), placed.features.clip(-LARGEST_OFFSET, LARGEST_OFFSET)
+        labels, neighbours = grouping.rule.assign(features), nearest(grouping.sample.features, features, _NEAREST)[1].T
+        columns |= {"cluster": MaskedColumn(labels, mask=flag != ""), "flag": flag, "nearest_cluster": labels}
+        columns |= {"outlier_score": verdict.score, "outlier_kind": verdict.kind}
+        columns |= place_columns(reduction.layout.column_wavelengths, verdict.column)
+        for suffix, name in (("", "spectrum_id"), ("_label", "label")):
+            known = texts(grouping.sample.rows, name)
+            columns |= {f"nearest_{number}{suffix}": known[places] for number, places in enumerate(neighbours, 1)}
+        columns |= uncertainty.chance_columns(grouping, features, covariance, np.where(flag == "", labels, -1))
+    columns |= uncertainty.error_columns(covariance, placed.features.shape)
+    carried = without_ids(dated.rows)
+    columns |= {f"catalog_{name}" if name in columns else name: carried[name] for name in carried.colnames[1:]}
+    used = replace(spectra, rows=with_columns(spectra.rows, misfit=placed.misfit.round(2)))
+    return NewObjects(table_of(columns), used, dated.objects, placed.features, strangeness)
+
+
+def _with_phases(reduction: Reduction, spectra: SpectrumSet) -> SpectrumSet:
+    """Phases from the dates, by the object's other phases or else by a fit. A lone spectrum needs no date."""
+    rows, objects = spectra.rows, spectra.objects
+    phases, dates, peaks = (numbers(rows, name) for name in ("phase", "mjd", "t_max"))
+    stretch = 1 + np.nan_to_num(medians(numbers(rows, "redshift"), objects))[objects]
+    peaks = medians(np.where(np.isnan(peaks), dates - phases * stretch, peaks), objects)[objects]
+    origin, errors = np.full(len(rows), _GIVEN, text.TEXT), np.full(len(rows), np.nan)
+    phases = np.where(np.isnan(phases), (dates - peaks) / stretch, phases)
+    matrix, sigmas = reduction.input_of(spectra)
+    for own in in_groups(objects):
+        dated = own if len(own) == 1 else own[np.isfinite(dates[own])]
+        if np.isfinite(phases[own]).any() or not len(dated):
+            continue
+        first = np.min(dates[dated])
+        days = np.nan_to_num((dates[dated] - first) / stretch[dated])
+        used = np.argsort(days, kind="stable")[:_MOST_DATED]
+        peak, error = fit_maximum(reduction.evolving.model, *take_with_errors(matrix, sigmas, dated[used]), days[used])
+        phases[dated], origin[own] = days - peak, _FITTED
+        peaks[own], errors[own] = first + peak * stretch[own], error * stretch[own]
+    found = {"t_max": peaks.round(2), "t_max_error": errors.round(2), "phase_from": origin}
+    return replace(spectra, rows=with_columns(rows, phase=phases.round(3), **found))
+
+
+def _doubts(of_spectra: Array, objects: Array) -> Array:
+    """An object's flag from the typer, if it doubts most of its spectra."""
+    doubts = [[cell for cell in of_spectra[own].tolist() if cell] for own in in_groups(objects)]
+    return np.array(
+        [one[0] if 2 * len(one) > size else "" for one, size in zip(doubts, np.bincount(objects), strict=True)],
+        text.TEXT,
+    )

@@ -1,0 +1,53 @@
+"""DRAC_TABLES: tables of spectra and of objects, and what the features mean."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dracula.project import inputs, paths, sources
+from dracula.project.step import Command, Sources, Step
+
+if TYPE_CHECKING:
+    from dracula.project.outputs import Outputs
+    from dracula.project.run import Run
+
+_ECSV = {name: name.replace(".csv", ".ecsv") for name in (paths.SPECTRA_TABLE, paths.OBJECTS_TABLE)}
+
+
+def _model(run: Run) -> Sources:
+    if not sources.has_reducer(run):
+        return {}
+    found = {"the reducer": run.output(paths.REDUCER), "the outlier scores": run.output(paths.OUTLIER_SCORES)}
+    return {**found, **inputs.matrix(run), "the errors": sources.any_errors_file(run)}
+
+
+def _write(run: Run, out: Outputs) -> None:
+    from dracula import plots
+    from dracula.analysis.tables import make_tables
+    from dracula.project import contents
+
+    model = contents.model(run)
+    tables = make_tables(model, contents.training_spectra(run))
+    for name, table in ((paths.SPECTRA_TABLE, tables.spectra), (paths.OBJECTS_TABLE, tables.objects)):
+        out.table(name, table)
+        table.write(out.path(_ECSV[name]), format="ascii.ecsv", overwrite=True)
+    out.table(paths.CORRELATIONS, tables.correlations)
+    if model.reduction and model.reduction.reducer.reconstructs:
+        out.figures({"plots/feature_effects_{R}.{PLOT}": plots.feature_effects(model)})
+    if len(tables.correlations):
+        out.figures({"plots/correlations_{R}.{PLOT}": plots.correlations(tables)})
+    if tables.has_diagram:
+        out.figures({"plots/diagram_{R}_{C}.{PLOT}": plots.diagram(tables)})
+    run.terminal.summary(tables)
+
+
+TABLES = Step(
+    "tables",
+    Command("DRAC_TABLES", "Write features, clusters and measurements with their errors, in tables/."),
+    _write,
+    inputs=(inputs.clusters, inputs.binned, _model),
+    settings=lambda run: inputs.cluster_settings(run) | run.config.picked("PLOT_EXT") | inputs.layout_settings(run),
+    outputs=(paths.SPECTRA_TABLE, paths.OBJECTS_TABLE, *_ECSV.values(), paths.CORRELATIONS),
+    in_all=sources.wants_clusters,
+    on_demand=True,
+)
