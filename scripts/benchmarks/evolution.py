@@ -170,10 +170,9 @@ def objects(bench: Bench) -> Results:
     table, spectra = read_columns(folder / "tables/objects.csv"), supernovae(bench)[0]
     placed = {name: column[table["cluster"] != ""] for name, column in table.items()}
     features, labels = np.transpose([numbers(placed[f"feature_{n}"]) for n in range(1, 7)]), placed["label"]
-    yield (
-        "AMI, by seed",
-        ", ".join(f"{adjusted_mutual_info_score(labels[labels != ''], one[labels != '']):.3f}" for one in labelings),
-    )
+    known = read_columns(folder / "cl_data/members_KMeans.csv")["label"]
+    scores = (adjusted_mutual_info_score(known[known != ""], one[known != ""]) for one in labelings)
+    yield "AMI, by seed", ", ".join(f"{score:.3f}" for score in scores)
     yield "Evolution", _subtypes(features, labels)
     yield "Δm15 from its features", f"{_decline_rate(features, numbers(placed['dm15'])):.3f} mag"
     single = dracula.Model.fit(spectra, where=AT_MAXIMUM).features
