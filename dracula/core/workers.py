@@ -10,9 +10,9 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -39,6 +39,19 @@ class Workers:
             return _on_dask(self.scheduler, self.patience, work, iter(tasks))
         n_workers = min(self.n_jobs if self.n_jobs > 0 else core_count(), most_workers)
         return _on_processes(n_workers, work, iter(tasks)) if n_workers > 1 else map(work, tasks)
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Within it, the last digits of NumPy's products do not depend on the number of cores or workers."""
+    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit
 
 
 def on_threads(work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:

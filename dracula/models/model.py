@@ -252,7 +252,7 @@ class Model:
         content = storage.load(Path(path), "Check the path, or export the model again.")
         if isinstance(part := content.get("model"), Reduction | Classifier | TypeClassifier):
             return cls(reduction=part) if isinstance(part, Reduction) else cls(classifier=part)
-        if content.keys() != cls.__dataclass_fields__.keys():
+        if not {"reduction", "grouping"} <= content.keys() <= cls.__dataclass_fields__.keys():
             raise InputError(f"{path} is only a part of a model; run DRAC_EXPORT in its folder for the whole")
         content["grouping"] = content["grouping"] and storage.unpacked(content["grouping"])
         return cls(**content)

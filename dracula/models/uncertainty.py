@@ -5,6 +5,7 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array, row_slices, sample_rows, take_with_errors
 from dracula.core.isolation import LARGEST_OFFSET
+from dracula.core.workers import one_blas_thread
 from dracula.data.rows import numbers
 from dracula.models.grouping import Grouping
 from dracula.models.reducers.base import usable
@@ -52,7 +53,8 @@ def covariance_of(reduction: Reduction, scatter: Array | None, spectra: Spectrum
     for part in row_slices(len(spectra), layout.n_columns * features.shape[1]):
         rows, errors = take_with_errors(matrix, sigmas, part)
         assert errors is not None
-        good, slopes = usable(rows, errors if reducer.weighted else None), reducer.slopes(features[part])
+        with one_blas_thread():
+            good, slopes = usable(rows, errors if reducer.weighted else None), reducer.slopes(features[part])
         weights = np.where(good, reducer.pixel_weights(errors if reduction.uses_errors else None), 0)
         response = _response(slopes, weights)
         noise = response * np.where(good, np.nan_to_num(errors), 0)[:, None]

@@ -7,6 +7,7 @@ import numpy as np
 
 from dracula.core import text
 from dracula.core.arrays import Array
+from dracula.core.workers import one_blas_thread
 from dracula.typer.model import Typer
 from dracula.typer.observed import STEP, phase_of, redshift_of, shift_of, signal_to_noise
 from dracula.typer.posterior import Posterior, Solution
@@ -77,7 +78,8 @@ class Answers:
 def answer(typer: Typer, flux: Array, given: Given) -> Answers:
     """For any number of rows on the grid of `observed`."""
     cuts = [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(flux), ROWS_AT_ONCE)]
-    parts = [from_posterior(typer, typer.read(flux[rows]), flux[rows], given[rows]) for rows in cuts]
+    with one_blas_thread():
+        parts = [from_posterior(typer, typer.read(flux[rows]), flux[rows], given[rows]) for rows in cuts]
     columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in COLUMNS}
     others = zip(*(list(vars(part).values())[1:] for part in parts), strict=True)
     return Answers(columns, *map(np.concatenate, others))

@@ -76,6 +76,8 @@ def _lacks_redshift(spectrum: Spectrum) -> bool:
 def _doubt(line: dict[str, Any], foreign: float) -> str:
     if TOO_NOISY in line["flag"] or TOO_SHORT in line["flag"]:
         return ""
+    if foreign >= _SURE_OF_ANOTHER_GROUP and not is_transient(line["group"]):
+        return "unlike the training spectra"
     if foreign >= _SURE_OF_ANOTHER_GROUP:
         return f"another type than the training spectra: {line['type']}"
     if CONTRADICTED in line["flag"]:

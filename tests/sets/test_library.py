@@ -142,7 +142,15 @@ def test_every_plot_is_a_figure_that_a_notebook_shows(spectra, model):
     found, tree = dracula.map_features(model, nx=3, ny=2, Niter=500), model.recluster("AgglomerativeClustering")
     residuals = dracula.measure_reconstruction(spectra, ["pca"], [2, 4], where={"phase": (-3, 3)})
     stars = SpectrumSet.read(list(simulate_stars(20)), points=200)
+    quick = {"n_components": 2, "n_networks": 1, "steps": 100}
+    evolution, tables = Model.fit(spectra, "Evolution", reducer_settings=quick), dracula.make_tables(model, spectra)
     figures = {
+        "cluster_evolution": plots.cluster_evolution(evolution),
+        "new_object": plots.new_object(evolution, RAW[:4]),
+        "feature_effects": plots.feature_effects(model),
+        "correlations": plots.correlations(tables),
+        "diagram": plots.diagram(tables),
+        "typed_spectrum": plots.typed_spectrum(RAW[0]),
         "corner": plots.corner(model),
         "mask": plots.mask(model, [1, 2]),
         "isomap": plots.isomap(model, spectra, ["sim 003"]),
