@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dracula import plots
+    from dracula.analysis.checking import check_predictions
     from dracula.analysis.mapping import map_features
     from dracula.analysis.quality import measure_quality
     from dracula.analysis.reconstruction import measure_reconstruction
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from dracula.core.errors import InputError
     from dracula.data.spectrum import Spectrum
     from dracula.io.reading import read_spectra, read_spectrum
-    from dracula.models.classifiers.estimator import PartialGeneralClassifier
+    from dracula.models.classifiers.estimator import PartialGeneralClassifier, PartialGeneralRegressor
     from dracula.models.model import Model
     from dracula.models.reducers.estimators import EMPCA, Autoencoder
     from dracula.models.reducers.evolution.estimator import Evolution
@@ -32,9 +33,11 @@ __all__ = [
     "InputError",
     "Model",
     "PartialGeneralClassifier",
+    "PartialGeneralRegressor",
     "Project",
     "Spectrum",
     "SpectrumSet",
+    "check_predictions",
     "make_tables",
     "map_features",
     "measure_quality",
@@ -61,6 +64,7 @@ _HOMES = {
     "make_tables": "analysis.tables",
     "map_features": "analysis.mapping",
     "train_classifier": "analysis.training",
+    "check_predictions": "analysis.checking",
     "train_typer": "analysis.typer_training",
     "type_supernova": "models.type_supernova",
     "Spectrum": "data.spectrum",
@@ -71,6 +75,7 @@ _HOMES = {
     "EMPCA": "models.reducers.estimators",
     "Evolution": "models.reducers.evolution.estimator",
     "PartialGeneralClassifier": "models.classifiers.estimator",
+    "PartialGeneralRegressor": "models.classifiers.estimator",
     "InputError": "core.errors",
 }
 

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import dracula
 from dracula import plots
+from dracula.analysis.checking import Check
 from dracula.analysis.quality_summary import Quality
 from dracula.analysis.reconstruction import Reconstruction
+from dracula.analysis.tables import Tables
 from dracula.analysis.training_summary import Training
 from dracula.models.som.map import Map
 from dracula.presets.registry import PRESETS
@@ -24,7 +26,9 @@ def public() -> Iterator[tuple[str, object]]:
     names = sorted(set(dracula.__all__) - {"plots"}, key=list(dracula._HOMES).index)
     things = {f"dracula.{name}": getattr(dracula, name) for name in names}
     things |= {f"dracula.plots.{name}": getattr(plots, name) for name in plots.__all__}
-    for title, thing in (things | {kind.__name__: kind for kind in (Quality, Reconstruction, Training, Map)}).items():
+    for title, thing in (
+        things | {kind.__name__: kind for kind in (Check, Quality, Reconstruction, Tables, Training, Map)}
+    ).items():
         yield title, thing
         own = [kind for kind in getattr(thing, "__mro__", ()) if kind.__module__.startswith("dracula")]
         for name in dict.fromkeys(name for kind in own for name in vars(kind) if not name.startswith("_")):

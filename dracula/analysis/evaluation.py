@@ -7,6 +7,7 @@ import numpy as np
 
 from dracula.core.arrays import Array, no_progress, sample_rows
 from dracula.data.noise import scatter
+from dracula.models.classifiers.heads import ClassHead
 from dracula.models.classifiers.networks import train_network
 from dracula.models.classifiers.parameters import NETWORKS, PAPER_DENSE
 from dracula.models.classifiers.voting import Prediction, VotingClassifier
@@ -43,20 +44,30 @@ def vote_and_networks(truth: Array, prediction: Prediction, objects: Array) -> d
     vote = scores(truth, prediction.predicted, objects)
     networks = {name: scores(truth, votes, objects) for name, votes in zip(NETWORKS, prediction.votes.T, strict=True)}
     best = max(networks, key=lambda name: networks[name]["accuracy"])
-    n_classes = prediction.probabilities.shape[1]
-    confidence = prediction.probabilities.max(axis=1)
-    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - (prediction.predicted == truth))
     return {
         "vote": vote,
         "networks": networks,
         "best_network": best,
         "vote_beats_best_network": vote["accuracy"] > networks[best]["accuracy"],
-        "confusion_matrix": np.bincount(truth * n_classes + prediction.predicted, minlength=n_classes**2).reshape(
-            n_classes, -1
-        ),
-        "log_loss": float(-np.log(np.maximum(prediction.probabilities[np.arange(len(truth)), truth], 1e-12)).mean()),
+        **calibration(truth, prediction.predicted, prediction.probabilities),
+    }
+
+
+def calibration(truth: Array, predicted: Array, probabilities: Array) -> dict[str, Any]:
+    """The confusion matrix, and how well the probabilities hold."""
+    rows, n_classes = np.arange(len(truth)), probabilities.shape[1]
+    confidence = probabilities[rows, predicted]
+    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - (predicted == truth))
+    return {
+        "confusion_matrix": np.bincount(truth * n_classes + predicted, minlength=n_classes**2).reshape(n_classes, -1),
+        "log_loss": float(-np.log(np.maximum(probabilities[rows, truth], 1e-12)).mean()),
         "calibration_error": float(np.abs(gaps).sum() / len(truth)),
     }
+
+
+def subtype_error(truth: Array, predicted: Array, places: Array | None) -> dict[str, float]:
+    """The mean, for classes that have `places` in a sequence."""
+    return {} if places is None else {"subtype_error": float(np.abs(places[truth] - places[predicted]).mean())}
 
 
 def baseline_predictions(train: Array, labels: Array, test: Array, seed: int) -> dict[str, Array]:
@@ -66,7 +77,7 @@ def baseline_predictions(train: Array, labels: Array, test: Array, seed: int) ->
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    train, test = (min_max(rows).astype(np.float32) for rows in (train, test))
+    train, test = (min_max(_bridged(rows)).astype(np.float32) for rows in (train, test))
     components = PCA(min(50, len(train) - 1, train.shape[1]), random_state=seed)
     linear = make_pipeline(components, StandardScaler(), LogisticRegression(max_iter=2000)).fit(train, labels)
     mean, targets = train.mean(axis=0), np.eye(labels.max() + 1, dtype=np.float32)[labels]
@@ -78,13 +89,20 @@ def baseline_predictions(train: Array, labels: Array, test: Array, seed: int) ->
     }
 
 
+def _bridged(rows: Array) -> Array:
+    if np.isfinite(rows).all():
+        return rows
+    columns = np.arange(rows.shape[1])
+    return np.array([np.interp(columns, columns[np.isfinite(row)], row[np.isfinite(row)]) for row in rows])
+
+
 def measured_snr(rows: Array) -> Array:
     """Each row's median flux over its scatter."""
-    return np.array([np.median(row) / (scatter(row) or np.nan) for row in rows])
+    return np.array([np.nanmedian(row) / (scatter(row[np.isfinite(row)]) or np.nan) for row in rows])
 
 
 def by_snr(
-    model: VotingClassifier,
+    model: ClassHead | VotingClassifier,
     rows: Array,
     truth: Array,
     predicted: Array,
@@ -106,7 +124,7 @@ def by_snr(
     for target in _DEGRADED_SNR:
         better = np.flatnonzero(snr > target)
         if len(better := better[sample_rows(len(better), 1000, seed)]) >= _FEWEST_IN_A_BIN:
-            sigma = np.abs(np.median(rows[better], axis=1)) * np.sqrt(target**-2.0 - snr[better] ** -2.0)
+            sigma = np.abs(np.nanmedian(rows[better], axis=1)) * np.sqrt(target**-2.0 - snr[better] ** -2.0)
             noisy = rows[better] + sigma[:, None] * rng.normal(size=rows[better].shape)
             degraded.append({"snr": target, **scores(truth[better], model.predict(noisy).predicted, objects[better])})
     return {"observed": observed, "noise_added": degraded}

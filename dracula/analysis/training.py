@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dracula.analysis import evaluation
-from dracula.analysis.labelled import Labelled, labelled
+from dracula.analysis.labelled import Labelled, class_warnings, is_numeric, labelled, target_columns
+from dracula.analysis.regression import train_regressor
 from dracula.analysis.training_summary import Training
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
@@ -14,27 +15,33 @@ from dracula.core.feedback import QUIET, Feedback
 from dracula.core.parameters import checked
 from dracula.data.rows import has, numbers, with_columns, without_ids
 from dracula.data.splits import assign_folds, hold_out
+from dracula.data.stellar_types import mk_places
 from dracula.io.replacing import plain
-from dracula.models.classifier import Classifier
-from dracula.models.classifiers.parameters import DESIGNS, FLAG_SCORE, NETWORKS, ClassifyParameters
-from dracula.models.classifiers.voting import Prediction, VotingClassifier, fit_classifier
+from dracula.models.classifier import LEAST_COVERAGE, Classifier
+from dracula.models.classifiers.heads import ClassHead
+from dracula.models.classifiers.parameters import FLAG_SCORE, NETWORKS, ClassifyParameters
+from dracula.models.classifiers.voting import Prediction, VotingClassifier, fit_as_published
 from dracula.models.model import Model
 from dracula.sets.spectrum_set import SpectrumSet
+
+Voting = ClassHead | VotingClassifier
 
 
 def train_classifier(spectra: SpectrumSet, *, feedback: Feedback = QUIET, **settings: Any) -> Training:
     """Train on most objects and test on the rest, as DRAC_TRAIN does. The model is the one that was tested.
 
     Args:
-        spectra: With a `label` column in their rows.
+        spectra: With a `label` column in their rows, or the `target`. Numbers there give a regressor.
         feedback: Where progress is shown. By default, nowhere.
         **settings: The CLASSIFY_ keys without the prefix.
     """
     chosen = checked(ClassifyParameters, settings)
     if chosen.preset == "typer":
         raise InputError("a typer learns from spectra as they were observed, not from prepared ones; use train_typer")
-    seed = chosen.seed or 0
-    sample = labelled(spectra, chosen, seed, feedback)
+    if is_numeric(spectra.rows, chosen):
+        return train_regressor(spectra, chosen, feedback)
+    seed, is_published = chosen.seed or 0, chosen.preset == "paper"
+    sample = labelled(spectra, chosen, seed, feedback, 1 if is_published else LEAST_COVERAGE)
     held = hold_out(sample.labels, sample.objects, chosen.test_fraction, seed)
     feedback.say(
         f"Training on {(~held).sum():,} spectra and testing on {held.sum():,}, of classes {', '.join(sample.classes)}."
@@ -42,20 +49,28 @@ def train_classifier(spectra: SpectrumSet, *, feedback: Feedback = QUIET, **sett
     if not has(spectra.rows, "name"):
         feedback.say("There are no names, so the split is by row: spectra of one star may fall on both sides.")
 
-    def fit(used: Array, title: str) -> VotingClassifier:
+    def fit(used: Array, title: str) -> Voting:
+        rows, labels = sample.rows[used], sample.labels[used]
         with feedback.progress(title) as progress:
-            training = (sample.rows[used], sample.labels[used], sample.objects[used])
-            return fit_classifier(*training, DESIGNS[chosen.preset], seed, chosen.steps, progress)
+            if is_published:
+                return fit_as_published(rows, labels, seed, chosen.steps, progress)
+            places = mk_places(sample.classes)
+            return ClassHead.fit(rows, labels, sample.objects[used], seed, chosen.steps, progress, places=places)
 
     voting = fit(~held, "Training")
-    metrics = {"preset": chosen.preset} | _test(spectra, sample, held, voting, seed)
+    metrics: dict[str, Any] = {"preset": chosen.preset} | _test(spectra, sample, held, voting, seed)
     if chosen.folds:
         metrics["cross_validation"] = _cross_validate(sample, chosen.folds, seed, fit)
-    model = Model(classifier=Classifier(voting, sample.classes, spectra.layout))
+    metrics["warnings"] = class_warnings(sample, held, metrics["confusion_matrix"])
+    for warning in metrics["warnings"]:
+        feedback.warn(warning)
+    model = Model(
+        classifier=Classifier(voting, sample.classes, spectra.layout, *target_columns(spectra.rows, chosen.target))
+    )
     return Training(plain(metrics), model, with_columns(without_ids(spectra.rows), used_for=sample.roles(held)))
 
 
-def _test(spectra: SpectrumSet, sample: Labelled, held: Array, model: VotingClassifier, seed: int) -> dict[str, Any]:
+def _test(spectra: SpectrumSet, sample: Labelled, held: Array, model: Voting, seed: int) -> dict[str, Any]:
     rows, truth, objects = sample.rows[held], sample.labels[held], sample.objects[held]
     prediction = model.predict(rows)
     baselines = evaluation.baseline_predictions(sample.rows[~held], sample.labels[~held], rows, seed)
@@ -69,21 +84,23 @@ def _test(spectra: SpectrumSet, sample: Labelled, held: Array, model: VotingClas
         "train_spectra": (~held).sum(),
         "test_spectra": held.sum(),
         **evaluation.vote_and_networks(truth, prediction, objects),
-        "baselines": {name: evaluation.scores(truth, predicted, objects) for name, predicted in baselines.items()},
+        **evaluation.subtype_error(truth, prediction.predicted, places := mk_places(sample.classes)),
+        "baselines": {
+            name: evaluation.scores(truth, predicted, objects) | evaluation.subtype_error(truth, predicted, places)
+            for name, predicted in baselines.items()
+        },
         "network_weights": dict(zip(NETWORKS, model.weights, strict=True)),
-        "flagged_unfamiliar": (model.novelty.scores(rows) > FLAG_SCORE).mean(),
+        "flagged_unfamiliar": (prediction.novelty > FLAG_SCORE).mean(),
         "snr_from": "the rows' table" if has(spectra.rows, "snr") else "the scatter",
         "accuracy_by_snr": evaluation.by_snr(model, rows, truth, prediction.predicted, objects, snr, seed),
         "training_curves": {
             name: dict(zip(("step", "loss", "accuracy"), curve.T, strict=True)) for name, curve in curves
         },
-        "training_curves_on": "training" if model.views.as_published else "validation",
+        "training_curves_on": "validation" if isinstance(model, ClassHead) else "training",
     }
 
 
-def _cross_validate(
-    sample: Labelled, n_folds: int, seed: int, fit: Callable[[Array, str], VotingClassifier]
-) -> dict[str, Any]:
+def _cross_validate(sample: Labelled, n_folds: int, seed: int, fit: Callable[[Array, str], Voting]) -> dict[str, Any]:
     folds = assign_folds(sample.labels, sample.objects, n_folds, seed)
     parts, baselines = [], []
     for fold in range(n_folds):
@@ -100,6 +117,7 @@ def _cross_validate(
     return {
         "folds": n_folds,
         **evaluation.vote_and_networks(truth, pooled, objects),
+        **evaluation.subtype_error(truth, pooled.predicted, mk_places(sample.classes)),
         "baselines": {
             name: evaluation.scores(truth, np.concatenate([fold[name] for fold in baselines]), objects)
             for name in baselines[0]

@@ -24,18 +24,48 @@ class Training(Summary):
     split: Table = field(default_factory=Table)
 
     def tables(self) -> list[Grid]:
+        return [self._errors() if "targets" in self.metrics else self._accuracies()]
+
+    def _errors(self) -> Grid:
+        targets = self.metrics["targets"]
+        scores = [
+            {
+                "vote": one["vote"],
+                **one["networks"],
+                **{f"baseline: {name}": score for name, score in one["baselines"].items()},
+            }
+            for one in targets.values()
+        ]
+        rows = [[name, *(one[name].get("median_error") for one in scores)] for name in scores[0]]
+        return ["median error of", *targets], rows
+
+    def _accuracies(self) -> Grid:
         def cell(score: dict[str, Any], key: str) -> str:
             return "{:.3f} ({:.3f}–{:.3f})".format(score[key], *score[f"{key}_interval"])
 
         scores = {"vote": self.metrics["vote"], **self.metrics["networks"]}
         scores |= {f"baseline: {name}": score for name, score in self.metrics["baselines"].items()}
         rows = [[name, cell(score, "accuracy"), cell(score, "balanced_accuracy")] for name, score in scores.items()]
-        return [(["classifier", "accuracy (95% interval)", "balanced accuracy"], rows)]
+        return ["classifier", "accuracy (95% interval)", "balanced accuracy"], rows
 
     def findings(self) -> list[str]:
         metrics = self.metrics
+        if "targets" in metrics:
+            folded = metrics.get("cross_validation", {})
+            parts = {"Held out": metrics["targets"], f"Over {folded.get('folds')} folds": folded.get("targets", {})}
+            sentence = (
+                "{}, {} has a median error of {median_error:.3g}; {within_error:.0%} of {spectra:,} are within 1σ."
+            )
+            return [
+                sentence.format(title, name, **one["vote"])
+                for title, part in parts.items()
+                for name, one in part.items()
+                if one["vote"]["spectra"]
+            ]
         verb = "beats" if metrics["vote_beats_best_network"] else "does not beat"
         lines = [f"On the held-out spectra, the vote {verb} its best network ({metrics['best_network']})."]
+        if "subtype_error" in metrics:
+            lines.append(f"The classes are in the MK order. The mean error is {metrics['subtype_error']:.2f} subtypes.")
         if groups := metrics.get("groups"):
             lines.append(f"With no redshift given, the group is right for {groups['accuracy']:.1%}.")
         if redshift := metrics.get("redshift"):

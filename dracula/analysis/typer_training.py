@@ -67,12 +67,14 @@ def train_on_listing(
     parts = new_spectra.files_in_parts(listing, Layout.of_typer(), options)
     spectra = new_spectra.joined(list(workers.map(new_spectra.load, parts, new_spectra.most_workers(parts))))
     seed = settings.seed or 0
-    sample = labelled(spectra.unless_empty(), settings, seed, feedback, takes_gaps=True)
+    sample = labelled(spectra.unless_empty(), settings, seed, feedback, least_coverage=0)
     examples, held = _examples(spectra, sample), hold_out(sample.labels, sample.objects, settings.test_fraction, seed)
     feedback.say(
         f"Training a typer on {(~held).sum():,} spectra and testing on {held.sum():,}, "
         f"of types {', '.join(examples.types)}."
     )
+    if sample.too_small:
+        feedback.warn(f"too small to learn, and set aside: {', '.join(sample.too_small)}.")
     if len(spectra.rejected):
         feedback.say(f"{len(spectra.rejected):,} spectra cannot be used; the split lists them.")
     if not has(spectra.rows, "name"):

@@ -2,6 +2,10 @@
 
 import re
 
+import numpy as np
+
+from dracula.core.arrays import Array
+
 _MK = re.compile(r"(?:[eu]?sd|sg|[dgc])?([OBAFGKM]|[LT](?=\d))(?:$|[\d:/ (+\-]|[IV]+\b|[pme]\b)")
 
 
@@ -15,3 +19,20 @@ def survey_label(kind: str, subclass: str) -> str | None:
     """The MK letter of a star, GALAXY or QSO, or None where the survey could not say."""
     kind = kind.strip().upper()
     return kind if kind in {"GALAXY", "QSO"} else mk_letter(subclass)
+
+
+def mk_subclass(subclass: str) -> str | None:
+    """The letter and whole subtype: `G2` of `G2.5IV` or `dG2`. None where there is no digit."""
+    match = _MK.match(subclass.strip())
+    digit = match and subclass.strip()[match.end(1) :][:1]
+    return match[1] + digit if match and digit and digit.isdigit() else None
+
+
+def mk_places(classes: list[str]) -> Array | None:
+    """Each class's place in the sequence, in subtypes from O0. None unless all are subclasses."""
+    plain = [one for one in map(mk_subclass, classes) if one]
+    return (
+        np.array([10.0 * "OBAFGKMLT".index(one[0]) + int(one[1]) for one in plain])
+        if len(plain) == len(classes)
+        else None
+    )

@@ -1,53 +1,96 @@
-"""A trained classifier, with its classes and what it takes as input."""
+"""A trained classifier or regressor, with what it gives and what it takes as input."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from astropy.table import Table
 
 from dracula.core import text
-from dracula.core.arrays import take
+from dracula.core.arrays import Array, take
 from dracula.core.stored import Stored
-from dracula.data.rows import table_of, texts
+from dracula.data.rows import table_of, texts, without_ids
 from dracula.models.classifiers.parameters import FLAG_SCORE, NETWORKS
 from dracula.models.new_spectra import without_unusable
 from dracula.sets.layout import Layout
 from dracula.sets.spectrum_set import SpectrumSet
 
 if TYPE_CHECKING:
+    from dracula.models.classifiers.heads import ClassHead, NumberHead
     from dracula.models.classifiers.voting import VotingClassifier
+
+LEAST_COVERAGE = 0.5
+UNLIKE = "unlike the training spectra"
+
+
+def _takeable(spectra: SpectrumSet, takes_gaps: bool) -> tuple[SpectrumSet, Array]:
+    """With each row's share of the range."""
+    spectra = without_unusable(spectra, takes_gaps=takes_gaps, with_errors=False)
+    coverage = np.isfinite(take(spectra.matrix, slice(None))).mean(axis=1)
+    reasons = np.where(coverage < LEAST_COVERAGE, f"range not covered: it has under {LEAST_COVERAGE:.0%} of it", "")
+    return spectra.rejecting(reasons), coverage[reasons == ""]
+
+
+def _table(spectra: SpectrumSet, results: dict[str, Any], flag: Array, doubts: Any, coverage: Array) -> Table:
+    """The rows' own columns ride along."""
+    rows, blank = without_ids(spectra.rows), np.zeros(len(spectra), text.TEXT)
+    columns = {"file": texts(rows, "file"), **results}
+    columns |= {"flag": np.where(doubts.novelty > FLAG_SCORE, UNLIKE, flag), "novelty": doubts.novelty.round(2)}
+    columns |= {name: rows.columns.get(name, blank) for name in ("name", "row", "spectrum")}
+    columns |= {"other_instrument": doubts.elsewhere.round(2), "coverage": coverage.round(3)}
+    carried = (name for name in rows.colnames if name not in {"file", "name", "row", "spectrum"})
+    return table_of(columns | {f"catalog_{name}" if name in columns else name: rows[name] for name in carried})
 
 
 @dataclass
 class Classifier(Stored):
     """Spectra to classes."""
 
-    voting: "VotingClassifier"
+    voting: "ClassHead | VotingClassifier"
     classes: list[str]
     layout: Layout
+    target: str = "label"
+    """The column that it learnt."""
 
     @property
-    def columns(self) -> list[str]:
-        """Those of predictions.csv."""
-        probabilities, votes = [f"p_{name}" for name in self.classes], [f"vote_{name}" for name in NETWORKS]
-        return ["file", "predicted", *probabilities, *votes, "flag", "novelty", "name", "row", "spectrum"]
+    def takes_gaps(self) -> bool:
+        return self.voting.takes_gaps
 
     def predict(self, spectra: SpectrumSet) -> tuple[Table, Table]:
         """The lines of predictions.csv for a set that fits in memory, and the spectra that were rejected."""
-        spectra = without_unusable(spectra, takes_gaps=False)
+        spectra, coverage = _takeable(spectra, self.takes_gaps)
         if not len(spectra):
             return Table(), spectra.rejected
-        matrix, names = take(spectra.matrix, slice(None)), np.array(self.classes, text.TEXT)
-        prediction, novelty = self.voting.predict(matrix), self.voting.novelty.scores(matrix)
-        results = [
-            texts(spectra.rows, "file"),
-            names[prediction.predicted],
-            *prediction.probabilities.T.round(6),
-            *names[prediction.votes.T],
-            np.where(novelty > FLAG_SCORE, "unlike the training spectra", ""),
-            novelty.round(2),
-        ]
-        blank = np.zeros(len(spectra), text.TEXT)
-        results += [spectra.rows.columns.get(name, blank) for name in self.columns[len(results) :]]
-        return table_of(dict(zip(self.columns, results, strict=True))), spectra.rejected
+        found, names = self.voting.predict(take(spectra.matrix, slice(None))), np.array(self.classes, text.TEXT)
+        results = {"predicted": names[found.predicted]}
+        results |= {f"p_{name}": one for name, one in zip(self.classes, found.probabilities.T.round(6), strict=True)}
+        results |= {f"vote_{name}": names[one] for name, one in zip(NETWORKS, found.votes.T, strict=True)}
+        return _table(spectra, results, np.zeros(len(spectra), text.TEXT), found, coverage), spectra.rejected
+
+
+@dataclass
+class Regressor(Stored):
+    """Spectra to numbers."""
+
+    head: "NumberHead"
+    targets: list[str]
+    """The columns that it learnt."""
+    layout: Layout
+
+    takes_gaps = True
+
+    def predict(self, spectra: SpectrumSet) -> tuple[Table, Table]:
+        """As a Classifier's."""
+        spectra, coverage = _takeable(spectra, self.takes_gaps)
+        if not len(spectra):
+            return Table(), spectra.rejected
+        found = self.head.predict(take(spectra.matrix, slice(None)))
+        results: dict[str, Array] = {}
+        for name, values, errors in zip(self.targets, found.values.T, found.errors.T, strict=True):
+            decimals = 2 - int(np.floor(np.log10(self.head.usual_errors[self.targets.index(name)])))
+            results |= {f"predicted_{name}": values.round(decimals), f"predicted_{name}_error": errors.round(decimals)}
+        beyond = [", ".join(np.array(self.targets)[row]) for row in found.is_beyond]
+        flag = np.array(
+            [names and f"at or beyond the end of the training range: {names}" for names in beyond], text.TEXT
+        )
+        return _table(spectra, results, flag, found, coverage), spectra.rejected

@@ -16,9 +16,9 @@ from dracula.data.rows import stacked
 from dracula.data.selection import Where
 from dracula.io.model_files import save_model
 from dracula.io.replacing import replacing
-from dracula.models import new_spectra, placing, ranking, storage, uncertainty
+from dracula.models import likeness, new_spectra, placing, ranking, storage, uncertainty
 from dracula.models.arguments import cluster, cluster_features, clusterer_named, sample_before_fit, sample_where
-from dracula.models.classifier import Classifier
+from dracula.models.classifier import Classifier, Regressor
 from dracula.models.evolving import DECODED_AT
 from dracula.models.grouping import Grouping, require_same_rows
 from dracula.models.new_objects import place_objects
@@ -48,7 +48,7 @@ class Model:
     grouping: Grouping | None = None
     outlier_scale: OutlierScale | None = None
     outlier_scores: Array | None = None
-    classifier: Classifier | TypeClassifier | None = None
+    classifier: Classifier | Regressor | TypeClassifier | None = None
     training_matrix: Array | None = None
     supernova_groups: Sequence[str] = ()
     scatter: Array | None = None
@@ -141,7 +141,10 @@ class Model:
         if grouping := self.grouping:
             what = "objects" if self.is_by_object else "spectra"
             parts.append(f"{len(grouping.centres)} {grouping.method} clusters of {len(grouping.labels):,} {what}")
-        parts += [f"a classifier of {', '.join(self.classifier.classes)}"] if self.classifier else []
+        if isinstance(self.classifier, Regressor):
+            parts.append(f"a regressor of {', '.join(self.classifier.targets)}")
+        elif self.classifier:
+            parts.append(f"a classifier of {', '.join(self.classifier.classes)}")
         return f"<Model: {'; '.join(parts)}>"
 
     @property
@@ -208,7 +211,7 @@ class Model:
             raise InputError(f"this model holds {held}")
         return self.reduction
 
-    def require_classifier(self) -> Classifier | TypeClassifier:
+    def require_classifier(self) -> Classifier | Regressor | TypeClassifier:
         if self.classifier is None:
             raise InputError("this model holds no classifier; use DRAC_APPLY, or run DRAC_TRAIN and export it again")
         return self.classifier
@@ -250,7 +253,7 @@ class Model:
                 red_data/model_R.npz, which gives features but no clusters.
         """
         content = storage.load(Path(path), "Check the path, or export the model again.")
-        if isinstance(part := content.get("model"), Reduction | Classifier | TypeClassifier):
+        if isinstance(part := content.get("model"), Reduction | Classifier | Regressor | TypeClassifier):
             return cls(reduction=part) if isinstance(part, Reduction) else cls(classifier=part)
         if not {"reduction", "grouping"} <= content.keys() <= cls.__dataclass_fields__.keys():
             raise InputError(f"{path} is only a part of a model; run DRAC_EXPORT in its folder for the whole")
@@ -292,7 +295,7 @@ class Model:
     @property
     def _input(self) -> tuple[Layout, bool, Sequence[str]]:
         if self.reduction is None and self.classifier is not None:
-            return self.classifier.layout, False, ()
+            return self.classifier.layout, self.classifier.takes_gaps, ()
         return self.require_reduction().layout, self.require_reduction().reducer.weighted, self.supernova_groups
 
     def apply(self, spectra: Sources | SpectrumSet | Array | None = None, **known: Any) -> Table:
@@ -323,7 +326,7 @@ class Model:
         return noting_rejected(table, reduced.rejected)
 
     def classify(self, spectra: Sources | SpectrumSet | Array | None = None, **known: Any) -> Table:
-        """Classify new spectra, as DRAC_CLASSIFY does.
+        """Classify or measure new spectra, as DRAC_CLASSIFY does.
 
         Args:
             spectra: As in `prepare`.
@@ -333,6 +336,31 @@ class Model:
             A table with the columns of predictions.csv, and with `meta["rejected"]` as in `apply`.
         """
         classifier = self.require_classifier()
-        parts = new_spectra.in_parts(spectra, classifier.layout, False, **known)
+        parts = new_spectra.in_parts(spectra, classifier.layout, classifier.takes_gaps, **known)
         tables, rejected = zip(*map(classifier.predict, parts), strict=True)
         return noting_rejected(stacked([table for table in tables if len(table)]), stacked(rejected))
+
+    def rank(
+        self, spectra: Sources | SpectrumSet | Array, *, like: Sources | SpectrumSet | Array, **known: Any
+    ) -> Table:
+        """Rank spectra by their likeness to a few examples, as DRAC_CLASSIFY --like does.
+
+        Args:
+            spectra: As in `prepare`.
+            like: The examples, likewise.
+            **known: The other arguments of `prepare`, for the `spectra`.
+
+        Returns:
+            A table with the columns of like.csv, the most alike first, and with `meta["rejected"]` as in `apply`.
+        """
+        layout = self._input[0]
+        examples, tables, rejected = (
+            likeness.Examples.of(new_spectra.joined(list(new_spectra.in_parts(like, layout, True)))),
+            [],
+            [],
+        )
+        for part in new_spectra.in_parts(spectra, layout, True, **known):
+            part = new_spectra.without_unusable(part, takes_gaps=True, with_errors=False)
+            tables += [examples.table(part)] if len(part) else []
+            rejected.append(part.rejected)
+        return noting_rejected(likeness.ranked(stacked(tables)) if tables else Table(), stacked(rejected))

@@ -11,7 +11,7 @@ from astropy.table import Table
 from dracula.core.arrays import Array, row_slices, take
 from dracula.core.errors import InputError, located
 from dracula.core.workers import Workers
-from dracula.data.rows import stacked, table_of, with_ids, without_ids
+from dracula.data.rows import stacked, table_of, with_columns, with_ids, without_ids
 from dracula.data.spectrum import ReadOptions
 from dracula.io.catalog import read_catalog
 from dracula.io.listing import Listing, with_given_values
@@ -64,7 +64,7 @@ class MatrixPart:
     rows: slice
     values: Array | Path
     errors: Array | Path | None
-    names: list[str] | None
+    known: Table | None
     given: dict[str, object]
     layout: Layout
 
@@ -74,9 +74,7 @@ class MatrixPart:
 
         values = read(self.values)
         columns = {"file": np.full(len(values), self.file), "row": np.arange(self.rows.start, self.rows.stop) + 1}
-        rows = with_given_values(
-            table_of(columns | ({"name": np.array(self.names)} if self.names else {})), **self.given
-        )
+        rows = with_given_values(table_of({**(self.known.columns if self.known else {}), **columns}), **self.given)
         return SpectrumSet(values, rows, self.layout, None if self.errors is None else read(self.errors))
 
 
@@ -92,8 +90,10 @@ def files_in_parts(
     return [FilesPart(listing.part(rows), layout, options, takes_gaps, review) for rows in listing.parts()]
 
 
-def matrix_in_parts(name: str, errors_name: str | None, layout: Layout, given: dict[str, object]) -> list[MatrixPart]:
-    """A matrix file on the model's grid, whose every row has the `given` values."""
+def matrix_in_parts(
+    name: str, errors_name: str | None, layout: Layout, given: dict[str, object], known: Table | None = None
+) -> list[MatrixPart]:
+    """A matrix file on the model's grid, whose every row has the `given` values, and its line of what is `known`."""
     if layout.is_for_typer:
         raise InputError(f"{name}: {_FILES_ONLY}")
     advice = "Give a matrix on the model's own grid" if layout.recipe else MATRICES_ONLY
@@ -110,6 +110,11 @@ def matrix_in_parts(name: str, errors_name: str | None, layout: Layout, given: d
         with located(errors_name):
             check_errors(values, errors)
 
+    if known is not None and len(known) != len(values):
+        raise InputError(f"{name} has {len(values):,} rows, but its table has {len(known):,}; give one line per row")
+    if names and (known is None or "name" not in known.colnames):
+        known = with_columns(known or Table(), name=np.array(names))
+
     def source(matrix: Array, file: str, rows: slice) -> Array | Path:
         return Path(file).absolute() if isinstance(matrix, np.memmap) else take(matrix, rows)
 
@@ -119,7 +124,7 @@ def matrix_in_parts(name: str, errors_name: str | None, layout: Layout, given: d
             rows,
             source(values, name, rows),
             None if errors is None else source(errors, errors_name or "", rows),
-            names and names[rows],
+            known and known[rows],
             given,
             layout,
         )
@@ -209,10 +214,10 @@ def joined(parts: list[SpectrumSet]) -> SpectrumSet:
     )
 
 
-def without_unusable(spectra: SpectrumSet, *, takes_gaps: bool) -> SpectrumSet:
+def without_unusable(spectra: SpectrumSet, *, takes_gaps: bool, with_errors: bool = True) -> SpectrumSet:
     """A set that fits in memory, with the rows that a model cannot take moved among the rejected."""
     matrix = take(spectra.matrix, slice(None))
-    good = usable(matrix, spectra.errors if takes_gaps else None)
+    good = usable(matrix, spectra.errors if takes_gaps and with_errors else None)
     varies = matrix.max(axis=1, where=good, initial=-np.inf) > matrix.min(axis=1, where=good, initial=np.inf)
     whole = np.asarray(good.any(axis=1) if takes_gaps else good.all(axis=1))
     reasons = np.where(varies | (matrix.shape[1] == 1), "", "constant: every value is the same")

@@ -9,7 +9,7 @@ from dracula.core import text
 from dracula.core.stored import Stored
 from dracula.data.rows import has, numbers, table_of, texts
 from dracula.io.model_files import load_model
-from dracula.models.classifier import Classifier
+from dracula.models.classifier import Classifier, Regressor
 from dracula.models.clusterers.registry import CLUSTERERS
 from dracula.models.clusterers.rules import RULES
 from dracula.models.grouping import Grouping, Sample
@@ -30,6 +30,7 @@ _TYPES = (
     Baseline,
     Decoder,
     Classifier,
+    Regressor,
     Compression,
     Layout,
     OutlierScale,
@@ -45,9 +46,19 @@ def _type_named(name: str) -> type[Stored]:
     if found := next((kind for kind in _TYPES if kind.__name__ == name), None):
         return found
     # These load JAX, which a model with no networks need not wait for.
-    from dracula.models.classifiers import networks, novelty, views, voting
+    from dracula.models.classifiers import committee, heads, lens, networks, novelty, views, voting, watch
 
-    kinds = (networks.Network, novelty.Novelty, views.Views, voting.VotingClassifier)
+    kinds = (
+        committee.Committee,
+        heads.ClassHead,
+        heads.NumberHead,
+        lens.Lens,
+        watch.Watch,
+        networks.Network,
+        novelty.Novelty,
+        views.Views,
+        voting.VotingClassifier,
+    )
     return {kind.__name__: kind for kind in kinds}[name]
 
 

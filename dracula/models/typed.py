@@ -124,10 +124,7 @@ class TypeClassifier(Stored):
     def classes(self) -> list[str]:
         return self.typer.types
 
-    @property
-    def columns(self) -> list[str]:
-        """Those of predictions.csv."""
-        return ["file", "predicted", *columns_of(self.typer)[1:]]
+    takes_gaps = True
 
     def predict(self, spectra: SpectrumSet) -> tuple[Table, Table]:
         """The lines of predictions.csv, and the spectra that were rejected."""
@@ -135,4 +132,5 @@ class TypeClassifier(Stored):
             return Table(), spectra.rejected
         found = answer(self.typer, spectra.matrix, given_of(spectra.rows))
         table = with_columns(_table(self.typer, spectra.rows, found), predicted=np.array(self.classes)[found.best_type])
-        return table[self.columns], spectra.rejected
+        table["label"] = texts(spectra.rows, "label")
+        return table[["file", "predicted", *columns_of(self.typer)[1:], "label"]], spectra.rejected

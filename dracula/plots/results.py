@@ -14,7 +14,7 @@ from dracula.io.replacing import plain
 from dracula.models.model import Model
 from dracula.models.som.map import Map
 from dracula.plots.drawing import som as draw_map
-from dracula.plots.drawing.classifier import FIGURES
+from dracula.plots.drawing.classifier import FIGURES, against_truth
 from dracula.plots.drawing.curves import Points, residual_curves, sweep
 from dracula.plots.drawing.spectra import reconstructions
 from dracula.plots.frames import flux_frame, matrix_frame
@@ -96,8 +96,11 @@ def classifier_scores(training: Training) -> dict[str, Figure]:
     """The classifier's "accuracy", its "confusion" matrix, its "training" curves, and its accuracy by "snr".
 
     Args:
-        training: From `train_classifier`; or from `train_typer`, which gives the first two.
+        training: From `train_classifier`; or from `train_typer`, which gives the first two. A regressor has
+            its "accuracy" and its "training".
     """
+    if "targets" in training.metrics:
+        return {"accuracy": against_truth(training.metrics), "training": FIGURES["training"](training.metrics)}
     names = ("accuracy", "confusion") if training.metrics["preset"] == "typer" else FIGURES
     return {name: FIGURES[name](training.metrics) for name in names}
 

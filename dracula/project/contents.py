@@ -162,9 +162,9 @@ def subject_alignment(run: Run, among: Array | None = None) -> Alignment:
     return Alignment(len(dated(run).rows), mask=among) if sources.is_by_object(run) else alignment(run, among)
 
 
-def fingerprint_of(run: Run, what: str) -> str:
+def fingerprint_of(run: Run, what: str, *, is_column: bool = False) -> str:
     """Of the "mask", the "objects", or a column."""
-    if what in {"mask", "objects"}:
+    if what in {"mask", "objects"} and not is_column:
         return of_bytes((mask(run) if what == "mask" else object_numbers(_table(run)).astype("<i8")).tobytes())
     return of_value(texts(rows(run), what).tolist())
 

@@ -9,9 +9,12 @@ from operator import call
 from pathlib import Path
 from typing import TypeVar
 
+from astropy.table import Table
+
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.workers import on_threads
+from dracula.io.catalog import read_catalog
 from dracula.io.listing import Listing
 from dracula.models import new_spectra
 from dracula.models.model import Model
@@ -35,6 +38,7 @@ class Request:
     inputs: Sequence[str] = ()
     catalog: str | None = None
     matrix: str | None = None
+    rows: str | None = None
     errors: str | None = None
     redshift: float | None = None
     rest_frame: bool = False
@@ -53,7 +57,7 @@ class Request:
             "name": self.name,
         }
         self.out.record["settings"] = self._given | {"fit_redshift": self.fit_redshift}
-        for name in filter(None, (*self.inputs[:1000], self.catalog, self.matrix, self.errors)):
+        for name in filter(None, (*self.inputs[:1000], self.catalog, self.matrix, self.rows, self.errors)):
             _note_input(self.run, self.out, Path(name))
 
     def parts(
@@ -65,11 +69,13 @@ class Request:
             [name for name in self.inputs if name not in matrices],
             [*matrices, *filter(None, [self.matrix])],
         )
-        if self.errors and len(matrices) != 1:
-            raise InputError("--errors goes with exactly one matrix")
+        if (self.errors or self.rows) and len(matrices) != 1:
+            raise InputError(f"{'--errors' if self.errors else '--rows'} goes with exactly one matrix")
         errors = self.errors or (self._training_errors(matrices) if needs_errors and matrices else None)
         parts: list[Part] = [
-            part for name in matrices for part in new_spectra.matrix_in_parts(name, errors, layout, self._given)
+            part
+            for name in matrices
+            for part in new_spectra.matrix_in_parts(name, errors, layout, self._given, self._rows_of(name))
         ]
         self.fit_redshift |= bool(layout.recipe and self.run.config.preprocess.fit_redshift)
         review = review_for(layout.preset_name, self.fit_redshift, groups)
@@ -81,6 +87,14 @@ class Request:
                     f"Preset: {layout.preset.name}, for {layout.preset.subject} (the model's own)."
                 )
         return parts
+
+    def _rows_of(self, matrix: str) -> Table | None:
+        """What --rows says; or ROWS_DATA, of the config's own matrix."""
+        config, path = self.run.config, self.rows and Path(self.rows)
+        own, listed = config.settings.ORG_DATA, config.settings.ROWS_DATA
+        if not path and own and listed and config.resolve(own).resolve() == Path(matrix).resolve():
+            path = config.resolve(listed) if config.resolve(listed).exists() else None
+        return read_catalog(path, needs_files=False, columns=config.settings.CATALOG_COLUMNS) if path else None
 
     def _training_errors(self, matrices: list[str]) -> str | None:
         """A model trained with errors gives other features without them. The training matrix's own are known."""

@@ -85,7 +85,8 @@ def of_classifier(training: Training) -> Section:
     """Its held-out scores."""
     intro = "The {preset} design, trained on {train_spectra:,} spectra; the split is by {split_by}."
     return {
-        "title": "Classifier",
+        "title": "Regression" if "targets" in training.metrics else "Classifier",
+        "warnings": training.metrics.get("warnings", []),
         "text": [intro.format(**training.metrics), *training.findings()],
         "tables": training.tables(),
         "images": {name: page.embedded(figure) for name, figure in plots.classifier_scores(training).items()},

@@ -10,9 +10,10 @@ from support import Project, read_csv, write_csv
 
 import dracula
 from dracula.analysis.evaluation import scores
+from dracula.analysis.labelled import Labelled, class_warnings
 from dracula.data.simulate import simulate_stars, supernova_flux
 from dracula.data.splits import assign_folds, hold_out
-from dracula.models.classifiers.voting import _calibrate
+from dracula.models.classifiers.voting import calibrate
 from dracula.project.tools.demo import write_simulated
 
 PREDICTIONS = "class_data/predictions.csv"
@@ -75,7 +76,7 @@ def test_bad_labels(stars):
     stars.configure(CLASSIFY_classes=None, KNOWN_LABELS_DATA="labels.txt")
     for labels, message in (
         (["A"] * 150, "only one class"),
-        (["A"] * 148 + ["B"] * 2, "'B' is too small"),
+        (["A"] * 148 + ["B"] * 2, "only one class (A) of 3 or more objects"),
         (["A", "B"], "should have 150"),
     ):
         (stars / "labels.txt").write_text("\n".join(labels))
@@ -124,7 +125,7 @@ def test_calibration_finds_the_informative_network_and_its_temperature():
     rng = np.random.default_rng(0)
     logits = 2 * rng.normal(size=(6000, 3))
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    weights, _ = _calibrate(np.array([4 * logits, *rng.normal(size=(2, 6000, 3))]), labels)
+    weights, _ = calibrate(np.array([4 * logits, *rng.normal(size=(2, 6000, 3))]), labels)
     assert weights == pytest.approx([0.25, 0, 0], abs=0.03)
 
 
@@ -148,15 +149,100 @@ def test_scores_and_their_intervals():
     assert np.ptp(copies["accuracy_interval"]) > 2 * np.ptp(alone["accuracy_interval"])
 
 
-def test_it_is_an_estimator():
-    check_estimator(dracula.PartialGeneralClassifier(steps=40), on_skip=None)
+@pytest.mark.parametrize("kind", [dracula.PartialGeneralClassifier, dracula.PartialGeneralRegressor])
+def test_they_are_estimators(kind):
+    check_estimator(kind(steps=50), on_skip=None)
 
 
-def test_masked_pixels_and_labels_are_refused():
+def test_masked_labels_are_refused_and_so_are_gaps_by_the_papers_preset():
     rows, labels = np.random.default_rng(0).random((20, 5)), np.arange(20) % 2
-    masked, model = np.ma.masked_greater(rows, 0.9), dracula.PartialGeneralClassifier(steps=5).fit(rows, labels)
-    for call in (model.predict, model.is_unfamiliar, lambda X: dracula.PartialGeneralClassifier().fit(X, labels)):
-        with pytest.raises(ValueError, match="cannot take masked or missing pixels"):
-            call(masked)
+    with pytest.raises(ValueError, match="cannot take masked or missing pixels"):
+        dracula.PartialGeneralClassifier("paper").fit(np.ma.masked_greater(rows, 0.9), labels)
     with pytest.raises(ValueError, match="y has masked entries"):
         dracula.PartialGeneralClassifier().fit(rows, np.ma.masked_equal(labels, 1))
+
+
+def test_another_instrument_is_classified_with_more_doubt_and_scored(stars):
+    rows = []
+    for number, star in enumerate(one for one in simulate_stars(40, seed=1) if one.meta["label"] != "M"):
+        flux = np.convolve(star.flux, np.ones(9) / 9, "same") * (star.wavelength / 6000) ** 0.7
+        np.savetxt(stars / f"{number}.dat", np.transpose([star.wavelength, flux])[star.wavelength < 7400][9:])
+        rows.append({"file": f"{number}.dat", "label": star.meta["label"] + "2V", "ra": number, "flag": "mine"})
+    write_csv(stars / "other.csv", rows)
+    printed, table = stars.run("CLASSIFY", "--catalog", "other.csv"), stars.table(PREDICTIONS)
+    known = stars.json("class_data/scores.json")["known_labels"]
+    right = [line["predicted"] == line["label"][0] for line in table]
+    assert known["accuracy"] == np.mean(right) > 0.7 and np.trace(known["confusion_matrix"]) == sum(right)
+    assert "this batch differs from the training set" in printed and known["mean_probability"] < 0.85
+    assert (table[3]["ra"], table[3]["catalog_flag"]) == ("3", "mine") and float(table[3]["coverage"]) < 0.8
+    assert "differs" not in stars.run("CLASSIFY", "--catalog", "catalog.csv")
+
+
+def test_a_few_examples_find_their_like_though_the_model_never_saw_the_class(stars):
+    cool = [row["file"] for row in stars.table("catalog.csv") if row["label"] == "M"]
+    stars.run("CLASSIFY", "--catalog", "catalog.csv", "--like", *cool[:3])
+    ranking = stars.table("class_data/like.csv")
+    assert len(ranking) == 150 and [line["label"] for line in ranking[:20]] == ["M"] * 20
+    model, files = dracula.Model.load(stars / "class_data/classifier.npz"), [stars / name for name in cool[:3]]
+    assert model.rank(stars / "spectra", like=files)["distance"].tolist() == pytest.approx(
+        [float(line["distance"]) for line in ranking], abs=1e-5
+    )
+    assert "examples cannot be used" in stars.refuse("CLASSIFY", "spectra", "--like", "catalog.csv")
+
+
+def test_subclasses_are_ordered_and_small_ones_are_set_aside(stars):
+    rows = read_csv(stars / "catalog.csv")
+    subclasses = [
+        f"{row['label']}{2 + 5 * (number % 2)}{'V' if number % 3 else ' III'}" for number, row in enumerate(rows)
+    ]
+    write_csv(
+        stars / "catalog.csv", [row | {"subclass": one} for row, one in zip(rows, ["B1", *subclasses[1:]], strict=True)]
+    )
+    printed = stars.run("TRAIN", CLASSIFY_target="SubClass", CLASSIFY_classes=None)
+    metrics = stars.json("class_data/metrics.json")
+    assert len(metrics["classes"]) == 10 and metrics["subtype_error"] < 4.5
+    assert "too small to learn, and set aside: B1" in printed and "subtypes" in printed
+    assert stars.column("class_data/split.csv", "used_for")[0] == "left out: its class has under 3 objects"
+
+
+def test_thin_and_never_predicted_classes_are_named():
+    labels, held = np.repeat([0, 1], [100, 8]), np.arange(108) % 4 == 0
+    sample = Labelled(None, None, labels, np.arange(108), ["G", "K"], None)
+    assert [warning.split(";")[0] for warning in class_warnings(sample, held, [[25, 0], [2, 0]])] == [
+        *("few training objects are of K (6)", "never predicted for a held-out spectrum: K.")
+    ]
+
+
+def test_numbers_are_measured_from_partial_rows_with_blanks(tmp_path):
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 200)
+
+    def made(depth, place):
+        lines = depth[:, None] * np.exp(-0.5 * ((x - 0.3) / 0.01) ** 2) + 0.4 * np.exp(
+            -0.5 * ((x - place[:, None]) / 0.02) ** 2
+        )
+        return 1 - lines + rng.normal(0, 0.01, lines.shape)
+
+    depth, place = rng.uniform(0.1, 0.6, 240), rng.uniform(0.5, 0.56, 240)
+    np.save(tmp_path / "flux.npy", np.where((np.arange(240)[:, None] % 5 == 0) & (x > 0.7), np.nan, made(depth, place)))
+    rows = [
+        {"Teff": 1e4 * one, "place": "" if row % 3 else other}
+        for row, (one, other) in enumerate(zip(depth, place, strict=True))
+    ]
+    write_csv(tmp_path / "rows.csv", rows)
+    project = Project(
+        tmp_path, ORG_DATA="flux.npy", ROWS_DATA="rows.csv", CLASSIFY_target=["teff", "place"], CLASSIFY_steps=400
+    )
+    project.run("ALL")
+    targets = project.json("class_data/metrics.json")["targets"]
+    assert targets["Teff"]["vote"]["median_error"] < 400 and targets["place"]["vote"]["median_error"] < 0.004
+    assert targets["Teff"]["vote"]["spectra"] == 60 and 0.5 < targets["Teff"]["vote"]["within_error"] < 0.9
+    assert "within 1σ" in project.run("CLASSIFY", "--matrix", "flux.npy")
+    np.save(tmp_path / "new.npy", made(np.array([0.3, 0.75]), np.array([0.53, 0.53])))
+    project.run("CLASSIFY", "--matrix", "new.npy")
+    inside, beyond = project.table(PREDICTIONS)
+    assert (
+        abs(float(inside["predicted_Teff"]) - 3000) < 4 * float(inside["predicted_Teff_error"]) and not inside["flag"]
+    )
+    assert beyond["flag"] and "Regression" in (project / "report.html").read_text()
+    assert "the rows' columns are" in project.refuse("TRAIN", CLASSIFY_target="mass")
+    assert "leave CLASSIFY_preset" in project.refuse("TRAIN", CLASSIFY_target="Teff", CLASSIFY_preset="paper")

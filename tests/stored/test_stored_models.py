@@ -14,8 +14,7 @@ from dracula.data.spectrum import Spectrum
 from dracula.io.migrations import FORMAT_VERSION
 from dracula.io.model_files import save_model
 from dracula.models import storage
-from dracula.models.classifiers.parameters import DEFAULT, PAPER
-from dracula.models.classifiers.voting import fit_classifier
+from dracula.models.classifiers.voting import fit_as_published
 from dracula.models.clusterers.registry import CLUSTERERS
 from dracula.models.outliers import OutlierScale
 from dracula.models.reducers.autoencoder import consensus
@@ -186,10 +185,7 @@ def write_sample():
         if not kind.by_object
     }
     labels = np.array([spectrum.meta["phase"] > 0 for spectrum in spectra], int)
-    classifiers = {}
-    for name, design in {"paper": PAPER, "default": replace(DEFAULT, folds=2)}.items():
-        small = replace(design, networks=tuple(replace(network, hidden=(4,)) for network in design.networks))
-        classifiers[name] = fit_classifier(rows, labels, np.arange(len(rows)), small, 0)
+    classifiers = {"paper": fit_as_published(rows, labels, 0)}
     stored = {
         "wavelength": probe.wavelength,
         "flux": with_host_lines(probe.wavelength / 1.02, probe.flux),

@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from dracula.core.arrays import Array, Progress, sample_rows
@@ -33,11 +34,23 @@ def _logits(shape: Shape, layers: Layers, values: Any) -> Any:
 _compiled_logits = jax.jit(_logits, static_argnums=0)
 
 
+def spread_of(xp: Any, outputs: Any) -> Any:
+    """The scale of a number's Laplace distribution, from the second half of the outputs. `xp` is NumPy or JAX's."""
+    return 0.01 + 0.5 * xp.logaddexp(outputs, 0)
+
+
 @cache
 def _loss_for(shape: Shape) -> Callable[[Any, Any], Any]:
     def loss(layers: Layers, batch: Any) -> Any:
         values, targets = batch
-        return -(targets * jax.nn.log_softmax(_logits(shape, layers, values))).sum(axis=1).mean()
+        outputs = _logits(shape, layers, values)
+        if targets.ndim == 2:
+            return -(targets * jax.nn.log_softmax(outputs)).sum(axis=1).mean()
+        means, spreads = jnp.split(outputs, 2, axis=1)
+        spreads, misses = spread_of(jnp, spreads), jnp.abs(means - targets[:, 0])
+        # Weighted by the spread's root, so that hard rows are not simply given up.
+        costs = jax.lax.stop_gradient(jnp.sqrt(spreads)) * (misses / spreads + jnp.log(spreads / 0.01))
+        return (targets[:, 1] * costs).mean()
 
     return loss
 
@@ -49,13 +62,24 @@ class Network(Stored):
     shape: list[list[int]]
     layers: Layers
 
+    def outputs(self, values: Array) -> Array:
+        """(rows, outputs)"""
+        shape = tuple((stride, pool) for stride, pool in self.shape)
+        return in_batches(partial(_compiled_logits, shape, jax.device_put(self.layers)), [values], 64).astype(float)
+
     def log_probabilities(self, values: Array) -> Array:
         """(rows, classes)"""
         from scipy.special import log_softmax
 
-        shape = tuple((stride, pool) for stride, pool in self.shape)
-        logits = in_batches(partial(_compiled_logits, shape, jax.device_put(self.layers)), [values], 64)
-        return np.asarray(log_softmax(logits.astype(float), axis=1))
+        return np.asarray(log_softmax(self.outputs(values), axis=1))
+
+
+def _score(outputs: Array, targets: Array) -> float:
+    """The accuracy; or for numbers the mean miss, in units of their scatter."""
+    if targets.ndim == 2:
+        return float((outputs.argmax(axis=1) == targets.argmax(axis=1)).mean())
+    misses = np.abs(outputs[:, : targets.shape[2]] - targets[:, 0])
+    return float((misses * targets[:, 1]).sum() / (targets[:, 1].sum() or 1))
 
 
 def _new_network(rng: np.random.Generator, design: Architecture, length: int, n_classes: int) -> Network:
@@ -78,15 +102,16 @@ def train_network(
     steps: int | None,
     seed: list[int],
     progress: Progress,
+    n_distinct: int | None = None,
 ) -> tuple[Network, Array]:
-    """Train on `rows` of `values`. `targets` (rows, classes) are one-hot, times each class's weight.
+    """Train on `rows` of `values`. `targets` are as in a `Lesson`; `n_distinct` counts the undisguised rows.
 
-    Also gives the training curve: step, loss, and accuracy on `held_out` (on training rows if that is empty).
+    Also gives the training curve: step, loss, and score on `held_out` (on training rows if that is empty).
     """
-    rng, size = np.random.default_rng(seed), len(values) / _USUAL_ROWS
+    rng, size = np.random.default_rng(seed), (n_distinct or len(values)) / _USUAL_ROWS
     steps = steps or int(design.steps * np.clip(np.sqrt(size), 0.2, 3)) or PAPER_EPOCHS * -(-len(rows) // BATCH_SIZE)
-    network = _new_network(rng, design, values.shape[1], targets.shape[1])
-    draw = shuffled_rows(rng, len(rows), BATCH_SIZE)
+    network = _new_network(rng, design, values.shape[1], targets[0].size)
+    draw = shuffled_rows(rng, len(rows), design.batch_size)
     noise = rng.standard_normal((256, values.shape[1]), np.float32) * design.noise / float(np.clip(size, 0.2, 1))
 
     def batches(count: int) -> tuple[Array, Array]:
@@ -106,8 +131,7 @@ def train_network(
     for block, (layers, mean_loss) in enumerate(train(loss, network.layers, batches, schedule), 1):
         network.layers, step = layers, min(block * schedule.block, steps)
         if block % every == 0 or step == steps:
-            right = network.log_probabilities(values[watched]).argmax(axis=1) == targets[watched].argmax(axis=1)
-            curve.append((step, mean_loss, right.mean()))
+            curve.append((step, mean_loss, _score(network.outputs(values[watched]), targets[watched])))
         progress(step / steps)
     network.layers = jax.device_get(network.layers)
     return network, np.array(curve)

@@ -1,4 +1,4 @@
-"""The classifier's settings, and the two designs that its presets stand for."""
+"""The classifier's settings, and its networks."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -9,10 +9,12 @@ from dracula.core.parameters import Count, Parameters, Seed
 
 
 class ClassifyParameters(Parameters):
-    """The classifier."""
+    """The classifier, or the regressor."""
 
     preset: Literal["default", "vote", "paper", "typer"] = "default"
     """Jiang et al. 2021 ("paper"), our better "vote", or DRAC_TYPE's "typer": the default for mixed supernovae."""
+    target: str | Annotated[list[str], Field(min_length=1, max_length=50)] | None = None
+    """The column to learn, or a list of numeric ones. Numbers give a regressor. Unset: `label`."""
     classes: Annotated[list[str | int], Field(min_length=2)] | None = None
     """The labels to train on. Unset: all."""
     test_fraction: Annotated[float, Field(gt=0, le=0.5)] = 0.25
@@ -38,37 +40,53 @@ class Architecture:
     """On 1,500 rows; 0 stands for the paper's 20 epochs."""
     noise: float = 0
     """Typical σ of the noise added to its inputs on 1,500 rows. Fewer rows get more."""
+    batch_size: int = 32
 
 
 @dataclass(frozen=True)
-class ClassifierDesign:
-    """How the three networks see the flux, and how their answers are combined."""
+class Design:
+    """What the default's three kinds of network see, and how they are built."""
 
-    as_published: bool
-    """The paper's features of min-max flux, equal class weights, and a majority vote."""
+    continuum: float
+    """The width over which the continuum is averaged, as a share of the range."""
+    n_partial: int
+    n_general: int
+    """Principal components of the flux over it, for the first two kinds."""
+    as_observed: float
+    """The share of each batch that is not disguised."""
     networks: tuple[Architecture, Architecture, Architecture]
-    """In the order of NETWORKS."""
-    folds: int
-    """Copies of each network, each validated on another part of the training rows."""
 
 
 NETWORKS = ("partial", "general", "cnn")
 BATCH_SIZE = 32
 FLAG_SCORE = 1.5
-"""Of novelty, where 1 is the 99th percentile of the training stars on the worst of three measures."""
+"""Of novelty: see docs/classifier.md."""
 # The paper's tables of layer sizes are not in its text; these sizes are ours, after LeNet-5.
 PAPER_DENSE = Architecture((64, 32), 3e-3)
-PAPER = ClassifierDesign(
-    True, (PAPER_DENSE, PAPER_DENSE, Architecture((120, 84), 2e-3, ((6, 5, 1, 4), (16, 5, 1, 4)))), 1
-)
+PAPER = (PAPER_DENSE, PAPER_DENSE, Architecture((120, 84), 2e-3, ((6, 5, 1, 4), (16, 5, 1, 4))))
 # Chosen on validation parts of the training rows of LAMOST and MILES.
-DEFAULT = ClassifierDesign(
-    False,
+FOLDS = 5
+"""Copies of each network, each validated on another part of the training rows."""
+_CONVOLUTIONS = ((16, 6, 2, 2), (32, 4, 2, 2), (16, 4, 2, 2))
+CLASSIFYING = Design(
+    1 / 4,
+    16,
+    40,
+    0.7,
     (
-        Architecture((64, 64, 64), 4e-3, weight_decay=1, steps=2000, noise=0.04),
-        Architecture((128, 128), 4e-3, weight_decay=0.3, steps=1200, noise=0.12),
-        Architecture((64,), 2e-3, ((16, 8, 4, 2), (32, 4, 2, 2), (32, 4, 2, 2)), weight_decay=1, steps=800, noise=0.3),
+        Architecture((64, 64, 64), 4e-3, weight_decay=1, steps=2000, noise=0.02, batch_size=64),
+        Architecture((128, 128), 4e-3, weight_decay=0.5, steps=2000, noise=0.05, batch_size=64),
+        Architecture((64,), 2e-3, _CONVOLUTIONS, weight_decay=1, steps=1000, noise=0.15),
     ),
-    5,
 )
-DESIGNS = {"paper": PAPER, "vote": DEFAULT, "default": DEFAULT}
+MEASURING = Design(
+    1 / 14,
+    32,
+    64,
+    0.5,
+    (
+        Architecture((128, 128), 4e-3, weight_decay=0.3, steps=4000, noise=0.005, batch_size=64),
+        Architecture((128, 128), 4e-3, weight_decay=0.3, steps=4000, noise=0.005, batch_size=64),
+        Architecture((64,), 2e-3, _CONVOLUTIONS, weight_decay=0.3, steps=2000, noise=0.02),
+    ),
+)

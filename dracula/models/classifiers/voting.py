@@ -1,4 +1,4 @@
-"""The classifier: three kinds of network, and their vote."""
+"""The classifier of Jiang et al. 2021: three networks, and their vote. Earlier releases stored their default so too."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +9,9 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 from dracula.core.arrays import Array, Progress, chunks, no_progress
 from dracula.core.stored import Stored
-from dracula.data.splits import assign_folds
 from dracula.models.classifiers.networks import Network, train_network
 from dracula.models.classifiers.novelty import Novelty
-from dracula.models.classifiers.parameters import NETWORKS, ClassifierDesign
+from dracula.models.classifiers.parameters import NETWORKS, PAPER
 from dracula.models.classifiers.views import Views
 from dracula.models.networks.training import side_by_side
 
@@ -28,6 +27,10 @@ class Prediction:
     """(rows, classes)"""
     votes: Array
     """(rows, networks)"""
+    novelty: Array
+    """Above FLAG_SCORE, a row is unlike the training rows."""
+    elsewhere: Array
+    """The chance that it was not observed as they were."""
 
 
 @dataclass
@@ -44,6 +47,8 @@ class VotingClassifier(Stored):
     curves: list[Array]
     """For each of NETWORKS: step, loss and accuracy."""
     novelty: Novelty
+
+    takes_gaps = False
 
     def predict(self, matrix: Array) -> Prediction:
         """Classify the rows of a matrix, in chunks."""
@@ -64,60 +69,45 @@ class VotingClassifier(Stored):
             probabilities = (tally + 0.5 * np.exp(logs).mean(axis=0)) / (len(NETWORKS) + 0.5)
         else:
             probabilities = softmax(np.tensordot(self.weights, logs, 1) + self.offsets, axis=1)
-        return Prediction(probabilities.argmax(axis=1), probabilities, votes)
+        novelty = np.concatenate([self.novelty.scores(rows) for rows, _ in chunks(matrix)])
+        return Prediction(probabilities.argmax(axis=1), probabilities, votes, novelty, 1.0 * (novelty > 1))
 
 
-def fit_classifier(
+def fit_as_published(
     rows: Array,
     labels: Array,
-    objects: Array,
-    design: ClassifierDesign,
     seed: int,
     steps: int | None = None,
     progress: Progress = no_progress,
+    *,
+    weights: Array | None = None,
 ) -> VotingClassifier:
     """Train on `rows` (rows, columns). `labels` are integers from 0, each of which occurs."""
-    sample = np.random.default_rng(seed).permutation(len(rows))[:_FITTED_ROWS]
-    views = Views.fit(rows[sample], design.as_published, seed)
+    sample, every = np.random.default_rng(seed).permutation(len(rows))[:_FITTED_ROWS], np.arange(len(rows))
+    views = Views.fit(rows[sample], seed)
     inputs = [np.concatenate(parts) for parts in zip(*(views(part) for part, _ in chunks(rows)), strict=True)]
-    counts = np.bincount(labels)
-    class_weights = np.ones(len(counts)) if design.as_published else counts**-0.5
-    class_weights /= class_weights[labels].mean()
-    targets = np.diag(class_weights).astype(np.float32)[labels]
-
-    n_folds = min(design.folds, len(np.unique(objects)))
-    folds = assign_folds(labels, objects, n_folds, seed) if n_folds > 1 else np.full(len(rows), -1)
-    parts = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(n_folds)]
-    kinds = range(len(NETWORKS))[::-1]  # The slowest first, so that the cores finish together.
+    targets = np.eye(labels.max() + 1)[labels] * (1 if weights is None else weights[:, None] / weights.mean())
     jobs = [
         partial(
             train_network,
             inputs[kind],
-            targets,
-            *part,
-            design.networks[kind],
+            targets.astype(np.float32),
+            every,
+            every[:0],
+            PAPER[kind],
             steps,
-            [seed, kind, fold],
+            [seed, kind, 0],
         )
-        for kind in kinds
-        for fold, part in enumerate(parts)
+        for kind in reversed(range(len(NETWORKS)))  # The slowest first, so that the cores finish together.
     ]
-    results = side_by_side(jobs, progress)
-    trained = [results[kind * n_folds : (kind + 1) * n_folds] for kind in kinds]
-    networks = [[network for network, _ in copies] for copies in trained]
-
-    weights, offsets = np.full(len(NETWORKS), 1 / len(NETWORKS)), np.zeros(len(counts))
-    if n_folds > 1:
-        unseen = np.empty((len(NETWORKS), len(rows), len(counts)))
-        for kind, copies in enumerate(networks):
-            for network, (_, held_out) in zip(copies, parts, strict=True):
-                unseen[kind, held_out] = network.log_probabilities(inputs[kind][held_out])
-        weights, offsets = _calibrate(unseen, labels)
-    curves = [np.mean([curve for _, curve in copies], axis=0) for copies in trained]
-    return VotingClassifier(views, networks, weights, offsets, curves, Novelty.fit(rows[sample]))
+    networks, curves = zip(*side_by_side(jobs, progress)[::-1], strict=True)
+    even = np.full(len(NETWORKS), 1 / len(NETWORKS))
+    return VotingClassifier(
+        views, [[one] for one in networks], even, np.zeros(labels.max() + 1), list(curves), Novelty.fit(rows[sample])
+    )
 
 
-def _calibrate(logs: Array, labels: Array) -> tuple[Array, Array]:
+def calibrate(logs: Array, labels: Array, counts: Array | float = 1) -> tuple[Array, Array]:
     """The weights and offsets that best predict the labels of rows that the networks did not train on."""
     n_networks, n_rows, n_classes = logs.shape
     even = np.r_[np.full(n_networks, 1 / n_networks), np.zeros(n_classes)]
@@ -125,7 +115,9 @@ def _calibrate(logs: Array, labels: Array) -> tuple[Array, Array]:
     def cost(values: Array) -> float:
         combined = log_softmax(np.tensordot(values[:n_networks], logs, 1) + values[n_networks:], axis=1)
         # The pull to an even vote keeps a task with no mistakes from driving the weights to infinity.
-        return float((-combined[np.arange(n_rows), labels].sum() + 2 * ((values - even) ** 2).sum()) / n_rows)
+        return float(
+            (-(counts * combined[np.arange(n_rows), labels]).sum() + 2 * ((values - even) ** 2).sum()) / n_rows
+        )
 
     best = minimize(cost, even, bounds=[(0, None)] * n_networks + [(None, None)] * n_classes).x
     return best[:n_networks], best[n_networks:]

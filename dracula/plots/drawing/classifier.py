@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from dracula.plots.drawing.style import COLOURS, MARKERS, new_figure, styled
+from dracula.plots.drawing.style import COLOURS, GREY, MARKERS, new_figure, styled
 
 
 @styled
@@ -17,7 +17,7 @@ def confusion(metrics: dict[str, Any]) -> Figure:
     axes = figure.add_subplot()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     figure.colorbar(axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), label="Share of the true class", shrink=0.85)
-    for (row, column), count in np.ndenumerate(counts):
+    for (row, column), count in (cell for cell in np.ndenumerate(counts) if cell[1] or len(classes) <= 12):
         axes.text(
             column,
             row,
@@ -26,7 +26,7 @@ def confusion(metrics: dict[str, Any]) -> Figure:
             va="center",
             color="white" if shares[row, column] > 0.55 else "black",
         )
-    axes.set_xticks(range(len(classes)), classes, rotation=90 if max(map(len, classes)) > 5 else 0)
+    axes.set_xticks(range(len(classes)), classes, rotation=90 if max(map(len, classes)) > 5 or len(classes) > 30 else 0)
     axes.set_yticks(range(len(classes)), classes)
     axes.set(xlabel="Predicted class", ylabel="True class", title="Held-out spectra")
     return figure
@@ -68,9 +68,10 @@ def training_curves(metrics: dict[str, Any]) -> Figure:
     loss, accuracy = figure.subplots(1, 2)
     for name, curve in metrics["training_curves"].items():
         loss.plot(curve["step"], curve["loss"], ".-", label=name)
-        accuracy.plot(curve["step"], curve["accuracy"], ".-")
-    loss.set(xlabel="Step", ylabel="Training loss (cross-entropy)", ylim=(0, None))
-    accuracy.set(xlabel="Step", ylabel=f"Accuracy on {metrics['training_curves_on']} rows")
+        accuracy.plot(curve["step"], curve.get("accuracy") or curve["miss"], ".-")
+    score = "Mean miss over the scatter" if "targets" in metrics else "Accuracy"
+    loss.set(xlabel="Step", ylabel="Training loss", ylim=(0, None))
+    accuracy.set(xlabel="Step", ylabel=f"{score} on {metrics['training_curves_on']} rows")
     loss.legend()
     return figure
 
@@ -94,6 +95,24 @@ def accuracy_by_snr(metrics: dict[str, Any]) -> Figure:
     axes.xaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "25" else "")
     if axes.containers:
         figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+@styled
+def against_truth(metrics: dict[str, Any]) -> Figure:
+    """A regressor's answers for the held-out spectra, against the known values."""
+    targets, held = metrics["targets"], {name: np.array(one, float) for name, one in metrics["held_out"].items()}
+    columns = min(len(targets), 3)
+    figure = new_figure(3.7 * columns, 3.8 * -(-len(targets) // columns))
+    for number, (name, scores) in enumerate(targets.items()):
+        axes, truth = figure.add_subplot(-(-len(targets) // columns), columns, number + 1), held["truth"][number]
+        axes.errorbar(truth, held["vote"][number], held["error"][number], fmt=".", ms=4, ecolor=GREY, elinewidth=0.6)
+        axes.set(xlabel=f"Known {name}", ylabel="Predicted")
+        if scores["vote"]["spectra"]:
+            axes.axline((np.nanmin(truth),) * 2, slope=1, color="black", lw=0.7)
+            axes.set_title(
+                "Median error {median_error:.3g}; {within_error:.0%} within 1σ".format(**scores["vote"]), size=10
+            )
     return figure
 
 

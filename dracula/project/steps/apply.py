@@ -1,4 +1,4 @@
-"""DRAC_APPLY and DRAC_CLASSIFY: new spectra through a saved model, with no refit."""
+"""DRAC_APPLY: new spectra through a saved model, with no refit."""
 
 from __future__ import annotations
 
@@ -18,13 +18,14 @@ if TYPE_CHECKING:
 
 _SHOWN_ON_SCREEN = 20
 _PART_ROWS = 200_000
-_APPLY_REJECTED, _CLASSIFY_REJECTED = "applied/rejected.csv", "class_data/rejected.csv"
+_APPLY_REJECTED = "applied/rejected.csv"
 _APPLIED_SPECTRA = "applied/spectra.csv"
-_INPUT = (
+INPUT = (
     flag("inputs", nargs="*", metavar="INPUT", help="spectrum files or folders"),
     flag("--model", type=Path, metavar="FILE", help="a model from DRAC_EXPORT; no config is then needed"),
     flag("--catalog", metavar="FILE", help="a catalogue of the files, with their redshifts"),
     flag("--matrix", metavar="FILE", help="a ready matrix on the model's grid"),
+    flag("--rows", metavar="FILE", help="a table with a line for each row of that matrix"),
     flag("--redshift", type=between(-0.02, 15), metavar="Z", help="the redshift of every input"),
     switch("--rest-frame", help="the inputs are already in the rest frame"),
 )
@@ -101,46 +102,13 @@ def _apply_to_objects(run: Run, out: Outputs, model: Model, parts: list[Spectrum
     run.terminal.say(f"{flagged:,} of {len(found.table):,} objects flagged.{some}")
 
 
-def _classify(run: Run, out: Outputs, *, model: Path | None = None, **flags: Any) -> None:
-    from collections import Counter
-
-    from dracula.data.rows import stacked
-    from dracula.io.tables import write_table_parts
-    from dracula.prepare.describing import report_rejections
-    from dracula.project import contents
-    from dracula.project.request import Request, open_model
-
-    request = Request(run, out, **flags)
-    found = (
-        open_model(run, out, model).require_classifier()
-        if model
-        else contents.model_part(run, paths.CLASSIFIER, check_inputs=False)
-    )
-    counts: Counter[tuple[str, bool]] = Counter()
-    rejected = []
-
-    def tables() -> Any:
-        for table, refused in request.process(request.parts(found.layout), found.predict, "Classifying"):
-            rejected.append(refused)
-            counts.update(zip(table["predicted"].tolist(), map(bool, table["flag"]), strict=True) if len(table) else ())
-            yield table
-
-    write_table_parts(out.path(paths.PREDICTIONS), found.columns, tables())
-    report_rejections(run.terminal, counts.total(), stacked(rejected), _CLASSIFY_REJECTED)
-    out.table(_CLASSIFY_REJECTED, stacked(rejected))
-    by_class = [(name, counts[name, False] + counts[name, True], counts[name, True]) for name in found.classes]
-    run.terminal.table((("class", "spectra", "of which flagged"), by_class))
-    if flagged := sum(line[2] for line in by_class):
-        run.terminal.warn(f"{flagged:,} flagged as unlike the training spectra; their classes mean little.")
-
-
 APPLY = Step(
     "apply",
     Command(
         "DRAC_APPLY",
         "Put new spectra through the saved preprocessing, reducer and clusters, in applied/.",
         (
-            *_INPUT,
+            *INPUT,
             switch("--fit-redshift", help="fit the redshift of supernovae that have none"),
             flag("--name", help="the object that every input is of"),
             flag("--errors", metavar="FILE", help="the σ of that matrix"),
@@ -154,11 +122,4 @@ APPLY = Step(
     _apply,
     inputs=(),
     outputs=(paths.APPLIED, _APPLY_REJECTED, _APPLIED_SPECTRA),
-)
-CLASSIFY = Step(
-    "classify",
-    Command("DRAC_CLASSIFY", "Classify new spectra, in class_data/predictions.csv.", _INPUT, uses_models_only=True),
-    _classify,
-    inputs=(),
-    outputs=(paths.PREDICTIONS, _CLASSIFY_REJECTED),
 )

@@ -1,6 +1,7 @@
 """Every step, in the order in which DRAC_ALL runs them; and the commands that follow from them."""
 
-from dracula.project.steps.apply import APPLY, CLASSIFY
+from dracula.project.steps.apply import APPLY
+from dracula.project.steps.classify import CLASSIFY
 from dracula.project.steps.clustering import CLUSTERING, WHOLE_MODEL
 from dracula.project.steps.comparison import COMPARISON, COMPARISON_PLOT
 from dracula.project.steps.everything import ALL

@@ -1,4 +1,4 @@
-"""DRAC_TRAIN: train a classifier or a typer, and measure it on held-out objects."""
+"""DRAC_TRAIN: train a classifier, a regressor or a typer, and measure it on held-out objects."""
 
 from __future__ import annotations
 
@@ -32,7 +32,12 @@ def _is_typer(run: Run) -> bool:
             f"{config.place('CLASSIFY_preset')}: a typer learns from raw spectra; "
             "give a CATALOG of them with their labels, and no ORG_DATA or KNOWN_LABELS_DATA"
         )
-    if preset != "default" or not has_own_labels or sources.preset_name(run) not in {"supernova", "transient"}:
+    if (
+        preset != "default"
+        or config.classify.target
+        or not has_own_labels
+        or sources.preset_name(run) not in {"supernova", "transient"}
+    ):
         return preset == "typer"
     from dracula.data.rows import texts
     from dracula.typer.types import span_several_groups
@@ -49,6 +54,17 @@ def _as_observed(run: Run) -> Sources:
 
     facts = [texts(sources.listing(run).table, name).tolist() for name in ("label", "name", "phase", "mjd", "t_max")]
     return {**raw_spectra(run), "the catalogue's labels, names and dates": of_value(facts)}
+
+
+def _target(run: Run) -> Sources:
+    from dracula.analysis.labelled import target_columns
+    from dracula.project import contents
+
+    if (target := run.config.classify.target) is None:
+        return inputs.KNOWN_LABELS(run)
+    with located(run.config.place("CLASSIFY_target")):
+        columns = target_columns(contents.rows(run), target)
+    return {f"the column {name}": contents.fingerprint_of(run, name, is_column=True) for name in columns}
 
 
 def _train(run: Run, out: Outputs) -> None:
@@ -87,9 +103,9 @@ def _split(run: Run) -> Table:
 
 TRAIN = Step(
     "train",
-    Command("DRAC_TRAIN", "Train and test a classifier of stars or supernovae, in class_data/."),
+    Command("DRAC_TRAIN", "Train and test a classifier or a regressor, in class_data/."),
     _train,
-    inputs=(_matrix, _as_observed, inputs.KNOWN_LABELS, inputs.OBJECTS, inputs.given("WAVELENGTH_DATA")),
+    inputs=(_matrix, _as_observed, _target, inputs.OBJECTS, inputs.given("WAVELENGTH_DATA")),
     settings=lambda run: (
         run.config.keyed(run.config.classify) | run.config.picked("SEED") | inputs.layout_settings(run)
     ),

@@ -1,0 +1,108 @@
+"""Whether a row is like the training rows, like them through another instrument, or something else."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dracula.core.arrays import Array, Progress, sample_rows
+from dracula.core.neighbours import nearest
+from dracula.core.stored import Stored
+from dracula.models.classifiers.lens import Lens, Seen, pooled, running_mean
+from dracula.models.classifiers.networks import Network, train_network
+from dracula.models.classifiers.parameters import FLAG_SCORE, Architecture
+
+_NETWORK = Architecture((96, 96), 4e-3, weight_decay=0.3, steps=2500, noise=0.1)
+_N_KEPT, _MOST_KEPT, _NEIGHBOURS = 16, 3000, 3
+
+
+class Doubt(NamedTuple):
+    """For each row."""
+
+    novelty: Array
+    """Above FLAG_SCORE, it is unlike the training rows."""
+    elsewhere: Array
+    """The chance that it was not observed as they were."""
+
+    @property
+    def softening(self) -> Array:
+        """(rows, 1) From 0 for a row like the training rows, to 1 for one that surely is not."""
+        return np.asarray(np.clip(2.5 * self.elsewhere - 1.25, 0, 1)[:, None])
+
+
+def clues(lens: Lens, seen: Seen) -> Array:
+    """How well the training rows' axes fit each row, at several scales; and its noise, continuum and coverage."""
+    missing = np.where(seen.known, np.float32(0), np.float32(np.nan))
+    fitted = seen.coefficients[:, :_N_KEPT] @ lens.axes[:_N_KEPT] + lens.mean + missing
+    lines, found = seen.lines + lens.mean + missing, []
+    noise = np.abs(np.diff(lines, axis=1, prepend=np.nan))
+    found += [np.log(np.nan_to_num(pooled(noise, 6), nan=0.03) + 1e-3), np.log(_mean(noise) + 1e-3)]
+    sharp = np.array([lines, fitted])
+    for width in (3, 7, 19, 55):
+        smooth = np.array([running_mean(one, width) for one in (lines, fitted)]) + missing
+        (data, model), sharp = sharp - smooth, smooth
+        powers = [_mean(one) + 1e-7 for one in (data**2, model**2, (data - model) ** 2)]
+        found += [*(0.5 * np.log(powers)), 4 * _mean(data * model) / np.sqrt(powers[0] * powers[1])]
+    excess = np.nan_to_num(running_mean(lines - fitted, 3) + missing)
+    found += [np.log(np.maximum(sign * excess, 0).max(axis=1, keepdims=True) + 0.01) for sign in (1, -1)]
+    return np.hstack(
+        [*found, np.arcsinh(lens.scaled(seen)[:, :_N_KEPT]), np.arcsinh(0.5 * seen.slopes), 2 * seen.zones],
+        dtype=np.float32,
+    )
+
+
+def _mean(values: Array) -> Array:
+    return np.nan_to_num(pooled(values, 1))
+
+
+@dataclass
+class Watch(Stored):
+    """A network that has seen simulated strangers, and the distance from the training rows, which needs none."""
+
+    network: Network | None
+    """None for rows too short to be spectra."""
+    centre: Array
+    reference: Array
+    """Some coefficients of the training rows."""
+    usual_distance: float
+
+    @classmethod
+    def fit(
+        cls, places: Array, altered_places: Array, kinds: list[Array], steps: int | None, seed: int, progress: Progress
+    ) -> Self:
+        """`kinds` are the `clues` of rows as they are, altered and foreign; or none."""
+        self = cls(None, np.zeros(1), places[sample_rows(len(places), _MOST_KEPT)], 1.0)
+        self.usual_distance = float(np.quantile(self._distances(np.r_[places, altered_places]), 0.99)) or 1.0
+        if kinds:
+            self.centre, sizes = kinds[0].mean(axis=0), np.array([len(one) for one in kinds])
+            # A row that is foreign must look it more than one in three times.
+            targets = np.diag(np.array([1.2, 1.2, 0.6]) * sizes.mean() / sizes).repeat(sizes, axis=0).astype(np.float32)
+            rows = np.arange(len(targets))
+            self.network = train_network(
+                np.concatenate(kinds) - self.centre,
+                targets,
+                rows,
+                rows[:0],
+                _NETWORK,
+                steps or _NETWORK.steps,
+                [seed],
+                progress,
+                1500,
+            )[0]
+        return self
+
+    @staticmethod
+    def places(lens: Lens, seen: Seen) -> Array:
+        return np.asarray(seen.coefficients[:, :_N_KEPT] / lens.spreads[0], np.float32)
+
+    def _distances(self, places: Array) -> Array:
+        """The nearest is left out: for a training row it is the row itself."""
+        distances = nearest(self.reference.astype(float), places.astype(float), _NEIGHBOURS + 1)[0]
+        return np.asarray(distances[:, min(1, distances.shape[1] - 1) :].mean(axis=1))
+
+    def doubt(self, lens: Lens, seen: Seen) -> Doubt:
+        distance = self._distances(self.places(lens, seen)) / self.usual_distance
+        if self.network is None:
+            return Doubt(distance, np.clip(2 * (distance - 1), 0, 1))
+        chances = np.exp(self.network.log_probabilities(clues(lens, seen) - self.centre))
+        return Doubt(np.maximum(distance, 2 * FLAG_SCORE * chances[:, 2]), 1 - chances[:, 0])
