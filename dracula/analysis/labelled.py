@@ -13,7 +13,7 @@ from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
 from dracula.data.column_names import column_named
 from dracula.data.rows import IDS, numbers, texts
-from dracula.data.stellar_types import mk_subclass
+from dracula.data.stellar_types import mk_places, mk_subclass
 from dracula.models.classifier import LEAST_COVERAGE
 from dracula.models.classifiers.parameters import ClassifyParameters
 from dracula.sets.spectrum_set import SpectrumSet
@@ -122,6 +122,8 @@ def labelled(
         raise InputError(
             f"no row has a {column}; add a {column!r} column" + ", or set KNOWN_LABELS_DATA" * (column == "label")
         )
+    if column == "subclass" and (order := mk_places(present)) is not None:
+        present = [present[place] for place in order.argsort()]
     classes = list(dict.fromkeys(map(str, settings.classes))) if settings.classes else present
     if absent := [name for name in classes if name not in present]:
         raise InputError(

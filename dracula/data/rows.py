@@ -15,7 +15,8 @@ from dracula.data.column_names import ALIASES
 
 IDS = ("spectrum_id", "object_id")
 FLOAT_COLUMNS = frozenset({"redshift", "redshift_error", "phase", "mjd", "t_max", "snr", "ebv"})
-TEXT_COLUMNS = frozenset({*IDS, "file", "name", "label", "subclass", "read_notes", "reason"})
+_CLASSES = ("predicted", "vote_partial", "vote_general", "vote_cnn")
+TEXT_COLUMNS = frozenset({*IDS, "file", "name", "label", "subclass", "read_notes", "reason", *_CLASSES})
 _OPTIONAL = frozenset({*ALIASES, "subclass", "split", "simulated", "read_notes", "redshift_from", "type_check"})
 # 007 and 2004e1 are names.
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,18}")

@@ -14,24 +14,18 @@ from dracula.prepare.describing import first_rejections
 from dracula.sets.spectrum_set import SpectrumSet
 
 _BINS, _CONTINUUM, _SHAPE = 300, 1 / 6, 0.15
-_MOST_EXAMPLES, _NEAREST = 1000, 2
+_MOST_EXAMPLES, _NEAREST = 1000, 3
 
 
-def _outline(rows: Array, is_flux: bool) -> tuple[Array, Array]:
-    """The lines and a little of the continuum's shape, in broad bins; and the variance that noise leaves in one."""
+def _outline(rows: Array, is_flux: bool) -> Array:
+    """The lines and a little of the continuum's shape, in broad bins."""
     from dracula.models.classifiers.lens import pooled, running_mean
 
     if is_flux:
         flux = rows / np.maximum(np.nanmean(np.abs(rows), axis=1, keepdims=True), 1e-300)
         continuum = np.maximum(running_mean(flux.clip(-0.5, 6), _CONTINUUM * rows.shape[1]), 0.05)
         rows = np.arcsinh(2 * (flux / continuum - 1)) / 2 + _SHAPE * np.log(continuum)
-    count = min(_BINS, rows.shape[1])
-    noise = (
-        np.nanmean((rows[:, 2:] - rows[:, :-2]) ** 2, axis=1) / 2
-        if count == _BINS < rows.shape[1] / 3
-        else 0 * rows[:, 0]
-    )
-    return pooled(rows.clip(-1e15, 1e15), count), np.nan_to_num(noise) * count / rows.shape[1]
+    return pooled(rows.clip(-1e15, 1e15), min(_BINS, rows.shape[1])).astype(float)
 
 
 @dataclass
@@ -53,18 +47,23 @@ class Examples:
             )
         rows = take(spectra.matrix, slice(None))
         is_flux = rows.shape[1] >= _BINS / 5 and spectra.layout.looks_like_flux(rows)
-        return cls(_outline(rows, is_flux)[0], texts(spectra.rows, "spectrum_id"), is_flux)
+        return cls(_outline(rows, is_flux), texts(spectra.rows, "spectrum_id"), is_flux)
 
     def __call__(self, spectra: SpectrumSet) -> tuple[Array, Array]:
-        """Each row's rms difference from its two nearest examples, beyond its noise; and the nearest one's name."""
+        """1 less each row's mean correlation with its three nearest examples; and the nearest one's name."""
         distances, nearest = [], []
         for part in row_slices(len(spectra), max(self.outlines.size, spectra.layout.n_columns)):
-            outlines, noise = _outline(take(spectra.matrix, part), self.is_flux)
-            squares = np.ma.masked_invalid((outlines[:, None] - self.outlines) ** 2).mean(axis=2).filled(np.inf)
-            # Noise excuses at most half, or the noisiest rows would be like everything.
-            squares = np.maximum(squares - noise[:, None], squares / 2)
-            distances.append(np.sqrt(np.sort(squares, axis=1)[:, :_NEAREST].mean(axis=1)))
-            nearest.append(self.names[squares.argmin(axis=1)])
+            # Each pair is compared where both have data.
+            both = np.ma.masked_invalid(
+                np.broadcast_arrays(_outline(take(spectra.matrix, part), self.is_flux)[:, None], self.outlines)
+            )
+            both.mask = np.ma.getmaskarray(both).any(axis=0) | np.zeros(both.shape, bool)
+            ours, theirs = both - both.mean(axis=3, keepdims=True)
+            apart = (
+                1 - (ours * theirs).sum(axis=2) / np.ma.sqrt((ours**2).sum(axis=2) * (theirs**2).sum(axis=2))
+            ).filled(2)
+            distances.append(np.sort(apart, axis=1)[:, :_NEAREST].mean(axis=1))
+            nearest.append(self.names[apart.argmin(axis=1)])
         return np.concatenate(distances), np.concatenate(nearest)
 
     def table(self, spectra: SpectrumSet) -> Table:

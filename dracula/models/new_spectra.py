@@ -112,6 +112,8 @@ def matrix_in_parts(
 
     if known is not None and len(known) != len(values):
         raise InputError(f"{name} has {len(values):,} rows, but its table has {len(known):,}; give one line per row")
+    if known is not None and "file" in known.colnames:
+        known.rename_column("file", "catalog_file")
     if names and (known is None or "name" not in known.colnames):
         known = with_columns(known or Table(), name=np.array(names))
 

@@ -45,6 +45,8 @@ class Request:
     phase: float | None = None
     name: str | None = None
     fit_redshift: bool = False
+    wants_labels: bool = False
+    """Whether ROWS_DATA goes with the config's own matrix, if that is an input."""
 
     def __post_init__(self) -> None:
         self.inputs = [str(name) for name in ([self.inputs] if isinstance(self.inputs, str | Path) else self.inputs)]
@@ -92,7 +94,13 @@ class Request:
         """What --rows says; or ROWS_DATA, of the config's own matrix."""
         config, path = self.run.config, self.rows and Path(self.rows)
         own, listed = config.settings.ORG_DATA, config.settings.ROWS_DATA
-        if not path and own and listed and config.resolve(own).resolve() == Path(matrix).resolve():
+        if (
+            not path
+            and self.wants_labels
+            and own
+            and listed
+            and config.resolve(own).resolve() == Path(matrix).resolve()
+        ):
             path = config.resolve(listed) if config.resolve(listed).exists() else None
         return read_catalog(path, needs_files=False, columns=config.settings.CATALOG_COLUMNS) if path else None
 

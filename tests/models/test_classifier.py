@@ -246,3 +246,10 @@ def test_numbers_are_measured_from_partial_rows_with_blanks(tmp_path):
     assert beyond["flag"] and "Regression" in (project / "report.html").read_text()
     assert "the rows' columns are" in project.refuse("TRAIN", CLASSIFY_target="mass")
     assert "leave CLASSIFY_preset" in project.refuse("TRAIN", CLASSIFY_target="Teff", CLASSIFY_preset="paper")
+
+
+def test_a_model_of_supernovae_flags_stars(supernovae):
+    supernovae.run("TRAIN", CLASSIFY_steps=100)
+    model = dracula.Model.load(supernovae / "class_data/classifier.npz")
+    assert (model.classify(list(simulate_stars(30)), rest_frame=True)["flag"] != "").mean() > 0.9
+    assert supernovae.json("class_data/metrics.json")["flagged_unfamiliar"] < 0.15

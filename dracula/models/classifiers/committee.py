@@ -15,7 +15,7 @@ from dracula.models.classifiers.lens import Lens
 from dracula.models.classifiers.networks import Network, train_network
 from dracula.models.classifiers.parameters import Design
 from dracula.models.classifiers.views import FEWEST_COLUMNS
-from dracula.models.classifiers.watch import Doubt, Watch, clues
+from dracula.models.classifiers.watch import Doubt, Watch, clues, misfits
 from dracula.models.networks.training import side_by_side
 
 _FITTED_ROWS, _DISGUISED_ROWS, _MOST_COPIES, _WATCHED_ROWS = 3000, 12_000, 24, 5000
@@ -89,8 +89,15 @@ class Committee(Stored):
                 count,
             )
 
+        usual_misfit = (
+            float(np.quantile(misfits(lens, lens.see(binned[sample_rows(count, _FITTED_ROWS)])), 0.97)) or 1.0
+        )
         jobs: list[Callable[[Progress], Any]] = [partial(train_one, *job) for job in order]
-        jobs.append(partial(Watch.fit, plain[3], other[3], kinds, lesson.steps and max(lesson.steps, 500), lesson.seed))
+        jobs.append(
+            partial(
+                Watch.fit, plain[3], other[3], usual_misfit, kinds, lesson.steps and max(lesson.steps, 500), lesson.seed
+            )
+        )
         with threadpool_limits(1, "blas"):
             *results, watch = side_by_side(jobs, progress)
         trained = [[results[order.index((kind, fold))] for fold in folds] for kind in range(len(inputs))]

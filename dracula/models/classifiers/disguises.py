@@ -60,7 +60,7 @@ def foreign(rng: np.random.Generator, binned: Array, is_flux: bool) -> Array:
     continuum = running_mean(rows, length / 5) if is_flux else 0 * rows
     # A galaxy is many stars.
     mixed = (rows + rng.random((count, 1)) * rng.permutation(rows) + rng.random((count, 1)) * rng.permutation(rows)) / 2
-    far = shifted(mixed, length * 10 ** rng.uniform(-2.05, -0.4, (count, 1)))
+    far = shifted(mixed, length * 10 ** rng.uniform(-2.05 if is_flux else -1.3, -0.4, (count, 1)))
     broad = rng.standard_normal(rows.shape, np.float32)
     _blurred(rng, broad, 1, tuple(length / width for width in (250, 120, 70, 40)))
     broad *= rng.uniform(0.1, 0.45, (count, 1)) / broad.std(axis=1, keepdims=True)
@@ -78,4 +78,8 @@ def foreign(rng: np.random.Generator, binned: Array, is_flux: bool) -> Array:
         continuum * _some(rng, count, 0.8) + 10 ** rng.uniform(-2, 0, (count, 1)) * rng.standard_normal(rows.shape),
         far + level * broad,
     ]
-    return altered(rng, np.choose(kinds, made).astype(np.float32), is_flux)
+    chosen = np.choose(kinds, made)
+    if not is_flux:  # There a stranger's lines may be far weaker, over any slope.
+        slope = rng.normal(0, 0.06, (count, 1)) + rng.normal(0, 0.08, (count, 1)) * np.linspace(-1, 1, length)
+        chosen = chosen * 10 ** rng.uniform(-1.2, 0.1, (count, 1)) + slope
+    return altered(rng, chosen.astype(np.float32), is_flux)

@@ -11,6 +11,7 @@ from dracula.core.stored import Stored
 from dracula.models.classifiers.lens import Lens, Seen, pooled, running_mean
 from dracula.models.classifiers.networks import Network, train_network
 from dracula.models.classifiers.parameters import FLAG_SCORE, Architecture
+from dracula.models.classifiers.views import FEWEST_COLUMNS
 
 _NETWORK = Architecture((96, 96), 4e-3, weight_decay=0.3, steps=2500, noise=0.1)
 _N_KEPT, _MOST_KEPT, _NEIGHBOURS = 16, 3000, 3
@@ -51,6 +52,16 @@ def clues(lens: Lens, seen: Seen) -> Array:
     )
 
 
+def misfits(lens: Lens, seen: Seen) -> Array:
+    """For rows that are not flux: what the axes leave of each, over its own variance. Flatter rows score higher."""
+    if lens.is_flux or len(lens.mean) < FEWEST_COLUMNS:
+        return np.zeros(len(seen.lines))
+    left = seen.lines - seen.coefficients[:, :_N_KEPT] @ lens.axes[:_N_KEPT]
+    return np.asarray(
+        left.var(axis=1, where=seen.known) / ((seen.lines + lens.mean).var(axis=1, where=seen.known) + 1e-12) ** 1.5
+    )
+
+
 def _mean(values: Array) -> Array:
     return np.nan_to_num(pooled(values, 1))
 
@@ -65,13 +76,21 @@ class Watch(Stored):
     reference: Array
     """Some coefficients of the training rows."""
     usual_distance: float
+    usual_misfit: float
 
     @classmethod
     def fit(
-        cls, places: Array, altered_places: Array, kinds: list[Array], steps: int | None, seed: int, progress: Progress
+        cls,
+        places: Array,
+        altered_places: Array,
+        usual_misfit: float,
+        kinds: list[Array],
+        steps: int | None,
+        seed: int,
+        progress: Progress,
     ) -> Self:
         """`kinds` are the `clues` of rows as they are, altered and foreign; or none."""
-        self = cls(None, np.zeros(1), places[sample_rows(len(places), _MOST_KEPT)], 1.0)
+        self = cls(None, np.zeros(1), places[sample_rows(len(places), _MOST_KEPT)], 1.0, usual_misfit)
         self.usual_distance = float(np.quantile(self._distances(np.r_[places, altered_places]), 0.99)) or 1.0
         if kinds:
             self.centre, sizes = kinds[0].mean(axis=0), np.array([len(one) for one in kinds])
@@ -105,4 +124,7 @@ class Watch(Stored):
         if self.network is None:
             return Doubt(distance, np.clip(2 * (distance - 1), 0, 1))
         chances = np.exp(self.network.log_probabilities(clues(lens, seen) - self.centre))
-        return Doubt(np.maximum(distance, 2 * FLAG_SCORE * chances[:, 2]), 1 - chances[:, 0])
+        return Doubt(
+            np.max([distance, misfits(lens, seen) / self.usual_misfit, 2 * FLAG_SCORE * chances[:, 2]], axis=0),
+            1 - chances[:, 0],
+        )

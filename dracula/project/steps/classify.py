@@ -33,7 +33,7 @@ def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = 
     from dracula.project.request import Request, open_model
 
     given = like and Request(run, out, like, redshift=flags.get("redshift"), rest_frame=bool(flags.get("rest_frame")))
-    request = Request(run, out, **flags)
+    request = Request(run, out, **flags, wants_labels=True)
     found = (
         open_model(run, out, model)
         if model
