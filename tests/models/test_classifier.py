@@ -214,7 +214,7 @@ def test_thin_and_never_predicted_classes_are_named():
 
 
 def test_numbers_are_measured_from_partial_rows_with_blanks(tmp_path):
-    rng, x = np.random.default_rng(0), np.linspace(0, 1, 200)
+    rng, x = np.random.default_rng(7), np.linspace(0, 1, 200)
 
     def made(depth, place):
         lines = depth[:, None] * np.exp(-0.5 * ((x - 0.3) / 0.01) ** 2) + 0.4 * np.exp(
@@ -234,7 +234,7 @@ def test_numbers_are_measured_from_partial_rows_with_blanks(tmp_path):
     )
     project.run("ALL")
     targets = project.json("class_data/metrics.json")["targets"]
-    assert targets["Teff"]["vote"]["median_error"] < 400 and targets["place"]["vote"]["median_error"] < 0.004
+    assert targets["Teff"]["vote"]["median_error"] < 200 and targets["place"]["vote"]["median_error"] < 0.004
     assert targets["Teff"]["vote"]["spectra"] == 60 and 0.5 < targets["Teff"]["vote"]["within_error"] < 0.9
     assert "within 1σ" in project.run("CLASSIFY", "--matrix", "flux.npy")
     np.save(tmp_path / "new.npy", made(np.array([0.3, 0.75]), np.array([0.53, 0.53])))

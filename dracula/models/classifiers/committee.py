@@ -89,9 +89,7 @@ class Committee(Stored):
                 count,
             )
 
-        usual_misfit = (
-            float(np.quantile(misfits(lens, lens.see(binned[sample_rows(count, _FITTED_ROWS)])), 0.97)) or 1.0
-        )
+        usual_misfit = 1.0 if lens.is_flux or not is_spectrum else _usual_misfit(lesson)
         jobs: list[Callable[[Progress], Any]] = [partial(train_one, *job) for job in order]
         jobs.append(
             partial(
@@ -118,6 +116,16 @@ class Committee(Stored):
             outputs.append([[network.outputs(values) for network in copies] for copies, values in views])
             doubts.append(self.watch.doubt(self.lens, seen))
         return np.concatenate(outputs, axis=2), Doubt(*map(np.concatenate, zip(*doubts, strict=True)))
+
+
+def _usual_misfit(lesson: Lesson) -> float:
+    """Of rows that the axes were not fitted to: in a small sample, their own fit far better."""
+    chosen, found = sample_rows(len(lesson.rows), _FITTED_ROWS), []
+    rows, folds = lesson.rows[chosen], lesson.folds[chosen]
+    for held in folds == np.unique(folds)[:, None]:
+        lens = Lens.fit(rows if held.all() else rows[~held], lesson.design)
+        found.append(misfits(lens, lens.see(lens.binned(rows[held]))))
+    return float(np.quantile(np.concatenate(found), 0.97)) or 1.0
 
 
 def _looks(lens: Lens, binned: Array, rows: Array, disguise: Callable[[Array, bool], Array] | None) -> list[Array]:
