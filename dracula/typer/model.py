@@ -9,6 +9,7 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
+from dracula.core.workers import one_blas_thread
 from dracula.io.model_files import load_model
 from dracula.typer import network
 from dracula.typer.network import STRIDE, TAPS, Weights
@@ -55,7 +56,8 @@ class Typer(Stored):
             return [single(one) for one in value] if isinstance(value, list | tuple) else value.astype(np.float32)
 
         networks = [{name: single(value) for name, value in weights.items()} for weights in self.networks]
-        return [(weights, network.sliding_spectrum(np, weights.pop("kernel"))) for weights in networks]
+        with one_blas_thread():
+            return [(weights, network.sliding_spectrum(np, weights.pop("kernel"))) for weights in networks]
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers make `_ready` for themselves: it is six times the size of the rest."""
