@@ -1,4 +1,5 @@
 import shutil
+import tarfile
 
 import numpy as np
 import pytest
@@ -253,3 +254,15 @@ def test_a_model_of_supernovae_flags_stars(supernovae):
     model = dracula.Model.load(supernovae / "class_data/classifier.npz")
     assert (model.classify(list(simulate_stars(30)), rest_frame=True)["flag"] != "").mean() > 0.9
     assert supernovae.json("class_data/metrics.json")["flagged_unfamiliar"] < 0.15
+
+
+def test_most_real_galaxies_in_the_rest_frame_are_not_taken_for_stars(real_data, tmp_path):
+    with tarfile.open(real_data / "galaxies/spectra.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    flux, grid = np.load(real_data / "stars/miles_flux.npy"), np.loadtxt(real_data / "stars/miles_wavelength.dat")
+    rows = read_csv(real_data / "galaxies/catalog.csv")[::2]
+    read = [dracula.read_spectrum(tmp_path / row["file"]) for row in rows]
+    galaxies = np.array([np.interp(grid, one.wavelength, one.flux, np.nan, np.nan) for one in read])
+    labels = [row["label"] for row in read_csv(real_data / "stars/miles_rows.csv")]
+    model = dracula.PartialGeneralClassifier(steps=500).fit(flux[::2], labels[::2])
+    assert model.is_unfamiliar(galaxies).mean() > 0.55 and model.is_unfamiliar(flux[1::2]).mean() < 0.03

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from dracula.core.arrays import Array, Progress, row_slices, sample_rows, take
 from dracula.core.stored import Stored
+from dracula.core.workers import one_blas_thread
 from dracula.models.classifiers import disguises
 from dracula.models.classifiers.lens import Lens
 from dracula.models.classifiers.networks import Network, train_network
@@ -36,6 +36,43 @@ class Lesson:
 
 
 @dataclass
+class _Examples:
+    """The training rows as they are, then their disguised copies, as the networks and the watch see them."""
+
+    origins: Array
+    """The training row of each."""
+    views: list[Array]
+    places: Array
+    clues: list[Array]
+    """Of a few thousand rows as they are, disguised and foreign. Empty if the rows are too short to be spectra."""
+
+    @classmethod
+    def of(cls, lens: Lens, lesson: Lesson) -> Self:
+        rng, count = np.random.default_rng(lesson.seed), len(lesson.rows)
+        binned = np.concatenate([lens.binned(lesson.rows[part]) for part in row_slices(*lesson.rows.shape)])
+        if binned.shape[1] < FEWEST_COLUMNS:
+            seen = lens.see(binned)
+            return cls(np.arange(count), lens.views(seen), Watch.places(lens, seen), [])
+        parts: list[list[Array]] = []
+
+        def look_at(rows: Array, disguise: Callable[..., Array] | None, *, is_learnt: bool = True) -> Array:
+            found = []
+            for start in range(0, len(rows), _ROWS_AT_ONCE):
+                some = binned[rows[start : start + _ROWS_AT_ONCE]]
+                seen = lens.see(disguise(rng, some, lens.is_flux) if disguise else some)
+                parts.extend([[*lens.views(seen), Watch.places(lens, seen)]] if is_learnt else [])
+                found += [clues(lens, seen)] if start < _WATCHED_ROWS else []
+            return np.concatenate(found)
+
+        copied = np.resize(rng.permutation(count), max(min(_DISGUISED_ROWS, _MOST_COPIES * count), count))
+        kinds = [look_at(np.arange(count), None), look_at(copied, disguises.altered)]
+        strangers = rng.integers(count, size=min(len(copied), _WATCHED_ROWS))
+        kinds.append(look_at(strangers, disguises.foreign, is_learnt=False))
+        *views, places = (np.concatenate(one) for one in zip(*parts, strict=True))
+        return cls(np.r_[np.arange(count), copied], views, places, kinds)
+
+
+@dataclass
 class Committee(Stored):
     """Its networks' outputs are not yet combined."""
 
@@ -49,60 +86,32 @@ class Committee(Stored):
     @classmethod
     def fit(cls, lesson: Lesson, progress: Progress) -> tuple[Self, Array]:
         """With (kinds, rows, outputs): what the one network of each kind that has not seen a row says of it."""
-        rng, count = np.random.default_rng(lesson.seed), len(lesson.rows)
-        lens = Lens.fit(lesson.rows[sample_rows(count, _FITTED_ROWS, lesson.seed)], lesson.design)
-        binned = np.concatenate([lens.binned(lesson.rows[part]) for part in row_slices(*lesson.rows.shape)])
-        is_spectrum = binned.shape[1] >= FEWEST_COLUMNS
-        n_altered = max(min(_DISGUISED_ROWS, _MOST_COPIES * count), count) if is_spectrum else 0
-        origins = np.r_[np.arange(count), np.resize(rng.permutation(count), n_altered)]
-        plain = _looks(lens, binned, origins[:count], None)
-        other = (
-            _looks(lens, binned, origins[count:], partial(disguises.altered, rng))
-            if n_altered
-            else [one[:0] for one in plain]
-        )
-        inputs, kinds = [np.concatenate(pair) for pair in zip(plain[:3], other[:3], strict=True)], []
-        if is_spectrum:
-            strangers = _looks(
-                lens, binned, rng.integers(count, size=min(n_altered, _WATCHED_ROWS)), partial(disguises.foreign, rng)
-            )
-            kinds = [plain[4][:_WATCHED_ROWS], other[4][:_WATCHED_ROWS], strangers[4]]
-        repeats = max(round(lesson.design.as_observed / (1 - lesson.design.as_observed) * n_altered / count), 1)
-        drawn, folds = np.r_[np.tile(np.arange(count), repeats), count : len(origins)], range(lesson.folds.max() + 1)
-        targets, held = (
-            lesson.targets[origins].astype(np.float32),
-            [np.flatnonzero(lesson.folds == fold) for fold in folds],
-        )
-        order = [(kind, fold) for kind in reversed(range(len(inputs))) for fold in folds]  # The slowest first.
+        count, design = len(lesson.rows), lesson.design
+        lens = Lens.fit(lesson.rows[sample_rows(count, _FITTED_ROWS, lesson.seed)], design)
+        examples = _Examples.of(lens, lesson)
+        origins, kinds, folds = examples.origins, range(len(examples.views)), range(lesson.folds.max() + 1)
+        repeats = max(round(design.as_observed / (1 - design.as_observed) * (len(origins) - count) / count), 1)
+        drawn = np.r_[np.tile(np.arange(count), repeats), count : len(origins)]
+        targets = lesson.targets[origins].astype(np.float32)
+        held = [np.flatnonzero(lesson.folds == fold) for fold in folds]
 
         def train_one(kind: int, fold: int, report: Progress) -> Any:
             used = drawn[lesson.folds[origins[drawn]] != fold] if len(folds) > 1 else drawn
-            return train_network(
-                inputs[kind],
-                targets,
-                used,
-                held[fold],
-                lesson.design.networks[kind],
-                lesson.steps,
-                [lesson.seed, kind, fold],
-                report,
-                count,
-            )
+            how = design.networks[kind], lesson.steps, [lesson.seed, kind, fold]
+            return train_network(examples.views[kind], targets, used, held[fold], *how, report, count)
 
-        usual_misfit = 1.0 if lens.is_flux or not is_spectrum else _usual_misfit(lesson)
+        order = [(kind, fold) for kind in reversed(kinds) for fold in folds]  # The slowest first.
+        usual_misfit = _usual_misfit(lesson) if examples.clues and not lens.is_flux else 1.0
+        steps = lesson.steps and max(lesson.steps, 500)
         jobs: list[Callable[[Progress], Any]] = [partial(train_one, *job) for job in order]
-        jobs.append(
-            partial(
-                Watch.fit, plain[3], other[3], usual_misfit, kinds, lesson.steps and max(lesson.steps, 500), lesson.seed
-            )
-        )
-        with threadpool_limits(1, "blas"):
+        jobs.append(partial(Watch.fit, examples.places, count, usual_misfit, examples.clues, steps, lesson.seed))
+        with one_blas_thread():
             *results, watch = side_by_side(jobs, progress)
-        trained = [[results[order.index((kind, fold))] for fold in folds] for kind in range(len(inputs))]
+        trained = [[results[order.index((kind, fold))] for fold in folds] for kind in kinds]
         networks = [[network for network, _ in copies] for copies in trained]
         unseen = [
             np.concatenate([network.outputs(values[rows]) for network, rows in zip(copies, held, strict=True)])
-            for copies, values in zip(networks, inputs, strict=True)
+            for copies, values in zip(networks, examples.views, strict=True)
         ]
         curves = [np.mean([curve for _, curve in copies], axis=0) for copies in trained]
         return cls(lens, networks, watch, curves), np.array(unseen)[:, np.concatenate(held).argsort()]
@@ -126,15 +135,3 @@ def _usual_misfit(lesson: Lesson) -> float:
         lens = Lens.fit(rows if held.all() else rows[~held], lesson.design)
         found.append(misfits(lens, lens.see(lens.binned(rows[held]))))
     return float(np.quantile(np.concatenate(found), 0.97)) or 1.0
-
-
-def _looks(lens: Lens, binned: Array, rows: Array, disguise: Callable[[Array, bool], Array] | None) -> list[Array]:
-    """Of some rows: the three views, the places and, for the first few thousand, the clues."""
-    parts: list[list[Array]] = []
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        some = binned[rows[start : start + _ROWS_AT_ONCE]]
-        seen = lens.see(disguise(some, lens.is_flux) if disguise else some)
-        is_watched = start < _WATCHED_ROWS and some.shape[1] >= FEWEST_COLUMNS
-        found = clues(lens, seen) if is_watched else parts[0][4][:0] if parts else some[:0]
-        parts.append([*lens.views(seen), Watch.places(lens, seen), found])
-    return [np.concatenate(one) for one in zip(*parts, strict=True)]

@@ -5,9 +5,11 @@ from scipy.ndimage import gaussian_filter1d
 
 from dracula.core.arrays import Array
 from dracula.models.classifiers.lens import running_mean
+from dracula.models.classifiers.parameters import LEAST_COVERAGE
 
 _WIGGLES = (0.35, 0.2, 0.05, 0.04, 0.03)
-_LEAST_COVERAGE = 0.5
+_POPULATIONS = 0.3
+"""Their share of the strangers."""
 
 
 def _some(rng: np.random.Generator, count: int, share: float) -> Array:
@@ -45,16 +47,34 @@ def altered(rng: np.random.Generator, binned: Array, is_flux: bool) -> Array:
     ends = 1 + rng.exponential(0.8, (count, 1)) * (across - rng.uniform(-0.2, 0.4, (count, 1))) ** 2
     sizes = _some(rng, count, 0.6) * 10 ** rng.uniform(-2.3, -1.0, (count, 1)) * ends
     rows += sizes.astype(np.float32) * rng.standard_normal(rows.shape, np.float32)
-    lost = (1 - _LEAST_COVERAGE) * rng.random((count, 1)) * _some(rng, count, 0.45)
+    lost = (1 - LEAST_COVERAGE) * rng.random((count, 1)) * _some(rng, count, 0.45)
     first = lost * rng.beta(0.3, 0.9, (count, 1))
     hole = np.abs(across - rng.uniform(-1, 1, (count, 1))) < rng.exponential(0.02, (count, 1)) * _some(rng, count, 0.15)
     cut = (across < 2 * first - 1) | (across > 1 - 2 * (lost - first)) | hole
-    cut &= (np.isfinite(rows) & ~cut).mean(axis=1, keepdims=True) > 0.6 * _LEAST_COVERAGE
+    cut &= (np.isfinite(rows) & ~cut).mean(axis=1, keepdims=True) > 0.6 * LEAST_COVERAGE
     return np.where(cut, np.float32(np.nan), rows)
 
 
+def _peaks(rng: np.random.Generator, shape: tuple[int, ...], widths: Array, heights: Array) -> Array:
+    """Gaussian lines at random places. `widths` are (rows, 1), in bins; `heights` are (lines, rows, 1)."""
+    offsets = np.arange(shape[1]) - rng.uniform(0, shape[1], heights.shape)
+    return np.asarray((heights * np.exp(-0.5 * (offsets / widths) ** 2)).sum(axis=0))
+
+
+def _populations(rng: np.random.Generator, rows: Array) -> Array:
+    """Galaxies in the rest frame: a red row with some of one of the reddest and of any other, and often weak lines."""
+    count, length = rows.shape
+    reddest_first = rows[np.argsort(-rows[:, length // 2 :].mean(axis=1))]
+    red, reddest = reddest_first[(rng.random((2, count)) ** [[1], [2]] * [[0.4], [0.05]] * count).astype(int)]
+    blend = red + rng.uniform(0.1, 0.6, (count, 1)) * reddest + rng.uniform(0, 0.7, (count, 1)) * rows
+    _blurred(rng, blend, 1, (0.6, 0.9, 1.3))
+    heights = 10 ** rng.uniform(-0.8, 0, (3, count, 1)) * (rng.random((3, count, 1)) < 0.5)
+    lines = _peaks(rng, rows.shape, length * 10 ** rng.uniform(-3.1, -2.7, (count, 1)), heights)
+    return np.asarray(blend + running_mean(blend, length / 5) * lines)
+
+
 def foreign(rng: np.random.Generator, binned: Array, is_flux: bool) -> Array:
-    """Made from the rows: far redshifted, mirrored, with broad or narrow lines that they lack, or with none at all."""
+    """Made from the rows: blended, far redshifted, mirrored, with lines that they lack, or with none at all."""
     (count, length), kinds = binned.shape, rng.integers(7, size=(len(binned), 1))
     rows = np.where(np.isfinite(binned), binned, np.nanmean(binned, axis=1, keepdims=True))
     continuum = running_mean(rows, length / 5) if is_flux else 0 * rows
@@ -64,10 +84,8 @@ def foreign(rng: np.random.Generator, binned: Array, is_flux: bool) -> Array:
     broad = rng.standard_normal(rows.shape, np.float32)
     _blurred(rng, broad, 1, tuple(length / width for width in (250, 120, 70, 40)))
     broad *= rng.uniform(0.1, 0.45, (count, 1)) / broad.std(axis=1, keepdims=True)
-    widths, peaks = length * 10 ** rng.uniform(-3.1, -1.8, (count, 1)), np.zeros(rows.shape)
-    for _ in range(5):
-        profile = np.exp(-0.5 * ((np.arange(length) - rng.uniform(0, length, (count, 1))) / widths) ** 2)
-        peaks += 10 ** rng.uniform(-0.6, 0.6, (count, 1)) * profile
+    widths = length * 10 ** rng.uniform(-3.1, -1.8, (count, 1))
+    peaks = _peaks(rng, rows.shape, widths, 10 ** rng.uniform(-0.6, 0.6, (5, count, 1)))
     level = continuum if is_flux else 1
     made = [
         far,
@@ -79,7 +97,9 @@ def foreign(rng: np.random.Generator, binned: Array, is_flux: bool) -> Array:
         far + level * broad,
     ]
     chosen = np.choose(kinds, made)
-    if not is_flux:  # There a stranger's lines may be far weaker, over any slope.
+    if is_flux:
+        chosen = np.where(_some(rng, count, _POPULATIONS), _populations(rng, rows), chosen)
+    else:  # There a stranger's lines may be far weaker, over any slope.
         slope = rng.normal(0, 0.06, (count, 1)) + rng.normal(0, 0.08, (count, 1)) * np.linspace(-1, 1, length)
         chosen = chosen * 10 ** rng.uniform(-1.2, 0.1, (count, 1)) + slope
     return altered(rng, chosen.astype(np.float32), is_flux)

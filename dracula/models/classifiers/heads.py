@@ -8,10 +8,11 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 from dracula.core.arrays import Array, Progress, no_progress
 from dracula.core.stored import Stored
+from dracula.data.noise import ONE_SIGMA
 from dracula.data.splits import assign_folds
 from dracula.models.classifiers.committee import Committee, Lesson
 from dracula.models.classifiers.networks import spread_of
-from dracula.models.classifiers.parameters import CLASSIFYING, FOLDS, MEASURING
+from dracula.models.classifiers.parameters import CLASSIFYING, FOLDS, MEASURING, SUBCLASSIFYING
 from dracula.models.classifiers.voting import Prediction, calibrate
 
 # Of the probability of a row from another instrument, the share that goes to the classes that it is confused with.
@@ -19,7 +20,6 @@ _DOUBT_ELSEWHERE = 0.2
 _WIDER_ELSEWHERE = 1.0
 # An ordered class lends this share of its label to its neighbours, within about this many subtypes.
 _LENT, _NEIGHBOURHOOD = 0.3, 1.5
-_ONE_SIGMA = 0.683
 
 
 def _folds(labels: Array, objects: Array, seed: int) -> Array:
@@ -65,7 +65,7 @@ class ClassHead(Stored):
             rows,
             targets[labels] * (balanced / balanced.mean())[:, None],
             _folds(labels, objects, seed),
-            CLASSIFYING,
+            CLASSIFYING if places is None else SUBCLASSIFYING,
             seed,
             steps,
         )
@@ -158,7 +158,7 @@ class NumberHead(Stored):
         )
         means, errors = self._combined(unseen[:, None])
         self.error_factors = np.quantile(
-            np.abs(means - values) / errors, _ONE_SIGMA, axis=0, weights=counted, method="inverted_cdf"
+            np.abs(means - values) / errors, ONE_SIGMA, axis=0, weights=counted, method="inverted_cdf"
         )
         return self
 

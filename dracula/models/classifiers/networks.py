@@ -11,7 +11,7 @@ import numpy as np
 
 from dracula.core.arrays import Array, Progress, sample_rows
 from dracula.core.stored import Stored
-from dracula.models.classifiers.parameters import BATCH_SIZE, Architecture
+from dracula.models.classifiers.parameters import Architecture
 from dracula.models.networks.layers import Layers, convolve, dense, in_batches, new_layers
 from dracula.models.networks.training import Schedule, shuffled_rows, train
 
@@ -109,7 +109,8 @@ def train_network(
     Also gives the training curve: step, loss, and score on `held_out` (on training rows if that is empty).
     """
     rng, size = np.random.default_rng(seed), (n_distinct or len(values)) / _USUAL_ROWS
-    steps = steps or int(design.steps * np.clip(np.sqrt(size), 0.2, 3)) or PAPER_EPOCHS * -(-len(rows) // BATCH_SIZE)
+    steps = steps or int(design.steps * np.clip(np.sqrt(size), 0.2, 3))
+    steps = steps or PAPER_EPOCHS * -(-len(rows) // design.batch_size)
     network = _new_network(rng, design, values.shape[1], targets[0].size)
     draw = shuffled_rows(rng, len(rows), design.batch_size)
     noise = rng.standard_normal((256, values.shape[1]), np.float32) * design.noise / float(np.clip(size, 0.2, 1))

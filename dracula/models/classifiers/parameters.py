@@ -58,7 +58,8 @@ class Design:
 
 
 NETWORKS = ("partial", "general", "cnn")
-BATCH_SIZE = 32
+LEAST_COVERAGE = 0.5
+"""The share of the range that a row must have."""
 FLAG_SCORE = 1.5
 """Of novelty: see docs/classifier.md."""
 # The paper's tables of layer sizes are not in its text; these sizes are ours, after LeNet-5.
@@ -77,6 +78,18 @@ CLASSIFYING = Design(
         Architecture((64, 64, 64), 4e-3, weight_decay=1, steps=2000, noise=0.02, batch_size=64),
         Architecture((128, 128), 4e-3, weight_decay=0.5, steps=2000, noise=0.05, batch_size=64),
         Architecture((64,), 2e-3, _CONVOLUTIONS, weight_decay=1, steps=1000, noise=0.15),
+    ),
+)
+# Tens of narrow classes need more room and less noise than a few wide ones.
+SUBCLASSIFYING = Design(
+    1 / 4,
+    14,
+    48,
+    0.8,
+    (
+        Architecture((96, 96, 96), 4e-3, weight_decay=0.5, steps=4000, noise=0.01, batch_size=64),
+        Architecture((128, 128, 128), 4e-3, weight_decay=0.5, steps=4000, noise=0.03, batch_size=64),
+        CLASSIFYING.networks[2],
     ),
 )
 MEASURING = Design(

@@ -82,16 +82,16 @@ class Watch(Stored):
     def fit(
         cls,
         places: Array,
-        altered_places: Array,
+        n_plain: int,
         usual_misfit: float,
         kinds: list[Array],
         steps: int | None,
         seed: int,
         progress: Progress,
     ) -> Self:
-        """`kinds` are the `clues` of rows as they are, altered and foreign; or none."""
-        self = cls(None, np.zeros(1), places[sample_rows(len(places), _MOST_KEPT)], 1.0, usual_misfit)
-        self.usual_distance = float(np.quantile(self._distances(np.r_[places, altered_places]), 0.99)) or 1.0
+        """The first `n_plain` places are not disguised. `kinds` are the `clues` of plain, altered and foreign rows."""
+        self = cls(None, np.zeros(1), places[sample_rows(n_plain, _MOST_KEPT)], 1.0, usual_misfit)
+        self.usual_distance = float(np.quantile(self._distances(places), 0.99)) or 1.0
         if kinds:
             self.centre, sizes = kinds[0].mean(axis=0), np.array([len(one) for one in kinds])
             # A row that is foreign must look it more than one in three times.
