@@ -14,8 +14,7 @@ from dracula.core.feedback import Feedback
 from dracula.data.column_names import column_named
 from dracula.data.rows import IDS, numbers, texts
 from dracula.data.stellar_types import mk_places, mk_subclass
-from dracula.models.classifier import LEAST_COVERAGE
-from dracula.models.classifiers.parameters import ClassifyParameters
+from dracula.models.classifiers.parameters import LEAST_COVERAGE, ClassifyParameters
 from dracula.sets.spectrum_set import SpectrumSet
 
 _MOST_VALUES = 50_000_000

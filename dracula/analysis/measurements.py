@@ -6,6 +6,7 @@ import numpy as np
 
 from dracula.core.arrays import Array, row_slices, take
 from dracula.data.census import weighted_percentiles
+from dracula.data.noise import scatter_of_rows
 from dracula.data.rows import numbers
 from dracula.data.units import LIGHT_SPEED
 from dracula.models.grouping import Grouping
@@ -61,12 +62,7 @@ def of_spectra(spectra: SpectrumSet) -> dict[str, Array]:
 
 def _noise(flux: Array) -> Array:
     """Each bin's σ, from the scatter of bins two apart in its part of the row."""
-    bends = np.pad(np.abs(2 * flux[:, 2:-2] - flux[:, :-4] - flux[:, 4:]), ((0, 0), (2, 2)), constant_values=np.nan)
-    parts = np.array_split(bends, max(flux.shape[1] // _NOISE_BINS, 1), axis=1)
-    levels = [
-        np.ma.median(np.ma.masked_invalid(part), axis=1).filled(0)[:, None] + np.zeros(part.shape) for part in parts
-    ]
-    return np.asarray(np.hstack(levels) / (0.6745 * np.sqrt(6)))
+    return np.nan_to_num(scatter_of_rows(flux, max(flux.shape[1] // _NOISE_BINS, 1)))
 
 
 def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Array]:

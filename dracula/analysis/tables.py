@@ -12,7 +12,8 @@ from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.summary import Grid, Summary
 from dracula.data.objects import table_of_objects
-from dracula.data.rows import has, numbers, table_of, texts, without_ids
+from dracula.data.rows import carried, has, numbers, table_of, texts, without_ids
+from dracula.data.selection import days_from_middle
 from dracula.models import uncertainty
 from dracula.models.model import Model
 from dracula.presets.base import Preset
@@ -121,9 +122,8 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
 
 def _representatives(model: Model, objects: Array) -> Array:
     """Each object's spectrum in the mask that is nearest the middle of its phases, or else the best; or -1."""
-    sample, ends = model.clusters.sample, model.clusters.sample.phases or (0, 0)
-    middle = np.mean(ends) if np.isfinite(ends).all() else np.clip(0, *ends)
-    distance, snr = np.abs(numbers(sample.rows, "phase") - middle), numbers(sample.rows, "snr")
+    sample = model.clusters.sample
+    distance, snr = days_from_middle(sample.rows, sample.phases), numbers(sample.rows, "snr")
     order = np.lexsort((-snr, distance, model.clusters.all_set_aside()))
     order, lines = order[sample.mask[order]][::-1], np.full(objects.max() + 1, -1)
     lines[objects[order]] = order
@@ -132,9 +132,7 @@ def _representatives(model: Model, objects: Array) -> Array:
 
 def _results(model: Model, covariance: Array | None) -> Columns:
     """For each row of features."""
-    grouping, features = model.clusters, model.features
-    labels = np.full(len(features), -1)
-    labels[grouping.sample.members] = grouping.labels
+    grouping, features, labels = model.clusters, model.features, model.clusters.all_labels()
     columns: Columns = {"cluster": np.ma.array(labels, mask=~model.mask)}
     columns |= uncertainty.chance_columns(grouping, features, covariance, labels)
     for (name, errors), values in zip(
@@ -168,8 +166,7 @@ def _rounded(measured: dict[str, Array], preset: Preset | None, *, with_classes:
 
 
 def _table(catalogue: Table, ours: Columns, preset: Preset | None) -> Table:
-    columns = {f"catalog_{name}" if name in ours else name: catalogue[name] for name in catalogue.colnames}
-    table, units = table_of(columns | ours).copy(copy_data=False), dict(_UNITS)
+    table, units = table_of(carried(catalogue, ours) | ours).copy(copy_data=False), dict(_UNITS)
     for one in preset.measurements if preset else ():
         units |= dict.fromkeys((one.key, f"{one.key}_error"), one.unit.replace("Å", "Angstrom"))
     for name in (name for name in units if name in table.colnames and table[name].dtype.kind in "fiu"):

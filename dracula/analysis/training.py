@@ -17,9 +17,9 @@ from dracula.data.rows import has, numbers, with_columns, without_ids
 from dracula.data.splits import assign_folds, hold_out
 from dracula.data.stellar_types import mk_places
 from dracula.io.replacing import plain
-from dracula.models.classifier import LEAST_COVERAGE, Classifier
+from dracula.models.classifier import Classifier
 from dracula.models.classifiers.heads import ClassHead
-from dracula.models.classifiers.parameters import FLAG_SCORE, NETWORKS, ClassifyParameters
+from dracula.models.classifiers.parameters import FLAG_SCORE, LEAST_COVERAGE, NETWORKS, ClassifyParameters
 from dracula.models.classifiers.voting import Prediction, VotingClassifier, fit_as_published
 from dracula.models.model import Model
 from dracula.sets.spectrum_set import SpectrumSet

@@ -8,6 +8,8 @@ from dracula.data.spectrum import ErrorKind
 # The median of |2b - a - c| is 0.6745 * sqrt(6) times the σ of independent a, b and c.
 _MEDIAN_TO_SIGMA = 1 / (0.6745 * np.sqrt(6))
 _STRETCH = 32
+ONE_SIGMA = 0.683
+"""The share of a normal distribution that lies within 1σ."""
 UNLIKE_THE_SCATTER = "error column ignored: it does not match the scatter (SPECTRA_ERRORS overrules)"
 
 
@@ -19,7 +21,16 @@ def middle(values: Array) -> float:
 
 
 def _curvature(flux: Array, lag: int) -> Array:
-    return np.asarray(np.abs(2 * flux[lag:-lag] - flux[: -2 * lag] - flux[2 * lag :]) * _MEDIAN_TO_SIGMA)
+    bends = 2 * flux[..., lag:-lag] - flux[..., : -2 * lag] - flux[..., 2 * lag :]
+    return np.asarray(np.abs(bends) * _MEDIAN_TO_SIGMA)
+
+
+def scatter_of_rows(flux: Array, n_parts: int = 1) -> Array:
+    """The σ of each bin, as `scatter` finds it in each of so many parts of its row; NaN where a part has no data."""
+    bends = np.pad(_curvature(flux, 2), ((0, 0), (2, 2)), constant_values=np.nan)
+    parts = np.array_split(bends, n_parts, axis=1)
+    levels = [np.ma.median(np.ma.masked_invalid(part), axis=1).filled(np.nan) for part in parts]
+    return np.repeat(np.transpose(levels), [part.shape[1] for part in parts], axis=1)
 
 
 def scatter(flux: Array) -> float:

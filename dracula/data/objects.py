@@ -30,6 +30,8 @@ _OF_A_SPECTRUM = {
 }
 _MEDIANS = {"redshift", "redshift_error", "snr", "t_max", "ra", "dec"}
 _MOST_DISAGREEING = 0.1
+OF_OBJECTS = "of_objects"
+"""True in the `meta` of rows that are objects, and not spectra."""
 
 
 def in_groups(objects: Array) -> list[Array]:
@@ -104,6 +106,7 @@ class Dated:
         ends = {"first_phase": np.minimum, "last_phase": np.maximum}
         order, starts = np.argsort(objects, kind="stable"), np.cumsum(sizes := np.bincount(objects)) - sizes
         table = with_columns(table, **{name: end.reduceat(phases[order], starts) for name, end in ends.items()})
+        table.meta[OF_OBJECTS] = True
         return cls(table, places, objects, phases, reasons)
 
     def with_any(self, flags: Array) -> Array:

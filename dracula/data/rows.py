@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,12 @@ from astropy.table import MaskedColumn, Table
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.core.summary import Grid
 from dracula.data.column_names import ALIASES
 
 IDS = ("spectrum_id", "object_id")
+UNLIKE = "unlike the training spectra"
+"""The `flag` of a new row that a model cannot speak for."""
 FLOAT_COLUMNS = frozenset({"redshift", "redshift_error", "phase", "mjd", "t_max", "snr", "ebv"})
 _CLASSES = ("predicted", "vote_partial", "vote_general", "vote_cnn")
 TEXT_COLUMNS = frozenset({*IDS, "file", "name", "label", "subclass", "read_notes", "reason", *_CLASSES})
@@ -116,6 +119,17 @@ def stacked(tables: Sequence[Table]) -> Table:
 def with_columns(rows: Table, **columns: Any) -> Table:
     """The table with more columns, or new values in those that it has."""
     return table_of({**rows.columns, **columns})
+
+
+def carried(rows: Table, ours: Container[str], without: Container[str] = ()) -> dict[str, Any]:
+    """The rows' columns, to go beside `ours`. One that has the name of one of those gets the prefix catalog_."""
+    kept = (name for name in rows.colnames if name not in without)
+    return {f"catalog_{name}" if name in ours else name: rows[name] for name in kept}
+
+
+def grid_of(rows: Table, names: Sequence[str]) -> Grid:
+    """Some columns as cells, to show."""
+    return list(names), list(zip(*(texts(rows, name).tolist() for name in names), strict=True))
 
 
 def without_ids(rows: Table) -> Table:

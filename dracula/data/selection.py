@@ -34,6 +34,14 @@ def phase_range(rows: Table, where: Where) -> tuple[float, float] | None:
     return _as_range("phase", next(conditions, None))
 
 
+def days_from_middle(rows: Table, phases: tuple[float, float] | None) -> Array:
+    """How far each row's phase is from the middle of a range; with an open one, or none, from maximum light."""
+    ends = phases or (0, 0)
+    return np.asarray(
+        np.abs(numbers(rows, "phase") - (np.mean(ends) if np.isfinite(ends).all() else np.clip(0, *ends)))
+    )
+
+
 def _matching(rows: Table, name: str, condition: Any) -> Array:
     column = column_named(rows.colnames, name)
     if column is None:
@@ -77,10 +85,8 @@ def choose_rows(rows: Table, where: Where, *, one_per_object: bool = False, amon
         return mask
     if not has(rows, "name"):
         raise InputError("MASK_ONE_PER_OBJECT needs a 'name' column")
-    ends = phase_range(rows, where) or (0, 0)
-    middle = np.mean(ends) if np.isfinite(ends).all() else np.clip(0, *ends)
     chosen = np.flatnonzero(mask)
-    chosen = chosen[np.argsort(np.abs(numbers(rows, "phase")[chosen] - middle), kind="stable")]
+    chosen = chosen[np.argsort(days_from_middle(rows, phase_range(rows, where))[chosen], kind="stable")]
     mask[:] = False
     mask[chosen[np.unique(object_numbers(rows)[chosen], return_index=True)[1]]] = True
     return mask

@@ -9,8 +9,8 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array, take
 from dracula.core.stored import Stored
-from dracula.data.rows import table_of, texts, without_ids
-from dracula.models.classifiers.parameters import FLAG_SCORE, NETWORKS
+from dracula.data.rows import UNLIKE, carried, table_of, texts, without_ids
+from dracula.models.classifiers.parameters import FLAG_SCORE, LEAST_COVERAGE, NETWORKS
 from dracula.models.new_spectra import without_unusable
 from dracula.sets.layout import Layout
 from dracula.sets.spectrum_set import SpectrumSet
@@ -18,9 +18,6 @@ from dracula.sets.spectrum_set import SpectrumSet
 if TYPE_CHECKING:
     from dracula.models.classifiers.heads import ClassHead, NumberHead
     from dracula.models.classifiers.voting import VotingClassifier
-
-LEAST_COVERAGE = 0.5
-UNLIKE = "unlike the training spectra"
 
 
 def _takeable(spectra: SpectrumSet, takes_gaps: bool) -> tuple[SpectrumSet, Array]:
@@ -38,8 +35,7 @@ def _table(spectra: SpectrumSet, results: dict[str, Any], flag: Array, doubts: A
     columns |= {"flag": np.where(doubts.novelty > FLAG_SCORE, UNLIKE, flag), "novelty": doubts.novelty.round(2)}
     columns |= {name: rows.columns.get(name, blank) for name in ("name", "row", "spectrum")}
     columns |= {"other_instrument": doubts.elsewhere.round(2), "coverage": coverage.round(3)}
-    carried = (name for name in rows.colnames if name not in {"file", "name", "row", "spectrum"})
-    return table_of(columns | {f"catalog_{name}" if name in columns else name: rows[name] for name in carried})
+    return table_of(columns | carried(rows, columns, {"file", "name", "row", "spectrum"}))
 
 
 @dataclass

@@ -10,6 +10,7 @@ from astropy.table import Table
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.data.census import Census, CountBy, weighted_percentiles
+from dracula.data.objects import OF_OBJECTS
 from dracula.data.rows import has, numbers, object_numbers, with_columns, without_ids
 from dracula.data.selection import Where, phase_range
 from dracula.models.clusterers.base import Clusterer, Clusters, cluster_means
@@ -152,6 +153,12 @@ class Grouping:
         sure = {} if self.probabilities is None else {"probability": self.probabilities.max(axis=1).round(4)}
         return self.table(**sure, set_aside=self.set_aside.astype(int))
 
+    def all_labels(self) -> Array:
+        """(rows,) Each row's cluster, with -1 too for those outside the mask."""
+        labels = np.full(len(self.sample.mask), NOISE)
+        labels[self.sample.members] = self.labels
+        return labels
+
     def all_set_aside(self) -> Array:
         """(rows,) True for each row, masked or not, that the reducer or the clusterer set aside."""
         aside = self.sample.extreme.copy()
@@ -178,7 +185,7 @@ class Grouping:
         """Each cluster's spectra, objects and median phase, with -1 last."""
         rows, census = self.sample.member_rows, self.census
         phases, is_named, lines = numbers(rows, "phase"), has(rows, "name"), []
-        sizes = numbers(rows, "n_spectra") if "first_phase" in rows.colnames else np.ones(len(rows))
+        sizes = numbers(rows, "n_spectra") if rows.meta.get(OF_OBJECTS) else np.ones(len(rows))
         for label in sorted(np.unique(self.labels).tolist(), key=lambda label: (label == NOISE, label)):
             members = self.labels == label
             dated = members & np.isfinite(phases) & (census.weights > 0)

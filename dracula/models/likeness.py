@@ -8,7 +8,7 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array, row_slices, take
 from dracula.core.errors import InputError
-from dracula.data.rows import table_of, texts, without_ids
+from dracula.data.rows import carried, table_of, texts, without_ids
 from dracula.models.new_spectra import without_unusable
 from dracula.prepare.describing import first_rejections
 from dracula.sets.spectrum_set import SpectrumSet
@@ -30,7 +30,7 @@ def _outline(rows: Array, is_flux: bool) -> Array:
 
 @dataclass
 class Examples:
-    """Call it with a set on their grid, for the lines of like.csv."""
+    """The spectra that others are compared with."""
 
     outlines: Array
     names: Array
@@ -67,18 +67,14 @@ class Examples:
         return np.concatenate(distances), np.concatenate(nearest)
 
     def table(self, spectra: SpectrumSet) -> Table:
+        """The lines of like.csv for a set on their grid. Its unusable rows are in `meta["rejected"]`."""
         if not len(spectra := without_unusable(spectra, takes_gaps=True, with_errors=False)):
-            return Table()
+            return Table(meta={"rejected": spectra.rejected})
         (distances, nearest), rows = self(spectra), without_ids(spectra.rows)
         ours = {"file": texts(rows, "file"), "distance": distances.astype(float).round(6), "nearest_example": nearest}
-        return table_of(
-            ours
-            | {
-                f"catalog_{name}" if name in {*ours, "rank"} else name: rows[name]
-                for name in rows.colnames
-                if name != "file"
-            }
-        )
+        table = table_of(ours | carried(rows, {*ours, "rank"}, {"file"}))
+        table.meta["rejected"] = spectra.rejected
+        return table
 
 
 def ranked(table: Table) -> Table:

@@ -354,13 +354,7 @@ class Model:
             A table with the columns of like.csv, the most alike first, and with `meta["rejected"]` as in `apply`.
         """
         layout = self._input[0]
-        examples, tables, rejected = (
-            likeness.Examples.of(new_spectra.joined(list(new_spectra.in_parts(like, layout, True)))),
-            [],
-            [],
-        )
-        for part in new_spectra.in_parts(spectra, layout, True, **known):
-            part = new_spectra.without_unusable(part, takes_gaps=True, with_errors=False)
-            tables += [examples.table(part)] if len(part) else []
-            rejected.append(part.rejected)
-        return noting_rejected(likeness.ranked(stacked(tables)) if tables else Table(), stacked(rejected))
+        examples = likeness.Examples.of(new_spectra.joined(list(new_spectra.in_parts(like, layout, True))))
+        parts = [examples.table(part) for part in new_spectra.in_parts(spectra, layout, True, **known)]
+        tables, rejected = [part for part in parts if len(part)], stacked([part.meta["rejected"] for part in parts])
+        return noting_rejected(likeness.ranked(stacked(tables)) if tables else Table(), rejected)

@@ -11,7 +11,7 @@ from dracula.core.arrays import Array, take_with_errors
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import nearest
 from dracula.data.objects import Dated, in_groups, medians
-from dracula.data.rows import numbers, table_of, texts, with_columns, without_ids
+from dracula.data.rows import carried, numbers, table_of, texts, with_columns, without_ids
 from dracula.models import uncertainty
 from dracula.models.grouping import Grouping
 from dracula.models.new_spectra import without_unusable
@@ -82,8 +82,7 @@ def place_objects(
             columns |= {f"nearest_{number}{suffix}": known[places] for number, places in enumerate(neighbours, 1)}
         columns |= uncertainty.chance_columns(grouping, features, covariance, np.where(flag == "", labels, -1))
     columns |= uncertainty.error_columns(covariance, placed.features.shape)
-    carried = without_ids(dated.rows)
-    columns |= {f"catalog_{name}" if name in columns else name: carried[name] for name in carried.colnames[1:]}
+    columns |= carried(without_ids(dated.rows), columns, {"name"})
     used = replace(spectra, rows=with_columns(spectra.rows, misfit=placed.misfit.round(2)))
     return NewObjects(table_of(columns), used, dated.objects, placed.features, strangeness)
 

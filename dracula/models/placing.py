@@ -12,7 +12,7 @@ from dracula.core.arrays import Array, sample_rows, take, take_with_errors
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import nearest
 from dracula.core.summary import Grid
-from dracula.data.rows import has, numbers, stacked, table_of, texts, without_ids
+from dracula.data.rows import UNLIKE, carried, grid_of, has, numbers, stacked, table_of, texts, without_ids
 from dracula.models import uncertainty
 from dracula.models.grouping import Grouping
 from dracula.models.new_spectra import without_unusable
@@ -28,7 +28,7 @@ LEAST_COVERAGE = 0.8
 _NEAREST = 3
 # Days by which an estimate may miss the mask, if its spread is as large; and may where the phase is known to be inside.
 _MOST_DOUBT, _MOST_CONTRADICTION = 5.0, 15.0
-_UNLIKE, _OUT_OF_PHASE = "unlike the training spectra", "phase outside the mask"
+_OUT_OF_PHASE = "phase outside the mask"
 _LEADING = ("file", "row", "spectrum", "name", "phase")
 
 
@@ -85,6 +85,7 @@ def applied_table(
     """Some lines of applied.csv. A model with no clusters gives the features alone."""
     rows, measured = reduced.rows[chosen], {name: values[chosen] for name, values in reduced.measured.items()}
     columns: dict[str, Any] = {name: rows[name] for name in _LEADING if name in rows.colnames}
+    taken = {"read_notes"} & set(rows.colnames) if grouping is not None else set()
     columns |= {f"feature_{number}": values for number, values in enumerate(measured["features"].T, 1)}
     if grouping is not None:
         verdict = Outliers(*(measured[name] for name in Outliers.__dataclass_fields__))
@@ -99,7 +100,7 @@ def applied_table(
         known, labels = grouping.sample.rows["spectrum_id"], texts(grouping.sample.rows, "label")
         columns |= placed | {f"nearest_{n}": np.asarray(known)[places] for n, places in enumerate(neighbours, 1)}
         columns |= {"outlier_kind": verdict.kind, **place_columns(reduction.layout.column_wavelengths, verdict.column)}
-        columns |= {"phase_note": note} | {name: rows[name] for name in {"read_notes"} & set(rows.colnames)}
+        columns |= {"phase_note": note} | {name: rows[name] for name in taken}
         columns |= {f"nearest_{n}_label": labels[places] for n, places in enumerate(neighbours, 1)}
     columns |= {"coverage": measured["coverage"].round(3), "redshift": numbers(rows, "redshift")}
     if reduction.reducer.has_errors:
@@ -107,12 +108,7 @@ def applied_table(
         columns |= uncertainty.error_columns(covariance, features.shape)
         if grouping is not None:
             columns |= uncertainty.chance_columns(grouping, features, covariance, columns["cluster"].filled(-1))
-    carried = (
-        name
-        for name in rows.colnames
-        if name not in {*_LEADING, "redshift", "type_check"} and columns.get(name) is not rows[name]
-    )
-    return table_of(columns | {f"catalog_{name}" if name in columns else name: rows[name] for name in carried})
+    return table_of(columns | carried(rows, columns, {*_LEADING, "redshift", "type_check", *taken}))
 
 
 def overview(applied: Table) -> Grid:
@@ -120,7 +116,7 @@ def overview(applied: Table) -> Grid:
     names = ["file"] if "file" in applied.colnames else ["name", "n_spectra", "t_max", "t_max_error"]
     names += ["cluster", "cluster_probability", "outlier_score", "phase_estimate", "phase_spread", "flag"]
     names = [name for name in names if has(applied, name) or name in {"cluster", "flag"} & set(applied.colnames)]
-    return names, list(zip(*(texts(applied, name).tolist() for name in names), strict=True))
+    return grid_of(applied, names)
 
 
 def _place(grouping: Grouping, phase: Array, features: Array, scores: Array, is_short: Array) -> dict[str, Any]:
@@ -140,9 +136,9 @@ def _place(grouping: Grouping, phase: Array, features: Array, scores: Array, is_
         flag[np.isnan(phase) & (beyond > np.minimum(spread, _MOST_DOUBT))] = "estimated phase outside the mask"
         flag[np.isnan(phase) & undated] = "too uncertain a phase for the mask"
         flag[(phase < ends[0]) | (phase > ends[1])] = _OUT_OF_PHASE
-    flag[strange] = _UNLIKE
+    flag[strange] = UNLIKE
     note[undated] = [f"the nearest dated spectra disagree by ±{days:.0f} days" for days in spread[undated]]
-    note[strange & np.isfinite(estimate)] = _UNLIKE
+    note[strange & np.isfinite(estimate)] = UNLIKE
     nearest_cluster = grouping.rule.assign(features)
     return {
         "cluster": MaskedColumn(nearest_cluster, mask=flag != ""),

@@ -7,6 +7,7 @@ import numpy as np
 
 from dracula.core import text
 from dracula.core.stored import Stored
+from dracula.data.objects import OF_OBJECTS
 from dracula.data.rows import has, numbers, table_of, texts
 from dracula.io.model_files import load_model
 from dracula.models.classifier import Classifier, Regressor
@@ -74,6 +75,7 @@ def packed(grouping: Grouping) -> dict[str, Any]:
     if rows["object_id"] == rows["spectrum_id"]:
         del rows["object_id"]
     rows |= {"phase": numbers(sample.rows, "phase")} if has(sample.rows, "phase") else {}
+    rows |= {"n_spectra": numbers(sample.rows, "n_spectra")} if sample.rows.meta.get(OF_OBJECTS) else {}
     return {
         "sample": {name: getattr(sample, name) for name in Sample.__dataclass_fields__} | {"rows": rows},
         "clusterer": clusterer and {"name": clusterer.name, "settings": clusterer.effective()},
@@ -90,5 +92,5 @@ def unpacked(content: dict[str, Any]) -> Grouping:
     columns.setdefault("object_id", columns["spectrum_id"])
     rows = table_of({name: np.array(one, text.TEXT) if isinstance(one, list) else one for name, one in columns.items()})
     content["clusterer"] = method and CLUSTERERS[method["name"]](**method["settings"])
-    content["sample"]["rows"] = rows
+    content["sample"]["rows"], rows.meta[OF_OBJECTS] = rows, "n_spectra" in columns
     return Grouping(Sample(**content.pop("sample")), **content)

@@ -11,7 +11,7 @@ from dracula.core.arrays import sample_rows, take
 from dracula.core.errors import InputError
 from dracula.core.stored import Stored
 from dracula.core.summary import Grid
-from dracula.data.rows import numbers, table_of, texts, with_columns
+from dracula.data.rows import grid_of, numbers, table_of, texts, with_columns
 from dracula.data.spectrum import Spectrum
 from dracula.sets.layout import Layout
 from dracula.sets.spectrum_set import SpectrumSet
@@ -93,7 +93,7 @@ def _table(typer: Typer, rows: Table, found: Answers) -> Table:
 def overview(table: Table) -> Grid:
     """The main columns, for the screen."""
     names = ["file", "type", "probability", "redshift", "redshift_error", "phase", "phase_error", "runner_up", "flag"]
-    return names, list(zip(*(texts(table, name).tolist() for name in names), strict=True))
+    return grid_of(table, names)
 
 
 def groups_of(spectra: SpectrumSet) -> list[str]:

@@ -162,11 +162,15 @@ def subject_alignment(run: Run, among: Array | None = None) -> Alignment:
     return Alignment(len(dated(run).rows), mask=among) if sources.is_by_object(run) else alignment(run, among)
 
 
-def fingerprint_of(run: Run, what: str, *, is_column: bool = False) -> str:
-    """Of the "mask", the "objects", or a column."""
-    if what in {"mask", "objects"} and not is_column:
+def fingerprint_of(run: Run, what: str) -> str:
+    """Of the "mask", the "objects", or a standard column."""
+    if what in {"mask", "objects"}:
         return of_bytes((mask(run) if what == "mask" else object_numbers(_table(run)).astype("<i8")).tobytes())
-    return of_value(texts(rows(run), what).tolist())
+    return fingerprint_of_column(run, what)
+
+
+def fingerprint_of_column(run: Run, name: str) -> str:
+    return of_value(texts(rows(run), name).tolist())
 
 
 def _wavelength(run: Run) -> Array | None:
@@ -256,14 +260,14 @@ def training_spectra(run: Run) -> SpectrumSet:
         if sources.is_by_object(run):
             raise InputError("the features are not Evolution's own, so its errors do not hold; run DRAC_REDUCTION")
         return observed or SpectrumSet(features(run), rows(run), Layout(features(run).shape[1]))
-    method = run.config.settings.REDUCTION_METHOD
-    sigma = errors(run, method if method == "empca" else "Autoencoder")
+    sigma = errors(run, sources.weighted_method(run))
     return replace(spectra(run), errors=sigma, binned=observed.binned if observed else None)
 
 
 def set_aside(run: Run, output: str) -> Array:
     """Which rows the step that makes an output found too extreme."""
-    return np.isin(np.arange(1, len(subjects(run)[0]) + 1), run.record(output)["details"].get("set_aside_rows", ()))
+    count = len(dated(run).rows if sources.is_by_object(run) else _table(run))
+    return np.isin(np.arange(1, count + 1), run.record(output)["details"].get("set_aside_rows", ()))
 
 
 def features(run: Run) -> Array:

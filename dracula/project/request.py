@@ -51,7 +51,8 @@ class Request:
     def __post_init__(self) -> None:
         self.inputs = [str(name) for name in ([self.inputs] if isinstance(self.inputs, str | Path) else self.inputs)]
         if not (self.inputs or self.catalog or self.matrix):
-            raise InputError("there is no input; give spectrum files or folders, or --catalog FILE")
+            other = "" if self.out.record["command"] == "DRAC_TYPE" else " or --matrix FILE"
+            raise InputError(f"there is no input; give spectrum files or folders, or --catalog FILE{other}")
         self._given: dict[str, object] = {
             "redshift": self.redshift,
             "rest_frame": self.rest_frame or None,

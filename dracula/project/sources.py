@@ -129,6 +129,6 @@ def binned_file(run: Run) -> Path | None:
     return run.output(paths.BINNED) if is_there and not run.config.settings.SPECTRAL_DATA_EXTERNAL else None
 
 
-def any_errors_file(run: Run) -> Path | None:
-    """The σ of the matrix, even if the reducer has no use for them."""
-    return errors_file(run, "empca" if run.config.settings.REDUCTION_METHOD == "empca" else "Autoencoder")
+def weighted_method(run: Run) -> str:
+    """The reducer to ask for the σ of the matrix, even if the config's own has no use for them."""
+    return "empca" if run.config.settings.REDUCTION_METHOD == "empca" else "Autoencoder"

@@ -11,6 +11,7 @@ from astropy.table import Table
 from dracula.core.arrays import Array, missing_as_nan, take
 from dracula.core.errors import InputError
 from dracula.core.parameters import checked
+from dracula.data.objects import in_groups
 from dracula.data.rows import from_records, object_numbers, stacked, with_ids
 from dracula.data.selection import Where, choose_rows
 from dracula.data.spectrum import ColumnChoices, ReadOptions
@@ -200,8 +201,7 @@ class SpectrumSet:
 
     def by_object(self) -> Iterator[tuple[str, Self]]:
         """Each object's id, and its spectra."""
-        objects = self.objects
-        for places in np.split(np.argsort(objects, kind="stable"), np.cumsum(np.bincount(objects))[:-1]):
+        for places in in_groups(self.objects):
             yield str(self.rows["object_id"][places[0]]), self[places]
 
 

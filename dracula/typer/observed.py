@@ -4,6 +4,7 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.data.noise import scatter_of_rows
 from dracula.data.spectrum import Spectrum
 from dracula.prepare.rebin import mark_holes, rebin
 
@@ -83,6 +84,5 @@ def channels(flux: Array) -> Array:
 
 def signal_to_noise(flux: Array) -> Array:
     """Of each row, in a bin: its median flux over the scatter of bins two apart."""
-    curvature = np.abs(2 * flux[:, 2:-2] - flux[:, :-4] - flux[:, 4:])
-    noise = np.ma.median(np.ma.masked_invalid(curvature), axis=1).filled(np.inf) / (0.6745 * np.sqrt(6))
+    noise = np.nan_to_num(scatter_of_rows(flux)[:, 0], nan=np.inf)
     return np.asarray(np.nanmedian(flux, axis=1) / np.maximum(noise, 1e-4))

@@ -9,6 +9,7 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.data.rows import UNLIKE
 from dracula.data.spectrum import Spectrum
 from dracula.prepare.batch import LeftOut, Read
 from dracula.typer.answers import CONTRADICTED, TOO_NOISY, TOO_SHORT, Given, answer
@@ -77,7 +78,7 @@ def _doubt(line: dict[str, Any], foreign: float) -> str:
     if TOO_NOISY in line["flag"] or TOO_SHORT in line["flag"]:
         return ""
     if foreign >= _SURE_OF_ANOTHER_GROUP and not is_transient(line["group"]):
-        return "unlike the training spectra"
+        return UNLIKE
     if foreign >= _SURE_OF_ANOTHER_GROUP:
         return f"another type than the training spectra: {line['type']}"
     if CONTRADICTED in line["flag"]:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.data.units import LIGHT_SPEED
 from dracula.typer.answers import Answers, Given
 from dracula.typer.model import AGES, REST_BINS, Typer
 from dracula.typer.observed import N_BINS, redshift_of, shift_of, split
 from dracula.typer.types import is_transient, kind_of
 
 _SHIFTS = np.arange(-4, float(shift_of(1.0)), 0.5)
-_SPEED_OF_LIGHT = 299_792.458
 _LEAST_DRAWN = 0.02
 _MOST_DRAWN = 4
 
@@ -46,7 +46,7 @@ def sketch(typer: Typer, flux: Array, given: Given, found: Answers, row: int, ti
     """Of one `row` of the answers, whose flux and redshift are given."""
     line, name = {key: values[row] for key, values in found.columns.items()}, typer.types[found.best_type[row]]
     kind, shift, is_placed = kind_of(name), found.shift[row], is_transient(line["group"])
-    stretch = (1 + redshift_of(shift)) * (1 - kind.velocity / _SPEED_OF_LIGHT)
+    stretch = (1 + redshift_of(shift)) * (1 - kind.velocity / LIGHT_SPEED)
     free, redshifts = typer.read(flux[None]), redshift_of(_SHIFTS)
     masses = {group: free.of_types(types) for group, types in zip(typer.groups, typer.membership, strict=True)}
     likeliest = sorted(filter(is_transient, masses), key=lambda group: -masses[group].sum())[:_MOST_DRAWN]

@@ -133,3 +133,10 @@ def test_bad_input_is_refused_before_the_fit(supernovae, column, keys, message):
     write_csv(supernovae / "catalog.csv", [{name: row[name] for name in row if name != column} for row in rows])
     supernovae.configure(**KEYS).run("PREPROCESS")
     assert message in supernovae.refuse("REDUCTION", **keys)
+
+
+def test_a_catalogues_first_phase_does_not_make_its_spectra_objects(supernovae):
+    write_csv(supernovae / "catalog.csv", [row | {"first_phase": -9} for row in supernovae.table("catalog.csv")])
+    supernovae.run("PREPROCESS REDUCTION CLUSTERING")
+    sizes = [line["spectra"] for line in supernovae.json("info/clustering_KMeans.json")["details"]["clusters"]]
+    assert sum(sizes) == len(supernovae.table("cl_data/members_KMeans.csv"))

@@ -127,20 +127,18 @@ def test_dask_gives_the_local_results_even_when_a_worker_dies(many, cluster, tmp
     )
     write_simulated(stars.folder, stars=True, count=40)
     stars.run("TRAIN")
-    results, typed = [], []
+    results = []
     for scheduler in (address, None):
         project.run("COMPARISON_RUN", DASK_SCHEDULER=scheduler)
         project.run("APPLY", "spectra", "--plots", 0, DASK_SCHEDULER=scheduler)
         stars.run("CLASSIFY", "spectra", DASK_SCHEDULER=scheduler)
         project.run("TYPE", "spectra", "--plots", 1, "--config", "config.py", DASK_SCHEDULER=scheduler)
         results.append(
-            contents(project, ["quality_comparison.dat", "applied/applied.csv"])
+            contents(project, ["quality_comparison.dat", "applied/applied.csv", "typed/types.csv"])
             + contents(stars, ["class_data/predictions.csv"])
         )
-        typed.append(np.float64(project.column("typed/types.csv", "probability")))
         shutil.rmtree(project / "comparison")
     assert results[0] == results[1]
-    np.testing.assert_allclose(*typed, atol=1.5e-4)
 
     workers[1].kill()
     outcome = project.attempt("PREPROCESS", DASK_SCHEDULER=address, DASK_TIMEOUT=1)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from dracula.core.arrays import Array
+from dracula.data.noise import ONE_SIGMA
 from dracula.models.typer_training.examples import Examples
 from dracula.typer.answers import ROWS_AT_ONCE
 from dracula.typer.model import AGES, REST_BINS, Typer
@@ -14,7 +15,6 @@ from dracula.typer.observed import N_BINS, age_of, shift_of, signal_to_noise, sp
 from dracula.typer.posterior import Posterior
 
 _FEWEST_DATED, _FEWEST_AVERAGED, _FEWEST_TO_CALIBRATE = 9, 5, 20
-_ONE_SIGMA = 0.683
 _WRONG_SOLUTION = 16
 _AGE_WIDTH = 0.3
 
@@ -76,7 +76,7 @@ def _factor(misses: Array, errors: Array, weights: Array) -> float:
     if (used := weights > 0).sum() < _FEWEST_TO_CALIBRATE:
         return 1.0
     ratios = np.abs(misses[used]) / errors[used]
-    return round(float(np.quantile(ratios, _ONE_SIGMA, weights=weights[used], method="inverted_cdf")), 3)
+    return round(float(np.quantile(ratios, ONE_SIGMA, weights=weights[used], method="inverted_cdf")), 3)
 
 
 def _typical(examples: Examples, ages: Array) -> Array:

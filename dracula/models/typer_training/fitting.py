@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from dracula.core.arrays import Array, Progress
+from dracula.core.workers import one_blas_thread
 from dracula.data.splits import assign_folds
 from dracula.models.networks.layers import new_layers
 from dracula.models.networks.training import Schedule, side_by_side, train
@@ -114,7 +114,7 @@ def fit_networks(
     folds = assign_folds(examples.group_numbers, examples.objects, plan.members, seed)
     jobs = [partial(fit_network, examples[folds != fold], hosts, plan, [seed, fold]) for fold in range(plan.members)]
     # Idle BLAS threads spin, and would take the cores from JAX.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         networks = side_by_side(jobs, progress)
     return jax.tree.map(lambda values: values.astype(np.float16), networks), folds
 

@@ -25,7 +25,7 @@ def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = 
     from functools import partial
 
     from dracula.analysis.checking import check_predictions
-    from dracula.data.rows import stacked, texts
+    from dracula.data.rows import grid_of, stacked
     from dracula.models import likeness, new_spectra
     from dracula.models.model import Model
     from dracula.prepare.describing import report_rejections
@@ -57,9 +57,7 @@ def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = 
     if examples:
         out.table(_LIKE, ranking := likeness.ranked(stacked([one for one in alike if len(one)])))
         names = [name for name in ("rank", "file", "row", "name", "label", "distance") if name in ranking.colnames]
-        run.terminal.table(
-            (names, list(zip(*(texts(ranking[:_SHOWN_ON_SCREEN], name).tolist() for name in names), strict=True)))
-        )
+        run.terminal.table(grid_of(ranking[:_SHOWN_ON_SCREEN], names))
 
 
 def _answer(learner: Any, examples: Examples | None, spectra: SpectrumSet) -> tuple[Table, Table, Table | None]:

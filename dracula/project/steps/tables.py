@@ -18,7 +18,7 @@ def _model(run: Run) -> Sources:
     if not sources.has_reducer(run):
         return {}
     found = {"the reducer": run.output(paths.REDUCER), "the outlier scores": run.output(paths.OUTLIER_SCORES)}
-    return {**found, **inputs.matrix(run), "the errors": sources.any_errors_file(run)}
+    return {**found, **inputs.matrix(run), "the errors": sources.errors_file(run, sources.weighted_method(run))}
 
 
 def _write(run: Run, out: Outputs) -> None:

@@ -64,20 +64,21 @@ def _target(run: Run) -> Sources:
         return inputs.KNOWN_LABELS(run)
     with located(run.config.place("CLASSIFY_target")):
         columns = target_columns(contents.rows(run), target)
-    return {f"the column {name}": contents.fingerprint_of(run, name, is_column=True) for name in columns}
+    return {f"the column {name}": contents.fingerprint_of_column(run, name) for name in columns}
 
 
 def _train(run: Run, out: Outputs) -> None:
     from dracula import plots
     from dracula.analysis.training import train_classifier
-    from dracula.analysis.typer_training import train_on_listing
     from dracula.project import contents
 
     config, settings = run.config, run.config.classify
     settings = settings.model_copy(update={"seed": config.settings.SEED if settings.seed is None else settings.seed})
-    is_typer, spectra = _is_typer(run), contents.spectra(run)
+    spectra = None if _is_typer(run) else contents.spectra(run)
     with located(config.file("CATALOG") or config.file("ROWS_DATA") or config.path):
-        if is_typer:
+        if spectra is None:
+            from dracula.analysis.typer_training import train_on_listing
+
             out.details["typer"] = True
             listing = sources.listing(run)
             training = train_on_listing(listing, config.read_options, config.workers, settings, run.terminal)

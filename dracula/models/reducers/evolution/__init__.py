@@ -1,1 +1,1 @@
-"""Evolution: one set of features for each object, from all its epochs. docs/methods.md explains the design."""
+"""Evolution: one set of features for each object, from all its epochs. docs/objects.md explains the design."""

@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 from dracula.core.arrays import Array, Progress, no_progress, part_of, row_slices, take, take_with_errors
 from dracula.core.errors import InputError
 from dracula.core.parameters import Count, Seed
+from dracula.data.noise import ONE_SIGMA
 from dracula.data.objects import in_groups
 from dracula.models.reducers.base import Context, Reducer, ReducerParameters
 from dracula.models.reducers.evolution import codes
@@ -21,7 +22,6 @@ _FEWEST_OBJECTS, _MOST_ROWS, _MOST_VALUES = 10, 20_000, 30_000_000
 _ROWS_AT_ONCE = 500
 _LEAST_CODE, _SPARE_CODE = 10, 4
 _USUAL_STEPS, _PASSES = 1500, 50
-_ONE_SIGMA = 0.683
 # Objects that the networks have not seen scatter 1.3 times as far as their own do. This serves both.
 _UNSEEN = 1.2
 
@@ -135,8 +135,8 @@ class EvolutionModel(Reducer):
         ratios = np.abs(halves.features - features[counts > 1]) / np.sqrt(np.einsum("okk->ok", halves.covariance))
         # Each feature's own, drawn towards that of all as far as the objects are few.
         own, common, share = (
-            np.quantile(ratios, _ONE_SIGMA, 0),
-            np.quantile(ratios, _ONE_SIGMA),
+            np.quantile(ratios, ONE_SIGMA, 0),
+            np.quantile(ratios, ONE_SIGMA),
             50 / (50 + len(ratios)),
         )
         return np.asarray(_UNSEEN * (share * common + (1 - share) * own))
