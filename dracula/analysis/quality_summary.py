@@ -89,7 +89,7 @@ def cluster_table(lines: list[dict[str, Any]], measurements: dict[str, str]) -> 
             "spectra": line["spectra"],
             "objects": line["objects"],
             "median phase (d)": line["median_phase"],
-            **{title: _measured(line, key) for key, title in measurements.items()},
+            **{title: _measured(line, key, lines) for key, title in measurements.items()},
             "stability": None if overlap is None else f"{overlap:.2f} ({'' if overlap >= STABLE else 'un'}stable)",
             "median confidence": line.get("median_confidence"),
         }
@@ -99,8 +99,13 @@ def cluster_table(lines: list[dict[str, Any]], measurements: dict[str, str]) -> 
     return headings, [[row[heading] for heading in headings] for row in rows]
 
 
-def _measured(line: dict[str, Any], key: str) -> Any:
-    return line.get(f"{key}_note") if line.get(key) is None else f"{line[key]:,g} ± {line[f'{key}_spread']:,g}"
+def _measured(line: dict[str, Any], key: str, lines: list[dict[str, Any]]) -> Any:
+    """With the decimals of the whole column, which is already rounded."""
+    if line.get(key) is None:
+        return line.get(f"{key}_note")
+    column = (one[name] for one in lines if one.get(key) is not None for name in (key, f"{key}_spread"))
+    decimals = max(len(f"{value:f}".rstrip("0").partition(".")[2]) for value in column)
+    return f"{line[key]:z,.{decimals}f} ± {line[f'{key}_spread']:,.{decimals}f}"
 
 
 def _cluster_name(line: dict[str, Any]) -> str:

@@ -14,6 +14,7 @@ from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback
 from dracula.core.parameters import checked
 from dracula.core.workers import Workers
+from dracula.data.annotations import Annotation, annotated
 from dracula.data.rows import has, numbers, stacked, with_columns
 from dracula.data.spectrum import ReadOptions
 from dracula.data.splits import assign_folds, hold_out
@@ -62,10 +63,16 @@ def train_typer(
 
 
 def train_on_listing(
-    listing: Listing, options: ReadOptions, workers: Workers, settings: ClassifyParameters, feedback: Feedback
+    listing: Listing,
+    options: ReadOptions,
+    workers: Workers,
+    settings: ClassifyParameters,
+    feedback: Feedback,
+    annotations: list[Annotation] | None = None,
 ) -> Training:
     parts = new_spectra.files_in_parts(listing, Layout.of_typer(), options)
     spectra = new_spectra.joined(list(workers.map(new_spectra.load, parts, new_spectra.most_workers(parts))))
+    spectra.rows = annotated(spectra.rows, annotations) if annotations and len(spectra) else spectra.rows
     seed = settings.seed or 0
     sample = labelled(spectra.unless_empty(), settings, seed, feedback, least_coverage=0)
     examples, held = _examples(spectra, sample), hold_out(sample.labels, sample.objects, settings.test_fraction, seed)

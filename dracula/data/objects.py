@@ -10,6 +10,7 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.data.annotations import NOTE, ORIGINAL_LABEL
 from dracula.data.rows import (
     IDS,
     as_text,
@@ -57,7 +58,9 @@ def table_of_objects(rows: Table) -> Table:
             columns[name] = rows[name]
         elif name in _MEDIANS and rows[name].dtype.kind == "f":
             columns[name] = medians(numbers(rows, name), objects).round(8)
-        elif (cells := _agreed(as_text(rows[name]), objects, is_kept=name == "label")) is not None:
+        elif (
+            cells := _agreed(as_text(rows[name]), objects, is_kept=name in {"label", ORIGINAL_LABEL, NOTE})
+        ) is not None:
             columns[name] = typed(name, cells)
     return with_columns(table_of(columns), spectrum_id=columns["name"], object_id=rows["object_id"][firsts])
 

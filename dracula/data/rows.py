@@ -19,7 +19,8 @@ UNLIKE = "unlike the training spectra"
 """The `flag` of a new row that a model cannot speak for."""
 FLOAT_COLUMNS = frozenset({"redshift", "redshift_error", "phase", "mjd", "t_max", "snr", "ebv"})
 _CLASSES = ("predicted", "vote_partial", "vote_general", "vote_cnn")
-TEXT_COLUMNS = frozenset({*IDS, "file", "name", "label", "subclass", "read_notes", "reason", *_CLASSES})
+_OWN = ("user_note", "original_label")
+TEXT_COLUMNS = frozenset({*IDS, "file", "name", "label", "subclass", "read_notes", "reason", *_CLASSES, *_OWN})
 _OPTIONAL = frozenset({*ALIASES, "subclass", "split", "simulated", "read_notes", "redshift_from", "type_check"})
 # 007 and 2004e1 are names.
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,18}")

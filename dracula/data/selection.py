@@ -18,7 +18,7 @@ Where = Mapping[str, Any]
 _CONTINUOUS = {"phase", "redshift", "snr", "ebv", "mjd"}
 
 
-def _as_range(column: str, condition: Any) -> tuple[float, float] | None:
+def as_range(column: str, condition: Any) -> tuple[float, float] | None:
     """The ends of a condition that is a range: a tuple, or a list of two for a quantity such as phase."""
     if not (isinstance(condition, tuple) or (isinstance(condition, list) and column in _CONTINUOUS)):
         return None
@@ -31,7 +31,7 @@ def _as_range(column: str, condition: Any) -> tuple[float, float] | None:
 def phase_range(rows: Table, where: Where) -> tuple[float, float] | None:
     """The phases, in days, that the conditions allow."""
     conditions = (value for name, value in where.items() if column_named(rows.colnames, name) == "phase")
-    return _as_range("phase", next(conditions, None))
+    return as_range("phase", next(conditions, None))
 
 
 def days_from_middle(rows: Table, phases: tuple[float, float] | None) -> Array:
@@ -47,7 +47,7 @@ def _matching(rows: Table, name: str, condition: Any) -> Array:
     if column is None:
         known = ", ".join(name for name in rows.colnames if name not in {*IDS, "row"}) or "none; set ROWS_DATA"
         raise InputError(f"MASK_WHERE asks for {name!r}, but the rows' columns are: {known}")
-    if ends := _as_range(column, condition):
+    if ends := as_range(column, condition):
         if ends[0] > ends[1]:
             raise InputError(f"MASK_WHERE gives {name} the range {condition}; put the lower end first")
         values = numbers(rows, column)

@@ -15,16 +15,19 @@ from dracula.data.rows import from_cells
 from dracula.io.tables import BATCH_ROWS, without_apostrophes
 
 
-def read_own_table(path: Path) -> Table:
-    """A table that `write_table` wrote, which may have no rows."""
+def read_own_table(path: Path, lines: Array | None = None) -> Table:
+    """A table that `write_table` wrote, which may have no rows; or only some of its `lines`, from 0, in that order."""
     with path.open(newline="", encoding="utf-8") as file:
         reader = csv.reader(file)
         names = without_apostrophes(np.array(next(reader), text.TEXT)).tolist()
         blocks: list[Array] = [np.empty((0, len(names)), text.TEXT)]
-        while batch := list(islice(reader, BATCH_ROWS)):
+        wanted = set() if lines is None else set(lines.tolist())
+        rows = reader if lines is None else (row for line, row in enumerate(reader) if line in wanted)
+        while batch := list(islice(rows, BATCH_ROWS)):
             blocks.append(np.array(batch, text.TEXT))
     columns = (without_apostrophes(np.concatenate([block[:, i] for block in blocks])) for i in range(len(names)))
-    return from_cells(dict(zip(names, columns, strict=True)))
+    table = from_cells(dict(zip(names, columns, strict=True)))
+    return table if lines is None else table[np.unique(lines, return_inverse=True)[1]]
 
 
 def read_own_matrix(path: Path) -> Array:

@@ -20,6 +20,18 @@ def score_outliers(
     return OutlierScale.fit(reduction.reducer, *reduction.input_of(spectra), features, spectra.objects, extreme)
 
 
+def verdict_on(
+    reduction: Reduction, subjects: SpectrumSet, features: Array, scale: OutlierScale, places: Array
+) -> Outliers:
+    """On some of the training rows. `subjects` has a row for each row of `features`."""
+    matrix, errors = reduction.input_of(subjects[places])
+    parts = [
+        vars(scale.judge(reduction.reducer, *take_with_errors(matrix, errors, rows), features[places[rows]]))
+        for rows in row_slices(*matrix.shape)
+    ]
+    return Outliers(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+
 def ranked(
     reduction: Reduction,
     spectra: SpectrumSet,
@@ -36,12 +48,7 @@ def ranked(
     spectra = reduction.subjects(spectra, features)
     places = np.sort(np.lexsort((-scores, ~extreme))[: RANKED_ROWS + np.count_nonzero(extreme)])
     if verdict is None:
-        matrix, errors = reduction.input_of(spectra[places])
-        parts = [
-            vars(scale.judge(reduction.reducer, *take_with_errors(matrix, errors, rows), features[places[rows]]))
-            for rows in row_slices(*matrix.shape)
-        ]
-        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        found = vars(verdict_on(reduction, spectra, features, scale, places))
     else:
         found = {name: values[places] for name, values in vars(verdict).items()}
     table = with_columns(

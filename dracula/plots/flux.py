@@ -116,7 +116,7 @@ def applied_row(model: Model, line: Any, values: Array) -> Figure:
 def _facts(cells: dict[str, str]) -> Iterator[str]:
     if "nearest_cluster" in cells:
         yield cells["flag"] or f"cluster {cells['cluster']}"
-        yield f"outlier percentile {cells['outlier_score']}"
+        yield f"outlier score {cells['outlier_score']}"
         if float(cells["outlier_score"]) > FLAG_PERCENTILE and cells["outlier_wavelength"]:
             yield f"{cells['outlier_kind']} at {float(cells['outlier_wavelength']):.0f} Å"
         if cells["phase_estimate"]:

@@ -1,6 +1,7 @@
 """The map, the residuals and the classifier's scores."""
 
 import numpy as np
+from astropy.table import Table
 from matplotlib.figure import Figure
 
 from dracula.analysis.indices import INDICES
@@ -75,18 +76,25 @@ def reconstruction(result: Reconstruction) -> dict[str, Figure]:
     ]
     frame, rebuilt = matrix_frame(examples.layout, flux.shape[1]), dict(zip(result.rebuilt, models, strict=True))
     figures = {
-        "residuals": residual_curves("Held-out spectra", _curves(result, {"residual": ""}), result.split),
+        "residuals": residual_curves_of(result.table, result.split),
         "examples": reconstructions(frame, titles, flux, rebuilt),
     }
     if _TRANSFER.keys() <= set(result.table.colnames):
-        figures["transfer"] = residual_curves("Held-out spectra in the mask", _curves(result, _TRANSFER), result.split)
+        figures["transfer"] = residual_curves(
+            "Held-out spectra in the mask", _curves(result.table, _TRANSFER), result.split
+        )
     return figures
 
 
-def _curves(result: Reconstruction, columns: dict[str, str]) -> dict[tuple[str, str], Points]:
+def residual_curves_of(table: Table, split: str) -> Figure:
+    """From the content of residuals.csv, and how the spectra were split."""
+    return residual_curves("Held-out spectra", _curves(table, {"residual": ""}), split)
+
+
+def _curves(table: Table, columns: dict[str, str]) -> dict[tuple[str, str], Points]:
     curves: dict[tuple[str, str], Points] = {}
     for column, variant in columns.items():
-        for line, value in zip(result.table, numbers(result.table, column), strict=True):
+        for line, value in zip(table, numbers(table, column), strict=True):
             if np.isfinite(value):
                 curves.setdefault((str(line["method"]), variant), []).append((line["n_components"], value))
     return curves

@@ -85,10 +85,23 @@ class PreprocessParameters(Parameters):
         """These settings, over the named preset unless they have their own."""
         return self.model_copy(update={"preset": self.preset or name})
 
+    def as_applied(self, recipe: "Recipe") -> dict[str, Any]:
+        """Every key that had a part in a `recipe` that was made from these, with the value that it had."""
+        chosen, centres = self._over_preset() | vars(recipe), recipe.centres
+        chosen |= {"range": (round(float(centres[0]), 2), round(float(centres[-1]), 2)), "points": len(centres)}
+        steps = np.diff(centres)
+        is_even = np.allclose(steps, steps[0])
+        chosen |= {"spacing": "linear" if is_even else "log", "step": round(float(steps[0]), 6) if is_even else None}
+        return {name: chosen[name] for name in type(self).model_fields if chosen[name] is not None}
+
+    def _over_preset(self) -> dict[str, Any]:
+        assert self.preset is not None
+        usual = {"mask_spikes": True, "fit_redshift": False}
+        return {**usual, **PRESETS[self.preset].recipe, **self.model_dump(exclude_none=True)}
+
     def recipe(self, centres: Array | None = None) -> "Recipe":
         """The preset, which must have been chosen, with these overrides. `centres` (Å) replaces the grid."""
-        assert self.preset is not None
-        chosen = {"mask_spikes": True, **PRESETS[self.preset].recipe, **self.model_dump(exclude_none=True)}
+        chosen = self._over_preset()
         if centres is None:
             centres = _grid(chosen, by_step=self.points is None and "step" in chosen)
         bins = chosen["smooth"] / float(np.median(np.diff(centres)))

@@ -11,9 +11,11 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array, lazy_rows, require_finite, take
 from dracula.core.errors import InputError, located
+from dracula.data.annotations import Annotation, annotated, places_of
 from dracula.data.objects import Dated, joined_by_name
 from dracula.data.rows import numbers, object_numbers, texts, with_columns, with_ids
 from dracula.data.selection import at_any_phase, choose_rows
+from dracula.io.annotations import read_annotations
 from dracula.io.catalog import read_catalog
 from dracula.io.matrices import read_matrix, read_named_matrix, read_vector
 from dracula.io.migrations import FORMAT_1_RECIPE
@@ -36,6 +38,7 @@ from dracula.sets.spectrum_set import SpectrumSet, ready_layout
 Content = TypeVar("Content")
 
 _PREPARED_MATRICES = (paths.MATRIX, paths.ERRORS, paths.FLUX, paths.BINNED)
+_LISTED = 10
 
 
 def _once(run: Run, path: Path, read: Callable[[Path], Content]) -> Content:
@@ -139,8 +142,28 @@ def mask(run: Run) -> Array:
 
 
 @until_outputs_change
-def rows(run: Run) -> Table:
+def _catalogued(run: Run) -> Table:
+    """The rows without ANNOTATIONS, which must reach no unsupervised fit, not even through the choice of a preset."""
     return _labelled(run, mask(run) if run.config.settings.KNOWN_LABELS_DATA else None)
+
+
+@until_outputs_change
+def rows(run: Run) -> Table:
+    if not (lines := annotations(run)):
+        return _catalogued(run)
+    places, path = places_of(_catalogued(run), lines), run.config.file("ANNOTATIONS")
+    if absent := [one.spectrum_id or one.name for one, found in zip(lines, places, strict=True) if not found]:
+        if len(absent) == len(lines):
+            raise InputError(
+                f"{path}: {absent[0]} is not among these spectra, nor is any other of its lines; check ANNOTATIONS"
+            )
+        listed = ", ".join(absent[:_LISTED]) + (f" and {len(absent) - _LISTED:,} more" if len(absent) > _LISTED else "")
+        run.terminal.say_once(f"{path}: not among these spectra, and so not used: {listed}.")
+    return annotated(_catalogued(run), lines)
+
+
+def annotations(run: Run) -> list[Annotation]:
+    return _once(run, path, read_annotations) if (path := run.config.file("ANNOTATIONS")) else []
 
 
 @until_outputs_change
@@ -189,7 +212,7 @@ def _layout(run: Run, values: Array) -> Layout:
         return Layout(values.shape[1], wavelength, preset_name=preset, is_positive=Layout.looks_like_flux(values))
     if config.settings.SPECTRAL_DATA_EXTERNAL and wavelength is not None and abs(len(wavelength) - values.shape[1]) > 1:
         wavelength = None  # They are the wavelengths of the user's flux.
-    known = rows(run)
+    known = _catalogued(run)
     with located(config.file("WAVELENGTH_DATA") or config.path):
         return ready_layout(values, wavelength, known, config.preprocess if config.sets("PREPROCESS") else None)
 
@@ -247,10 +270,16 @@ def observed_spectra(run: Run) -> SpectrumSet | None:
     if (wavelength := _wavelength(run)) is None and base is not None:
         return replace(base, flux=flux, binned=matrix(run, paths.BINNED) if sources.binned_file(run) else None)
     with located(run.config.file("WAVELENGTH_DATA")):
-        own = ready_layout(stored, wavelength, known, None)
+        own = ready_layout(stored, wavelength, _catalogued(run), None)
     layout = replace(base.layout if base is not None else own, wavelength=wavelength)
     layout.preset_name = sources.preset_name(run) or layout.preset_name
     return SpectrumSet(flux if base is None else base.matrix, known, layout, flux=flux)
+
+
+def features_as_spectra(run: Run) -> SpectrumSet:
+    """For features that are a matrix of spectra themselves."""
+    with located(run.config.file("WAVELENGTH_DATA")):
+        return SpectrumSet(features(run), rows(run), ready_layout(features(run), _wavelength(run), rows(run), None))
 
 
 def training_spectra(run: Run) -> SpectrumSet:

@@ -74,7 +74,7 @@ def rows(run: Run) -> Sources:
     """Every column. A fit depends only on what it reads: see `of_rows`."""
     chosen = run.config.settings.CATALOG_COLUMNS
     table = {"the rows": rows_file(run), "CATALOG_COLUMNS": repr(sorted(chosen.items())) if chosen else None}
-    return table | dict(given("ORG_DATA", "KNOWN_LABELS_DATA", "OBJECTS_DATA")(run))
+    return table | dict(given("ORG_DATA", "KNOWN_LABELS_DATA", "OBJECTS_DATA", "ANNOTATIONS")(run))
 
 
 def of_rows(role: str, what: str) -> Input:

@@ -1,83 +1,191 @@
-"""The data of the report's interactive view."""
+"""The data of the report's linked view. scripts/data.js reads them."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from astropy.table import Table
 
-from dracula.core.arrays import Array, sample_rows, take
-from dracula.data.rows import has, numbers, texts
-from dracula.models.grouping import Grouping
+from dracula.core import text
+from dracula.core.arrays import Array
+from dracula.core.isolation import LARGEST_OFFSET
+from dracula.core.neighbours import nearest
+from dracula.data.annotations import NOTE, ORIGINAL_LABEL, Annotation
+from dracula.data.rows import as_text, carried, numbers, object_numbers, texts, without_ids
+from dracula.models.classifier import Classifier, Regressor
 from dracula.models.model import Model
-from dracula.plots.drawing.style import GREY, Series, by_cluster, by_label
-from dracula.plots.frames import flux_frame, matrix_frame
-from dracula.report import page
+from dracula.models.outliers import FLAG_PERCENTILE
+from dracula.models.ranking import verdict_on
+from dracula.plots.drawing.style import GREY, LABEL_COLOURS, by_cluster
+from dracula.report import packing, shown
+from dracula.report.curves import Curves
 from dracula.sets.spectrum_set import SpectrumSet
 
-_MOST_POINTS = 5000
-_MOST_FEATURES = 32
+Columns = dict[str, Any]
+
+_FEWEST_OUTLIERS, _MOST_OUTLIERS, _MOST_FEATURES, _NEIGHBOURS = 15, 500, 32, 6
+_MOST_TABLE_BYTES = 3_500_000
+_FIRST = ("name", "label", "cluster", "outlier_score", "phase", NOTE, ORIGINAL_LABEL)
 
 
-def explorer_data(model: Model, spectra: SpectrumSet | None) -> tuple[dict[str, Any], str]:
-    """The masked rows first, then others as far as the page has room; and a note if that is not all."""
-    grouping, sample = model.clusters, model.clusters.sample
-    width = 1 if spectra is None else page.coarse(spectra.flux_of(sample.members[:1])).shape[1]
-    room, outside = min(_MOST_POINTS, page.SPECTRUM_VALUES // width), np.flatnonzero(~sample.mask)
-    inside = sample.members[sample_rows(len(sample.members), room)]
-    shown = np.union1d(inside, outside[sample_rows(len(outside), room - len(inside))])
-    rows, masked, aside = sample.rows[shown], sample.mask[shown], grouping.all_set_aside()[shown]
-    labels, known = _cluster_of_each(grouping)[shown], texts(rows, "label")
-    clusters = [Series(one.name, one.members & masked & ~aside, one.colour) for one in by_cluster(labels)]
-    clusters += [Series("Set aside", aside & masked, "#000000")] if (aside & masked).any() else []
-    categories = {
-        "cluster": [Series("Outside the mask", ~masked, "#DDDDDD"), *clusters],
-        "label": sorted(by_label(known), key=lambda one: one.colour != GREY),
-    }
-    quantities = {name: numbers(rows, name) for name in ("phase", "snr") if has(rows, name)}
-    quantities |= {} if model.outlier_scores is None else {"outlier score": model.outlier_scores[shown]}
-    places = np.select([aside, ~masked, labels < 0], ["set aside", "outside the mask", "noise"], "")
+@dataclass
+class Explorer:
+    """Its rows are those of the features: spectra or, with Evolution, objects. With no features, they are spectra."""
 
-    def facts(row: int, name: str) -> str:
-        amounts = (f"{title} {values[row]:.1f}" for title, values in quantities.items() if np.isfinite(values[row]))
-        return ", ".join(filter(None, [name, known[row], places[row] or f"cluster {labels[row]}", *amounts]))
+    model: Model
+    spectrum_rows: Table
+    spectra: SpectrumSet | None
+    """To draw."""
+    reduced: SpectrumSet | None = None
+    """As the reducer saw them, to say why a row is strange."""
+    more_columns: Callable[[Array], Columns] = lambda places: {}
+    """Of some rows: what other steps found."""
+    annotations: Sequence[Annotation] = ()
+    store: str = ""
+    """With the page's own address, it names the labels that the browser keeps."""
 
-    data = {
-        "title": rows["spectrum_id"].tolist(),
-        "facts": [facts(row, name) for row, name in enumerate(texts(rows, "name").tolist())],
-        "masked": masked.astype(int).tolist(),
-        "aside": aside.astype(int).tolist(),
-        "features": [page.rounded(column) for column in sample.features[shown].T[:_MOST_FEATURES]],
-        "colourings": [name for name, series in categories.items() if series] + list(quantities),
-        "categories": {
-            name: [
-                {"name": one.name, "colour": one.colour, "rows": np.flatnonzero(one.members).tolist()} for one in series
-            ]
-            for name, series in categories.items()
-        },
-        "quantities": {name: page.rounded(values) for name, values in quantities.items()},
-    }
-    note = (
-        f"A sample of {len(shown):,} of the {len(sample.mask):,} rows is shown."
-        if len(shown) < len(sample.mask)
-        else ""
-    )
-    return data | ({} if spectra is None else _spectra(model, spectra, shown)), note
+    def __post_init__(self) -> None:
+        grouping = self.model.grouping
+        self.rows = grouping.sample.rows if grouping else self.spectrum_rows
+        self.masked = grouping.sample.mask if grouping else np.ones(len(self.rows), bool)
+        self.aside = grouping.all_set_aside() if grouping else ~self.masked
+        self.objects, self.owners = object_numbers(self.rows), np.arange(len(self.rows))
+        if self.model.is_by_object:
+            lines = {key: line for line, key in enumerate(self.rows["object_id"].tolist())}
+            self.owners = np.array([lines.get(key, -1) for key in self.spectrum_rows["object_id"].tolist()])
+
+    def data(self) -> dict[str, Any]:
+        curves = None if self.spectra is None else Curves(self.model, self.spectra, self.owners)
+        costs = curves.costs(len(self.rows)) if curves else np.zeros(len(self.rows))
+        strangest = self._strangest()
+        chosen = shown.choose(self.objects, costs, np.r_[strangest, self._one_of_each_kind()], self.masked)
+        places, rows = np.flatnonzero(np.isin(self.owners, chosen)), self.rows[chosen]
+        columns, left_out = _described(self._columns(chosen))
+        epochs = self.spectrum_rows[places]
+        return {
+            "ofObjects": self.model.is_by_object,
+            "total": len(self.rows),
+            "id": rows["spectrum_id"].tolist(),
+            "object": rows["object_id"].tolist(),
+            "masked": self.masked[chosen].astype(int).tolist(),
+            "aside": self.aside[chosen].astype(int).tolist(),
+            "countsObjects": not self.model.grouping or self.model.clusters.sample.count_by == "object",
+            "columns": columns,
+            "columnsLeftOut": left_out,
+            "clusters": self._clusters(chosen),
+            "palette": {"labels": LABEL_COLOURS, "unknown": GREY},
+            "neighbours": _neighbours(self.model.features[chosen], self.objects[chosen]) if self.model.grouping else [],
+            "outliers": self._outliers(strangest[np.isin(strangest, chosen)], chosen),
+            "flagScore": FLAG_PERCENTILE,
+            "spectra": {
+                "row": chosen.searchsorted(self.owners[places]).tolist(),
+                "id": epochs["spectrum_id"].tolist(),
+                **{name: packing.rounded(numbers(epochs, name)) for name in ("phase", "mjd")},
+            },
+            "curves": curves and curves.described(chosen, places),
+            "annotations": [asdict(one) | {"subject": one.subject} for one in self.annotations],
+            "store": self.store,
+        }
+
+    def _strangest(self) -> Array:
+        """Those that were set aside or score high enough for a flag, and at least a few."""
+        if (scores := self.model.outlier_scores) is None:
+            return np.flatnonzero(self.aside)[:_MOST_OUTLIERS]
+        count = np.count_nonzero(self.aside | (scores > FLAG_PERCENTILE))
+        return np.lexsort((-scores, ~self.aside))[: np.clip(count, _FEWEST_OUTLIERS, _MOST_OUTLIERS)]
+
+    def _one_of_each_kind(self) -> Array:
+        """However small a cluster is, it is shown; and so are the rows with a note."""
+        noted = np.flatnonzero(texts(self.rows, NOTE) != "") if NOTE in self.rows.colnames else np.empty(0, int)
+        labels = self.model.clusters.all_labels() if self.model.grouping else self.masked
+        return np.asarray(np.r_[np.unique(labels, return_index=True)[1], noted])
+
+    def _columns(self, chosen: Array) -> Columns:
+        model = self.model
+        ours: Columns = {}
+        if model.grouping:
+            ours["cluster"] = np.ma.array(model.clusters.all_labels(), mask=~self.masked)[chosen]
+            ours |= {f"feature_{n}": one for n, one in enumerate(model.features[chosen].T[:_MOST_FEATURES], 1)}
+        if model.outlier_scores is not None:
+            ours["outlier_score"] = model.outlier_scores[chosen]
+        if self.spectra is not None and isinstance(model.classifier, Classifier | Regressor) and not model.is_by_object:
+            ours |= _predictions(model.classifier, self.spectra[chosen])
+        ours = ours | self.more_columns(chosen) | ours
+        columns = {"name": texts(self.rows[chosen], "name"), "label": texts(self.rows[chosen], "label")}
+        columns |= ours | carried(without_ids(self.rows[chosen]), ours)
+        return {name: columns[name] for name in (*_FIRST, *columns) if name in columns}
+
+    def _clusters(self, chosen: Array) -> dict[str, Any] | None:
+        if not self.model.grouping:
+            return None
+        labels, masked, aside = self.model.clusters.all_labels()[chosen], self.masked[chosen], self.aside[chosen]
+        kinds = [("Outside the mask", "#DDDDDD", ~masked)]
+        kinds += [(one.name, one.colour, one.members & masked & ~aside) for one in by_cluster(labels)]
+        kinds = [kind for kind in (*kinds, ("Set aside", "#000000", aside & masked)) if kind[2].any()]
+        of_row = np.zeros(len(chosen), int)
+        for number, (_, _, members) in enumerate(kinds):
+            of_row[members] = number
+        return {"groups": [{"name": name, "colour": colour} for name, colour, _ in kinds], "ofRow": of_row.tolist()}
+
+    def _outliers(self, places: Array, chosen: Array) -> list[dict[str, Any]]:
+        model, rows = self.model, chosen.searchsorted(places).tolist()
+        if self.reduced is None or model.outlier_scale is None or model.outlier_scores is None:
+            return [{"row": row, "kind": "", "wavelength": None, "column": None} for row in rows]
+        reduction = model.require_reduction()
+        subjects = reduction.subjects(self.reduced, model.features)
+        found = verdict_on(reduction, subjects, model.features, model.outlier_scale, places)
+        grid = (self.spectra or self.reduced).layout.column_wavelengths
+        return [
+            {
+                "row": rows[one],
+                "kind": found.kind[one],
+                "wavelength": None if grid is None or found.column[one] < 0 else float(grid[found.column[one]]),
+                "column": int(found.column[one]) + 1 or None,
+            }
+            for one in np.lexsort((-found.strangeness, -model.outlier_scores[places], ~self.aside[places]))
+        ]
 
 
-def _cluster_of_each(grouping: Grouping) -> Array:
-    labels = np.full(len(grouping.sample.mask), -1)
-    labels[grouping.sample.members] = grouping.labels
-    return labels
+def _predictions(learner: Classifier | Regressor, spectra: SpectrumSet) -> Columns:
+    """Blank for the rows that it cannot take."""
+    if spectra.layout.n_columns != learner.layout.n_columns:
+        return {}
+    ids = spectra.rows["spectrum_id", "object_id"]
+    ids["row"] = np.arange(len(spectra))
+    table, columns = learner.predict(SpectrumSet(spectra.matrix, ids, spectra.layout))[0], {}
+    for name in (name for name in table.colnames if name.startswith(("predicted", "p_", "flag", "novelty"))):
+        columns[name] = np.full(len(ids), np.nan) if table[name].dtype.kind == "f" else np.zeros(len(ids), text.TEXT)
+        columns[name][table["row"]] = table[name] if table[name].dtype.kind == "f" else texts(table, name)
+    return columns
 
 
-def _spectra(model: Model, spectra: SpectrumSet, shown: Array) -> dict[str, Any]:
-    reduction, layout = model.reduction, spectra.layout
-    if reduction and reduction.reducer.reconstructs and (layout.transform or spectra.flux is None):
-        # Both come from the matrix, so that they are in the same units whatever the set's flux holds.
-        values = take(spectra.matrix, shown)
-        flux, rebuilt = layout.with_models(values, reduction.rebuilt(model.features[shown], values))
-        frame, packed = matrix_frame(layout, flux.shape[1]), {"model": page.packed(rebuilt)}
-    else:
-        flux = spectra.flux_of(shown)
-        frame, packed = flux_frame(spectra, flux.shape[1]), {}
-    axes = {"x": page.rounded(page.coarse(frame.x)), "x_label": frame.x_label, "y_label": frame.y_label}
-    return axes | packed | {"flux": page.packed(flux), "flux_name": frame.flux_name}
+def _described(columns: Columns) -> tuple[list[dict[str, Any]], list[str]]:
+    """Each column as the cells that a table of ours would hold; and the names of those that there is no room for."""
+    described, left_out, size = [], [], 0
+    for name, column in columns.items():
+        cells, is_number = as_text(column), column.dtype.kind in "fiub"
+        if name != "label" and not (cells != "").any():
+            continue
+        own_size = int(np.strings.str_len(cells).sum()) + 3 * len(cells)
+        if size + own_size > _MOST_TABLE_BYTES and name not in _FIRST:
+            left_out.append(name)
+            continue
+        size += own_size
+        decimals = packing.even_decimals(np.asarray(column)) if column.dtype.kind == "f" else 0
+        if name.startswith("feature_") and "feature_1" in columns:  # They and their errors are in one unit.
+            decimals = packing.even_decimals(np.asarray(columns["feature_1"]))
+        described.append({"name": name, "cells": cells.tolist(), "isNumber": is_number, "decimals": decimals})
+    return described, left_out
+
+
+def _neighbours(features: Array, objects: Array) -> list[list[int]]:
+    """For each row, the nearest row of each of the nearest other objects."""
+    points, found = features.clip(-LARGEST_OFFSET, LARGEST_OFFSET), []
+    indices = nearest(points, points, min(np.bincount(objects).max(), 100) + 8 * _NEIGHBOURS)[1]
+    for own, places, others in zip(objects.tolist(), indices.tolist(), objects[indices].tolist(), strict=True):
+        firsts: dict[int, int] = {own: -1}
+        for place, other in zip(places, others, strict=True):
+            firsts.setdefault(other, place)
+        found.append(list(firsts.values())[1 : _NEIGHBOURS + 1])
+    return found

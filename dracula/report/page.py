@@ -2,62 +2,76 @@
 
 import base64
 import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from dracula.core.arrays import Array
+from dracula.core.summary import Grid
 from dracula.plots.drawing.style import save
-
-SPECTRUM_VALUES = 1_600_000
-"""The most flux values that the page holds, and as many again for reconstructions."""
-MOST_COLUMNS = 600
+from dracula.report.packing import even_decimals
 
 
-def embedded(figure: Figure) -> str:
-    """A figure as a data URL."""
+@dataclass
+class Section:
+    """A heading, and what stands under it, in this order."""
+
+    title: str
+    warnings: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    tables: list[Grid] = field(default_factory=list)
+    terms: dict[str, str] = field(default_factory=dict)
+    """Words, and what they mean."""
+    images: dict[str, bytes] = field(default_factory=dict)
+    """PNG files, by what they show."""
+    folded: dict[str, Grid] = field(default_factory=dict)
+    """Tables that open on a click."""
+    explorer: dict[str, Any] | None = None
+
+
+def as_png(figure: Figure) -> bytes:
     image = io.BytesIO()
     save(figure, image, format="png", dpi=110)
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+    return image.getvalue()
 
 
-def coarse(values: Array) -> Array:
-    """Averages of neighbouring columns, so that there are at most MOST_COLUMNS."""
-    width = -(-values.shape[-1] // MOST_COLUMNS)
-    whole = values[..., : values.shape[-1] // width * width]
-    return np.asarray(whole.reshape(*values.shape[:-1], -1, width).mean(axis=-1))
+def _written(rows: Sequence[Sequence[Any]]) -> list[tuple[str, ...]]:
+    """A table's cells as text. The numbers of one column have the same decimals."""
+    columns = []
+    for column in zip(*rows, strict=True):
+        decimals = even_decimals(np.array([cell for cell in column if isinstance(cell, float)]))
+        columns.append([_cell(cell, decimals) for cell in column])
+    return list(zip(*columns, strict=True))
 
 
-def packed(spectra: Array) -> dict[str, Any]:
-    """Rows at two bytes a value: 1 to 65535 spans each row's range, and 0 is a missing pixel."""
-    spectra = coarse(spectra)
-    known = np.isfinite(spectra)
-    low = np.nan_to_num(spectra.min(axis=1, where=known, initial=np.inf), posinf=0)
-    step = np.maximum(spectra.max(axis=1, where=known, initial=-np.inf) - low, 1e-300) / 65534
-    levels = np.where(known, 1 + np.round((spectra - low[:, None]) / step[:, None]), 0).astype("<u2")
-    return {"levels": base64.b64encode(levels.tobytes()).decode(), "low": rounded(low), "step": rounded(step)}
+def _cell(value: Any, decimals: int | None) -> str:
+    if isinstance(value, float) and np.isfinite(value):
+        return f"{value:.2e}" if decimals is None else f"{value:z,.{decimals}f}"
+    return "–" if value is None or value != value else f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def rounded(values: Array) -> list[float | None]:
-    """Numbers as short JSON, with null for NaN."""
-    return [float(f"{value:.5g}") if np.isfinite(value) else None for value in values.tolist()]
+def _modules() -> dict[str, str]:
+    """An import map of the scripts. Inside one file they have no folder, so they import each other by a made-up one."""
+    return {
+        f"explorer/{script.name}": "data:text/javascript;charset=utf-8,"
+        + quote(script.read_text(encoding="utf-8").replace('from "./', 'from "explorer/'))
+        for script in files("dracula.report").joinpath("scripts").iterdir()
+        if script.name.endswith(".js")
+    }
 
 
-def _cell(value: Any) -> str:
-    if value is None:
-        return "–"
-    return f"{value:.4g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
-
-
-def render(title: str, sections: list[dict[str, Any]]) -> str:
-    """The page. A section has a `title`, and may have `warnings`, `text`, `tables`, `folded`, `images`, `explorer`."""
+def render(title: str, sections: Sequence[Section]) -> str:
+    """The whole file."""
     from plotly.offline import get_plotlyjs
 
-    explorer = next((section["explorer"] for section in sections if "explorer" in section), None)
+    explorer = next((section.explorer for section in sections if section.explorer), None)
     environment = Environment(loader=PackageLoader("dracula.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters["cell"] = _cell
-    return environment.get_template("report.html").render(
-        title=title, sections=sections, explorer=explorer, plotly=get_plotlyjs() if explorer else ""
-    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False, "sort_keys": True}
+    environment.filters |= {"written": _written, "base64": lambda image: base64.b64encode(image).decode()}
+    scripts = {"plotly": get_plotlyjs(), "modules": _modules()} if explorer else {}
+    return environment.get_template("report.html").render(title=title, sections=sections, explorer=explorer, **scripts)

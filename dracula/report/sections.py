@@ -1,4 +1,4 @@
-"""The parts of the report. `page.render` says what a section may hold."""
+"""The report's sections on the sample and its clusters."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,107 +6,152 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
-from dracula import plots
 from dracula.analysis.quality_summary import Quality
-from dracula.analysis.training_summary import Training
-from dracula.data.rows import first_few, has, object_numbers, texts
+from dracula.analysis.tables import Tables
+from dracula.core.summary import Grid
+from dracula.data.objects import Dated
+from dracula.data.rows import first_few, grid_of, has, object_numbers, texts
 from dracula.models.model import Model
-from dracula.models.outliers import FLAG_PERCENTILE
 from dracula.prepare.describing import count_reasons
 from dracula.presets.base import Preset
-from dracula.report import page
-from dracula.report.explorer import explorer_data
-from dracula.sets.spectrum_set import SpectrumSet
-
-Section = dict[str, Any]
+from dracula.report import words
+from dracula.report.explorer import Explorer
+from dracula.report.page import Section
 
 _LISTED_REJECTS = 2000
-_LISTED_OUTLIERS = 15
 
 
 def of_input(rows: Table, rejected: Table | None, preset: Preset | None) -> Section:
     """How many spectra were used, and why the others were not."""
     objects = f" of {object_numbers(rows).max() + 1:,} objects" if has(rows, "name") else ""
-    section: Section = {"title": "Input", "text": [f"{len(rows):,} spectra{objects} were used."]}
-    if preset:
-        section["text"].append(f"The preset is {preset.name}, for {preset.subject}.")
-    if (texts(rows, "simulated") == "1").any():
-        section["text"].append("These spectra are simulated.")
+    sentences, section = [f"{len(rows):,} spectra{objects} were used."], Section("Input")
     if rejected is not None and len(rejected):
-        section["text"].append(f"{len(rejected):,} more were rejected.")
-        section["tables"] = [(["reason", "spectra"], count_reasons(rejected))]
-        listed = _cells(rejected[:_LISTED_REJECTS], ["file", "reason"])
+        sentences.append(f"{len(rejected):,} more were rejected.")
+        listed = rejected[:_LISTED_REJECTS]
         title = "Every rejected spectrum" if len(listed) == len(rejected) else f"The first {len(listed):,} rejected"
-        section["folded"] = {title: (["file", "reason"], listed)}
+        section.tables = [(["reason", "spectra"], count_reasons(rejected))]
+        section.folded = {title: grid_of(listed, ["file", "reason"])}
+    sentences += [f"The preset is {preset.name}, for {preset.subject}."] if preset else []
+    sentences += ["These spectra are simulated."] if (texts(rows, "simulated") == "1").any() else []
+    section.text = [" ".join(sentences)]
     return section
 
 
-def of_clusters(model: Model, quality: Quality, spectra: SpectrumSet | None, warnings: Sequence[str]) -> list[Section]:
-    """The clusters, the features, the mean spectra and the quality."""
-    figures, (explorer, note) = quality.figures, explorer_data(model, spectra)
+def of_clusters(model: Model, quality: Quality, mask: Sequence[str], warnings: Sequence[str]) -> Section:
+    """What was clustered, and into what. `mask` has its conditions in words."""
+    figures, grouping, noun = quality.figures, model.clusters, "objects" if model.is_by_object else "spectra"
     warnings = [*warnings, *figures["warnings"]]
-    if len(aside := np.flatnonzero(model.clusters.all_set_aside())):
-        warnings.append(f"set aside as extreme, and in no cluster: {first_few(model.clusters.sample.rows, aside)}.")
-    what = (
-        f"{figures['clustering']} on {model.features.shape[1]} {figures['reduction']} features of the "
-        f"{figures['rows']:,} {'objects' if model.is_by_object else 'spectra'} in the mask. "
-        f"{figures['one_cloud']['verdict'] if figures['one_cloud'] else ''}"
-    )
-    sections: list[Section] = [
-        {"title": "Clusters", "warnings": warnings, "text": [what], "tables": [quality.cluster_table()]},
-        {"title": "Features", "explorer": explorer, "text": [f"Click a point to see its spectrum. {note}"]},
+    if len(aside := np.flatnonzero(grouping.all_set_aside())):
+        warnings.append(f"set aside as extreme, and in no cluster: {first_few(grouping.sample.rows, aside)}.")
+    count = "1 cluster" if figures["n_clusters"] == 1 else f"{figures['n_clusters']:,} clusters"
+    features = f"{model.features.shape[1]} {'features of your own' if model.reduction is None else 'features'}"
+    features += f" from {model.reduction.method}" if model.reduction else ""
+    if model.mask.all():
+        selected = f"All {len(model.mask):,} {noun} were clustered."
+    else:
+        selected = (
+            f"The mask is the part of the sample that is clustered. It selected {figures['rows']:,} of the "
+            f"{len(model.mask):,} {noun}: {'; '.join(mask)}."
+        ) + (" The features were learnt from all of them." if model.reduction else "")
+    among = f"the {figures['rows']:,} {noun}{'' if model.mask.all() else ' in the mask'}"
+    text = [
+        f"There {'is' if figures['n_clusters'] == 1 else 'are'} {count} of {among}, by {features}. {_number(model)}"
     ]
-    if spectra is not None:
-        image = page.embedded(plots.mean_spectra(model, spectra))
-        sections.append({"title": "Mean spectra", "images": {"Mean spectra": image}})
-    tables = [quality.index_table(), *quality.cross_tables()]
-    return [*sections, {"title": "Quality and stability", "text": quality.findings(), "tables": tables}]
-
-
-def of_outliers(ranked: Table) -> Section:
-    """The top of the table of outliers."""
-    table = ranked[:_LISTED_OUTLIERS]
-    headings = {
-        "file" if "file" in table.colnames else "row": "spectrum",
-        "outlier_score": "outlier score",
-        "outlier_kind": "how",
-        **({"outlier_wavelength": "where (Å)"} if has(table, "outlier_wavelength") else {"outlier_column": "column"}),
-        **{column: column for column in ("name", "phase", "label", "snr")},
-    }
-    headings = {column: heading for column, heading in headings.items() if has(table, column)}
-    text = (
-        "The spectra least like the others, allowing for noise. The score is a percentile, and DRAC_APPLY flags "
-        f"those above {FLAG_PERCENTILE:g}."
+    text += [selected, *([figures["one_cloud"]["verdict"]] if figures["one_cloud"] else [])]
+    return Section(
+        "Clusters", warnings, text, [quality.cluster_table()], words.STABILITY if figures["stability"] else {}
     )
-    return {"title": "Outliers", "text": [text], "tables": [(list(headings.values()), _cells(table, list(headings)))]}
 
 
-def of_classifier(training: Training) -> Section:
-    """Its held-out scores."""
-    intro = "The {preset} design, trained on {train_spectra:,} spectra; the split is by {split_by}."
-    return {
-        "title": "Regression" if "targets" in training.metrics else "Classifier",
-        "warnings": training.metrics.get("warnings", []),
-        "text": [intro.format(**training.metrics), *training.findings()],
-        "tables": training.tables(),
-        "images": {name: page.embedded(figure) for name, figure in plots.classifier_scores(training).items()},
-    }
+def _number(model: Model) -> str:
+    """Where the number of clusters came from."""
+    if (clusterer := model.clusters.clusterer) is None:
+        return "The clusters are your own."
+    name, settings = clusterer.name, clusterer.effective()
+    if key := next((key for key in ("n_clusters", "n_components") if settings.get(key)), None):
+        return (
+            f"The number of clusters was a setting ({name}_{key} = {settings[key]}), not a finding: {name} gives as "
+            "many as it is asked for. DRAC_COMPARISON tries others."
+        )
+    return f"{name} chose the number of clusters, and other {name}_ settings would give another."
 
 
-def of_settings(given: Mapping[str, str], records: Sequence[Mapping[str, Any]], versions: Mapping[str, str]) -> Section:
-    """The keys that the user gave, and what the steps recorded."""
-    libraries = {**versions, **{name: version for record in records for name, version in record["versions"].items()}}
-    used = {key: repr(value) for record in records for key, value in record["settings"].items()}
-    return {
-        "title": "Settings and versions",
-        "tables": [
-            (["key", "value"], list(given.items())),
+def of_explorer(explorer: Explorer) -> Section:
+    """The linked view."""
+    data, model = explorer.data(), explorer.model
+    text = ["Search, click a point, draw round several, or pick from the table. Every part shows the same selection."]
+    if (count := len(data["id"])) < data["total"]:
+        text.append(
+            f"A sample of {count:,} of the {data['total']:,} rows is shown: "
+            + (f"the {len(data['outliers']):,} strangest, and " if data["outliers"] else "")
+            + "whole objects at random"
+            + ("" if explorer.masked.all() else ", those in the mask first")
+            + ". Searches, neighbours, counts and means here are of that sample alone."
+        )
+    if left_out := data["columnsLeftOut"]:
+        text.append(f"There is no room here for {len(left_out):,} columns, from {left_out[0]} on.")
+    if any(column["name"].startswith("predicted") for column in data["columns"]) and model.classifier:
+        text.append("Predictions flatter the rows that were trained on; the column used_for tells which those are.")
+    terms = (words.FEATURE if model.grouping else {}) | ({} if model.outlier_scores is None else words.OUTLIER_SCORE)
+    return Section("Explore", text=text, terms=terms, explorer=data)
+
+
+def of_quality(quality: Quality) -> Section:
+    """The indices, and the agreement with known labels."""
+    terms = (words.AGREEMENT if quality.figures["known_labels"] else {}) | words.INDICES
+    return Section(
+        "Quality and stability", [], quality.findings(), [*quality.cross_tables(), quality.index_table()], terms
+    )
+
+
+def of_meaning(tables: Tables, images: Mapping[str, bytes]) -> Section:
+    """What the features go with, and what each does to a spectrum."""
+    grids = tables.tables()
+    text = "How the features go with each known quantity, counting each object once. tables/ holds every number."
+    text = text if grids else "No numeric column or measurement is known for enough objects to compare them with."
+    return Section("What the features mean", [], [text], grids, words.CORRELATION if grids else {}, dict(images))
+
+
+def of_objects(model: Model, rows: Table, images: Mapping[str, bytes]) -> Section | None:
+    """None where each object has one spectrum."""
+    sizes = np.bincount(object_numbers(rows))
+    if sizes.max() == 1 and not model.is_by_object:
+        return None
+    text = [
+        f"Objects with several spectra: {(sizes > 1).sum():,} of {len(sizes):,}. The most of one is {sizes.max():,}. "
+        "Select an object above to see all its epochs. tables/objects.csv has a line for each."
+    ]
+    tables: list[Grid] = []
+    if model.is_by_object:
+        first, last = limits = model.require_reduction().evolving.model.limits
+        dated = Dated.of(rows, limits)
+        text.append(
+            f"Evolution gave each of {len(dated.rows):,} objects one set of features, from {len(dated.places):,} "
+            f"spectra between {first:g} and {last:+g} days. From those it foretells the spectrum at any such phase."
+        )
+        if len(left_out := dated.reasons[dated.reasons != ""]):
+            tables.append((["left out", "spectra"], count_reasons(Table({"reason": left_out.tolist()}))))
+    else:
+        objects, labels = model.clusters.census.objects, model.labels
+        pairs = np.unique(np.column_stack([objects, labels])[labels >= 0], axis=0)
+        text.append(
+            f"Each spectrum has features of its own, so an object can be in two clusters: "
+            f"that is so for {(np.bincount(pairs[:, 0]) > 1).sum():,} of the {len(np.unique(objects)):,} clustered."
+            + (' REDUCTION_METHOD = "Evolution" follows each object through time.' if has(rows, "phase") else "")
+        )
+    return Section("Objects and their evolution", [], text, tables, images=dict(images))
+
+
+def of_settings(given: Mapping[str, str], used: Mapping[str, str], records: Sequence[Mapping[str, Any]]) -> Section:
+    """The keys that the user gave, the values that were used, and what the steps recorded."""
+    libraries = {name: version for record in records for name, version in record["versions"].items()}
+    steps = [[one["command"], one["time"], float(one["seconds"])] for one in records if "command" in one]
+    return Section(
+        "Settings and versions",
+        tables=[
+            (["key", "your value"], list(given.items())),
             (["library", "version"], list(libraries.items())),
-            (["step", "finished", "seconds"], [[one["command"], one["time"], one["seconds"]] for one in records]),
+            (["step", "finished", "seconds"], steps),
         ],
-        "folded": {"Every setting, with the defaults": (["key", "value"], list(used.items()))},
-    }
-
-
-def _cells(table: Table, names: list[str]) -> list[tuple[str, ...]]:
-    return list(zip(*(texts(table, name).tolist() for name in names), strict=True))
+        folded={"Every setting, as it was used": (["key", "value"], list(used.items()))},
+    )

@@ -87,6 +87,18 @@ def against_first_release(bench: Bench) -> Results:
     yield "Version 0.1.0 (median of 3)", f"{theirs}; {theirs.seconds / ours.seconds:.2f} times as long"
 
 
+# Objects with the most epochs, clusters, nearly every row; and, for no text, a click on an outlier.
+_SEARCHES = ("1994D", "2002bo", "2005cf", "2003du", "cluster 0", "cluster 1", "outside the mask", "cfa/", "", "sn2006X")
+_TIME_A_SELECTION = """async (text) => {
+    await new Promise((done) => setTimeout(done, 500));
+    const [started, field] = [performance.now(), document.getElementById("search")];
+    field.value = text;
+    text ? field.dispatchEvent(new Event("input")) : document.querySelector("#outliers tbody tr").click();
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    return performance.now() - started;
+}"""
+
+
 def _report_ready(folder) -> str:
     from playwright.sync_api import sync_playwright
 
@@ -97,4 +109,9 @@ def _report_ready(folder) -> str:
         started = time.perf_counter()
         page.goto((folder / "report.html").as_uri())
         page.wait_for_selector("body[data-ready]")
-        return f"usable after {time.perf_counter() - started:.1f} s"
+        ready = time.perf_counter() - started
+        page.check("#all")
+        answers = sorted(page.evaluate(_TIME_A_SELECTION, text) for text in _SEARCHES)
+        return (
+            f"usable after {ready:.1f} s; a selection in {answers[len(answers) // 2]:.0f} ms, at most {answers[-1]:.0f}"
+        )

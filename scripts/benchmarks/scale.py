@@ -18,6 +18,7 @@ def million_rows(bench: Bench) -> Results:
         del matrix
         timings.append(drac(folder, "ALL"))
         yield f"DRAC_ALL on {n_rows:,} × 300 simulated rows", str(timings[-1])
+    yield "Their report", f"{(folder / 'report.html').stat().st_size / 1e6:.1f} MB"
     yield "Growth in time", f"{timings[1].seconds / timings[0].seconds:.1f}-fold"
     yield "DRAC_ALL again, with nothing to do", str(drac(folder, "ALL"))
     earlier = bench.project("scale_first", ORG_DATA=folder / "simulated.npy")

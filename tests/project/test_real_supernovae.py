@@ -34,7 +34,7 @@ def test_from_raw_files_to_pictures(project):
     assert quality["known_labels"]["ami"] >= 0.54 and quality["known_labels"]["counted"] == "objects"
     assert quality["one_cloud"]["outcome"] == "continuum" and not quality["warnings"]
     assert max(line["si_velocity"] or 0 for line in quality["clusters"]) > 12_000
-    assert (project / "som_res/som.pdf").exists() and (project / "report.html").stat().st_size < 15e6
+    assert (project / "som_res/som.pdf").exists() and (project / "report.html").stat().st_size < 25e6
 
 
 def test_a_type_ic_gets_no_cluster_and_no_age(project, real_data):

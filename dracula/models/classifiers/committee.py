@@ -13,8 +13,7 @@ from dracula.core.workers import one_blas_thread
 from dracula.models.classifiers import disguises
 from dracula.models.classifiers.lens import Lens
 from dracula.models.classifiers.networks import Network, train_network
-from dracula.models.classifiers.parameters import Design
-from dracula.models.classifiers.views import FEWEST_COLUMNS
+from dracula.models.classifiers.parameters import FEWEST_COLUMNS, Design
 from dracula.models.classifiers.watch import Doubt, Watch, clues, misfits
 from dracula.models.networks.training import side_by_side
 

@@ -12,8 +12,7 @@ from dracula.core.arrays import Array, missing_as_nan, require_finite
 from dracula.core.parameters import checked
 from dracula.data.stellar_types import mk_places
 from dracula.models.classifiers.heads import ClassHead, NumberHead
-from dracula.models.classifiers.parameters import FLAG_SCORE, LEAST_COVERAGE, ClassifyParameters
-from dracula.models.classifiers.views import FEWEST_COLUMNS
+from dracula.models.classifiers.parameters import FEWEST_COLUMNS, FLAG_SCORE, LEAST_COVERAGE, ClassifyParameters
 from dracula.models.classifiers.voting import fit_as_published
 from dracula.models.reducers.estimators import seed_from
 

@@ -8,8 +8,7 @@ from scipy.ndimage import uniform_filter1d
 
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
-from dracula.models.classifiers.parameters import Design
-from dracula.models.classifiers.views import FEWEST_COLUMNS
+from dracula.models.classifiers.parameters import FEWEST_COLUMNS, Design
 from dracula.models.reducers.pca import principal_axes
 
 _MOST_BINS, _N_SLOPES, _N_ZONES = 1200, 24, 8

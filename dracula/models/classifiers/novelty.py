@@ -6,7 +6,8 @@ import numpy as np
 
 from dracula.core.arrays import Array, row_slices
 from dracula.core.stored import Stored
-from dracula.models.classifiers.views import FEWEST_COLUMNS, split_continuum
+from dracula.models.classifiers.parameters import FEWEST_COLUMNS
+from dracula.models.classifiers.views import split_continuum
 
 _CONTINUUM = 1 / 18
 _BINS = 350

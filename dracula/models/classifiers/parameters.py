@@ -58,6 +58,8 @@ class Design:
 
 
 NETWORKS = ("partial", "general", "cnn")
+FEWEST_COLUMNS = 64
+"""Shorter rows are not spectra, and reach the networks as they are."""
 LEAST_COVERAGE = 0.5
 """The share of the range that a row must have."""
 FLAG_SCORE = 1.5

@@ -7,10 +7,9 @@ from scipy.ndimage import uniform_filter1d
 
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
+from dracula.models.classifiers.parameters import FEWEST_COLUMNS
 from dracula.models.reducers.partial_general import min_max, partial_projection, pooling_matrix
 
-FEWEST_COLUMNS = 64
-"""Shorter rows are not spectra, and reach the networks as they are."""
 _CONTINUUM = 1 / 4
 """The width of a running mean, as a share of the columns."""
 

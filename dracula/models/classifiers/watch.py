@@ -10,8 +10,7 @@ from dracula.core.neighbours import nearest
 from dracula.core.stored import Stored
 from dracula.models.classifiers.lens import Lens, Seen, pooled, running_mean
 from dracula.models.classifiers.networks import Network, train_network
-from dracula.models.classifiers.parameters import FLAG_SCORE, Architecture
-from dracula.models.classifiers.views import FEWEST_COLUMNS
+from dracula.models.classifiers.parameters import FEWEST_COLUMNS, FLAG_SCORE, Architecture
 
 _NETWORK = Architecture((96, 96), 4e-3, weight_decay=0.3, steps=2500, noise=0.1)
 _N_KEPT, _MOST_KEPT, _NEIGHBOURS = 16, 3000, 3

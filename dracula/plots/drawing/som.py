@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
-from dracula.plots.drawing.spectra import Frame, mean_and_spread
+from dracula.plots.drawing.spectra import Frame, capped_note, mean_and_spread, without_extremes
 from dracula.plots.drawing.style import COLOURS, footnote, new_figure, styled
 
 
@@ -38,11 +38,12 @@ def cell_grid(
     if spectra:
         frame, flux, row_weights, flux_cells = spectra
         across = (frame.x - frame.x[0]) / np.ptp(frame.x)
-        low, high = np.nanpercentile(flux, [0.1, 99.7])
+        flux, capped = without_extremes(flux)
+        (low, high), note = np.nanpercentile(flux, [0.1, 99.7]), note + capped_note(capped)
         note = f"Mean spectra with 1σ and 2σ bands. {frame.x_label}: {frame.x[0]:g} to {frame.x[-1]:g}. {note}"
     else:
         across, low, high = np.linspace(0.1, 0.9, n_features), weights.min(), weights.max()
-        note = f"Each cell's prototype, over features 1 to {n_features}. {note}"
+        note = f"Each cell's features 1 to {n_features}, not its spectrum: SPECTRAL_DATA_EXTERNAL gives that. {note}"
     for i, j in np.ndindex(nx, ny):
         here, left, bottom = (cells == (i, j)).all(axis=1), i - width / 2, j - height / 2
 
@@ -86,7 +87,8 @@ def u_matrix(distances: Array, quantisation_error: float, topographic_error: flo
     """How far each cell is from its neighbours: ridges part groups."""
     figure = new_figure(6.2, 5.2)
     axes = figure.add_subplot()
-    image = axes.imshow(distances.T, origin="lower", cmap="cividis")
+    image = axes.imshow(distances.T, origin="lower", aspect="auto", cmap="cividis")
+    axes.locator_params(integer=True)
     figure.colorbar(image, label="Mean distance to neighbours (largest = 1)")
     title = f"Quantisation error {quantisation_error:.3g}, topographic error {topographic_error:.1%}"
     axes.set(xlabel="Cell x", ylabel="Cell y", title=title)

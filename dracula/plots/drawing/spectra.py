@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from dracula.core.arrays import Array
 from dracula.plots.drawing.style import COLOURS, MOST_NAMED, Series, footnote, new_figure, spectral_axis, styled
 
-_DASHES = ((4, 1.5), (1.2, 1.2), (5, 1.2, 1.2, 1.2), (2.5, 2.5))
+_DASHES = (4, 1.5)
+_EXTREME, _FEWEST_TO_COMPARE = 3, 5
 
 
 @dataclass
@@ -27,15 +28,20 @@ class Frame:
     """What a legend calls the spectra themselves."""
     lines_note: str = ""
 
-    def dress(self, axes: Any, *, name_lines: bool = False) -> None:
-        """Set the range and mark the lines."""
+    def dress(self, axes: Any, *, name_lines: bool = False, letters_across: int = 130) -> None:
+        """Set the range and mark the lines. A name that would touch the one before is raised."""
         axes.set_xlim(self.x[0], self.x[-1])
         visible = {name: place for name, place in self.lines.items() if self.x[0] < place < self.x[-1]}
         for place in visible.values():
             axes.axvline(place, color="#CCCCCC", lw=0.8, zorder=0)
         if name_lines and visible:
             top = axes.secondary_xaxis("top")
-            top.set_xticks(list(visible.values()), list(visible), fontsize=8)
+            names, end = {}, -np.inf
+            for name, place in sorted(visible.items(), key=lambda line: line[1]):
+                half = (len(name) + 1) / letters_across * np.ptp(self.x) / 2
+                names[name + "\n" * (is_raised := bool(place - half < end))] = place
+                end = end if is_raised else place + half
+            top.set_xticks(list(names.values()), list(names), fontsize=8)
 
 
 def mean_and_spread(flux: Array, weights: Array, members: Array) -> tuple[Array, Array]:
@@ -47,46 +53,89 @@ def mean_and_spread(flux: Array, weights: Array, members: Array) -> tuple[Array,
     return mean, np.sqrt(weights[members] @ (known * (values - mean) ** 2) / totals)
 
 
+def usual_span(curves: Sequence[Array]) -> float:
+    """From the lowest to the highest value of a typical one of some curves, but for its narrow lines."""
+    spans = [np.ptp(np.nanpercentile(curve, [1, 99])) for curve in curves if np.isfinite(curve).any()]
+    return float(np.median(spans)) or 1.0 if spans else 1.0
+
+
+def without_extremes(flux: Array) -> tuple[Array, Array]:
+    """The rows, cut off where they lie far beyond the range that nine in ten keep within; and which were cut."""
+    lows, highs = np.fmin.reduce(flux, axis=1), np.fmax.reduce(flux, axis=1)
+    if np.isfinite(lows).sum() < _FEWEST_TO_COMPARE:
+        return flux, np.zeros(len(flux), bool)
+    low, high = np.nanquantile(lows, 0.1, method="higher"), np.nanquantile(highs, 0.9, method="lower")
+    low, high = low - _EXTREME * (high - low), high + _EXTREME * (high - low)
+    return (flux.clip(low, high), (lows < low) | (highs > high)) if high > low else (flux, np.zeros(len(flux), bool))
+
+
+def capped_note(capped: Array) -> str:
+    count = np.count_nonzero(capped)
+    return f" The extreme values of {count:,} {'spectrum' if count == 1 else 'spectra'} are capped." if count else ""
+
+
+def _limit_to(axes: Any, curves: Array) -> None:
+    """Show the curves whole, unless a few narrow peaks would flatten the rest of them."""
+    if np.isfinite(curves).any():
+        lowest, low, high, highest = np.nanpercentile(curves, [0, 2, 98, 100])
+        if highest - lowest > 2 * _EXTREME * (high - low) > 0:
+            axes.set_ylim(max(lowest, 2 * low - high), min(highest, high + _EXTREME * (high - low)))
+
+
 @styled
 def cluster_spectra(
     frame: Frame, flux: Array, weights: Array, clusters: list[Series], known: list[Series], note: str = ""
 ) -> Figure:
-    """All the clusters' means, then each with its 1σ spread; the known labels' means are dashed over them."""
+    """The clusters' means, one under another, then each with its 1σ spread. Known labels' means are dashed."""
     clusters, known = [one for one in clusters if one.is_group], [one for one in known if one.is_group]
     if len(clusters) > MOST_NAMED:
         note = f"The {MOST_NAMED} largest of {len(clusters)} clusters. {note}"
     clusters = clusters[:MOST_NAMED]
-    n_rows = -(-len(clusters) // 2)
-    figure = new_figure(10, 3.6 + 2.3 * n_rows)
-    grid = figure.add_gridspec(1 + n_rows, 2, height_ratios=[1.45] + [1] * n_rows)
-    top = figure.add_subplot(grid[0, :])
-    known_means = [mean_and_spread(flux, weights, one.members)[0] for one in known]
-    handles = []
-    for index, one in enumerate(clusters):
-        mean, spread = mean_and_spread(flux, weights, one.members)
-        handles += top.plot(frame.x, mean, color=one.colour, lw=1.8)
+    n_rows, top_height = -(-len(clusters) // 2), 1.6 + 0.55 * max(len(clusters), len(known), 3)
+    figure = new_figure(10, 0.6 + top_height + 2.3 * n_rows)
+    grid = figure.add_gridspec(1 + n_rows, 2, height_ratios=[top_height / 2.3] + [1] * n_rows)
+    capped = np.zeros(len(flux), bool)
+
+    def mean_of(members: Array) -> tuple[Array, Array]:
+        own, is_cut = without_extremes(flux[members])
+        capped[members] |= is_cut
+        return mean_and_spread(own, weights[members], np.ones(len(own), bool))
+
+    means, known_means = ([mean_of(one.members) for one in some] for some in (clusters, known))
+    step = usual_span([mean for mean, _ in means + known_means])
+    for column, (title, series, curves) in enumerate((("Clusters", clusters, means), ("Labels", known, known_means))):
+        if series or not column:
+            top = figure.add_subplot(grid[0, column] if known else grid[0, :])
+            _stack(top, frame, series, [mean for mean, _ in curves], step, max(len(clusters), len(known)))
+            top.set(title=title if known else "", ylabel="" if column else f"{frame.y_label}, with offsets")
+    for index, (one, (mean, spread)) in enumerate(zip(clusters, means, strict=True)):
         axes = figure.add_subplot(grid[1 + index // 2, index % 2])
         axes.fill_between(frame.x, mean - spread, mean + spread, color=one.colour, alpha=0.25, lw=0)
         lines, names = axes.plot(frame.x, mean, color=one.colour, lw=1.8), [f"{one.title}, ±1σ"]
         shares = [weights[one.members & label.members].sum() for label in known]
         if any(shares):
             usual = int(np.argmax(shares))
-            lines += axes.plot(frame.x, known_means[usual], color="black", lw=1, dashes=_DASHES[usual % len(_DASHES)])
+            lines += axes.plot(frame.x, known_means[usual][0], color="black", lw=1, dashes=_DASHES)
             names.append(f"{known[usual].name}, its most common label")
         axes.legend(lines, names, loc="best")
         frame.dress(axes)
-        axes.set(
-            xlabel=frame.x_label if index >= len(clusters) - 2 else "",
-            ylabel="" if index % 2 else frame.y_label,
-        )
-    for index, mean in enumerate(known_means):
-        colour = "black" if len(known) <= len(_DASHES) else known[index].colour
-        handles += top.plot(frame.x, mean, color=colour, lw=0.9, dashes=_DASHES[index % len(_DASHES)])
-    top.legend(handles, [one.title for one in (*clusters, *known)], ncols=2 + (len(handles) > 12), loc="best")
-    frame.dress(top, name_lines=True)
-    top.set(xlabel=frame.x_label, ylabel=frame.y_label)
-    footnote(figure, note)
+        _limit_to(axes, np.array([mean - spread, mean + spread]))
+        axes.set(xlabel=frame.x_label if index >= len(clusters) - 2 else "", ylabel="" if index % 2 else frame.y_label)
+    footnote(figure, note + capped_note(capped))
     return figure
+
+
+def _stack(axes: Any, frame: Frame, series: list[Series], means: list[Array], step: float, room: int) -> None:
+    """Each mean under the one before, with its name. A line that would run through several others is cut."""
+    for place, (one, mean) in enumerate(zip(series, means, strict=True)):
+        curve = (mean - np.nanmedian(mean)) / step
+        axes.plot(frame.x, curve.clip(-1.5, 1.5) - place, color=one.colour, lw=1.3)
+        height = np.percentile(np.nan_to_num(curve[-len(curve) // 3 :]), 90)
+        where = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "bottom", "fontsize": 9}
+        backing = {"facecolor": "white", "alpha": 0.8, "lw": 0, "pad": 1}
+        axes.text(0.99, min(height, 0.4) + 0.08 - place, one.title, color=one.colour, bbox=backing, **where)
+    frame.dress(axes, name_lines=True, letters_across=65)
+    axes.set(xlabel=frame.x_label, yticks=[], ylim=(0.3 - max(room, 1), 1.1))
 
 
 @styled
@@ -101,6 +150,7 @@ def every_spectrum(frame: Frame, flux: Array, weights: Array, cluster: Series, n
     )
     axes.plot(frame.x, mean_and_spread(flux, weights, cluster.members)[0], color="black", lw=1.6)
     frame.dress(axes, name_lines=True)
+    _limit_to(axes, members)
     axes.set(title=cluster.title, xlabel=frame.x_label, ylabel=frame.y_label)
     footnote(figure, note)
     return figure

@@ -68,6 +68,8 @@ class Settings(Parameters):
     """A file with one known class per row, in place of the `label` column."""
     OBJECTS_DATA: FileName = None
     """A table with one line per object. Its columns are joined to the spectra's by `name`."""
+    ANNOTATIONS: FileName = None
+    """The table of labels and notes that the report saved. Its labels replace the catalogue's, but not in the mask."""
     MATRIX_FORMAT: Literal["auto", "text", "npy"] = "auto"
     """How matrices are written. "auto" is text up to 20 million values, then memory-mapped .npy."""
 
@@ -177,5 +179,5 @@ KEYS: dict[str, tuple[str, str]] = {
 
 FILE_KEYS = (
     *(key for key in Settings.model_fields if key.endswith(("_DATA", "_EXTERNAL"))),
-    *("CATALOG", "empca_errors_file", "empca_data_errors_file"),
+    *("CATALOG", "ANNOTATIONS", "empca_errors_file", "empca_data_errors_file"),
 )

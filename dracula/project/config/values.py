@@ -135,10 +135,11 @@ class Config:
         """Some general settings, by key."""
         return {key: getattr(self.settings, key) for key in keys}
 
-    def fit_to_share(self) -> dict[str, str]:
-        """The keys that are set. A mailed report should not give away where files lie, or the addresses of servers."""
+    @staticmethod
+    def fit_to_share(values: dict[str, Any]) -> dict[str, str]:
+        """Keys as text. A mailed report should not give away where files lie, or the addresses of servers."""
         paths = {*FILE_KEYS, "SPECTRA", "SPECTRA_DIR"}
-        shared = {key: value for key, value in self.values.items() if key not in {"DASK_SCHEDULER", "H2O_URL"}}
+        shared = {key: value for key, value in values.items() if key not in {"DASK_SCHEDULER", "H2O_URL"}}
         return {key: Path(value).name if key in paths and value else repr(value) for key, value in shared.items()}
 
     def sets(self, prefix: str) -> bool:

@@ -44,6 +44,7 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50
     request = Request(run, out, **flags)
     found = open_model(run, out, model) if model else whole_model(run)
     reduction = found.require_reduction()
+    out.details["model"] = run.fingerprints.of(Path(model or run.locate(paths.WHOLE_MODEL)))
     work = partial(placing.reduce_new, reduction, found.outlier_scale, found.scatter, plots)
     parts = request.parts(
         reduction.layout,

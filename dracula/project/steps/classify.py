@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from dracula.project.run import Run
     from dracula.sets.spectrum_set import SpectrumSet
 
-_REJECTED, _SCORES, _LIKE = "class_data/rejected.csv", "class_data/scores.json", "class_data/like.csv"
+_REJECTED, _LIKE = "class_data/rejected.csv", "class_data/like.csv"
 _SHOWN_ON_SCREEN = 10
 
 
@@ -40,6 +40,7 @@ def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = 
         else Model(classifier=contents.model_part(run, paths.CLASSIFIER, check_inputs=False))
     )
     learner = found.require_classifier()
+    out.details["model"] = run.fingerprints.of(Path(model or run.locate(paths.CLASSIFIER)))
     loaded = [part.load() for part in given.parts(learner.layout, takes_gaps=True)] if given else []
     examples = likeness.Examples.of(new_spectra.joined(loaded)) if loaded else None
     parts = request.parts(learner.layout, takes_gaps=learner.takes_gaps)
@@ -50,7 +51,7 @@ def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = 
     report_rejections(run.terminal, len(table), stacked(rejected), _REJECTED)
     out.table(paths.PREDICTIONS, table)
     out.table(_REJECTED, stacked(rejected))
-    out.json(_SCORES, (check := check_predictions(found, table)).figures)
+    out.json(paths.SCORES, (check := check_predictions(found, table)).figures)
     run.terminal.summary(check)
     for warning in check.warnings:
         run.terminal.warn(warning)
@@ -78,5 +79,5 @@ CLASSIFY = Step(
     ),
     _classify,
     inputs=(),
-    outputs=(paths.PREDICTIONS, _REJECTED, _SCORES, _LIKE),
+    outputs=(paths.PREDICTIONS, _REJECTED, paths.SCORES, _LIKE),
 )

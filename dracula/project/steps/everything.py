@@ -14,16 +14,13 @@ if TYPE_CHECKING:
 
 def _bring_up_to_date(main: Run) -> None:
     from dracula import __version__
-    from dracula.project.config.loader import SOM_CONFIG, load_som_config
     from dracula.project.config.schema import FILE_KEYS
-    from dracula.project.run import Run
+    from dracula.project.steps.som import run_for_map
 
-    config, mapping = main.config, main
+    config = main.config
     for key in (key for key in FILE_KEYS if not key.startswith("empca_")):
         config.file(key)
-    if (config.folder / SOM_CONFIG).exists():
-        mapping = Run(load_som_config(config.folder / SOM_CONFIG, main=config), main.terminal, main.steps)
-    is_checked, command = False, None
+    mapping, is_checked, command = run_for_map(main), False, None
     for step in main.steps:
         run = mapping if step.command.reads_som_config else main
         if not (step.in_all(run) and step.possible(run)):

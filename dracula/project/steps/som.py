@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
-from dracula.core.errors import located
-from dracula.project import inputs, paths
-from dracula.project.step import LAYOUT, Command, Step
+from dracula.core.errors import InputError, located
+from dracula.project import inputs, paths, sources
+from dracula.project.step import LAYOUT, Command, Sources, Step
 
 if TYPE_CHECKING:
     from dracula.project.outputs import Outputs
     from dracula.project.run import Run
+    from dracula.sets.spectrum_set import SpectrumSet
 
 
 _BOTH = Command(
@@ -45,7 +47,49 @@ def _train(run: Run, out: Outputs) -> None:
     )
 
 
-def _draw(run: Run, out: Outputs, *, no_label: bool = False, window: bool = False, **spaces: float | None) -> None:
+def run_for_map(main: Run) -> Run:
+    """With the folder's config_som.py, if it has one."""
+    from dracula.project.config.loader import SOM_CONFIG, load_som_config
+    from dracula.project.run import Run
+
+    if not (path := main.config.folder / SOM_CONFIG).exists():
+        return main
+    return Run(load_som_config(path, main=main.config), main.terminal, main.steps)
+
+
+def _source_of_features(run: Run) -> Run | None:
+    """Where a config_som.py's ORG_DATA is the features that config.py beside it gives, the run of that config."""
+    from dracula.project.config.loader import load_config
+    from dracula.project.run import Run
+
+    if sources.flux_file(run) or not (path := run.config.folder / "config.py").exists() or path == run.config.path:
+        return None
+    with suppress(InputError):
+        main = Run(load_config(path), run.terminal, run.steps)
+        if sources.features_file(main).samefile(sources.features_file(run)) and sources.flux_file(main):
+            return main
+    return None
+
+
+def _flux(run: Run) -> Sources:
+    return inputs.flux(_source_of_features(run) or run)
+
+
+def _spectra(run: Run) -> SpectrumSet | None:
+    """For the cells. A matrix that is mapped as it is stands for itself, unless it is too narrow to be spectra."""
+    from dataclasses import replace
+
+    from dracula.models.classifiers.parameters import FEWEST_COLUMNS
+    from dracula.project import contents
+
+    sample = contents.sample(run)
+    if (spectra := contents.drawn_spectra(_source_of_features(run) or run)) is not None:
+        return replace(spectra, rows=sample.rows) if _source_of_features(run) else spectra
+    return contents.features_as_spectra(run) if sample.features.shape[1] >= FEWEST_COLUMNS else None
+
+
+def figures(run: Run, *, labels: bool = True, gaps: tuple[float, float] = (0, 0)) -> tuple[Any, Any]:
+    """Of the folder's map: its cells, and its U-matrix."""
     from dracula import plots
     from dracula.analysis.mapping import by_cell
     from dracula.models.som.map import Map
@@ -58,9 +102,13 @@ def _draw(run: Run, out: Outputs, *, no_label: bool = False, window: bool = Fals
     found = Map(weights.reshape(som.nx, som.ny, -1), cells, distances, **contents.json(run, paths.SOM_QUALITY))
     with located(index):
         model = by_cell(sample, found, run.config.settings.SET_ASIDE_EXTREMES)
+    return plots.som(found, model, _spectra(run), labels=labels, spaces=gaps), plots.u_matrix(found)
+
+
+def _draw(run: Run, out: Outputs, *, no_label: bool = False, window: bool = False, **spaces: float | None) -> None:
     gaps = (spaces.get("horiz_space") or 0, spaces.get("vert_space") or 0)
-    cell_grid = plots.som(found, model, contents.drawn_spectra(run), labels=not no_label, spaces=gaps)
-    out.figures({"som_res/som.pdf": cell_grid, "som_res/u_matrix.pdf": plots.u_matrix(found)}, show=window)
+    cell_grid, u_matrix = figures(run, labels=not no_label, gaps=gaps)
+    out.figures({"som_res/som.pdf": cell_grid, "som_res/u_matrix.pdf": u_matrix}, show=window)
 
 
 def _wanted(run: Run) -> bool:
@@ -85,7 +133,7 @@ SOM_PLOT = Step(
         inputs.made("the cells", paths.SOM_INDEX),
         inputs.made("the map", paths.SOM_WEIGHTS),
         inputs.rows,
-        inputs.flux,
+        _flux,
     ),
     settings=inputs.layout_settings,
     outputs=("som_res/som.pdf", "som_res/u_matrix.pdf"),

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dracula.project import inputs, paths, sources
 from dracula.project.step import Command, Sources, Step
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from dracula.analysis.tables import Tables
+    from dracula.models.model import Model
     from dracula.project.outputs import Outputs
     from dracula.project.run import Run
 
@@ -21,8 +25,21 @@ def _model(run: Run) -> Sources:
     return {**found, **inputs.matrix(run), "the errors": sources.errors_file(run, sources.weighted_method(run))}
 
 
-def _write(run: Run, out: Outputs) -> None:
+def plots_of_meaning(model: Model, tables: Tables) -> dict[str, tuple[str, Callable[[], Any]]]:
+    """By their files, the title of each that can be drawn, and what draws it."""
     from dracula import plots
+
+    found: dict[str, tuple[str, Callable[[], Any]]] = {}
+    if model.reduction and model.reduction.reducer.reconstructs:
+        found["plots/feature_effects_{R}.{PLOT}"] = "What each feature does", lambda: plots.feature_effects(model)
+    if len(tables.correlations):
+        found["plots/correlations_{R}.{PLOT}"] = "What the features go with", lambda: plots.correlations(tables)
+    if tables.has_diagram:
+        found["plots/diagram_{R}_{C}.{PLOT}"] = "The clusters in the preset's diagram", lambda: plots.diagram(tables)
+    return found
+
+
+def _write(run: Run, out: Outputs) -> None:
     from dracula.analysis.tables import make_tables
     from dracula.project import contents
 
@@ -32,12 +49,7 @@ def _write(run: Run, out: Outputs) -> None:
         out.table(name, table)
         table.write(out.path(_ECSV[name]), format="ascii.ecsv", overwrite=True)
     out.table(paths.CORRELATIONS, tables.correlations)
-    if model.reduction and model.reduction.reducer.reconstructs:
-        out.figures({"plots/feature_effects_{R}.{PLOT}": plots.feature_effects(model)})
-    if len(tables.correlations):
-        out.figures({"plots/correlations_{R}.{PLOT}": plots.correlations(tables)})
-    if tables.has_diagram:
-        out.figures({"plots/diagram_{R}_{C}.{PLOT}": plots.diagram(tables)})
+    out.figures({name: draw() for name, (_, draw) in plots_of_meaning(model, tables).items()})
     run.terminal.summary(tables)
 
 

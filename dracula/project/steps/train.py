@@ -40,9 +40,11 @@ def _is_typer(run: Run) -> bool:
     ):
         return preset == "typer"
     from dracula.data.rows import texts
+    from dracula.project import contents
     from dracula.typer.types import span_several_groups
 
-    return span_several_groups(config.classify.classes or texts(sources.listing(run).table, "label").tolist())
+    labels = texts(sources.listing(run).table, "label").tolist() + [one.label for one in contents.annotations(run)]
+    return span_several_groups(config.classify.classes or labels)
 
 
 def _as_observed(run: Run) -> Sources:
@@ -53,7 +55,8 @@ def _as_observed(run: Run) -> Sources:
     from dracula.project.fingerprints import of_value
 
     facts = [texts(sources.listing(run).table, name).tolist() for name in ("label", "name", "phase", "mjd", "t_max")]
-    return {**raw_spectra(run), "the catalogue's labels, names and dates": of_value(facts)}
+    own = inputs.given("ANNOTATIONS")(run)
+    return {**raw_spectra(run), **own, "the catalogue's labels, names and dates": of_value(facts)}
 
 
 def _target(run: Run) -> Sources:
@@ -80,8 +83,8 @@ def _train(run: Run, out: Outputs) -> None:
             from dracula.analysis.typer_training import train_on_listing
 
             out.details["typer"] = True
-            listing = sources.listing(run)
-            training = train_on_listing(listing, config.read_options, config.workers, settings, run.terminal)
+            how = config.read_options, config.workers, settings, run.terminal
+            training = train_on_listing(sources.listing(run), *how, contents.annotations(run))
         else:
             training = train_classifier(spectra, feedback=run.terminal, **settings.model_dump())
     out.model(paths.CLASSIFIER, training.model.classifier)

@@ -1,0 +1,139 @@
+"""The sections that follow from the config, in their order."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from astropy.table import Table
+
+from dracula import plots
+from dracula.analysis.quality_summary import Quality
+from dracula.analysis.tables import Tables, make_tables
+from dracula.analysis.training_summary import Training
+from dracula.core.arrays import Array, sample_rows
+from dracula.data.rows import has, numbers, object_numbers
+from dracula.data.selection import at_any_phase
+from dracula.io.own_files import read_own_table
+from dracula.models.model import Model
+from dracula.project import contents, paths, sources
+from dracula.project.provenance import versions
+from dracula.project.reporting import extras
+from dracula.project.reporting.images import image
+from dracula.project.reporting.settings import used_settings
+from dracula.project.run import Run
+from dracula.project.steps.tables import plots_of_meaning
+from dracula.report import results, sections, words
+from dracula.report.explorer import Columns, Explorer
+from dracula.report.page import Section, as_png
+
+_MADE = (paths.MATRIX, paths.FEATURES, paths.LABELS, paths.QUALITY, paths.SPECTRA_TABLE, paths.CLASSIFIER)
+_DIAGRAM_OBJECTS = 5000
+
+
+def sections_of(run: Run) -> list[Section]:
+    config, rows = run.config, contents.rows(run)
+    model = contents.model(run) if sources.wants_clusters(run) else Model()
+    if sources.wants_classifier(run):
+        model = replace(model, classifier=contents.model_part(run, paths.CLASSIFIER))
+    rejected = contents.table(run, paths.REJECTED, "reason") if sources.prepared(run, paths.REJECTED) else None
+    start, explorer = (
+        sections.of_input(rows, rejected, contents.preset(run)),
+        sections.of_explorer(_explorer(run, model)),
+    )
+    learnt = _of_classifier(run) if model.classifier else None
+    if model.grouping:
+        quality = Quality(contents.json(run, paths.QUALITY))
+        warnings = run.record(paths.FEATURES)["details"].get("warnings", ()) if model.reduction else ()
+        found = [start, sections.of_clusters(model, quality, _mask_in_words(run), warnings), explorer]
+        found += filter(None, [_of_mean_spectra(run, model), sections.of_quality(quality), _of_meaning(run, model)])
+        found += filter(None, [_of_objects(run, model), learnt])
+    else:
+        found = list(filter(None, [start, learnt, explorer]))
+    records = [run.record(output) for output in _MADE if run.maker(output).in_all(run)]
+    settings = config.fit_to_share(config.values), used_settings(run, model)
+    last = sections.of_settings(*settings, [{"versions": versions()}, *filter(None, records)])
+    return [*found, *extras.sections_of(run), last]
+
+
+def _mask_in_words(run: Run) -> list[str]:
+    chosen, by_object = run.config.settings, sources.is_by_object(run)
+    said = words.conditions(at_any_phase(contents.rows(run), chosen.MASK_WHERE) if by_object else chosen.MASK_WHERE)
+    said += ["those that MASK_DATA marks"] if chosen.MASK_DATA else []
+    return said + (["one spectrum of each object"] if chosen.MASK_ONE_PER_OBJECT and not by_object else [])
+
+
+def _explorer(run: Run, model: Model) -> Explorer:
+    rows = contents.rows(run)
+    # A row that has only its number to go by is another row in another matrix.
+    is_numbered = not has(rows, "file") and not model.is_by_object
+    source = sources.matrix_file(run) if run.config.has_matrix else sources.features_file(run)
+    return Explorer(
+        model,
+        rows,
+        contents.observed_spectra(run),
+        contents.spectra(run, with_errors=True) if model.reduction else None,
+        partial(_more_columns, run, model),
+        contents.annotations(run),
+        (run.fingerprints.of(source) or "") if is_numbered else "",
+    )
+
+
+def _is_intact(run: Run, output: str) -> bool:
+    """Whether it is current, and the user has not edited it: its lines are then those of the rows."""
+    return run.is_ours(output) and not run.why_stale(output)
+
+
+def _more_columns(run: Run, model: Model, places: Array) -> Columns:
+    """Of some rows of features: their errors and measurements, their confidence, and their part in training."""
+    columns: Columns = {}
+    own = contents.subjects(run)[0] if model.grouping else contents.rows(run)
+    output = paths.OBJECTS_TABLE if model.is_by_object else paths.SPECTRA_TABLE
+    if model.grouping and _is_intact(run, output):
+        lines = places
+        if model.is_by_object:  # That table also has the objects that Evolution left out.
+            numbered = {key: line for line, key in enumerate(dict.fromkeys(contents.rows(run)["object_id"].tolist()))}
+            lines = np.array([numbered[key] for key in own["object_id"][places].tolist()])
+        table = read_own_table(run.locate(output), lines)
+        renamed = {name.removeprefix("catalog_") for name in table.colnames if name not in own.colnames}
+        ours = (name for name in table.colnames if name not in own.colnames or name in renamed)
+        columns |= {name: table[name] for name in ours if not name.startswith("catalog_")}
+    if model.grouping and _is_intact(run, paths.CONFIDENCE):
+        inside, lines = model.mask[places], np.cumsum(model.mask) - 1
+        columns["confidence"] = np.full(len(places), np.nan)
+        table = read_own_table(run.locate(paths.CONFIDENCE), lines[places[inside]])
+        columns["confidence"][inside] = numbers(table, "confidence")
+    is_split = model.classifier and not model.is_by_object and not run.record(paths.SPLIT)["details"].get("typer")
+    if is_split and _is_intact(run, paths.SPLIT):
+        columns["used_for"] = read_own_table(run.locate(paths.SPLIT), places)["used_for"]
+    return columns
+
+
+def _of_mean_spectra(run: Run, model: Model) -> Section | None:
+    if (spectra := contents.drawn_spectra(run)) is None:
+        return None
+    drawn = as_png(plots.mean_spectra(model, spectra))
+    return Section("Mean spectra", images={"The mean spectrum of each cluster": drawn})
+
+
+def _of_meaning(run: Run, model: Model) -> Section:
+    if all(_is_intact(run, output) for output in (paths.OBJECTS_TABLE, paths.CORRELATIONS)):
+        lines = sample_rows(object_numbers(contents.rows(run)).max() + 1, _DIAGRAM_OBJECTS)
+        objects, correlations = read_own_table(run.locate(paths.OBJECTS_TABLE), lines), run.locate(paths.CORRELATIONS)
+        tables = Tables(Table(), objects, read_own_table(correlations), contents.preset(run))
+    else:
+        tables = make_tables(model, contents.training_spectra(run))
+    drawn = plots_of_meaning(model, tables)
+    return sections.of_meaning(
+        tables, {title: image(run, paths.SPECTRA_TABLE, name, draw) for name, (title, draw) in drawn.items()}
+    )
+
+
+def _of_objects(run: Run, model: Model) -> Section | None:
+    drawn = {"Each cluster through time": as_png(plots.cluster_evolution(model))} if model.is_by_object else {}
+    return sections.of_objects(model, contents.rows(run), drawn)
+
+
+def _of_classifier(run: Run) -> Section:
+    training = Training(contents.json(run, paths.METRICS))
+    images = {f"The classifier's {name}": as_png(one) for name, one in plots.classifier_scores(training).items()}
+    return results.of_classifier(training, images)

@@ -1,0 +1,115 @@
+// The scatter plot. The selection is drawn over it by marks.js, so that selecting never redraws its points.
+import { onAnnotations, ownLabels } from "./annotations.js";
+import { groupsOf, scaleOf } from "./colours.js";
+import { chosen, onControls } from "./controls.js";
+import { countRows, data, everyRow, nameOf, written } from "./data.js";
+import { byId, shortened } from "./dom.js";
+import { drawMarks, nextPoint } from "./marks.js";
+import { axis, draw, escaped, padded, quantiles } from "./plotting.js";
+import { onSelection, pick, select, selection } from "./selection.js";
+
+const FARTHEST = 1e12;
+
+let plotted = [];
+let lassoes = 0;
+let isAdding = false;
+
+/** The place of a row that was set aside may be so far off that it would overflow the drawing. */
+function placeOn(id, row) {
+  const value = chosen(id).values[row];
+  return data.aside[row] ? Math.min(Math.max(value, -FARTHEST), FARTHEST) : value;
+}
+
+function hoverText(row) {
+  const name = shortened(nameOf(row), 50);
+  const phase = written("phase", row);
+  return escaped(phase ? `${name}, ${phase} d` : name);
+}
+
+function points(rows, name, marker) {
+  const [x, y] = ["x", "y"].map((id) => rows.map((row) => placeOn(id, row)));
+  return {
+    type: "scatter",
+    mode: "markers",
+    name: escaped(shortened(name, 30)),
+    x,
+    y,
+    customdata: rows,
+    text: rows.map(hoverText),
+    hoverinfo: "text",
+    marker: { size: plotted.length > 1500 ? 5 : 7, opacity: 0.85, ...marker },
+  };
+}
+
+function traces() {
+  const [column, isPlotted] = [chosen("colour"), new Set(plotted)];
+  if (!column.values || (column.name === "cluster" && data.clusters)) {
+    return groupsOf(column, ownLabels()).map(({ rows, name, colour, symbol }) => {
+      const shown = rows.filter((row) => isPlotted.has(row));
+      return points(shown, name, { color: colour, symbol: symbol ?? "circle" });
+    });
+  }
+  const known = plotted.filter((row) => column.values[row] !== null);
+  const unknown = plotted.filter((row) => column.values[row] === null);
+  known.sort((a, b) => column.values[a] - column.values[b]);
+  const scaled = { ...points(known, column.title, scaleOf(column, known)), showlegend: false };
+  return [points(unknown, "Unknown", { color: data.palette.unknown }), scaled];
+}
+
+/** The first view leaves out the rows that were set aside: one would squeeze the others into a dot. */
+function axisFor(id) {
+  const usual = plotted.filter((row) => !data.aside[row]).map((row) => chosen(id).values[row]);
+  const range = usual.length && usual.length < plotted.length ? { range: padded(quantiles(usual, [0, 1])) } : {};
+  const uirevision = JSON.stringify([byId("x").value, byId("y").value, byId("all").checked]);
+  return axis(chosen(id).title, { automargin: true, uirevision, ...range });
+}
+
+function drawScatter() {
+  const wanted = everyRow.filter((row) => byId("all").checked || data.masked[row]);
+  plotted = wanted.filter((row) => chosen("x").values[row] !== null && chosen("y").values[row] !== null);
+  const missing = wanted.length - plotted.length;
+  byId("unplotted").textContent = missing ? `Not plotted, for want of a value on an axis: ${countRows(missing)}.` : "";
+  const drawn = traces().filter((trace) => trace.x.length);
+  return draw("features", drawn, {
+    xaxis: axisFor("x"),
+    yaxis: axisFor("y"),
+    hovermode: "closest",
+    dragmode: "lasso",
+    showlegend: true,
+    margin: { t: 30, r: 10, l: 55, b: 45 },
+    // What was hidden in one legend says nothing of the next.
+    legend: { orientation: "h", y: -0.13, uirevision: JSON.stringify(drawn.map((trace) => trace.name)) },
+    uirevision: "kept",
+    selections: [],
+    selectionrevision: lassoes,
+  });
+}
+
+function onLasso(event) {
+  if (!event?.lassoPoints && !event?.range) return;
+  select([...(isAdding ? selection.rows : []), ...event.points.map((point) => point.customdata)], "scatter");
+  // Plotly's own selection would outlast ours, so it goes once the answer is on the screen.
+  lassoes += 1;
+  requestAnimationFrame(() => setTimeout(drawScatter));
+}
+
+function onKey(event) {
+  if (!event.key.startsWith("Arrow")) return;
+  event.preventDefault();
+  const visible = byId("features").data.flatMap((trace) => (trace.visible === "legendonly" ? [] : trace.customdata));
+  const row = nextPoint(visible, selection.rows.at(-1), event.key);
+  if (row !== undefined) pick(row, event, "scatter");
+}
+
+export async function startScatter() {
+  const plot = await drawScatter();
+  plot.on("plotly_click", (event) => pick(event.points[0].customdata, event.event, "scatter"));
+  plot.on("plotly_selected", onLasso);
+  plot.on("plotly_afterplot", drawMarks);
+  plot.addEventListener("pointerdown", (event) => (isAdding = event.shiftKey), true);
+  byId("scatter").addEventListener("keydown", onKey);
+  onControls(["x", "y", "colour", "all"], drawScatter);
+  onAnnotations(() => chosen("colour").name === "label" && drawScatter());
+  onSelection(drawMarks);
+  drawMarks();
+}

@@ -1,0 +1,98 @@
+// The sortable table. A selection of many narrows it to those rows, which can then be looked through one by one.
+import { onAnnotations } from "./annotations.js";
+import { chosen, onControls } from "./controls.js";
+import { columns, countRows, data, everyRow, written } from "./data.js";
+import { byId, element, shortened } from "./dom.js";
+import { cell, lineOf, listenTo, markSelected } from "./lists.js";
+import { onSelection, select, selection } from "./selection.js";
+
+const PAGE = 50;
+const MAIN = ["name", "label", "predicted", "cluster", "phase", "snr", "outlier_score"];
+const collator = new Intl.Collator("en", { numeric: true });
+const ids = { name: "", title: "spectrum", cells: data.id, values: null };
+const body = byId("rows").tBodies[0];
+
+let listed = everyRow;
+let order = { column: null, sign: 1 };
+let page = 0;
+
+function shownColumns() {
+  const inUse = ["x", "y", "colour"].map((id) => chosen(id).name);
+  const names = byId("every-column").checked ? [...columns.keys()] : [...MAIN, ...inUse, "user_note"];
+  const filled = [...new Set(names)].map((name) => columns.get(name)).filter((one) => one?.cells.some(Boolean));
+  if (data.ofObjects) return filled;
+  return columns.has("name") ? [...filled, ids] : [ids, ...filled];
+}
+
+/** Blanks come last, whichever way the rest run. */
+function sorted(rows) {
+  const { column, sign } = order;
+  if (!column) return [...rows].sort((a, b) => a - b);
+  const { values, cells } = column;
+  const isBlank = (row) => (values ? values[row] === null : !cells[row]);
+  const compare = values ? (a, b) => values[a] - values[b] : (a, b) => collator.compare(cells[a], cells[b]);
+  return [...rows].sort((a, b) => isBlank(a) - isBlank(b) || sign * compare(a, b) || a - b);
+}
+
+function heading(column, place) {
+  const sort = () => {
+    order = { column, sign: order.column === column ? -order.sign : 1 };
+    list(listed);
+    byId("rows").tHead.querySelectorAll("button")[place].focus({ preventScroll: true });
+  };
+  const ariaSort = order.column === column ? (order.sign > 0 ? "ascending" : "descending") : null;
+  const button = element("button", { type: "button" }, column.title);
+  return element("th", { ariaSort, className: column.values ? "number" : "", onclick: sort }, button);
+}
+
+function drawTable() {
+  const [shown, first] = [shownColumns(), page * PAGE];
+  const rows = listed.slice(first, first + PAGE);
+  const textOf = (column, row) => (column === ids ? shortened(data.id[row], 40) : written(column.name, row));
+  const cellsOf = (row) => shown.map((column) => cell(textOf(column, row), Boolean(column.values)));
+  byId("rows").tHead.replaceChildren(element("tr", {}, ...shown.map(heading)));
+  body.replaceChildren(...rows.map((row) => lineOf(row, cellsOf(row))));
+  const part =
+    listed.length > PAGE ? `${(first + 1).toLocaleString("en")}–${(first + rows.length).toLocaleString("en")} of ` : "";
+  byId("listed").textContent = part + countRows(listed.length);
+  byId("previous").disabled = page === 0;
+  byId("next").disabled = first + PAGE >= listed.length;
+  byId("list-all").hidden = listed.length === everyRow.length;
+  markSelected(body, { scroll: true });
+}
+
+function list(rows, atRow = null) {
+  listed = sorted(rows);
+  page = Math.floor(Math.max(listed.indexOf(atRow), 0) / PAGE);
+  body.closest(".tall").scrollTop = 0;
+  drawTable();
+}
+
+function turn(step) {
+  if (page + step < 0 || (page + step) * PAGE >= listed.length) return false;
+  page += step;
+  body.closest(".tall").scrollTop = 0;
+  drawTable();
+  return true;
+}
+
+function follow() {
+  const { rows, row } = selection;
+  if (body.contains(document.activeElement) || !rows.length) markSelected(body);
+  else if (rows.length > 1) list(rows, row);
+  else list(listed.includes(row) ? listed : everyRow, row);
+}
+
+export function startTable() {
+  listenTo(body, turn);
+  onSelection(follow);
+  onAnnotations(drawTable);
+  onControls(["x", "y", "colour", "every-column"], drawTable);
+  byId("previous").addEventListener("click", () => turn(-1));
+  byId("next").addEventListener("click", () => turn(1));
+  byId("select-listed").addEventListener("click", () => select(listed, "table"));
+  byId("list-all").addEventListener("click", () => {
+    list(everyRow, selection.row);
+    byId("select-listed").focus();
+  });
+}

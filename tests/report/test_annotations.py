@@ -1,0 +1,116 @@
+"""Labels and notes, from the page to the classifier."""
+
+import numpy as np
+import pytest
+from browsing import MARKUP, as_rows
+from hypothesis import given
+from hypothesis import strategies as st
+from support import write_csv
+
+from dracula.core.errors import InputError
+from dracula.data.annotations import Annotation, annotated
+from dracula.data.rows import from_records, texts, with_ids
+from dracula.io.annotations import read_annotations
+from dracula.io.tables import write_table
+
+NOTE = f'=HYPERLINK("x"), é; \'#1 {MARKUP}'
+FITS = ("prep_data/matrix.dat", "info/reduction_pca.json", "red_data/model_pca.npz", "cl_data/model_KMeans.npz")
+
+
+def fitted(project):
+    return [(project / name).stat().st_mtime_ns for name in FITS]
+
+
+def test_labels_outlast_a_reload_reach_the_classifier_and_refit_nothing(supernovae, tab):
+    rows = supernovae.table("catalog.csv")
+    labels = sorted({row["label"] for row in rows})
+    supernovae.configure(MASK_WHERE={"phase": (-3, 3), "label": labels}).run("ALL")
+    before, members = fitted(supernovae), supernovae.table("cl_data/members_KMeans.csv")
+    tab.open(supernovae).find("cluster 0")
+    tab.give("#mine<b>")
+    tab.find(rows[2]["file"])
+    tab.give(note=NOTE)
+    tab.reload()
+    assert NOTE in tab.ready().inner_text("#selected") and "not yet saved" in tab.inner_text("#saved")
+    tab.select_option("#colour", "label")
+    mine = {row["file"] for row in members if row["cluster"] == "0"}
+    assert len(tab.traces("features")["#mine&lt;b&gt;"]["x"]) == len(mine)
+
+    (supernovae / "annotations.csv").write_text(saved := tab.download("#save"), encoding="utf-8")
+    assert all(cell[:1] not in {"=", "#"} for row in as_rows(saved) for cell in row.values())
+    supernovae.configure(ANNOTATIONS="annotations.csv", CLASSIFY_steps=20, CLASSIFY_preset="paper").run("ALL")
+    assert fitted(supernovae) == before and "#mine<b>" in supernovae.json("class_data/metrics.json")["classes"]
+    assert "#mine<b>" in supernovae.json("info/quality.json")["known_labels"]["labels"]
+    table = supernovae.table("tables/spectra.csv")
+    assert {row["file"] for row in table if row["label"] == "'#mine<b>"} == mine
+    assert table[2]["user_note"] == "'" + NOTE and [row["original_label"] for row in table] == [
+        r["label"] for r in rows
+    ]
+
+    # A line that the user changes in the file wins over the browser's saved copy, and no other line is lost.
+    edited = saved.replace("HYPERLINK", "changed") + "gone.dat,,kept,\n"
+    (supernovae / "annotations.csv").write_text(edited, encoding="utf-8")
+    assert "not used: gone.dat" in supernovae.configure(CLASSIFY_steps=10).run("ALL")
+    tab.open(supernovae).find(rows[2]["file"])
+    assert "changed" in tab.inner_text("#selected") and tab.inner_text("#saved") == ""
+    tab.find(cleared := sorted(mine - {rows[2]["file"]})[0])
+    tab.click("#remove")
+    original = next(row["label"] for row in rows if row["file"] == cleared)
+    assert f"label {original}," in tab.inner_text("#selected")
+    again = {row["spectrum_id"]: row["label"] for row in as_rows(tab.download("#save"))}
+    assert again == {row["spectrum_id"]: row["label"] for row in as_rows(edited)} | {cleared: ""}
+
+
+def test_a_page_with_no_storage_says_so_and_still_saves(planted, tab):
+    planted.run("ALL")
+    tab.add_init_script("Storage.prototype.setItem = () => { throw new Error('full') }")
+    tab.open(planted).find("S7")
+    tab.give("B")
+    assert "will not keep them" in tab.inner_text("#saved")
+    assert tab.download("#save") == "spectrum_id,name,label,note\nS7 (row 8),S7,b,\n"
+
+
+def test_a_later_line_wins_and_an_object_stands_for_its_spectra():
+    records = [{"file": f"{n}.dat", "name": name, "label": "N"} for n, name in enumerate(["SN 1994D"] * 3 + ["b"])]
+    lines = [("", "1994d", "HV", "fast"), ("1.dat", "", "", "noisy"), ("2.dat", "", "", ""), ("3.dat", "", "hv", "")]
+    rows = annotated(with_ids(from_records(records), 4), [Annotation(*line) for line in lines])
+    assert texts(rows, "label").tolist() == ["HV", "HV", "N", "HV"]
+    assert texts(rows, "user_note").tolist() == ["fast", "noisy", "", ""]
+
+
+_TEXT = st.text(st.characters(min_codepoint=32, max_codepoint=0x24F, exclude_categories=["Cc"]), max_size=12).map(
+    str.strip
+)
+
+
+@given(st.lists(st.tuples(_TEXT, _TEXT), min_size=1, max_size=4))
+def test_any_label_and_note_are_read_as_they_were_written(tmp_path_factory, given):
+    from astropy.table import Table
+
+    lines = [(f"{number}.dat", "", *texts) for number, texts in enumerate(given)]
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    write_table(path, Table(rows=lines, names=("spectrum_id", "name", "label", "note")))
+    assert read_annotations(path) == [Annotation(*line) for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        ("file,label\na.dat,N\na.dat,HV\n", "a.dat is 'N' in line 2 and 'HV' in line 3"),
+        ("file,label\n,N\n", "line 2 names no spectrum"),
+        ("file,size\na.dat,2\n", "no 'label' or 'note' column"),
+    ],
+)
+def test_a_table_that_is_ambiguous_is_refused(tmp_path, content, problem):
+    (tmp_path / "mine.csv").write_text(content)
+    with pytest.raises(InputError, match=problem):
+        read_annotations(tmp_path / "mine.csv")
+
+
+def test_a_table_typed_by_hand_is_taken_and_another_samples_is_refused(planted):
+    (planted / "mine.csv").write_text("My labels\n\nObject;Class;Comment\ns 3;odd;see, this\n")
+    planted.run("REDUCTION CLUSTERING", ANNOTATIONS="mine.csv")
+    row = planted.table("cl_data/members_KMeans.csv")[3]
+    assert (row["label"], row["user_note"]) == ("odd", "see, this")
+    write_csv(planted / "other.csv", [{"name": name, "label": "x"} for name in np.array(["T1", "T2"])])
+    assert "T1 is not among these spectra" in planted.refuse("QUALITY", ANNOTATIONS="other.csv")
