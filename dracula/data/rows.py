@@ -211,7 +211,7 @@ def first_few(rows: Table, chosen: Array) -> str:
 
 def object_key(name: str) -> str:
     """What two spellings of one object's name share: `SN 2011fe`, `sn2011FE` and `2011fe` are one."""
-    key = name.casefold().replace(" ", "").replace("_", "")
+    key = "".join(name.casefold().split()).replace("_", "")
     return key[2:] if key.startswith("sn") and key[2:6].isdigit() else key
 
 

@@ -35,6 +35,7 @@ class Columns:
     """Whether the axis is no wavelength, so that its range cannot tell its unit."""
     zeros_are_data: bool = False
     """Whether the file vouches for each good pixel, so that a run of zeros is no padding."""
+    flux_is_unnamed: bool = False
     doubt: str = ""
     """Why to refuse the columns if the error turns out to be none."""
 
@@ -110,6 +111,7 @@ def interpret(columns: Columns, options: ReadOptions) -> Spectrum:
             notes.append(f"flux converted from {flux_unit} to flux per wavelength")
     elif error is None and _may_be_magnitudes(flux):
         notes.append("read as flux, though it may be magnitudes (SPECTRA_FLUX_UNIT says so)")
+        meta |= {"may_be_magnitudes": True} if columns.flux_is_unnamed else {}
     if not (wavelength[1:] > wavelength[:-1]).all():
         wavelength, flux, error = _ascending(wavelength, flux, error, notes)
     if error is not None:

@@ -23,6 +23,8 @@ from dracula.sets.spectrum_set import SpectrumSet
 _NEAREST = 3
 _MOST_DATED = 60
 """Spectra of one object that its date of maximum is fitted to."""
+# A share of the model's phases, and days.
+_LAST_PHASES, _MOST_DATE_ERROR = 0.2, 5.0
 _GIVEN, _FITTED = "given", "fitted"
 
 
@@ -71,6 +73,7 @@ def place_objects(
         verdict = scale.judge(reduction.reducer, rows, errors, placed.features)
         strangeness = verdict.strangeness
         flag = np.where(verdict.score > FLAG_PERCENTILE, "unlike the training objects", "").astype(text.TEXT)
+        flag[_is_undated(spectra.rows, dated, (low, high))] = "cannot be dated: it may be past the model's phases"
         doubts = _doubts(texts(spectra.rows, "type_check"), dated.objects)
         flag, features = np.where(doubts == "", flag, doubts), placed.features.clip(-LARGEST_OFFSET, LARGEST_OFFSET)
         labels, neighbours = grouping.rule.assign(features), nearest(grouping.sample.features, features, _NEAREST)[1].T
@@ -108,6 +111,13 @@ def _with_phases(reduction: Reduction, spectra: SpectrumSet) -> SpectrumSet:
         peaks[own], errors[own] = first + peak * stretch[own], error * stretch[own]
     found = {"t_max": peaks.round(2), "t_max_error": errors.round(2), "phase_from": origin}
     return replace(spectra, rows=with_columns(rows, phase=phases.round(3), **found))
+
+
+def _is_undated(rows: Table, dated: Dated, limits: tuple[float, float]) -> Array:
+    """Which objects have a fitted date that means nothing. Spectra that are too late are taken for the latest known."""
+    errors = medians(numbers(rows, "t_max_error"), dated.objects)
+    is_late = numbers(dated.rows, "first_phase") > limits[1] - _LAST_PHASES * (limits[1] - limits[0])
+    return np.asarray(np.isfinite(errors) & (is_late | (errors > _MOST_DATE_ERROR)))
 
 
 def _doubts(of_spectra: Array, objects: Array) -> Array:

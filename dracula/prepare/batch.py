@@ -137,6 +137,11 @@ def _read_file(path: str, row: dict[str, str], options: ReadOptions) -> Sequence
 
 
 def _with_row(spectrum: Spectrum, row: dict[str, str]) -> Spectrum | InputError:
+    if spectrum.meta.get("may_be_magnitudes"):
+        return LeftOut(
+            "flux or magnitudes: its unnamed values vary little, between 8 and 28; "
+            "set SPECTRA_FLUX_UNIT, or the catalogue's flux_unit, to 'flam', 'ABmag' or 'STmag'"
+        )
     meta = spectrum.meta | {"notes": list(spectrum.meta.get("notes", ()))}
     if "frame_from" in meta and row.get("rest_frame") == str(int(not meta["rest_frame"])):
         frame = "rest" if meta["rest_frame"] else "observed"

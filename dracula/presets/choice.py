@@ -27,7 +27,7 @@ _STELLAR_SURVEYS = {"APOGEE", "GALAH", "Gaia"}
 # 900 km/s: faster than almost any star, and slower than almost any galaxy.
 _STELLAR_REDSHIFT = 0.003
 _MOST_OF_ANOTHER_KIND = 0.2
-_MOST_OTHER_TYPES = 0.1
+MOST_OTHER_TYPES = 0.1
 # Of `broad_structure`. Three quarters of the 6dFGS galaxies lie under 0.055, but only a quarter of type II supernovae.
 # Half of the type Ia lie over 0.2.
 _SMOOTH, _BROAD = 0.075, 0.12
@@ -41,6 +41,8 @@ class Choice:
 
     preset: str
     reason: str
+    may_be_mixed: bool = False
+    """Whether they are supernovae that nothing says are all of type Ia."""
 
     def __str__(self) -> str:
         return f"Preset: {self.preset}, for {PRESETS[self.preset].subject} ({self.reason})."
@@ -77,16 +79,16 @@ def from_rows(rows: Table) -> Choice | None:
         raise NoPreset.because(f"{most:,} of the labels are a {first}'s, and {next_most:,} a {second}'s")
     if most and first != "transient":
         return Choice(first, f"the labels are classes of {PRESETS[first].subject}")
-    if kinds["transient"] > _MOST_OTHER_TYPES * n_labelled:
+    if kinds["transient"] > MOST_OTHER_TYPES * n_labelled:
         return Choice("transient", "the labels include types other than Ia")
     if kinds["Ia"]:
         return Choice("supernova", "the labels are of type Ia")
     # A variable star has a phase too, but it runs from 0 to 1.
     phases = numbers(rows, "phase")
     if has(rows, "t_max") or ((phases < 0) | (phases > 1)).any():
-        return Choice("supernova", "the spectra have phases")
+        return Choice("supernova", "the spectra have phases", may_be_mixed=True)
     if sum(bool(_SUPERNOVA_NAME.fullmatch(name)) for name in texts(rows, "name").tolist()) > len(rows) / 2:
-        return Choice("supernova", "the names are those of supernovae")
+        return Choice("supernova", "the names are those of supernovae", may_be_mixed=True)
     return None
 
 
@@ -97,12 +99,12 @@ def from_spectra(rows: Table, spectra: Sequence[Spectrum]) -> Choice:
     size = np.abs(numbers(rows, "redshift"))
     if (np.isfinite(size) | (numbers(rows, "rest_frame") == 1)).sum() < len(rows) / 2:
         raise NoPreset.because("there are no labels, phases or redshifts")
-    if ((size > 0) & (size < _STELLAR_REDSHIFT)).sum() > (1 - _MOST_OTHER_TYPES) * len(rows):
+    if ((size > 0) & (size < _STELLAR_REDSHIFT)).sum() > (1 - MOST_OTHER_TYPES) * len(rows):
         return Choice("star", "the redshifts are those of stars")
     structure = [value for value in map(broad_structure, spectra) if np.isfinite(value)]
     usual, high = np.quantile(structure or [np.nan], [0.5, 0.75])
     if usual > _BROAD and (size > _FURTHEST_SUPERNOVA).sum() < len(rows) / 2:
-        return Choice("supernova", "the spectra have redshifts and broad lines")
+        return Choice("supernova", "the spectra have redshifts and broad lines", may_be_mixed=True)
     if high < _SMOOTH and (size > _STELLAR_REDSHIFT).sum() > len(rows) / 2:
         return Choice("galaxy", "the spectra have redshifts and no broad lines")
     raise NoPreset.because("there are no labels or phases, and the lines might be a supernova's or another object's")

@@ -15,13 +15,14 @@ from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.core.parameters import checked
 from dracula.core.workers import Workers
+from dracula.data.rows import from_records, numbers
 from dracula.data.spectrum import ColumnChoices, ReadOptions, Spectrum
 from dracula.io.listing import Listing
 from dracula.io.reading import read_spectrum
 from dracula.prepare.batch import Batch, prepare_entries
-from dracula.prepare.describing import first_rejections, preset_for, rejected_table
+from dracula.prepare.describing import describe, first_rejections, preset_for, rejected_table
 from dracula.prepare.recipe import PreprocessParameters, Recipe
-from dracula.presets.choice import Choice, NoPreset
+from dracula.presets.choice import MOST_OTHER_TYPES, Choice, NoPreset
 from dracula.typer import review
 from dracula.typer.answers import Given
 from dracula.typer.reading import grid_entries
@@ -54,17 +55,34 @@ def listing_of(
 
 
 def choose_preset(settings: PreprocessParameters, listing: Listing, options: ReadOptions) -> Choice:
-    """As `preset_for`. Spectra whose redshifts are to be fitted may have nothing else to go by but their types."""
+    """As `preset_for`. The typer tells whether supernovae with no labels are all of type Ia.
+
+    Spectra whose redshifts are to be fitted may have nothing else to go by.
+    """
     try:
-        return preset_for(settings.preset, listing, options)
+        chosen = preset_for(settings.preset, listing, options)
     except NoPreset:
-        if not settings.fit_redshift:
+        if not (settings.fit_redshift and (typed := _by_types(listing, options))):
             raise
-        entries = [listing.entries(slice(row, row + 1))[0] for row in sample_rows(len(listing.table), _TYPED_FILES)]
-        flux = grid_entries(entries, options).matrix
-        if not len(flux) or not (groups := review.groups_among(flux, Given.nothing(len(flux)))):
-            raise
-        return Choice("supernova" if groups == ["Ia"] else "transient", f"they are typed as {', '.join(groups)}")
+        return typed
+    return (_by_types(listing, options) if chosen.may_be_mixed else None) or chosen
+
+
+def _by_types(listing: Listing, options: ReadOptions) -> Choice | None:
+    """None if the typer does not take the spectra for supernovae."""
+    entries = [listing.entries(slice(row, row + 1))[0] for row in sample_rows(len(listing.table), _TYPED_FILES)]
+    batch = grid_entries(entries, options)
+    if not batch.found:
+        return None
+    rows = describe(listing.table, from_records(batch.found, ["catalog_row"]))
+    if not (
+        groups := review.sure_groups(batch.matrix, Given(numbers(rows, "redshift"), numbers(rows, "rest_frame") == 1))
+    ):
+        return None
+    others = len(groups) - groups.count("Ia")
+    if others > MOST_OTHER_TYPES * len(groups):
+        return Choice("transient", f"{others} of {len(groups)} that were typed are not of type Ia")
+    return Choice("supernova", "they are typed as Ia")
 
 
 def review_for(preset: str | None, fit_redshift: bool | None, groups: Iterable[str] = ()) -> review.Review | None:

@@ -95,11 +95,16 @@ def _why_no_redshift(line: dict[str, Any]) -> str:
     return ""
 
 
-def groups_among(flux: Array, given: Given, labels: Iterable[str] = ()) -> list[str]:
-    """The groups in a sample on the typer's grid, by its answers and by labels. None, if it is not of supernovae."""
+def sure_groups(flux: Array, given: Given) -> list[str]:
+    """The group of each spectrum that is surely a transient. None, unless most of the sample are."""
     found = answer(shipped(), flux, given).columns
     sure = [group for group in found["group"][found["probability"] >= _SURE].tolist() if is_transient(group)]
-    if len(sure) < _LEAST_RECOGNISED * len(flux):
+    return sure if len(sure) >= _LEAST_RECOGNISED * len(flux) else []
+
+
+def groups_among(flux: Array, given: Given, labels: Iterable[str] = ()) -> list[str]:
+    """The groups in a sample on the typer's grid, by its answers and by labels. None, if it is not of supernovae."""
+    if not (sure := sure_groups(flux, given)):
         return []
     common = {group for group, count in Counter(sure).items() if count >= _LEAST_SHARE * len(sure)}
     return sorted(common | {group_of(name) for label in set(labels) for name in types_of(label)})

@@ -48,7 +48,7 @@ def test_objects_are_clustered_and_no_spectrum_is_lost(project):
     assert [row["feature_1"] for row in spectra[4:6]] == ["", objects[1]["feature_1"]]
     assert [row["cluster"] for row in objects[1:]] == project.column("cl_data/members_KMeans.csv", "cluster")
     assert project.json("info/quality.json")["known_labels"]["ami"] > 0.6
-    assert "29 objects in the mask" in (project / "report.html").read_text()
+    assert "All 29 objects were clustered" in (project / "report.html").read_text()
     assert (project / "plots/plot_Evolution_KMeans_evolution.pdf").exists()
 
 
@@ -140,3 +140,10 @@ def test_a_catalogues_first_phase_does_not_make_its_spectra_objects(supernovae):
     supernovae.run("PREPROCESS REDUCTION CLUSTERING")
     sizes = [line["spectra"] for line in supernovae.json("info/clustering_KMeans.json")["details"]["clusters"]]
     assert sum(sizes) == len(supernovae.table("cl_data/members_KMeans.csv"))
+
+
+def test_a_date_that_is_fitted_at_the_end_of_the_models_phases_is_flagged(project):
+    model = dracula.Project(project.folder, quiet=True).model
+    last = model.reduction.evolving.model.limits[1]
+    flags = [model.apply(model.at_phase(phase).matrix[:1])["flag"][0] for phase in (0, last)]
+    assert [flag.startswith("cannot be dated") for flag in flags] == [False, True]

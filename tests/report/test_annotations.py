@@ -72,7 +72,12 @@ def test_a_page_with_no_storage_says_so_and_still_saves(planted, tab):
 
 def test_a_later_line_wins_and_an_object_stands_for_its_spectra():
     records = [{"file": f"{n}.dat", "name": name, "label": "N"} for n, name in enumerate(["SN 1994D"] * 3 + ["b"])]
-    lines = [("", "1994d", "HV", "fast"), ("1.dat", "", "", "noisy"), ("2.dat", "", "", ""), ("3.dat", "", "hv", "")]
+    lines = [
+        ("", "sn\xa01994d", "HV", "fast"),
+        ("1.dat", "", "", "noisy"),
+        ("2.dat", "", "", ""),
+        ("3.dat", "", "hv", ""),
+    ]
     rows = annotated(with_ids(from_records(records), 4), [Annotation(*line) for line in lines])
     assert texts(rows, "label").tolist() == ["HV", "HV", "N", "HV"]
     assert texts(rows, "user_note").tolist() == ["fast", "noisy", "", ""]

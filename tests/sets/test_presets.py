@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import uniform_filter1d
-from support import QUICK_AUTOENCODER, Project, read_csv, write_csv
+from support import QUICK_AUTOENCODER, Project, read_csv, typical_spectrum, write_csv
 
 import dracula
 from dracula import InputError, Model, Spectrum, SpectrumSet
@@ -155,3 +155,22 @@ def test_real_stars_and_galaxies_need_one_key_and_hear_nothing_of_supernovae(rea
     assert not any(
         word in text.replace(tmp_path.name, "") for word in ("upernova", "Si II", "phase (d)", "maximum light")
     )
+
+
+def test_supernovae_with_no_labels_are_typed_before_they_are_taken_for_type_ia():
+    def chosen(*kinds):
+        spectra = [typical_spectrum(kind, 0.02, phase=5, seed=seed) for seed, kind in enumerate(kinds * 3)]
+        return SpectrumSet.read(spectra, redshift=0.02, n_jobs=1).preset
+
+    assert (chosen("Ia-normal", "Ia-91T"), chosen("Ia-normal", "Ia-normal", "Ic")) == ("supernova", "transient")
+
+
+def test_unnamed_values_that_may_be_magnitudes_are_not_prepared_as_a_flux(tmp_path):
+    values = np.transpose([WAVELENGTH, 16 + 0.75 * np.exp(-(((WAVELENGTH - 6150) / 80) ** 2))])
+    np.savetxt(tmp_path / "bare.dat", values)
+    np.savetxt(tmp_path / "named.dat", values, header="wavelength flux")
+    read = SpectrumSet.read(tmp_path, redshift=0, preset="supernova")
+    assert len(read) == 1 and "SPECTRA_FLUX_UNIT" in read.rejected["reason"][0] and "bare" in read.rejected["file"][0]
+    for unit, dip in (("STmag", 0.5), ("flam", 1.05)):
+        read = SpectrumSet.read(tmp_path / "bare.dat", redshift=0, preset="supernova", read_options={"flux_unit": unit})
+        assert read.flux[0, 215] == pytest.approx(dip, abs=0.04)

@@ -67,7 +67,7 @@ class Named:
         axis, flux = self.headings[edges[0] if edges else roles["wavelength"]], self.headings[roles["flux"]]
         wavelength = (self.values(edges[0]) + self.values(edges[1])) / 2 if edges else self.values(roles["wavelength"])
         columns = Columns(wavelength, self.values(roles["flux"]), wavelength_unit=axis.unit, flux_unit=flux.unit)
-        columns.unit_is_certain = axis.unit == "log10"
+        columns.unit_is_certain, columns.flux_is_unnamed = axis.unit == "log10", not flux.text
         columns.needs_unit = axis.says("freq", "frequency", "wavenumber")
         used = {*roles.values()} - {roles.get("spectrum"), roles.get("phase")}
         if kind := next((role for role in ERROR_ROLES if role in roles), None):

@@ -13,6 +13,8 @@ from dracula.plots.drawing.style import COLOURS, MOST_NAMED, Series, footnote, n
 
 _DASHES = (4, 1.5)
 _EXTREME, _FEWEST_TO_COMPARE = 3, 5
+_TALLEST = 1.5
+"""In a stack, in steps between its curves."""
 
 
 @dataclass
@@ -121,7 +123,8 @@ def cluster_spectra(
         frame.dress(axes)
         _limit_to(axes, np.array([mean - spread, mean + spread]))
         axes.set(xlabel=frame.x_label if index >= len(clusters) - 2 else "", ylabel="" if index % 2 else frame.y_label)
-    footnote(figure, note + capped_note(capped))
+    is_cut = any(np.nanmax(np.abs(mean - np.nanmedian(mean))) > _TALLEST * step for mean, _ in means + known_means)
+    footnote(figure, note + capped_note(capped) + (" Tall lines are cut off." if is_cut else ""))
     return figure
 
 
@@ -129,7 +132,7 @@ def _stack(axes: Any, frame: Frame, series: list[Series], means: list[Array], st
     """Each mean under the one before, with its name. A line that would run through several others is cut."""
     for place, (one, mean) in enumerate(zip(series, means, strict=True)):
         curve = (mean - np.nanmedian(mean)) / step
-        axes.plot(frame.x, curve.clip(-1.5, 1.5) - place, color=one.colour, lw=1.3)
+        axes.plot(frame.x, curve.clip(-_TALLEST, _TALLEST) - place, color=one.colour, lw=1.3)
         height = np.percentile(np.nan_to_num(curve[-len(curve) // 3 :]), 90)
         where = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "bottom", "fontsize": 9}
         backing = {"facecolor": "white", "alpha": 0.8, "lw": 0, "pad": 1}

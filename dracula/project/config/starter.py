@@ -12,10 +12,10 @@ from dracula.data.rows import has, object_numbers, with_ids
 from dracula.data.selection import choose_rows
 from dracula.io.catalog import read_catalog
 from dracula.io.listing import Listing
-from dracula.prepare.describing import preset_for
 from dracula.presets.base import Preset
 from dracula.presets.registry import PRESETS
 from dracula.project.config.values import Config
+from dracula.sets.sources import choose_preset
 
 _SOURCES = ("CATALOG", "SPECTRA", "ORG_DATA")
 _TABLES = ("catalog*.*", "*.csv", "*.tsv", "*.ecsv", "*.xlsx")
@@ -59,7 +59,7 @@ class Starter:
             listing = Listing.of_catalog(catalog, folder, settings.CATALOG_COLUMNS)
         else:
             listing = Listing.of([settings.SPECTRA], folder or config.folder)
-        choice = preset_for(config.preprocess.preset, listing, config.read_options)
+        choice = choose_preset(config.preprocess, listing, config.read_options)
         self.values["PREPROCESS_preset"] = choice.preset
         self.notes += [*listing.table.meta.get("notes", ()), str(choice)]
         return listing.table
@@ -83,12 +83,15 @@ class Starter:
             f"# {preset.mask_reason if preset else 'The spectra to cluster.'} The reducer learns from all.",
             line("MASK_WHERE", dict((preset or PRESETS["supernova"]).mask)),
             "",
-            "# Autoencoder, pca, empca, kpca, isomap, DeepLearning or PartialGeneral.",
+            "# Autoencoder, Evolution, pca, empca, kpca, isomap, DeepLearning or PartialGeneral.",
             line("REDUCTION_METHOD", "Autoencoder"),
             "",
             "# The number of clusters is your choice, not a result: DRAC_COMPARISON tries others.",
             line("CLUSTERING_METHOD", "KMeans"),
             line("KMeans_n_clusters", 4),
+            "",
+            "# Labels and notes that you saved from the report.",
+            line("ANNOTATIONS", "annotations.csv"),
         ]
         return "\n".join([*lines, *([""] if values else []), *(line(key, None) for key in list(values))]) + "\n"
 

@@ -49,7 +49,7 @@ async function drawEpochs(epochs) {
     xaxis: axis(data.curves.xLabel, { range, showgrid: false, ticks: "inside" }),
     xaxis2: lineAxis(range),
     yaxis: { ...ticks, range: [-epochs.length, 1.5], showgrid: false, zeroline: false, side: "right" },
-    margin: { t: 25, r: 75, l: 10, b: 45 },
+    margin: { t: 45, r: 75, l: 10, b: 45 },
     showlegend: false,
     hovermode: "closest",
   };
