@@ -94,9 +94,9 @@ def _more_columns(run: Run, model: Model, places: Array) -> Columns:
             numbered = {key: line for line, key in enumerate(dict.fromkeys(contents.rows(run)["object_id"].tolist()))}
             lines = np.array([numbered[key] for key in own["object_id"][places].tolist()])
         table = read_own_table(run.locate(output), lines)
-        renamed = {name.removeprefix("catalog_") for name in table.colnames if name not in own.colnames}
-        ours = (name for name in table.colnames if name not in own.colnames or name in renamed)
-        columns |= {name: table[name] for name in ours if not name.startswith("catalog_")}
+        # Where one of the rows' columns has the name of one of ours, it stands there under a prefix.
+        theirs = {f"catalog_{name}" if f"catalog_{name}" in table.colnames else name for name in own.colnames}
+        columns |= {name: table[name] for name in table.colnames if name not in theirs}
     if model.grouping and _is_intact(run, paths.CONFIDENCE):
         inside, lines = model.mask[places], np.cumsum(model.mask) - 1
         columns["confidence"] = np.full(len(places), np.nan)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from dracula.core.errors import InputError
 from dracula.project import inputs, paths, sources
 from dracula.project.step import Command, Sources, Step
 
@@ -24,8 +22,7 @@ def _results(run: Run) -> Sources:
     if sources.wants_clusters(run):
         found |= {**inputs.clusters(run), **inputs.binned(run), "the quality": run.output(paths.QUALITY)}
         found["the outliers"] = run.output(paths.OUTLIERS) if sources.has_reducer(run) else None
-        with suppress(InputError):  # A table that the user edited is theirs, and the page does without it.
-            found["the tables"] = run.output(paths.SPECTRA_TABLE)
+        found["the tables"] = run.output(paths.SPECTRA_TABLE)
     found["the classifier's metrics"] = run.output(paths.METRICS) if sources.wants_classifier(run) else None
     return found | {name: path for name in _OPTIONAL if (path := run.locate(name)).exists()}
 

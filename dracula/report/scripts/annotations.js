@@ -26,12 +26,13 @@ export const standing = () => ({
   notInUse: edits.size,
 });
 
-/** An edit is dropped once the file has it, or has changed that line since the edit was saved. */
+/** A saved edit is dropped for good once that line of the file changes: the file then has it, or something newer. */
 function load() {
   if (!isKept) return;
   try {
     const stored = JSON.parse(localStorage.getItem(KEY)) ?? [];
     edits = new Map(stored.filter(([subject, edit]) => !edit.isSaved || edit.before === fileSays(subject)));
+    if (edits.size < stored.length) localStorage.setItem(KEY, JSON.stringify([...edits]));
   } catch {
     isKept = false;
   }

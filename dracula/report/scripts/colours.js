@@ -22,8 +22,8 @@ export function groupsOf(column, favoured) {
   const members = grouped(everyRow, (row) => column.cells[row]);
   const size = (value) => members.get(value).reduce((total, row) => total + data.masked[row] + 1e-6, 0);
   const values = [...members.keys()].filter(Boolean).sort((a, b) => size(b) - size(a));
-  const kept = new Set([...values.filter((value) => favoured.has(value)), ...values]);
-  const named = values.filter((value) => [...kept].indexOf(value) < MOST_GROUPS);
+  const kept = [...new Set([...values.filter((value) => favoured.has(value)), ...values])].slice(0, MOST_GROUPS);
+  const named = values.filter((value) => kept.includes(value));
   const { labels, unknown } = data.palette;
   const groups = named.map((name, number) => ({
     name,

@@ -7,7 +7,7 @@ import { onSelection, pickSpectrum, selection } from "./selection.js";
 
 const MOST_DRAWN = 100;
 let isListening = false;
-let waiting;
+let turns = 0;
 
 function dateOf(spectrum, place) {
   const [phase, mjd] = [data.spectra.phase[spectrum], data.spectra.mjd[spectrum]];
@@ -59,6 +59,7 @@ async function drawEpochs(epochs) {
 }
 
 function show() {
+  turns += 1;
   const epochs = selection.row === null ? [] : epochsOf(selection.row);
   byId("history").hidden = epochs.length < 2;
   if (epochs.length < 2) return;
@@ -76,10 +77,9 @@ function show() {
     })),
   );
   // The slowest part waits until the rest of the answer is on the screen, and a newer selection takes its turn.
-  const later = () => (waiting = setTimeout(() => epochs[0] === epochsOf(selection.row)[0] && drawEpochs(drawn)));
-  const drawn = epochs.slice(0, MOST_DRAWN);
-  clearTimeout(waiting);
-  if (data.curves) requestAnimationFrame(later);
+  const turn = turns;
+  const drawIfLatest = () => turn === turns && drawEpochs(epochs.slice(0, MOST_DRAWN));
+  if (data.curves) requestAnimationFrame(() => setTimeout(drawIfLatest));
 }
 
 export const startEpochs = () => onSelection(show);
