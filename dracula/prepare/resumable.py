@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ from dracula.prepare.describing import rejected_table
 from dracula.prepare.recipe import Recipe
 
 MATRICES = ("matrix", "errors", "flux", "binned")
+
+# NumPy parses an array's header with `ast`, which in Python 3.11 can fail if two threads use it at once.
+_READING = Lock()
 
 
 class Parts:
@@ -53,7 +57,9 @@ class Parts:
     def blocks(self, name: str) -> Iterator[Any]:
         """Each part's share of one of the MATRICES."""
         for path in self._files:
-            yield load_model(path, f"Delete {self._root} and run DRAC_PREPROCESS again.", only=name)[name]
+            with _READING:
+                block = load_model(path, f"Delete {self._root} and run DRAC_PREPROCESS again.", only=name)[name]
+            yield block
 
     def tables(self) -> tuple[Table, Table]:
         """What was found of each kept spectrum, and the rejected."""

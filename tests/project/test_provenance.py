@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from support import Project, executable, read_csv, write_csv
 
+from dracula.prepare import resumable
 from dracula.project import fingerprints, outputs
 
 FEATURES, LABELS = "red_data/reduced_data_pca.dat", "cl_data/clustering_KMeans_label.dat"
@@ -204,3 +205,18 @@ def test_a_reader_that_stops_reading_costs_no_result(planted):
     process = subprocess.run([executable("DRAC_ALL")], cwd=planted.folder, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (process.returncode, process.stderr) == (0, b"") and (planted / "report.html").exists()
+
+
+def test_the_threads_that_write_the_matrices_read_their_parts_in_turn(supernovae, monkeypatch):
+    readers, counts, load = [], [], resumable.load_model
+
+    def slowly(*arguments, **options):
+        readers.append(None)
+        time.sleep(0.005)
+        counts.append(len(readers))
+        readers.pop()
+        return load(*arguments, **options)
+
+    monkeypatch.setattr(resumable, "load_model", slowly)
+    supernovae.run("PREPROCESS")
+    assert max(counts) == 1

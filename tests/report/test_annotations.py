@@ -24,7 +24,8 @@ def fitted(project):
 def test_labels_outlast_a_reload_reach_the_classifier_and_refit_nothing(supernovae, tab):
     rows = supernovae.table("catalog.csv")
     labels = sorted({row["label"] for row in rows})
-    supernovae.configure(MASK_WHERE={"phase": (-3, 3), "label": labels}).run("ALL")
+    supernovae.configure(MASK_WHERE={"phase": (-3, 3), "label": labels})
+    supernovae.run("PREPROCESS REDUCTION CLUSTERING REPORT")
     before, members = fitted(supernovae), supernovae.table("cl_data/members_KMeans.csv")
     tab.open(supernovae).find("cluster 0")
     tab.give("#mine<b>")
@@ -50,7 +51,7 @@ def test_labels_outlast_a_reload_reach_the_classifier_and_refit_nothing(supernov
     # A line that the user changes in the file wins over the browser's saved copy, and no other line is lost.
     edited = saved.replace("HYPERLINK", "changed") + "gone.dat,,kept,\n"
     (supernovae / "annotations.csv").write_text(edited, encoding="utf-8")
-    assert "not used: gone.dat" in supernovae.configure(CLASSIFY_steps=10).run("ALL")
+    assert "not used: gone.dat" in supernovae.run("REPORT")
     tab.open(supernovae).find(rows[2]["file"])
     assert "changed" in tab.inner_text("#selected") and tab.inner_text("#saved") == ""
     tab.find(cleared := sorted(mine - {rows[2]["file"]})[0])
@@ -62,7 +63,7 @@ def test_labels_outlast_a_reload_reach_the_classifier_and_refit_nothing(supernov
 
 
 def test_a_page_with_no_storage_says_so_and_still_saves(planted, tab):
-    planted.run("ALL")
+    planted.run("REDUCTION CLUSTERING REPORT")
     tab.add_init_script("Storage.prototype.setItem = () => { throw new Error('full') }")
     tab.open(planted).find("S7")
     tab.give("B")

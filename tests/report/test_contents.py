@@ -70,10 +70,10 @@ def test_a_reconstruction_gets_back_what_the_transform_took(supernovae, transfor
 def test_every_result_has_its_section_until_it_is_out_of_date(supernovae):
     keys = {"SOM_nx": 2, "SOM_ny": 2, "SOM_Niter": 200, "RECONSTRUCTION_n_components": [1, 2]}
     supernovae.configure(**keys, VAR_PAR="KMeans_n_clusters", VAR_VALS=[2], CLASSIFY_preset="paper", CLASSIFY_steps=10)
-    supernovae.run("ALL COMPARISON_RUN")
+    supernovae.run("PREPROCESS REDUCTION CLUSTERING SOM_RUN RECONSTRUCTION TRAIN COMPARISON_RUN")
     supernovae.run("APPLY TYPE", "spectra", "--plots", 0)
     supernovae.run("CLASSIFY", "spectra")
-    supernovae.run("ALL")
+    supernovae.run("REPORT")
     optional = {"Predictions", "New spectra", "Typing", "Self-organising map", "Reconstruction", "Comparison"}
     assert optional | {"Classifier"} < set(re.findall(r"<h2[^>]*>(.*?)<", page_of(supernovae)[0]))
     supernovae.run("CLUSTERING REPORT", KMeans_n_clusters=2)
@@ -83,7 +83,7 @@ def test_every_result_has_its_section_until_it_is_out_of_date(supernovae):
 
 
 def test_an_edited_table_does_not_put_its_numbers_beside_other_rows(supernovae):
-    supernovae.run("ALL")
+    supernovae.run("PREPROCESS REDUCTION CLUSTERING REPORT")
     header, *lines = (supernovae / "tables/spectra.csv").read_text().splitlines()
     assert "si_velocity" in [column["name"] for column in page_of(supernovae)[1]["columns"]]
     (supernovae / "tables/spectra.csv").write_text("\n".join([header, *lines[::-1]]))

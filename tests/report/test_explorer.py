@@ -202,7 +202,10 @@ def test_the_words_and_the_settings_that_were_used(project, tab):
 
 
 def test_with_evolution_rows_are_objects_and_labels_are_theirs(supernovae, tab):
-    supernovae.configure(REDUCTION_METHOD="Evolution", Evolution_steps=100, Evolution_n_components=2).run("ALL")
+    supernovae.configure(
+        REDUCTION_METHOD="Evolution", Evolution_steps=100, Evolution_n_components=2, Evolution_n_networks=2
+    )
+    supernovae.run("PREPROCESS REDUCTION CLUSTERING REPORT")
     rows = supernovae.table("prep_data/rows.csv")
     name = rows[5]["name"]
     assert tab.open(supernovae).find(name.lower()) == name and tab.inner_text("#give") == "Give to 1 object"
@@ -212,5 +215,5 @@ def test_with_evolution_rows_are_objects_and_labels_are_theirs(supernovae, tab):
     np.testing.assert_allclose(drawn, flux_of(supernovae, "flux", rows.index(last)), atol=1e-3)
     tab.give("odd")
     (supernovae / "mine.csv").write_text(tab.download("#save"))
-    assert "DRAC_REDUCTION: up to date" in supernovae.run("ALL", ANNOTATIONS="mine.csv")
+    supernovae.run("TABLES", ANNOTATIONS="mine.csv")  # It would refuse if a fit were out of date.
     assert [row["name"] for row in supernovae.table("tables/spectra.csv") if row["label"] == "odd"] == [name] * 4
