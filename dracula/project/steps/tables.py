@@ -41,13 +41,14 @@ def plots_of_meaning(model: Model, tables: Tables) -> dict[str, tuple[str, Calla
 
 def _write(run: Run, out: Outputs) -> None:
     from dracula.analysis.tables import make_tables
+    from dracula.io.own_files import write_ecsv
     from dracula.project import contents
 
     model = contents.model(run)
     tables = make_tables(model, contents.training_spectra(run))
     for name, table in ((paths.SPECTRA_TABLE, tables.spectra), (paths.OBJECTS_TABLE, tables.objects)):
         out.table(name, table)
-        table.write(out.path(_ECSV[name]), format="ascii.ecsv", overwrite=True)
+        write_ecsv(out.path(_ECSV[name]), table)
     out.table(paths.CORRELATIONS, tables.correlations)
     out.figures({name: draw() for name, (_, draw) in plots_of_meaning(model, tables).items()})
     run.terminal.summary(tables)
