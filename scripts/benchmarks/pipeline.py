@@ -105,13 +105,14 @@ def _report_ready(folder) -> str:
     if not (chromium := os.environ.get("CHROMIUM") or shutil.which("chromium")):
         return "not opened: there is no Chromium"
     with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_context(offline=True).new_page()
-        started = time.perf_counter()
-        page.goto((folder / "report.html").as_uri())
-        page.wait_for_selector("body[data-ready]")
-        ready = time.perf_counter() - started
+        browser, loads = driver.chromium.launch(executable_path=chromium), []
+        for _ in range(5):
+            page = browser.new_context(offline=True).new_page()
+            started = time.perf_counter()
+            page.goto((folder / "report.html").as_uri())
+            page.wait_for_selector("body[data-ready]")
+            loads.append(time.perf_counter() - started)
+        ready = "{2:.1f} s ({0:.1f} to {4:.1f})".format(*sorted(loads))
         page.check("#all")
         answers = sorted(page.evaluate(_TIME_A_SELECTION, text) for text in _SEARCHES)
-        return (
-            f"usable after {ready:.1f} s; a selection in {answers[len(answers) // 2]:.0f} ms, at most {answers[-1]:.0f}"
-        )
+        return f"usable after {ready}; a selection in {answers[len(answers) // 2]:.0f} ms, at most {answers[-1]:.0f}"

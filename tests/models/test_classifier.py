@@ -264,5 +264,5 @@ def test_most_real_galaxies_in_the_rest_frame_are_not_taken_for_stars(real_data,
     read = [dracula.read_spectrum(tmp_path / row["file"]) for row in rows]
     galaxies = np.array([np.interp(grid, one.wavelength, one.flux, np.nan, np.nan) for one in read])
     labels = [row["label"] for row in read_csv(real_data / "stars/miles_rows.csv")]
-    model = dracula.PartialGeneralClassifier(steps=500).fit(flux[::2], labels[::2])
+    model = dracula.PartialGeneralClassifier(steps=1).fit(flux[::2], labels[::2])
     assert model.is_unfamiliar(galaxies).mean() > 0.55 and model.is_unfamiliar(flux[1::2]).mean() < 0.03

@@ -84,6 +84,10 @@ def test_a_lasso_gives_the_count_the_mean_and_a_table(project, tab):
     by_object = np.mean([flux[names == name].mean(axis=0) for name in set(names)], axis=0)
     np.testing.assert_allclose(tab.traces("spectrum")[f"Mean of {inside.sum()} spectra"]["y"], by_object, atol=1e-3)
     tab.find("cluster 1")
+    tab.click("#features .modebar-btn[data-title='Box Select']")
+    tab.drag("features", (0.01, 0.01), (0.6, 0.99))
+    assert tab.heading.startswith(f"{inside.sum()} spectra")
+    tab.find("Cluster 1")
     tab.select_option("#colour", "label")  # A redraw must not bring the lasso's selection back.
     assert tab.heading.startswith(f"{sum(row['cluster'] == '1' for row in table)} spectra")
 

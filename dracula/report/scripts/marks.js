@@ -26,14 +26,22 @@ function view() {
 const ring = ([x, y], radius) => `M${x - radius},${y}a${radius},${radius} 0 1 0 0,-0.01z`;
 const cross = ([x, y], arm) => `M${x - arm},${y - arm}l${2 * arm},${2 * arm}m0,${-2 * arm}l${-2 * arm},${2 * arm}`;
 
+/** Each row's place on the screen; null for one that is not in view. */
+export function placesOf(rows) {
+  const { placeOf, within } = view();
+  return rows
+    .map(placeOf)
+    .map((place) => (place && within(place).every((at, side) => at === place[side]) ? place : null));
+}
+
 /** A row that lies beyond the view is left out; but the one whose spectrum is drawn gets a cross at the edge. */
 export function drawMarks() {
   const { placeOf, within } = view();
-  const isInView = (place) => place && within(place).every((value, index) => value === place[index]);
-  const places = selection.rows.map(placeOf).filter(isInView);
-  const own = placeOf(selection.row);
+  const [places, own] = [placesOf(selection.rows).filter(Boolean), placeOf(selection.row)];
   byId("rings").setAttribute("d", places.map((place) => ring(place, places.length > 1000 ? 3.5 : 5)).join(""));
-  byId("ring").setAttribute("d", own ? (isInView(own) ? ring(own, 9) : cross(within(own), 7)) : "");
+  // Solid rings in a crowd would hide its colours.
+  byId("rings").setAttribute("stroke-opacity", places.length > 100 ? 0.45 : 1);
+  byId("ring").setAttribute("d", own ? (placesOf([selection.row])[0] ? ring(own, 9) : cross(within(own), 7)) : "");
 }
 
 /** The one of some rows that an arrow key leads to from another. */

@@ -4,6 +4,7 @@ import { groupsOf, scaleOf } from "./colours.js";
 import { chosen, onControls } from "./controls.js";
 import { countRows, data, everyRow, nameOf, written } from "./data.js";
 import { byId, shortened } from "./dom.js";
+import { onLasso } from "./lasso.js";
 import { drawMarks, nextPoint } from "./marks.js";
 import { axis, draw, escaped, padded, quantiles } from "./plotting.js";
 import { onSelection, pick, select, selection } from "./selection.js";
@@ -12,7 +13,6 @@ const FARTHEST = 1e12;
 
 let plotted = [];
 let lassoes = 0;
-let isAdding = false;
 
 /** The place of a row that was set aside may be so far off that it would overflow the drawing. */
 function placeOn(id, row) {
@@ -85,28 +85,29 @@ function drawScatter() {
   });
 }
 
-function onLasso(event) {
+const visible = () =>
+  byId("features").data.flatMap((trace) => (trace.visible === "legendonly" ? [] : trace.customdata));
+
+/** Plotly's own selection would outlast ours, so it goes. */
+function dropOutline(event) {
   if (!event?.lassoPoints && !event?.range) return;
-  select([...(isAdding ? selection.rows : []), ...event.points.map((point) => point.customdata)], "scatter");
-  // Plotly's own selection would outlast ours, so it goes once the answer is on the screen.
   lassoes += 1;
-  requestAnimationFrame(() => setTimeout(drawScatter));
+  setTimeout(drawScatter);
 }
 
 function onKey(event) {
   if (!event.key.startsWith("Arrow")) return;
   event.preventDefault();
-  const visible = byId("features").data.flatMap((trace) => (trace.visible === "legendonly" ? [] : trace.customdata));
-  const row = nextPoint(visible, selection.rows.at(-1), event.key);
+  const row = nextPoint(visible(), selection.rows.at(-1), event.key);
   if (row !== undefined) pick(row, event, "scatter");
 }
 
 export async function startScatter() {
   const plot = await drawScatter();
   plot.on("plotly_click", (event) => pick(event.points[0].customdata, event.event, "scatter"));
-  plot.on("plotly_selected", onLasso);
+  plot.on("plotly_selected", dropOutline);
   plot.on("plotly_afterplot", drawMarks);
-  plot.addEventListener("pointerdown", (event) => (isAdding = event.shiftKey), true);
+  onLasso(visible, (rows, event) => select([...(event.shiftKey ? selection.rows : []), ...rows], "scatter"));
   byId("scatter").addEventListener("keydown", onKey);
   onControls(["x", "y", "colour", "all"], drawScatter);
   onAnnotations(() => chosen("colour").name === "label" && drawScatter());

@@ -6,7 +6,7 @@ import { byId, element, shortened } from "./dom.js";
 import { cell, lineOf, listenTo, markSelected } from "./lists.js";
 import { onSelection, select, selection } from "./selection.js";
 
-const PAGE = 50;
+const PAGE = 30;
 const MAIN = ["name", "label", "predicted", "cluster", "phase", "snr", "outlier_score"];
 const collator = new Intl.Collator("en", { numeric: true });
 const ids = { name: "", title: "spectrum", cells: data.id, values: null };
