@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from astropy.table import Table
 
+from dracula.core.errors import InputError
 from dracula.data.rows import has, label_key, object_key, texts, with_columns
 
 NOTE, ORIGINAL_LABEL = "user_note", "original_label"
@@ -27,19 +28,37 @@ class Annotation:
 
 
 def places_of(rows: Table, annotations: list[Annotation]) -> list[list[int]]:
-    """The rows that each annotation is of. A spectrum is known by its id, or else by its file."""
+    """The rows that each annotation is of. A spectrum is known by its id, its file, or the end of its full path."""
     wanted = {key for one in annotations for key in (one.spectrum_id, one.name, object_key(one.name))} - {""}
+    last_parts = {key.rpartition("/")[2] for key in wanted}
     found: dict[tuple[str, str], list[int]] = defaultdict(list)
+    full_paths: dict[str, set[str]] = defaultdict(set)
     for column in ("spectrum_id", "file", "object_id"):
         for place, cell in enumerate(texts(rows, column).tolist()):
-            if cell in wanted:
+            if is_full := cell.startswith("/") and (last := cell.rpartition("/")[2]) in last_parts:
+                full_paths[last].add(cell)
+            if is_full or cell in wanted:
                 found[column, cell].append(place)
+
+    def named(key: str, *columns: str) -> list[int]:
+        places = next((found[column, key] for column in columns if found[column, key]), [])
+        path = "" if places else _ending_in(key, full_paths[key.rpartition("/")[2]])
+        return named(path, *columns) if path else places
+
     return [
-        found["spectrum_id", one.spectrum_id] or found["file", one.spectrum_id]
+        named(one.spectrum_id, "spectrum_id", "file")
         if one.spectrum_id
-        else found["object_id", object_key(one.name)] or found["object_id", one.name]
+        else found["object_id", object_key(one.name)] or named(one.name, "object_id")
         for one in annotations
     ]
+
+
+def _ending_in(end: str, paths: set[str]) -> str:
+    """The least deep of those that do, since the report leaves out only the folder that all share; or nothing."""
+    fitting = sorted((path.count("/"), path) for path in paths if path.endswith(f"/{end}"))
+    if len(fitting) > 1 and fitting[0][0] == fitting[1][0]:
+        raise InputError(f"{end} may be {fitting[0][1]} or {fitting[1][1]}; add its folder")
+    return fitting[0][1] if fitting else ""
 
 
 def annotated(rows: Table, annotations: list[Annotation]) -> Table:

@@ -151,7 +151,9 @@ def _catalogued(run: Run) -> Table:
 def rows(run: Run) -> Table:
     if not (lines := annotations(run)):
         return _catalogued(run)
-    places, path = places_of(_catalogued(run), lines), run.config.file("ANNOTATIONS")
+    known, path = _catalogued(run), run.config.file("ANNOTATIONS")
+    with located(path):
+        places = places_of(known, lines)
     if absent := [one.spectrum_id or one.name for one, found in zip(lines, places, strict=True) if not found]:
         if len(absent) == len(lines):
             raise InputError(
@@ -159,7 +161,7 @@ def rows(run: Run) -> Table:
             )
         listed = ", ".join(absent[:_LISTED]) + (f" and {len(absent) - _LISTED:,} more" if len(absent) > _LISTED else "")
         run.terminal.say_once(f"{path}: not among these spectra, and so not used: {listed}.")
-    return annotated(_catalogued(run), lines)
+    return annotated(known, lines)
 
 
 def annotations(run: Run) -> list[Annotation]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
 from operator import call
@@ -14,6 +14,8 @@ from astropy.table import Table
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.workers import on_threads
+from dracula.data.annotations import annotated
+from dracula.data.rows import with_columns, with_ids
 from dracula.io.catalog import read_catalog
 from dracula.io.listing import Listing
 from dracula.models import new_spectra
@@ -46,7 +48,7 @@ class Request:
     name: str | None = None
     fit_redshift: bool = False
     wants_labels: bool = False
-    """Whether ROWS_DATA goes with the config's own matrix, if that is an input."""
+    """Whether the config's own spectra, if they are an input, get their ROWS_DATA and ANNOTATIONS."""
 
     def __post_init__(self) -> None:
         self.inputs = [str(name) for name in ([self.inputs] if isinstance(self.inputs, str | Path) else self.inputs)]
@@ -94,16 +96,24 @@ class Request:
     def _rows_of(self, matrix: str) -> Table | None:
         """What --rows says; or ROWS_DATA, of the config's own matrix."""
         config, path = self.run.config, self.rows and Path(self.rows)
-        own, listed = config.settings.ORG_DATA, config.settings.ROWS_DATA
-        if (
-            not path
-            and self.wants_labels
-            and own
-            and listed
-            and config.resolve(own).resolve() == Path(matrix).resolve()
-        ):
-            path = config.resolve(listed) if config.resolve(listed).exists() else None
-        return read_catalog(path, needs_files=False, columns=config.settings.CATALOG_COLUMNS) if path else None
+        is_own = not path and self.wants_labels and self._is_named_by("ORG_DATA", matrix)
+        if is_own and (listed := config.settings.ROWS_DATA) and config.resolve(listed).exists():
+            path = config.resolve(listed)
+        known = read_catalog(path, needs_files=False, columns=config.settings.CATALOG_COLUMNS) if path else None
+        if is_own and contents.annotations(self.run):
+            return with_columns(known or Table(), label=contents.rows(self.run)["label"])
+        return known
+
+    def _is_named_by(self, key: str, name: str) -> bool:
+        own = getattr(self.run.config.settings, key)
+        return bool(own) and self.run.config.resolve(own).resolve() == Path(name).resolve()
+
+    def _annotated(self, own: Listing) -> Listing:
+        """The config's catalogue, with the labels that a classifier learns from it."""
+        if not (self.wants_labels and (lines := contents.annotations(self.run))):
+            return own
+        labels = annotated(with_ids(own.table, len(own.table)), lines)["label"]
+        return replace(own, table=with_columns(own.table, label=labels))
 
     def _training_errors(self, matrices: list[str]) -> str | None:
         """A model trained with errors gives other features without them. The training matrix's own are known."""
@@ -119,13 +129,13 @@ class Request:
         if names:
             files = sources.named_spectra(self.run, names, Path.cwd())
             is_listed = settings.CATALOG and config.resolve(settings.CATALOG).exists()
-            yield files.with_rows_from(sources.listing(self.run)) if is_listed else files
+            yield files.with_rows_from(self._annotated(sources.listing(self.run))) if is_listed else files
         if self.catalog:
             files = Listing.of_catalog(Path(self.catalog), columns=settings.CATALOG_COLUMNS)
             self.run.terminal.say_once(*files.table.meta["notes"])
             if settings.SPECTRA_DIR and not Path(next(files.paths())).exists():
                 files.folder = config.resolve(settings.SPECTRA_DIR)
-            yield files
+            yield self._annotated(files) if self._is_named_by("CATALOG", self.catalog) else files
 
     def process(self, parts: list[Part], use: Callable[[SpectrumSet], Result], title: str) -> Iterator[Result]:
         """`use` on each part's spectra, in order.

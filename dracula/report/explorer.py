@@ -1,7 +1,7 @@
 """The data of the report's linked view. scripts/data.js reads them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from dracula.models.ranking import verdict_on
 from dracula.plots.drawing.style import GREY, LABEL_COLOURS, by_cluster
 from dracula.report import packing, shown
 from dracula.report.curves import Curves
+from dracula.report.folders import shared_folder, shortened
 from dracula.sets.spectrum_set import SpectrumSet
 
 Columns = dict[str, Any]
@@ -61,13 +62,14 @@ class Explorer:
         strangest = self._strangest()
         chosen = shown.choose(self.objects, costs, np.r_[strangest, self._one_of_each_kind()], self.masked)
         places, rows = np.flatnonzero(np.isin(self.owners, chosen)), self.rows[chosen]
-        columns, left_out = _described(self._columns(chosen))
-        epochs = self.spectrum_rows[places]
+        epochs, folder = self.spectrum_rows[places], shared_folder(texts(self.spectrum_rows, "file").tolist())
+        columns, left_out = _described(self._columns(chosen), folder)
+        lines = [replace(one, spectrum_id=one.spectrum_id.removeprefix(folder)) for one in self.annotations]
         return {
             "ofObjects": self.model.is_by_object,
             "total": len(self.rows),
-            "id": rows["spectrum_id"].tolist(),
-            "object": rows["object_id"].tolist(),
+            "id": shortened(rows["spectrum_id"].tolist(), folder),
+            "object": shortened(rows["object_id"].tolist(), folder),
             "masked": self.masked[chosen].astype(int).tolist(),
             "aside": self.aside[chosen].astype(int).tolist(),
             "countsObjects": not self.model.grouping or self.model.clusters.sample.count_by == "object",
@@ -80,11 +82,11 @@ class Explorer:
             "flagScore": FLAG_PERCENTILE,
             "spectra": {
                 "row": chosen.searchsorted(self.owners[places]).tolist(),
-                "id": epochs["spectrum_id"].tolist(),
+                "id": shortened(epochs["spectrum_id"].tolist(), folder),
                 **{name: packing.rounded(numbers(epochs, name)) for name in ("phase", "mjd")},
             },
             "curves": curves and curves.described(chosen, places),
-            "annotations": [asdict(one) | {"subject": one.subject} for one in self.annotations],
+            "annotations": [asdict(one) | {"subject": one.subject} for one in lines],
             "store": self.store,
         }
 
@@ -160,7 +162,7 @@ def _predictions(learner: Classifier | Regressor, spectra: SpectrumSet) -> Colum
     return columns
 
 
-def _described(columns: Columns) -> tuple[list[dict[str, Any]], list[str]]:
+def _described(columns: Columns, folder: str) -> tuple[list[dict[str, Any]], list[str]]:
     """Each column as the cells that a table of ours would hold; and the names of those that there is no room for."""
     described, left_out, size = [], [], 0
     for name, column in columns.items():
@@ -175,7 +177,8 @@ def _described(columns: Columns) -> tuple[list[dict[str, Any]], list[str]]:
         decimals = packing.even_decimals(np.asarray(column)) if column.dtype.kind == "f" else 0
         if name.startswith("feature_") and "feature_1" in columns:  # They and their errors are in one unit.
             decimals = packing.even_decimals(np.asarray(columns["feature_1"]))
-        described.append({"name": name, "cells": cells.tolist(), "isNumber": is_number, "decimals": decimals})
+        written = cells.tolist() if is_number or name == NOTE else shortened(cells.tolist(), folder)
+        described.append({"name": name, "cells": written, "isNumber": is_number, "decimals": decimals})
     return described, left_out
 
 

@@ -13,9 +13,11 @@ from dracula.core.summary import Grid
 from dracula.data.rows import has, numbers, texts
 from dracula.prepare.describing import count_fitted
 from dracula.report import words
+from dracula.report.folders import shortened
 from dracula.report.page import Section
 
 _LISTED, _OPEN = 500, 25
+_FILES = ("file", "nearest_1")
 _TYPED = ("file", "type", "probability", "redshift", "redshift_error", "phase", "phase_error", "runner_up", "flag")
 _APPLIED = ("file", "name", "cluster", "cluster_probability", "outlier_score", "phase_estimate", "nearest_1", "flag")
 
@@ -103,6 +105,7 @@ def _grid(table: Table, wanted: tuple[str, ...]) -> Grid:
     names = [name for name in wanted if has(table, name)]
     is_float = {name for name in names if table[name].dtype.kind == "f" or name.endswith("_error")}
     columns = [(numbers if name in is_float else texts)(table, name).tolist() for name in names]
+    columns = [shortened(one) if name in _FILES else one for name, one in zip(names, columns, strict=True)]
     return [name.replace("_", " ") for name in names], list(zip(*columns, strict=True))
 
 

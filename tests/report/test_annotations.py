@@ -120,3 +120,51 @@ def test_a_table_typed_by_hand_is_taken_and_another_samples_is_refused(planted):
     assert (row["label"], row["user_note"]) == ("odd", "see, this")
     write_csv(planted / "other.csv", [{"name": name, "label": "x"} for name in np.array(["T1", "T2"])])
     assert "T1 is not among these spectra" in planted.refuse("QUALITY", ANNOTATIONS="other.csv")
+
+
+def test_predictions_are_scored_against_the_labels_that_were_trained_on(supernovae):
+    rows = supernovae.table("catalog.csv")
+    write_csv(supernovae / "mine.csv", [{"file": row["file"], "label": "mine"} for row in rows[:20]])
+    supernovae.configure(ANNOTATIONS="mine.csv", CLASSIFY_steps=10, CLASSIFY_preset="paper").run("PREPROCESS TRAIN")
+    expected = {row["file"]: row["label"] for row in rows} | {row["file"]: "mine" for row in rows[:20]}
+    for arguments in (["--catalog", "catalog.csv"], ["spectra"]):
+        supernovae.run("CLASSIFY", *arguments)
+        assert {row["file"]: row["label"] for row in supernovae.table("class_data/predictions.csv")} == expected
+
+
+def test_so_are_those_for_the_configs_own_matrix(planted):
+    (planted / "mine.csv").write_text("name,label\nS3,odd\n")
+    planted.configure(ANNOTATIONS="mine.csv", CLASSIFY_steps=10, CLASSIFY_preset="paper").run("TRAIN")
+    planted.run("CLASSIFY", "--matrix", planted.keys["ORG_DATA"])
+    assert planted.column("class_data/predictions.csv", "label")[2:5] == ["a", "odd", "a"]
+
+
+def test_the_page_gives_away_no_folder_and_its_labels_still_find_their_files(supernovae, tab):
+    folder = (supernovae / "spectra").rename(supernovae / "private")
+    first = min(folder.glob("*.dat"))
+    (folder / "broken.dat").write_text("no numbers")
+    values = np.loadtxt(first)
+    values[:, 1] *= 1 + 0.9 * np.sin(values[:, 0] / 15)
+    np.savetxt(first, values)
+    supernovae.configure(CATALOG=None, MASK_WHERE={}, SPECTRA=folder, PREPROCESS_preset="star")
+    supernovae.configure(PREPROCESS_range=(4200, 7000))
+    supernovae.run("PREPROCESS REDUCTION CLUSTERING")
+    supernovae.run("APPLY TYPE", folder, "--plots", 0)
+    supernovae.run("REPORT")
+    page = (supernovae / "report.html").read_text(encoding="utf-8")
+    assert "broken.dat" in page and f"in no cluster: {first.name}" in page and "/private/" not in page
+
+    tab.open(supernovae).find(first.name)
+    tab.give("wavy")
+    (supernovae / "mine.csv").write_text(tab.download("#save"))
+    supernovae.run("TABLES REPORT", ANNOTATIONS="mine.csv")
+    assert [row["file"] for row in supernovae.table("tables/spectra.csv") if row["label"]] == [str(first)]
+
+
+def test_the_end_of_a_full_path_names_a_file_unless_it_names_two():
+    files = ["/d/2026/a.dat", "/d/2026/b.dat", "/d/2027/b.dat", "/d/2027/old/a.dat", "/d/2027/ba.dat"]
+    rows = with_ids(from_records([{"file": file} for file in files]), 5)
+    lines = [Annotation("a.dat", "", "x", ""), Annotation("2027/b.dat", "", "y", "")]
+    assert texts(annotated(rows, lines), "label").tolist() == ["x", "", "y", "", ""]
+    with pytest.raises(InputError, match=r"b.dat may be /d/2026/b.dat or /d/2027/b.dat"):
+        annotated(rows, [Annotation("b.dat", "", "x", "")])
