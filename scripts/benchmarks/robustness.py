@@ -3,6 +3,7 @@
 import tarfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
@@ -105,7 +106,8 @@ def _outcome(case: tuple[str, int, int]) -> str:
 
 
 def gaps(bench: Bench) -> Results:
-    with ProcessPoolExecutor(core_count()) as pool:
+    # A fork can hang on the threads that JAX started for an earlier suite.
+    with ProcessPoolExecutor(core_count(), get_context("spawn")) as pool:
         for n_objects in (12, 20, 30, 100, 1000):
             for shape in ("two groups", "Gaussian", "uniform"):
                 counts = Counter(pool.map(_outcome, [(shape, n_objects, trial) for trial in range(TRIALS)]))
