@@ -44,6 +44,7 @@ SUITES = {
     "typing": typer.accuracy,
     "snid": typer.against_snid_sage,
     "checks": typer.checks_of_new_spectra,
+    "decline": typer.decline_rates,
     "own_typer": typer.own_training,
     "scale": scale.million_rows,
 }

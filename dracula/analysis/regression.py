@@ -17,6 +17,7 @@ from dracula.models.classifiers.heads import NumberHead
 from dracula.models.classifiers.lens import Lens
 from dracula.models.classifiers.parameters import FLAG_SCORE, MEASURING, NETWORKS, ClassifyParameters
 from dracula.models.model import Model
+from dracula.models.typed import groups_of
 from dracula.sets.spectrum_set import SpectrumSet
 
 _COMPONENTS, _MOST_IN_A_KERNEL, _MOST_PLOTTED = 40, 2000, 2000
@@ -60,7 +61,7 @@ def train_regressor(spectra: SpectrumSet, settings: ClassifyParameters, feedback
         parts = [trial(folds != fold, f"Fold {fold + 1} of {settings.folds}")[1] for fold in np.unique(folds)]
         pooled = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         metrics["cross_validation"] = {"folds": settings.folds, "targets": _by_target(sample, pooled)}
-    model = Model(classifier=Regressor(head, sample.classes, spectra.layout))
+    model = Model(classifier=Regressor(head, sample.classes, spectra.layout, groups_of(spectra)))
     return Training(plain(metrics), model, with_columns(without_ids(spectra.rows), used_for=sample.roles(held)))
 
 

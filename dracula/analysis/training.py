@@ -22,6 +22,7 @@ from dracula.models.classifiers.heads import ClassHead
 from dracula.models.classifiers.parameters import FLAG_SCORE, LEAST_COVERAGE, NETWORKS, ClassifyParameters
 from dracula.models.classifiers.voting import Prediction, VotingClassifier, fit_as_published
 from dracula.models.model import Model
+from dracula.models.typed import groups_of
 from dracula.sets.spectrum_set import SpectrumSet
 
 Voting = ClassHead | VotingClassifier
@@ -64,9 +65,8 @@ def train_classifier(spectra: SpectrumSet, *, feedback: Feedback = QUIET, **sett
     metrics["warnings"] = class_warnings(sample, held, metrics["confusion_matrix"])
     for warning in metrics["warnings"]:
         feedback.warn(warning)
-    model = Model(
-        classifier=Classifier(voting, sample.classes, spectra.layout, *target_columns(spectra.rows, chosen.target))
-    )
+    (target,) = target_columns(spectra.rows, chosen.target)
+    model = Model(classifier=Classifier(voting, sample.classes, spectra.layout, target, groups_of(spectra)))
     return Training(plain(metrics), model, with_columns(without_ids(spectra.rows), used_for=sample.roles(held)))
 
 

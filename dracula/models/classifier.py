@@ -1,5 +1,6 @@
 """A trained classifier or regressor, with what it gives and what it takes as input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -32,10 +33,11 @@ def _table(spectra: SpectrumSet, results: dict[str, Any], flag: Array, doubts: A
     """The rows' own columns ride along."""
     rows, blank = without_ids(spectra.rows), np.zeros(len(spectra), text.TEXT)
     columns = {"file": texts(rows, "file"), **results}
-    columns |= {"flag": np.where(doubts.novelty > FLAG_SCORE, UNLIKE, flag), "novelty": doubts.novelty.round(2)}
+    flag, of_typer = np.where(doubts.novelty > FLAG_SCORE, UNLIKE, flag), texts(rows, "type_check")
+    columns |= {"flag": np.where(of_typer == "", flag, of_typer), "novelty": doubts.novelty.round(2)}
     columns |= {name: rows.columns.get(name, blank) for name in ("name", "row", "spectrum")}
     columns |= {"other_instrument": doubts.elsewhere.round(2), "coverage": coverage.round(3)}
-    return table_of(columns | carried(rows, columns, {"file", "name", "row", "spectrum"}))
+    return table_of(columns | carried(rows, columns, {"file", "name", "row", "spectrum", "type_check"}))
 
 
 @dataclass
@@ -47,6 +49,8 @@ class Classifier(Stored):
     layout: Layout
     target: str = "label"
     """The column that it learnt."""
+    supernova_groups: Sequence[str] = ()
+    """Those of the training spectra. The typer flags a file of another."""
 
     @property
     def takes_gaps(self) -> bool:
@@ -72,6 +76,7 @@ class Regressor(Stored):
     targets: list[str]
     """The columns that it learnt."""
     layout: Layout
+    supernova_groups: Sequence[str] = ()
 
     takes_gaps = True
 

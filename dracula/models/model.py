@@ -295,7 +295,7 @@ class Model:
     @property
     def _input(self) -> tuple[Layout, bool, Sequence[str]]:
         if self.reduction is None and self.classifier is not None:
-            return self.classifier.layout, self.classifier.takes_gaps, ()
+            return self.classifier.layout, self.classifier.takes_gaps, self.classifier.supernova_groups
         return self.require_reduction().layout, self.require_reduction().reducer.weighted, self.supernova_groups
 
     def apply(self, spectra: Sources | SpectrumSet | Array | None = None, **known: Any) -> Table:
@@ -336,7 +336,9 @@ class Model:
             A table with the columns of predictions.csv, and with `meta["rejected"]` as in `apply`.
         """
         classifier = self.require_classifier()
-        parts = new_spectra.in_parts(spectra, classifier.layout, classifier.takes_gaps, **known)
+        parts = new_spectra.in_parts(
+            spectra, classifier.layout, classifier.takes_gaps, classifier.supernova_groups, **known
+        )
         tables, rejected = zip(*map(classifier.predict, parts), strict=True)
         return noting_rejected(stacked([table for table in tables if len(table)]), stacked(rejected))
 

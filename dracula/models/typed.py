@@ -116,6 +116,8 @@ class TypeClassifier(Stored):
 
     typer: Typer
 
+    supernova_groups = ()
+
     @property
     def layout(self) -> Layout:
         return Layout.of_typer()

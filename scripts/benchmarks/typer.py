@@ -16,6 +16,7 @@ from sklearn.metrics import f1_score
 import dracula
 from benchmarks.harness import Bench, Results, drac, median_of, numbers, read_columns, timed
 from dracula.analysis.typer_scores import extra_trees
+from dracula.models.classifiers.parameters import FLAG_SCORE
 from dracula.models.typer_training.disguises import HOST_MARGIN, moved
 from dracula.typer.answers import Given, answer
 from dracula.typer.model import SHIPPED, shipped
@@ -190,6 +191,29 @@ def checks_of_new_spectra(bench: Bench) -> Results:
         f"{len(flags)} of other types",
         f"{ours:.0%} flagged as such, {np.mean([bool(flag) for flag in flags]):.1%} in all",
     )
+
+
+def decline_rates(bench: Bench) -> Results:
+    """A regressor of type Ia supernovae, and spectra that it should not speak for."""
+    keys = {"OBJECTS_DATA": bench.data / "snia" / "objects.csv", "CLASSIFY_target": "dm15"}
+    folder = bench.project("decline_rates", **bench.supernovae, **keys)
+    drac(folder, "TRAIN")
+    drac(folder, "CLASSIFY", "--catalog", bench.supernovae["CATALOG"])
+    model = dracula.Model.load(folder / "class_data/classifier.npz")
+    split, own = (read_columns(folder / f"class_data/{name}.csv") for name in ("split", "predictions"))
+    is_held_out = np.isin(own["file"], split["file"][split["used_for"] == "test"])
+    flux, rows = _binned(bench)
+    others = np.flatnonzero((rows["scored"] == "1") & (rows["group"] != "Ia"))
+    spectra = [dracula.Spectrum(WAVELENGTH, flux[row]) for row in others]
+    tables = {
+        "Held-out type Ia spectra": {name: column[is_held_out] for name, column in own.items()},
+        "Supernovae of other groups": model.classify(spectra, redshift=numbers(rows["redshift"])[others]),
+        "LAMOST stars": model.classify(bench.data / "stars/lamost_fits", rest_frame=True),
+    }
+    for title, table in tables.items():
+        doubted = [flag.startswith(("unlike", "another", "contradicts")) for flag in table["flag"].tolist()]
+        alone = (np.array(table["novelty"], float) > FLAG_SCORE).sum()
+        yield f"{title} that a regressor of Δm15 doubts", f"{sum(doubted)} of {len(doubted)}; {alone} by novelty alone"
 
 
 def own_training(bench: Bench) -> Results:

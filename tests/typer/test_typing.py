@@ -138,6 +138,21 @@ def sample(project, types, count):
     return rows
 
 
+@pytest.mark.parametrize("target", ["redshift", "label"])
+def test_classify_flags_another_type_and_a_wrong_redshift(night, target):
+    sample(night, ["Ia-normal", "Ia-91bg"], 40)
+    night.configure(CATALOG="catalog.csv", CLASSIFY_target=target, CLASSIFY_steps=10).run("TRAIN")
+    (night / "spectra/copy.dat").write_bytes((night / "spectra/ia.dat").read_bytes())
+    listed = [("ia", 0.0501), ("copy", 0.0651), ("ii", 0.0201)]
+    write_csv(night / "new.csv", [{"file": f"spectra/{name}.dat", "redshift": redshift} for name, redshift in listed])
+    night.run("CLASSIFY", "--catalog", "new.csv")
+    flags = night.column("class_data/predictions.csv", "flag")
+    assert flags[1].startswith("contradicts the given redshift") and flags[2].startswith("another type")
+    assert not flags[0].startswith(("contradicts", "another"))
+    model = dracula.Model.load(night / "class_data/classifier.npz")
+    assert model.classify(catalog=night / "new.csv")["flag"].tolist() == flags
+
+
 def test_apply_flags_another_type_and_a_wrong_redshift(night):
     night.configure(CATALOG="catalog.csv", REDUCTION_METHOD="pca", pca_n_components=2, KMeans_n_clusters=2)
     sample(night, ["Ia-normal"], 30)

@@ -43,7 +43,7 @@ def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = 
     out.details["model"] = run.fingerprints.of(Path(model or run.locate(paths.CLASSIFIER)))
     loaded = [part.load() for part in given.parts(learner.layout, takes_gaps=True)] if given else []
     examples = likeness.Examples.of(new_spectra.joined(loaded)) if loaded else None
-    parts = request.parts(learner.layout, takes_gaps=learner.takes_gaps)
+    parts = request.parts(learner.layout, takes_gaps=learner.takes_gaps, groups=learner.supernova_groups)
     tables, rejected, alike = zip(
         *request.process(parts, partial(_answer, learner, examples), "Classifying"), strict=True
     )
