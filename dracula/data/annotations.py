@@ -32,30 +32,36 @@ def places_of(rows: Table, annotations: list[Annotation]) -> list[list[int]]:
     wanted = {key for one in annotations for key in (one.spectrum_id, one.name, object_key(one.name))} - {""}
     last_parts = {key.rpartition("/")[2] for key in wanted}
     found: dict[tuple[str, str], list[int]] = defaultdict(list)
-    full_paths: dict[str, set[str]] = defaultdict(set)
+    ending_in: dict[str, set[str]] = defaultdict(set)
     for column in ("spectrum_id", "file", "object_id"):
         for place, cell in enumerate(texts(rows, column).tolist()):
-            if is_full := cell.startswith("/") and (last := cell.rpartition("/")[2]) in last_parts:
-                full_paths[last].add(cell)
-            if is_full or cell in wanted:
+            may_fit = cell.startswith("/") and cell.rpartition("/")[2] in last_parts
+            ends = wanted.intersection(_ends_of(cell)) if may_fit else ()
+            for end in ends:
+                ending_in[end].add(cell)
+            if ends or cell in wanted:
                 found[column, cell].append(place)
 
-    def named(key: str, *columns: str) -> list[int]:
-        places = next((found[column, key] for column in columns if found[column, key]), [])
-        path = "" if places else _ending_in(key, full_paths[key.rpartition("/")[2]])
-        return named(path, *columns) if path else places
+    def of_spectrum(key: str) -> list[int]:
+        return found["spectrum_id", key] or found["file", key]
 
-    return [
-        named(one.spectrum_id, "spectrum_id", "file")
-        if one.spectrum_id
-        else found["object_id", object_key(one.name)] or named(one.name, "object_id")
-        for one in annotations
-    ]
+    def of_line(one: Annotation) -> list[int]:
+        if key := one.spectrum_id:
+            return of_spectrum(key) or of_spectrum(_least_deep(key, ending_in[key]))
+        exact = found["object_id", object_key(one.name)] or found["object_id", one.name]
+        return exact or found["object_id", _least_deep(one.name, ending_in[one.name])]
+
+    return [of_line(one) for one in annotations]
 
 
-def _ending_in(end: str, paths: set[str]) -> str:
-    """The least deep of those that do, since the report leaves out only the folder that all share; or nothing."""
-    fitting = sorted((path.count("/"), path) for path in paths if path.endswith(f"/{end}"))
+def _ends_of(path: str) -> list[str]:
+    """What follows each of its slashes."""
+    return [path.split("/", count)[-1] for count in range(1, path.count("/") + 1)]
+
+
+def _least_deep(end: str, paths: set[str]) -> str:
+    """Of the full paths that end so, since the report leaves out only the folder that all share; or nothing."""
+    fitting = sorted((path.count("/"), path) for path in paths)
     if len(fitting) > 1 and fitting[0][0] == fitting[1][0]:
         raise InputError(f"{end} may be {fitting[0][1]} or {fitting[1][1]}; add its folder")
     return fitting[0][1] if fitting else ""

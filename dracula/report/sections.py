@@ -10,7 +10,7 @@ from dracula.analysis.quality_summary import Quality
 from dracula.analysis.tables import Tables
 from dracula.core.summary import Grid
 from dracula.data.objects import Dated
-from dracula.data.rows import first_few, has, object_numbers, texts
+from dracula.data.rows import first_few, grid_of, has, object_numbers, texts, with_columns
 from dracula.models.model import Model
 from dracula.prepare.describing import count_reasons
 from dracula.presets.base import Preset
@@ -31,8 +31,8 @@ def of_input(rows: Table, rejected: Table | None, preset: Preset | None) -> Sect
         listed = rejected[:_LISTED_REJECTS]
         title = "Every rejected spectrum" if len(listed) == len(rejected) else f"The first {len(listed):,} rejected"
         section.tables = [(["reason", "spectra"], count_reasons(rejected))]
-        files, reasons = (texts(listed, name).tolist() for name in ("file", "reason"))
-        section.folded = {title: (["file", "reason"], list(zip(shortened(files), reasons, strict=True)))}
+        listed = with_columns(listed, file=shortened(texts(listed, "file").tolist()))
+        section.folded = {title: grid_of(listed, ["file", "reason"])}
     sentences += [f"The preset is {preset.name}, for {preset.subject}."] if preset else []
     sentences += ["These spectra are simulated."] if (texts(rows, "simulated") == "1").any() else []
     section.text = [" ".join(sentences)]

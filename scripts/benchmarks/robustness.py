@@ -2,8 +2,6 @@
 
 import tarfile
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
@@ -11,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 import dracula
 from benchmarks.harness import Bench, Results, drac, numbers, read_columns
 from dracula.analysis.continuum import PLAIN_GAP, PLAIN_GROUP, against_one_cloud
-from dracula.core.resources import core_count
+from dracula.core.workers import Workers
 from dracula.models.clusterers.kmeans import KMeans
 
 REDUCERS = ("Autoencoder", "pca", "empca")
@@ -106,10 +104,8 @@ def _outcome(case: tuple[str, int, int]) -> str:
 
 
 def gaps(bench: Bench) -> Results:
-    # A fork can hang on the threads that JAX started for an earlier suite.
-    with ProcessPoolExecutor(core_count(), get_context("spawn")) as pool:
-        for n_objects in (12, 20, 30, 100, 1000):
-            for shape in ("two groups", "Gaussian", "uniform"):
-                counts = Counter(pool.map(_outcome, [(shape, n_objects, trial) for trial in range(TRIALS)]))
-                shares = ", ".join(f"{outcome} {count / TRIALS:.1%}" for outcome, count in sorted(counts.items()))
-                yield f"{n_objects:,} simulated objects, {shape}", shares
+    for n_objects in (12, 20, 30, 100, 1000):
+        for shape in ("two groups", "Gaussian", "uniform"):
+            counts = Counter(Workers().map(_outcome, [(shape, n_objects, trial) for trial in range(TRIALS)], TRIALS))
+            shares = ", ".join(f"{outcome} {count / TRIALS:.1%}" for outcome, count in sorted(counts.items()))
+            yield f"{n_objects:,} simulated objects, {shape}", shares

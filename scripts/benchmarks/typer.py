@@ -170,6 +170,13 @@ def _group_from_snid_sage(line: dict[str, str]) -> str:
     return group_of(line["subtype"] if line["type"] == "II" and types_of(line["subtype"]) else line["type"])
 
 
+def _of_other_groups(bench: Bench) -> tuple[list[dracula.Spectrum], np.ndarray]:
+    """The scored spectra that are not of type Ia, and their redshifts."""
+    flux, rows = _binned(bench)
+    chosen = (rows["scored"] == "1") & (rows["group"] != "Ia")
+    return [dracula.Spectrum(WAVELENGTH, one) for one in flux[chosen]], numbers(rows["redshift"])[chosen]
+
+
 def checks_of_new_spectra(bench: Bench) -> Results:
     folder = bench.trained("Autoencoder")
     drac(folder, "EXPORT", "ia.npz")
@@ -182,10 +189,8 @@ def checks_of_new_spectra(bench: Bench) -> Results:
         ours = np.mean([flag.startswith(("contradicts", "another")) for flag in flags])
         counts = f"{ours:.0%} flagged by the typer, {np.mean([bool(flag) for flag in flags]):.0%} in all"
         yield f"{len(flags)} unseen type Ia at maximum, with redshifts off by {offset}", counts
-    flux, rows = _binned(bench)
-    others = np.flatnonzero((rows["scored"] == "1") & (rows["group"] != "Ia"))
-    spectra = [dracula.Spectrum(WAVELENGTH, flux[row]) for row in others]
-    flags = model.apply(spectra, redshift=numbers(rows["redshift"])[others])["flag"].tolist()
+    others, their_redshifts = _of_other_groups(bench)
+    flags = model.apply(others, redshift=their_redshifts)["flag"].tolist()
     ours = np.mean([flag.startswith("another") for flag in flags])
     yield (
         f"{len(flags)} of other types",
@@ -202,12 +207,10 @@ def decline_rates(bench: Bench) -> Results:
     model = dracula.Model.load(folder / "class_data/classifier.npz")
     split, own = (read_columns(folder / f"class_data/{name}.csv") for name in ("split", "predictions"))
     is_held_out = np.isin(own["file"], split["file"][split["used_for"] == "test"])
-    flux, rows = _binned(bench)
-    others = np.flatnonzero((rows["scored"] == "1") & (rows["group"] != "Ia"))
-    spectra = [dracula.Spectrum(WAVELENGTH, flux[row]) for row in others]
+    others, their_redshifts = _of_other_groups(bench)
     tables = {
         "Held-out type Ia spectra": {name: column[is_held_out] for name, column in own.items()},
-        "Supernovae of other groups": model.classify(spectra, redshift=numbers(rows["redshift"])[others]),
+        "Supernovae of other groups": model.classify(others, redshift=their_redshifts),
         "LAMOST stars": model.classify(bench.data / "stars/lamost_fits", rest_frame=True),
     }
     for title, table in tables.items():
