@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The user's config or input is wrong. Commands print the message and exit with status 2."""
 
 
+class LeftOut(InputError):
+    """A spectrum can be read, but is kept out for another reason."""
+
+
 class RunError(RuntimeError):
     """Something outside the input failed (a server, a worker). Commands exit with status 1."""
 

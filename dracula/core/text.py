@@ -34,12 +34,19 @@ class BadCell(InputError):
         self.index = index
 
 
-def decode(data: bytes) -> list[str]:
-    """The lines of a text file."""
+def as_utf8(data: bytes) -> bytes:
+    """A text file's bytes in UTF-8, with no byte-order mark, whatever it was saved in."""
+    if data.isascii():
+        return data
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup
-    if text is None or re.search(r"[\x00-\x08]", text):
+    return (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or "").encode()
+
+
+def decode(data: bytes) -> list[str]:
+    """The lines of a text file."""
+    text = as_utf8(data).decode()
+    if re.search(r"[\x00-\x08]", text):
         raise InputError("this is binary data, not text. Save it as plain text or CSV (UTF-8)")
     return text.removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 

@@ -38,6 +38,11 @@ def scatter(flux: Array) -> float:
     return middle(_curvature(flux, 2)) if len(flux) > 4 else 0.0
 
 
+def _rare_scatter(flux: Array) -> float:
+    """The σ that the roughest twentieth of the pixels point to."""
+    return float(np.quantile(_curvature(flux, 2), 0.95) * 0.6745 / 1.96) if len(flux) > 4 else 0.0
+
+
 def local_scatter(wavelength: Array, flux: Array, bin_width: float) -> Array:
     """Each pixel's σ, from the scatter around it. The flux must be finite.
 
@@ -93,7 +98,8 @@ def judge_errors(flux: Array, column: Array, stated: ErrorKind | None) -> tuple[
     if stated:
         if factors[stated] > 2 and constant and typical == 1:
             return "none", placeholder
-        if factors[stated] > 10 and readings[stated] > level:
+        # Where most pixels have no count, only the few that have one show the noise.
+        if factors[stated] > 10 and readings[stated] > max(level, 10 * _rare_scatter(flux)):
             return "none", "error column ignored: it is far larger than the flux and its scatter"
         return stated, ""
     if factors["ivar"] < 1e3 and _rises_with_scatter(flux, column):

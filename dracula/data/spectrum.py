@@ -33,7 +33,8 @@ class Spectrum:
     Attributes:
         wavelength: (pixels,) In Å, ascending, in the file's own frame and medium.
         flux: (pixels,) On the file's own scale.
-        error: (pixels,) The 1σ of `flux`, NaN where unknown; None if the file has no usable errors.
+        error: (pixels,) The 1σ of `flux`, NaN where unknown; None if the file has no usable errors. Infinity
+            marks an unusable pixel.
         meta: What the file says, where it does: `format`, `name`, `redshift`, `rest_frame`, `medium` ("air" or
             "vacuum"), `label`, `subclass`, `snr`, `ra` and `dec` (degrees), `mjd`, `t_max`, `phase`, the units,
             `columns` (which was taken for what), and `notes`.
@@ -52,6 +53,8 @@ class Spectrum:
             raise InputError(f"wavelength, flux and error must be 1-D and of one length; got {sorted(shapes)}")
         if not (self.wavelength[1:] > self.wavelength[:-1]).all():
             raise InputError("wavelength must be strictly ascending; sort the pixels")
+        if self.error is not None and (is_void := np.isposinf(self.error)).any():
+            self.flux, self.error = (np.where(is_void, np.nan, values) for values in (self.flux, self.error))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""Wavelengths to Å and flux to flux per wavelength, once, as a file is read."""
+"""Wavelengths: to Å, between air and vacuum, and by the Doppler effect."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -27,21 +28,6 @@ _CUSTOMARY = {
     "m": (9e-9, 4e-5),
     "log10": (3.4, 4.1),
 }
-# The first that a unit matches is its kind.
-_FLUX_KINDS = {
-    "ABmag": r"\bab[-_ ]?mag|mag\w* ?[(_ ]?ab\b|^ab$",
-    "STmag": r"\bst[-_ ]?mag|mag\w* ?[(_ ]?st\b|^st$",
-    "mag": r"\bmag(s|nitudes?)?\b",
-    "log": r"^(log|dex)",
-    "nufnu": r"^(nu|lam|lambda) ?\*? ?f_?(nu|lam)",
-    "photnu": r"photnu|\bph(otons?)?\b.*hz",
-    "fnu": r"jy\b|jansky|hz|f_?nu\b|ν|magg(y|ies)",
-    "photlam": r"photlam|\bph(otons?)?\b.*cm",
-    "flam": r"erg|f_?lam|\bw(atts?)?\b|counts?|adu",
-}
-_JANSKY = {"": 1e-23, "M": 1e-17, "k": 1e-20, "m": 1e-26, "u": 1e-29, "µ": 1e-29, "μ": 1e-29, "n": 1e-32}
-_PHOTON_ENERGY = 1.98644586e-8
-"""hc, in erg Å."""
 
 
 def without_latex(unit: str) -> str:
@@ -69,14 +55,30 @@ def is_spectral(unit: str) -> bool:
     return True
 
 
+def is_customary(unit: str, low: float, high: float) -> bool:
+    """Whether an observer would write this range of wavelengths in this unit."""
+    least, most = _CUSTOMARY.get(wavelength_unit(unit) or "", (0, np.inf))
+    return least <= low and high <= most
+
+
 def unit_from_range(low: float, high: float) -> str:
     """The one unit in which an observer would write this range."""
-    readings = [unit for unit, (least, most) in _CUSTOMARY.items() if least <= low and high <= most]
+    readings = [unit for unit in _CUSTOMARY if is_customary(unit, low, high)]
     if len(readings) == 1:
         return readings[0]
-    doubt = f"may be {' or '.join(readings)}" if readings else "fit none of Å, nm and µm"
-    advice = f" = {readings[0]!r}, or the other" if readings else ", or SPECTRA_COLUMNS if another column has them"
-    raise InputError(f"the wavelengths ({low:g} to {high:g}) {doubt}; set SPECTRA_WAVELENGTH_UNIT{advice}")
+    if readings:
+        raise InputError(
+            f"the wavelengths ({low:g} to {high:g}) may be {' or '.join(readings)}; {choose_unit(readings)}"
+        )
+    raise InputError(
+        f"the wavelengths ({low:g} to {high:g}) fit none of Å, nm and µm; "
+        "set SPECTRA_WAVELENGTH_UNIT, or SPECTRA_COLUMNS if another column has them"
+    )
+
+
+def choose_unit(readings: Iterable[str] = _CUSTOMARY) -> str:
+    """Advice that names every possible unit, since an example would be followed, right or wrong."""
+    return f"set SPECTRA_WAVELENGTH_UNIT to the right one of {', '.join(map(repr, readings))}"
 
 
 def to_angstrom(values: Array, unit: str) -> Array:
@@ -91,51 +93,12 @@ def to_angstrom(values: Array, unit: str) -> Array:
     try:
         return np.asarray(u.Quantity(values, unit).to_value(u.AA, u.spectral()))
     except (ValueError, TypeError):
-        raise InputError(
-            f"{unit!r} is not one unit of wavelength; set it, as in SPECTRA_WAVELENGTH_UNIT = 'Angstrom'"
-        ) from None
+        raise InputError(f"{unit!r} is not a unit of wavelength; {choose_unit()}") from None
 
 
-@lru_cache
-def flux_kind(unit: str) -> str | None:
-    """What a flux in this unit is, as a key of _FLUX_KINDS; None if the unit says nothing of that."""
-    plain = without_latex(unit).lower()
-    return next((kind for kind, pattern in _FLUX_KINDS.items() if re.search(pattern, plain)), None)
-
-
-def _janskys(unit: str) -> float | None:
-    """The unit in erg/s/cm²/Hz, if it is a multiple of the jansky. In capitals, MJY is the usual mJy."""
-    match = re.search(r"(?<![A-Za-z])([Mkmuµμn]?)Jy", re.sub(r"[MU]?JY|jy", lambda m: m[0][:-2].lower() + "Jy", unit))
-    return _JANSKY[match[1]] if match else None
-
-
-def ratio(unit: str, other: str) -> float:
-    """How many of the other unit make one of this: for errors in mJy beside a flux in Jy. 1 if it cannot be told."""
-    ours, theirs = _janskys(unit), _janskys(other)
-    return ours / theirs if ours and theirs else 1.0
-
-
-def to_flux_per_wavelength(
-    wavelength: Array, flux: Array, error: Array | None, unit: str
-) -> tuple[Array, Array | None]:
-    """A flux of another kind, and its 1σ, as energy per Å. Jansky and magnitudes become erg/s/cm²/Å."""
-    kind, per_frequency = flux_kind(unit), LIGHT_SPEED * 1e13 / wavelength**2
-    if kind == "mag":
-        raise InputError(
-            "its flux is in magnitudes, which may be per frequency or per wavelength; "
-            "set SPECTRA_FLUX_UNIT = 'ABmag', or 'STmag'"
-        )
-    if kind == "log":
-        raise InputError("its flux is a logarithm; save the flux itself")
-    if kind in {"ABmag", "STmag"}:
-        # 0 and 99 stand for no measurement.
-        magnitudes = np.where((flux == 0) | (np.abs(flux) >= 90), np.nan, flux)
-        flux = 10 ** (-0.4 * (magnitudes + (48.6 if kind == "ABmag" else 21.1)))
-        error = None if error is None else 0.4 * np.log(10) * flux * error
-    factor = per_frequency * (_janskys(without_latex(unit)) or 1) if kind in {"ABmag", "fnu", "photnu"} else 1.0
-    if kind in {"nufnu", "photlam", "photnu"}:
-        factor = factor * (1 if kind == "nufnu" else _PHOTON_ENERGY) / wavelength
-    return flux * factor, None if error is None else error * factor
+def medium_named(text: str) -> str | None:
+    """ "air" or "vacuum", if a header's or a catalogue's text says which."""
+    return {"air": "air", "vac": "vacuum"}.get(text.strip().lower()[:3])
 
 
 def _refractive_index(vacuum: Array) -> Array:

@@ -1,5 +1,7 @@
 """The last check on every spectrum: that its wavelengths are wavelengths, and its flux is something else."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dracula.core.arrays import Array
@@ -9,6 +11,7 @@ SHORTEST, LONGEST = 100.0, 1e7
 """The range, in Å, that a spectrum's median wavelength must lie in: from the extreme ultraviolet to 1 mm."""
 _FEWEST = 10
 """Pixels below which no pattern can be told."""
+_FEWEST_ORDERS = 4
 _BY_NUMBER = "say which column is which, as in SPECTRA_COLUMNS = "
 
 
@@ -39,7 +42,19 @@ def holds_several(axis: Array) -> bool:
         return False
     steps = np.diff(axis)
     onward = steps * np.sign(np.median(steps))
-    return bool(onward[onward > 0].sum() > 1.7 * np.ptp(axis))
+    if onward[onward > 0].sum() <= 1.7 * np.ptp(axis):
+        return False
+    return not are_orders(np.split(axis, np.flatnonzero(onward < 0) + 1))
+
+
+def are_orders(axes: Sequence[Array]) -> bool:
+    """Whether some runs of wavelengths are an echelle's orders: each overlaps its neighbours, and no two are alike."""
+    axes = [known for axis in axes if len(known := axis[np.isfinite(axis) & (axis > 0)]) > 1]
+    if len(axes) < _FEWEST_ORDERS:
+        return False
+    starts, ends = np.transpose(sorted((axis.min(), axis.max()) for axis in axes))
+    advances = np.minimum(np.diff(starts), np.diff(ends)) > 0.1 * (ends - starts)[1:]
+    return bool(advances.all() and ends[0] < starts[-1])
 
 
 def check_columns(axis: Array, flux: Array) -> None:

@@ -35,11 +35,11 @@ class Grid:
 
 def parse_grid(data: bytes, *, allow_names: bool = False) -> Grid:
     """Read the numbers in a text file. Errors name the line; the caller names the file."""
-    comments = _COMMENT_LINES.match(data)
+    comments = _COMMENT_LINES.match(data := text.as_utf8(data))
     start = comments.end() if comments else 0
     values = _parse_clean(data, start)
     if values is not None:
-        return Grid(values, data[:start].decode(errors="replace").splitlines())
+        return Grid(values, data[:start].decode().splitlines())
     return _parse_under_header(data, allow_names) or _parse_any(text.decode(data), allow_names)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from dracula.core.arrays import MISSING, Array
 from dracula.core.errors import InputError
-from dracula.data import noise, units
+from dracula.data import flux_units, noise, units
 from dracula.data.dates import is_sentinel
 from dracula.data.spectrum import ErrorKind, ReadOptions, Spectrum
 from dracula.io import checks
@@ -29,6 +29,7 @@ class Columns:
     wavelength_unit: str = ""
     flux_unit: str = ""
     meta: dict[str, Any] = field(default_factory=dict)
+    error_unit: str = ""
     unit_is_certain: bool = False
     """Whether the format fixes the wavelength's unit, so that the user's is not meant for it."""
     needs_unit: bool = False
@@ -52,6 +53,16 @@ class Columns:
     ) -> "Columns":
         """Of a format that always has its wavelengths in Å."""
         return cls(wavelength, flux, error, error_kind, masked, "Angstrom", flux_unit, meta, unit_is_certain=True)
+
+    @staticmethod
+    def joined(parts: list["Columns"]) -> "Columns":
+        """The orders of one spectrum, end to end."""
+
+        def whole(name: str) -> Any:
+            values = [getattr(part, name) for part in parts]
+            return None if any(one is None for one in values) else np.concatenate(values)
+
+        return replace(parts[0], **{name: whole(name) for name in ("wavelength", "flux", "error", "masked")})
 
     def part(self, pixels: slice) -> "Columns":
         """Some of the pixels."""
@@ -87,11 +98,21 @@ def interpret(columns: Columns, options: ReadOptions) -> Spectrum:
 
     wavelength = _wavelength(axis, columns, options, meta)
     if error is not None:
+        error, stated = flux_units.in_unit_of_flux(
+            error,
+            columns.error_kind,
+            unit=columns.error_unit,
+            flux=flux,
+            flux_unit=columns.flux_unit,
+            wavelength=wavelength,
+        )
         kind, note = options.error_kind, ""
+        if kind != "none" and "ivar" not in {kind, stated} and np.isfinite(error[~np.isnan(flux)]).any():
+            flux[np.isposinf(error)] = np.nan
         if kind is None:
-            kind, note = noise.judge_errors(flux, error, columns.error_kind)
+            kind, note = noise.judge_errors(flux, error, stated)
         elif kind != "none":
-            kind = columns.error_kind or kind
+            kind = stated or kind
         if columns.doubt and note == noise.UNLIKE_THE_SCATTER:
             raise InputError(columns.doubt)
         notes.extend([note] if note else [])
@@ -101,13 +122,13 @@ def interpret(columns: Columns, options: ReadOptions) -> Spectrum:
         meta["error_kind"] = kind
 
     # A catalogue's "Other" or "Uncalibrated" is no unit, and must not hide the file's.
-    given = options.flux_unit if options.flux_unit and units.flux_kind(options.flux_unit) else None
+    given = options.flux_unit if options.flux_unit and flux_units.flux_kind(options.flux_unit) else None
     if flux_unit := given or columns.flux_unit or options.archive_units[1] or options.flux_unit:
         meta["flux_unit"] = flux_unit
-        if given and units.flux_kind(columns.flux_unit) not in {None, "mag", units.flux_kind(given)}:
+        if given and flux_units.flux_kind(columns.flux_unit) not in {None, "mag", flux_units.flux_kind(given)}:
             notes.append(f"flux read as {given}, though the file says {columns.flux_unit}")
-        if units.flux_kind(flux_unit) not in {None, "flam"}:
-            flux, error = units.to_flux_per_wavelength(wavelength, flux, error, flux_unit)
+        if flux_units.flux_kind(flux_unit) not in {None, "flam"}:
+            flux, error = flux_units.to_flux_per_wavelength(wavelength, flux, error, flux_unit)
             notes.append(f"flux converted from {flux_unit} to flux per wavelength")
     elif error is None and _may_be_magnitudes(flux):
         notes.append("read as flux, though it may be magnitudes (SPECTRA_FLUX_UNIT says so)")

@@ -7,9 +7,11 @@ import re
 import stat
 import warnings
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from dracula.core import text
 from dracula.core.errors import InputError, located
 from dracula.data.spectrum import ColumnChoices, ErrorKind, ReadOptions, Spectrum
 from dracula.io.interpret import Columns, interpret
@@ -57,9 +59,12 @@ def read_spectra(
         spectra = [result for result in results if isinstance(result, Spectrum)]
         if not spectra:
             raise InputError(str(results[0]))
+    skipped: dict[str, list[str]] = {}
     for index, result in enumerate(results):
         if isinstance(result, InputError):
-            warnings.warn(f"{source}: spectrum {index} skipped: {result}", stacklevel=2)
+            skipped.setdefault(str(result), []).append(str(index))
+    for reason, indices in skipped.items():
+        warnings.warn(f"{source}: spectrum {', '.join(indices)} skipped: {reason}", stacklevel=2)
     return spectra
 
 
@@ -93,7 +98,7 @@ def read_each(path: Path, options: ReadOptions) -> list[Spectrum | InputError]:
     return results
 
 
-def _columns_in(path: Path, options: ReadOptions) -> list[Columns] | list[Columns | InputError]:
+def _columns_in(path: Path, options: ReadOptions) -> Sequence[Columns | InputError]:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError("this is not a regular file")
@@ -113,7 +118,7 @@ def _columns_in(path: Path, options: ReadOptions) -> list[Columns] | list[Column
         from dracula.io.formats.fits_files import read_fits
 
         return read_fits(io.BytesIO(data), len(data), options) if data else read_fits(path, size, options)
-    start = data[:400].lstrip(b"\xef\xbb\xbf \t\r\n")
+    start = (data := text.as_utf8(data))[:400].lstrip()
     if not start and not data.strip():
         raise InputError("the file is empty")
     if re.match(rb"<(!doctype|html|head|body|\?xml)", start, re.IGNORECASE) and not standard_format(data):

@@ -8,7 +8,7 @@ from astropy.table import Table
 from astropy.wcs import WCS
 from sample_spectrum import FLUX, SIGMA, SKY, WAVELENGTH, check, read_as_advised
 
-from dracula import InputError, read_spectra, read_spectrum
+from dracula import InputError, SpectrumSet, read_spectra, read_spectrum
 
 W, PIXEL = WAVELENGTH, np.arange(1, 601)
 AXIS = {"CRVAL1": 4000.0, "CRPIX1": 1, "CDELT1": 5.0}
@@ -111,8 +111,10 @@ def test_dopcor_removes_a_redshift_or_only_the_earths_motion(path, card, at_rest
 
 def test_a_stale_unit_gives_way_to_irafs_or_the_users(path):
     check(read_spectrum(write(path, FLUX, **AXIS, CUNIT1="deg", WAT1_001="wtype=linear units=angstroms")), error=None)
-    for cards in ({"CUNIT1": "deg"}, {"CUNIT1": "nm", "WAT1_001": "units=angstroms"}):
-        check(read_as_advised(write(path, FLUX, **AXIS, **cards), "not one unit")[0], error=None)
+    check(read_spectrum(write(path, FLUX, **AXIS, CUNIT1="nm", WAT1_001="units=angstroms")), error=None)
+    with pytest.raises(InputError, match="'deg' is not a unit of wavelength"):
+        read_spectrum(write(path, FLUX, **AXIS, CUNIT1="deg"))
+    check(read_spectrum(path, wavelength_unit="Angstrom"), error=None)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +150,7 @@ def test_extensions_by_name_or_by_number(path):
     assert read_spectrum(write(path, FLUX, image(SIGMA), **AXIS)).meta["notes"] == ["not used: column 2"]
     check(read_spectrum(path, columns={"sigma": 2}))
     check(read_spectrum(write(path, FLUX, image(SKY, "RAW_FLUX"), image(SIGMA, "ERRS"), **AXIS)))
-    twins = write(path, None, image(FLUX, "SCI", **AXIS), image(SKY, "SCI", **AXIS))
+    twins = write(path, None, image(FLUX, "SCI", **AXIS), image(SKY, "SPECTRUM", **AXIS))
     check(read_as_advised(twins, "could be the flux")[0], error=None)
 
 
@@ -269,3 +271,91 @@ def test_positions(path, ra, dec):
     hdu.header["RA"], hdu.header["DEC"] = ra, dec
     hdu.writeto(path)
     assert [read_spectrum(path).meta[key] for key in ("ra", "dec")] == [22.5, -0.5]
+
+
+def test_an_extensions_axis_takes_nothing_from_the_primary_header(path):
+    check(
+        read_spectrum(write(path, None, image(FLUX, "FLUX", **AXIS), CRVAL1=150.0, CD1_1=5e-5, CRPIX1=19)), error=None
+    )
+
+
+@pytest.mark.parametrize(
+    ("card", "medium"), [(1, "vacuum"), ("T", "vacuum"), (True, "vacuum"), (0, "air"), ("no", "air")]
+)
+def test_the_vacuum_card(path, card, medium):
+    assert read_spectrum(write(path, FLUX, **AXIS, VACUUM=card)).meta["medium"] == medium
+
+
+def test_units_that_disagree_are_settled_by_the_range_or_refused(path):
+    cards = {"CRPIX1": 1, "CDELT1": 0.5, "CUNIT1": "nm", "WAT1_001": "units=angstroms"}
+    check(read_spectrum(write(path, FLUX, CRVAL1=400.0, **cards)), error=None)
+    with pytest.raises(InputError, match="the right one of 'nm', 'Angstrom'"):
+        read_spectrum(write(path, FLUX, CRVAL1=1200.0, **cards))
+    assert read_spectrum(path, wavelength_unit="nm").wavelength[0] == 12000
+
+
+ORDERS = np.array([np.arange(start, start + 200) for start in range(0, 401, 50)])
+"""The pixels of nine orders, which cover the range three times."""
+
+
+def test_echelle_orders_are_one_spectrum_for_each_exposure(path):
+    orders = {"WAVELENGTH": W[ORDERS][::-1], "FLUX": FLUX[ORDERS][::-1]}
+    check(read_spectrum(write(path, None, table(**orders))), error=None)
+    twice = read_spectra(write(path, None, table(**{name: np.r_[one, one] for name, one in orders.items()})))
+    assert [len(one.flux) for one in twice] == [600, 600]
+    np.savetxt(path, np.transpose([W[ORDERS].ravel(), FLUX[ORDERS].ravel()]))
+    check(read_spectrum(path), error=None)
+
+
+def test_the_orders_of_an_image_are_joined_only_if_they_are_calibrated(path):
+    cards = multispec(*(f"{n} {n} 0 {W[order[0]]} 5 200 0 1 2" for n, order in enumerate(ORDERS, 1)))
+    check(read_spectrum(write(path, FLUX[ORDERS], **cards, BUNIT="erg/cm2/s/A")), error=None)
+    assert len(read_spectra(write(path, FLUX[ORDERS], **cards))) == len(ORDERS)
+
+
+def test_fibres_with_no_target_are_listed_and_keep_their_places(path, tmp_path):
+    fibres = table("FIBRES", NAME=["SKY1", "a", "PARKED", "b"], TYPE=list("SPNP"))
+    write(path, [SKY, FLUX, SKY, 2 * FLUX], image([SIGMA**2] * 4, "VARIANCE"), fibres, **AXIS, OBJECT="field")
+    with pytest.warns(UserWarning, match="fibre"):
+        assert [one.meta["name"] for one in read_spectra(path)] == ["a", "b"]
+    spectra = SpectrumSet.read(path, preset="star", range=(4100, 6900))
+    assert spectra.rows["spectrum"].tolist() == [1, 3]
+    assert [reason.partition(":")[0] for reason in spectra.rejected["reason"]] == ["a sky fibre", "an unused fibre"]
+
+
+@pytest.mark.parametrize("names", [("SCI", "VAR", "SCI", "VAR"), ("FLUX1", "VAR1", "FLUX2", "VAR2")])
+def test_each_aperture_has_its_own_extensions(path, names):
+    values = FLUX, SIGMA**2, 2 * FLUX, 4 * SIGMA**2
+    first, second = read_spectra(write(path, None, *(image(*pair, **AXIS) for pair in zip(values, names, strict=True))))
+    check(first)
+    check(second, W, 2 * FLUX, 2 * SIGMA)
+
+
+def test_a_recogniser_that_fails_has_not_recognised(path, monkeypatch):
+    monkeypatch.setattr("dracula.io.formats.fits_files.SURVEYS", [lambda hdus, options: hdus["nothing"]])
+    check(read_spectrum(write(path, FLUX, **AXIS)), error=None)
+
+
+def test_euclid_masks_only_its_serious_flags_and_leaves_out_the_dithers(path):
+    columns = {"WAVELENGTH": W, "SIGNAL": FLUX, "MASK": 2 + 64 * BAD, "QUALITY": 0 * W + 0.9, "VAR": SIGMA**2}
+    parts = table("0_COMBINED1D_SIGNAL", **columns), table("0_DITH1D_1_SIGNAL", **columns)
+    check_masked(spectrum := read_spectrum(write(path, None, table("0_META", {"OBJ_ID": 12}, N=[1]), *parts)))
+    assert spectrum.meta["name"] == "Euclid 12"
+
+
+def test_flags_that_are_mostly_set_get_no_advice_to_trust_or_invert_them(path):
+    write(path, None, table(WAVE=W, FLUX=FLUX, ERR=SIGMA, MASK=2 + BAD + 4 * (W == 6000)))
+    check(read_as_advised(path, "holds flags")[0])
+
+
+def test_sdss_v_visits(path):
+    flags, cards = 4 + 2**25 * BAD, {"CRVAL": 3.6, "CDELT": 4e-4, "NPIXELS": 600}
+    visits = table("BOSS/APO", cards, sdss_id=[7, 7], flux=[FLUX] * 2, ivar=[SIGMA**-2] * 2, pixel_flags=[flags] * 2)
+    for visit in read_spectra(write(path, None, visits, V_ASTRA="0.6.0")):
+        check_masked(visit, wavelength=10 ** (3.6 + 4e-4 * (PIXEL - 1)))
+        assert (visit.meta["name"], visit.meta["rest_frame"], visit.meta["medium"]) == ("SDSS-V 7", True, "vacuum")
+
+
+def test_a_column_that_cannot_be_the_wavelength_is_not_proposed(path):
+    with pytest.raises(InputError, match="'wavelength': its name or number"):
+        read_spectrum(write(path, None, table(star=[7], flux=[FLUX])))

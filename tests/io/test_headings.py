@@ -120,7 +120,7 @@ def test_shuffled_or_added_columns_never_give_another_spectrum(
         ("wave flux err sigma", (W, FLUX, SIGMA, SKY), "both 'err' and 'sigma'"),
         ("wave flux err mask", (W, FLUX, SIGMA, 1 + 0 * W), "may mark the good ones"),
         ("frequency flux err", (2.99792458e18 / W, FLUX, SIGMA), "no unit"),
-        ("wave[deg] flux err", (W, FLUX, SIGMA), "not one unit of wavelength"),
+        ("wave[deg] flux err", (W, FLUX, SIGMA), "is not a unit of wavelength"),
         ("", (W - 2, W + 2, FLUX, SIGMA), "merely repeats"),
         ("", (np.arange(1, 601), W, FLUX, SIGMA), "only count the pixels"),
         ("", (FLUX, W, SIGMA), "looks like the wavelength"),

@@ -202,3 +202,36 @@ def test_the_faulty_catalogues(real_data):
         {"file": f"{'abc'[n - 1]}.dat", "name": f"SN{n}", "redshift": f"0.0{n}", "phase": f"{n}.0"} for n in (1, 2, 3)
     ]
     assert all(rows(f"catalog.{kind}") == expected for kind in ("vot", "mrt", "tbl"))
+
+
+@pytest.mark.filterwarnings("ignore:.*fibre")
+def test_every_file_of_the_readers_reads_as_expected(real_data):
+    found = {}
+    for row in read_csv(real_data / "readers/expected.csv"):
+        found[row["file"].partition(".")[0]] = spectra = read_spectra(real_data / "readers" / row["file"])
+        first = spectra[0]
+        # Its scale is free.
+        scale = 1e8 if row["file"] == "photons_per_m2.fits" else 1
+        ours = {
+            "points": len(first.flux),
+            "min_angstrom": pytest.approx(first.wavelength[0], abs=0.02),
+            "max_angstrom": pytest.approx(first.wavelength[-1], abs=0.02),
+            "has_errors": first.error is not None,
+            "median_flux": pytest.approx(scale * np.nanmedian(first.flux), rel=1e-4, abs=0),
+        }
+        assert all(float(row[key]) == value for key, value in ours.items() if row[key]), (row, ours)
+    counts = {"twodfdr_fibres": 10, "su_2d_tabular": 3, "dragons_two_apertures": 2, "mwmVisit": 2}
+    assert {name: len(one) for name, one in found.items() if len(one) > 1} == counts | {"desi_trimmed_fibermap": 2}
+    facts = {
+        "gaia_xp_individual": {"name": "Gaia 5937083312263887616", "medium": "vacuum", "rest_frame": False},
+        "gaia_rvs_raw": {"rest_frame": True},
+        "gaia_rvs_individual": {"rest_frame": True},
+        "desi_with_redshifts": {"redshift": pytest.approx(1.29026, abs=1e-5), "label": "GALAXY"},
+        "jwst_targname_unknown_x1d": {"name": "J0100+2802 source 9"},
+        "sedm_name": {"name": "ZTF19adcecwu"},
+        "mwmStar": {"medium": "vacuum", "rest_frame": True},
+    }
+    assert {name: {key: found[name][0].meta[key] for key in wanted} for name, wanted in facts.items()} == facts
+    assert [np.isnan(found[name][0].flux).sum() for name in ("euclid_q1_rgs", "xshooter_bpmap")] == [63, 101]
+    np.testing.assert_allclose(found["uncertainty_is_ivar"][0].error, found["error_other_unit"][0].error, rtol=1e-6)
+    np.testing.assert_allclose(found["error_other_unit"][0].error, found["vacuum_1"][0].error, rtol=1e-6)

@@ -10,6 +10,7 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.data import units
 from dracula.io.formats.fits_header import Cards
+from dracula.io.formats.header_values import is_set
 from dracula.io.formats.multispec import multispec_axis
 from dracula.io.interpret import Columns
 
@@ -45,28 +46,36 @@ class Axis:
 
 def read_axis(hdus: Any, hdu: Any, line: int = 0, given_unit: str | None = None) -> Axis:
     """Of a line (from 0) of an image. `given_unit` is the user's, which wins over the header's."""
-    cards, n_pixels = Cards(hdu.header, hdus[0].header), hdu.shape[-1]
-    kind, (unit, notes) = cards.text("CTYPE1").upper(), _stated_unit(cards)
+    either, own, n_pixels = Cards(hdu.header, hdus[0].header), Cards(hdu.header), hdu.shape[-1]
+    # An axis is described in one header. The primary one may hold the sky coordinates of the acquisition image.
+    cards = own if own.number("CRVAL1") is not None or own.text("CTYPE1").startswith("MULTISPE") else either
+    kind, (unit, notes) = cards.text("CTYPE1").upper(), _stated_unit(cards, given_unit)
+    if is_set(either.text("LOGSCALE")) and (cards.number("CRVAL1") or np.inf) < 10:
+        unit = "log10"
     if kind.startswith("MULTISPE"):
         values, removed = multispec_axis(cards, n_pixels, line)
         axis = Axis(values, unit)
     else:
         axis, removed = _regular_axis(hdus, hdu, cards, kind, unit, given_unit), 0.0
-    if medium := {"AWAV": "air", "WAVE": "vacuum"}.get(kind.split("-")[0]):
-        axis.meta["medium"] = cards.common_meta()["medium"] or medium
-    if (removed := removed or _doppler_corrections(cards)) > _LEAST_REDSHIFT:
+    # Only the standard's WAVE means vacuum, and WAVE-LIN is not the standard's.
+    if kind != "WAVE-LIN" and (medium := {"AWAV": "air", "WAVE": "vacuum"}.get(kind.split("-")[0])):
+        axis.meta["medium"] = either.common_meta()["medium"] or medium
+    if (removed := removed or _doppler_corrections(either)) > _LEAST_REDSHIFT:
         axis.meta |= {"rest_frame": True, "redshift": removed}
         notes.append("IRAF has already removed a redshift")
     axis.meta["notes"] = notes
     return axis
 
 
-def _stated_unit(cards: Cards) -> tuple[str, list[str]]:
+def _stated_unit(cards: Cards, given_unit: str | None) -> tuple[str, list[str]]:
     """IRAF keeps the unit in WAT1, and leaves whatever CUNIT1 the image had before it was a spectrum."""
     card, iraf = cards.text("CUNIT1"), re.search(r"\bunits=(\S+)", cards.iraf_attributes(1))
     spectral = [unit for unit in (card, iraf[1] if iraf else "") if unit and units.is_spectral(unit)]
-    if len({units.wavelength_unit(unit) for unit in spectral} - {None}) > 1:
-        return " or ".join(spectral), []
+    if len(rivals := list(dict.fromkeys(filter(None, map(units.wavelength_unit, spectral))))) > 1 and not given_unit:
+        start, conflict = cards.number("CRVAL1") or 0, f"CUNIT1 says {rivals[0]} and WAT1 says {rivals[1]}"
+        if len(fitting := [unit for unit in rivals if units.is_customary(unit, start, start)]) != 1:
+            raise InputError(f"{conflict}; {units.choose_unit(rivals)}")
+        return fitting[0], [f"{conflict}, and the range is that of {fitting[0]}"]
     if spectral:
         is_stale = card not in {"", spectral[0]}
         return spectral[0], [f"CUNIT1 = {card!r} is passed over for WAT1's unit"] if is_stale else []
@@ -99,7 +108,7 @@ def _regular_axis(hdus: Any, hdu: Any, cards: Cards, kind: str, unit: str, given
     # Some pipelines keep DC-FLAG = 1 after writing a linear axis, and some write logarithms under WAVE-LOG.
     in_angstrom = units.wavelength_unit(unit or "A") in {"Angstrom", "log10"}
     holds_logs = (cards.number("DC-FLAG") == 1 and start < 10) or ("LOG" in kind and 2.9 < start < 5 and in_angstrom)
-    standard = _STANDARD_KIND.fullmatch(kind)
+    standard = None if kind.endswith("-LIN") else _STANDARD_KIND.fullmatch(kind)
     if holds_logs or not standard or kind in _LENGTHS:
         linear = _world(header).pixel_to_world_values(pixel)
         if holds_logs and "log10" not in {units.wavelength_unit(unit), units.wavelength_unit(given_unit or "")}:

@@ -1,6 +1,7 @@
 """Open a FITS file, check that it is whole, and find its layout."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,32 +17,37 @@ from dracula.io.interpret import Columns
 
 _BLOCK = 2880
 _TRUNCATED = "the FITS file is truncated; download it again"
+_MALFORMED = (OSError, ValueError, TypeError, KeyError, IndexError, AttributeError, fits.VerifyError)
 
 
-def read_fits(source: Path | BinaryIO, size: int, options: ReadOptions) -> list[Columns]:
+def read_fits(source: Path | BinaryIO, size: int, options: ReadOptions) -> Sequence[Columns | InputError]:
     """The spectra in a FITS file of `size` bytes."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # astropy warns of every stray card.
         try:
             with fits.open(source, lazy_load_hdus=True) as hdus:
                 _check_whole(hdus, size)
-                for reader in (*SURVEYS, read_if_recognised, read_tables, read_images):
-                    if found := reader(hdus, options):
-                        return found
+                if found := _recognised(hdus, options) or read_tables(hdus, options) or read_images(hdus, options):
+                    return found
                 refuse_tables(hdus, options)
         except InputError:
             raise
-        except (
-            OSError,
-            ValueError,
-            TypeError,
-            KeyError,
-            IndexError,
-            AttributeError,
-            fits.VerifyError,
-        ) as error:
+        except _MALFORMED as error:
             raise InputError(_TRUNCATED if size % _BLOCK else f"the FITS file is damaged ({error})") from None
     raise InputError("the FITS file holds no spectrum: no image, and no table with wavelength and flux columns")
+
+
+def _recognised(hdus: Any, options: ReadOptions) -> list[Columns]:
+    """The spectra, if a survey's reader knows the file. One that fails on it has not recognised it."""
+    for reader in (*SURVEYS, read_if_recognised):
+        try:
+            if found := reader(hdus, options):
+                return found
+        except InputError:
+            raise
+        except _MALFORMED:
+            continue
+    return []
 
 
 def _check_whole(hdus: Any, size: int) -> None:

@@ -8,6 +8,7 @@ from astropy.io.fits import VerifyError
 
 from dracula.core.errors import InputError
 from dracula.data.dates import to_mjd
+from dracula.io.formats.header_values import stated_medium, target_name
 from dracula.io.formats.positions import sky_position
 
 # The target's own position before the telescope's.
@@ -74,12 +75,11 @@ class Cards:
         mjd = None
         with suppress(InputError):
             mjd = to_mjd(self.text("MJD-OBS", "EXPSTART", "MJD", "DATE-OBS"))
-        medium = {"tru": "vacuum", "vac": "vacuum", "fal": "air", "air": "air"}
         return {
-            "name": self.text("DESIG", "OBJECT", "TARGNAME", "OBJNAME"),
+            "name": target_name(*map(self.text, ("DESIG", "OBJECT", "TARGNAME", "OBJNAME", "TARGPROP"))),
             "snr": self.number("SNR"),
             "mjd": mjd,
-            "medium": medium.get(self.text("VACUUM", "AIRORVAC").lower()[:3]),
+            "medium": stated_medium(self.text("VACUUM"), self.text("AIRORVAC")),
             "unused_redshift": self.number("REDSHIFT", "Z"),
             **self.position(*_POSITIONS),
         }

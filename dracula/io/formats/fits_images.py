@@ -1,15 +1,21 @@
 """FITS images that no survey claims. Their rows may be several spectra, or one spectrum's flux, error and sky."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.data.flux_units import flux_kind
 from dracula.data.spectrum import EVERY_ROW, ReadOptions
-from dracula.io.checks import looks_like_wavelength
+from dracula.io.checks import are_orders, looks_like_wavelength
+from dracula.io.formats.fibres import with_fibres
 from dracula.io.formats.fits_axes import NoAxis, read_axis
 from dracula.io.formats.fits_header import Cards
+from dracula.io.formats.header_values import is_set
+from dracula.io.formats.headings import understand
 from dracula.io.formats.named_columns import Named, filled
 from dracula.io.formats.roles import Roles, find_roles, has_role
 from dracula.io.interpret import Columns
@@ -19,12 +25,46 @@ _MOST_PARTS = 12
 _APALL_BANDS = ("spectrum", "raw", "background", "sigma")
 
 
-def read_images(hdus: Any, options: ReadOptions) -> list[Columns]:
-    """The spectra in the file's flux image; nothing if it has no image."""
+def read_images(hdus: Any, options: ReadOptions) -> Sequence[Columns | InputError]:
+    """The spectra in the file's flux images; nothing if it has no image."""
     images = [hdu for hdu in hdus if hdu.is_image and hdu.shape]
     if not images:
         return []
-    extensions = Named.of([_name(hdu) for hdu in images], [Cards(hdu.header).text("BUNIT") for hdu in images], filled)
+    # A number in SPECTRA_COLUMNS counts among all the extensions.
+    groups = [images] if _numbers_chosen(options) else _apertures(images)
+    found = [columns for group in groups for columns in _read_aperture(hdus, group, options)]
+    if len(found) == 1:
+        return found
+    if _are_calibrated_orders(found):
+        return [Columns.joined(found)]
+    if not any(Cards(hdu.header).text("CTYPE1").startswith("MULTISPE") for hdu in (hdus[0], *images)):
+        for columns in found:
+            columns.meta |= dict.fromkeys(("name", "ra", "dec"))  # They are the field's, not each fibre's.
+    return with_fibres(hdus, images[0].header, found)
+
+
+def _apertures(images: list[Any]) -> list[list[Any]]:
+    """The extensions of each aperture, where their names repeat: SCI, VAR and DQ by EXTVER, or FLUX1, ERR1, FLUX2..."""
+    stems = [re.sub(r"[\W_]*\d+$", "", _name(hdu)) for hdu in images]
+    fluxes = [stem for stem in stems if understand(stem).role == "flux"]
+    if not fluxes or (count := stems.count(fluxes[0])) == 1:
+        return [images]
+    by_stem = {stem: [hdu for hdu, own in zip(images, stems, strict=True) if own == stem] for stem in stems}
+    # An extension that stands only once, such as the wavelengths, serves them all.
+    return [[own[number % len(own)] for own in by_stem.values() if len(own) in {1, count}] for number in range(count)]
+
+
+def _are_calibrated_orders(found: list[Columns]) -> bool:
+    """An echelle's orders are one spectrum, once their blaze is calibrated out."""
+    unit = found[0].flux_unit
+    is_calibrated = flux_kind(unit) and not re.search("(?i)count|adu", unit)
+    return bool(is_calibrated) and are_orders([columns.wavelength for columns in found])
+
+
+def _read_aperture(hdus: Any, images: list[Any], options: ReadOptions) -> list[Columns]:
+    extensions = Named.of(
+        [_name(hdu) for hdu in images], [_unit(hdus, hdu) for hdu in images], lambda index: filled(images[index].data)
+    )
     # Numbers in SPECTRA_COLUMNS count the rows of an image that has several, and otherwise the extensions.
     choices = options.columns if _is_flat(images[0]) and options.columns.get("flux") != EVERY_ROW else {}
     has_plain_flux = any(one.role == "flux" and not one.qualifiers for one in extensions.headings)
@@ -42,8 +82,6 @@ def read_images(hdus: Any, options: ReadOptions) -> list[Columns]:
     else:
         found = read_parts(hdus, flux, _row_names(hdus, flux, options), options)
     meta = Cards(flux.header, hdus[0].header).common_meta() | {"format": "FITS image"}
-    if len(found) > 1 and not Cards(flux.header).text("CTYPE1").startswith("MULTISPE"):
-        meta |= dict.fromkeys(("name", "ra", "dec"))  # They are the field's, not each fibre's.
     for columns in found:
         columns.meta = meta | columns.meta
     return found
@@ -51,6 +89,14 @@ def read_images(hdus: Any, options: ReadOptions) -> list[Columns]:
 
 def _name(hdu: Any) -> str:
     return "" if hdu.name == "PRIMARY" else str(hdu.name)
+
+
+def _unit(hdus: Any, hdu: Any) -> str:
+    """Marz's files say in the primary header that their WAVELENGTH extension holds logarithms."""
+    is_logarithm = understand(_name(hdu)).role == "wavelength" and is_set(
+        Cards(hdu.header, hdus[0].header).text("LOGSCALE")
+    )
+    return "log10" if is_logarithm and np.nanmax(hdu.data) < 10 else Cards(hdu.header).text("BUNIT")
 
 
 def _is_flat(hdu: Any) -> bool:

@@ -6,7 +6,7 @@ from astropy.io import fits
 
 from dracula.data.spectrum import ColumnChoices, ReadOptions, as_list
 from dracula.data.units import wavelength_unit
-from dracula.io.formats.fits_header import Cards
+from dracula.io.formats.fits_header import Cards, column_names
 from dracula.io.formats.named_columns import Named
 from dracula.io.formats.roles import Roles, find_roles, has_role
 from dracula.io.formats.tables import named_table, table_spectra
@@ -38,10 +38,13 @@ def read_tables(hdus: Any, options: ReadOptions) -> list[Columns]:
     """The spectra of every table that has a wavelength and a flux."""
     found, has_image = [], any(hdu.is_image and hdu.shape for hdu in hdus)
     for hdu, named in _tables(hdus):
-        roles = _roles_if_spectrum(named, options.columns)
+        cards = Cards(hdu.header, hdus[0].header)
+        # In ESO's products the column named FLUX is the spectrum, whatever other forms of it lie beside it.
+        is_eso = cards.text("PRODCATG") or cards.text("ORIGIN").upper().startswith("ESO")
+        main = {"flux": "flux"} if is_eso and "FLUX" in column_names(hdu) else {}
+        roles = _roles_if_spectrum(named, {**main, **options.columns})
         if roles is None or (has_image and len(named.values(roles["flux"])) < _FEWEST_PIXELS):
             continue
-        cards = Cards(hdu.header, hdus[0].header)
         telescope, meta = cards.text("TELESCOP"), cards.common_meta() | {"format": "FITS table"}
         # HST lists the quality flags that are serious; JWST's first bit is DO_NOT_USE; in ESO's, any is bad.
         if serious := cards.number("SDQFLAGS") or (telescope == "JWST") or -bool(cards.text("PRODCATG")):
@@ -57,7 +60,7 @@ def read_tables(hdus: Any, options: ReadOptions) -> list[Columns]:
             columns.wavelength_unit = columns.wavelength_unit or _unit_of_the_same_axis(cards, columns)
             # A short number counts the sources of this field only.
             if (number := columns.meta.get("name") or "").isdecimal() and len(number) < 7:
-                columns.meta["name"] = f"{meta['name'] or cards.text('TARGPROP')} source {number}".strip()
+                columns.meta["name"] = f"{meta['name']} source {number}".strip()
             columns.meta = meta | columns.meta
             found.append(columns)
     return found

@@ -9,12 +9,12 @@ from dracula.data import units
 _WORDS_BY_MEANING = {
     "wavelength": "w wl wav wave waves wavel wavelen wavelength wavelengths lam lambda λ awav spectralaxis freq "
     "frequency wavenumber",
-    "flux": "flux fluxes flx fl flam fnu nufnu f mag mags magnitude abmag stmag intensity counts adu spec spectrum sci "
-    "science net",
-    "sigma": "err errs error errors sig sigma std stddev stdev unc uncert uncertainty noise σ df rms",
+    "flux": "flux fluxes flx fl flm flam fnu nufnu f mag mags magnitude abmag stmag intensity counts adu spec spectrum "
+    "sci science net signal",
+    "sigma": "er err errs error errors sig sigma std stddev stdev unc uncert uncertainty noise σ df rms",
     "variance": "var variance",
     "ivar": "ivar invvar",
-    "mask": "mask dq qual quality bad badpix bpm",
+    "mask": "mask dq qual quality bad badpix badpixmap bpm bpmap",
     "good": "good gpm valid",
     "phase": "phase",
     "other": "sky background bkg bkgd bg back model template fit cont continuum telluric arc flat pixel pix index fwhm "
@@ -30,7 +30,7 @@ _WORDS_BY_MEANING = {
 }
 _MEANING = {word: meaning for meaning, words in _WORDS_BY_MEANING.items() for word in words.split()}
 # Where a file has the same spectrum in several forms, the earlier wins.
-_FLUX_RANK = {"flux": 0, "fluxes": 0, "flx": 0, "fl": 0, "flam": 1, "f": 1, "fnu": 2, "nufnu": 3}
+_FLUX_RANK = {"flux": 0, "fluxes": 0, "flx": 0, "fl": 0, "flam": 1, "flm": 1, "f": 1, "fnu": 2, "nufnu": 3}
 _SPELT_APART = {
     r"(nu|ν|lam|lambda|λ)[\W_]*f[\W_]*(nu|ν|lam|lambda|λ)": " nufnu ",
     r"f(lux)?[\W_]*(lambda|lam|λ)": " flam ",
@@ -39,6 +39,7 @@ _SPELT_APART = {
     r"spectral[\W_]*axis": " spectralaxis ",
     r"data[\W_]*qual": " good ",  # CALSPEC's, where 1 is good.
 }
+_REMARK = re.compile(r"(?i)\b(?:in )?(air|vac|vacuum|obs|observed|observer|rest|optional|opt)\b(?:[ -]?frame)?")
 _ID = re.compile(r"(source|object|obj|target|spec|spectrum|fiber|fibre)id|id|name|object|target|source")
 
 
@@ -77,8 +78,16 @@ def understand(text: str) -> Heading:
     for pattern, word in _SPELT_APART.items():
         spelt = re.sub(rf"(?<![a-z]){pattern}", word, spelt)
     words = tuple(word for part in re.findall(r"[^\W\d_]+|\d+", spelt) for word in _split(part) or (part,))
-    role = _role(words)
-    return Heading(text, role, words, units.without_latex(unit) or _implied_unit(name, words, role))
+    role, (unit, remarks) = _role(words), without_remarks(units.without_latex(unit))
+    return Heading(text, role, words + remarks, unit or _implied_unit(name, words, role))
+
+
+def without_remarks(unit: str) -> tuple[str, tuple[str, ...]]:
+    """What stands in a unit's place, as in `Angstrom (Vacuum)` or `optional`: the unit, and any words on the frame."""
+    if not (remarks := _REMARK.findall(unit)):
+        return unit, ()
+    words = tuple(word.lower() for word in remarks if word.lower() in _MEANING)
+    return re.sub(r"\(\s*\)", "", _REMARK.sub("", unit)).strip(" ,;"), words
 
 
 def _split(run: str) -> tuple[str, ...] | None:
@@ -97,6 +106,8 @@ def _role(words: tuple[str, ...]) -> str | None:
     meanings = {_MEANING.get(word) for word in words}
     if _ID.fullmatch("".join(words)):
         return "spectrum"
+    if {"signal", "noise"} <= set(words):
+        return "other"
     if "other" in meanings and "undone" not in meanings and not meanings & {"mask", "good"}:
         return "other"
     error = next((kind for kind in ("ivar", "variance", "sigma") if kind in meanings), None)

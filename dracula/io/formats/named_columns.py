@@ -9,8 +9,9 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.data import units
-from dracula.io.checks import holds_several
-from dracula.io.formats.headings import Heading, understand
+from dracula.data.flux_units import flux_kind
+from dracula.io.checks import holds_several, looks_like_wavelength
+from dracula.io.formats.headings import Heading, understand, without_remarks
 from dracula.io.formats.roles import ERROR_ROLES, Roles, advice, has_role, is_at_rest, listing
 from dracula.io.interpret import Columns
 
@@ -31,19 +32,27 @@ class Named:
     def of(cls, names: Sequence[str], stated: Sequence[str], values: Callable[[int], Array]) -> "Named":
         """`stated` are the columns' units, or '' where their names must tell."""
         headings = [understand(name) for name in names]
-        return cls([_with_unit(heading, unit) for heading, unit in zip(headings, stated, strict=True)], values)
+        return cls(
+            [_with_unit(heading, unit or heading.unit) for heading, unit in zip(headings, stated, strict=True)], values
+        )
 
     def require(self, roles: Roles) -> None:
         """Refuse unless there are a wavelength and a flux."""
         missing = [role for role in ("wavelength", "flux") if not has_role(roles, role)]
-        if missing:
-            free = [index for index in range(len(self.headings)) if index not in roles.values()]
-            free.sort(key=lambda index: self.headings[index].role is not None)
-            example = dict(zip(missing, [*free, *range(len(self.headings))] * 2, strict=False))
-            raise InputError(
-                f"none of the columns ({listing(self.headings)}) is known to be the {' or the '.join(missing)}; "
-                f"say which is, as in {advice(self.headings, **example)}"
-            )
+        if not missing:
+            return
+        # An example would be followed, so only a column that can have the role is given as one.
+        free = [index for index, one in enumerate(self.headings) if not one.role and index not in roles.values()]
+        axes = [index for index in free if looks_like_wavelength(self.values(index))] if "wavelength" in missing else []
+        fluxes = [index for index in free if index not in axes]
+        candidates = {role: axes if role == "wavelength" else fluxes for role in missing}
+        example = f"SPECTRA_COLUMNS = {{{', '.join(f'{role!r}: its name or number' for role in missing)}}}"
+        if all(len(indices) == 1 for indices in candidates.values()):
+            example = advice(self.headings, **{role: indices[0] for role, indices in candidates.items()})
+        raise InputError(
+            f"none of the columns ({listing(self.headings)}) is known to be the {' or the '.join(missing)}; "
+            f"say which is, as in {example}"
+        )
 
     def spectra(self, roles: Roles, is_chosen: bool = False) -> list[Columns]:
         """One spectrum, or one for each value of a `spectrum` or `phase` column where the wavelengths start again.
@@ -71,8 +80,7 @@ class Named:
         columns.needs_unit = axis.says("freq", "frequency", "wavenumber")
         used = {*roles.values()} - {roles.get("spectrum"), roles.get("phase")}
         if kind := next((role for role in ERROR_ROLES if role in roles), None):
-            scale = units.ratio(self.headings[roles[kind]].unit, flux.unit) if kind in {"error", "sigma"} else 1
-            columns.error = self.values(roles[kind]) * scale
+            columns.error, columns.error_unit = self.values(roles[kind]), self.headings[roles[kind]].unit
             columns.error_kind = None if kind == "error" else kind  # type: ignore[assignment]
         columns.masked, columns.zeros_are_data = self._masked(roles, is_chosen), "good" in roles
         columns.meta = self._frame(axis, wavelength)
@@ -93,6 +101,11 @@ class Named:
         flags = np.nan_to_num(self.values(roles["mask"])).clip(-(2.0**62), 2.0**62)
         masked = flags != 0 if self.bad_bits is None else (flags.astype(np.int64) & self.bad_bits) != 0
         if self.bad_bits is None and not is_chosen and masked.mean() > 0.5:
+            if len(np.unique(flags)) > 2:
+                raise InputError(
+                    f"{self._name(roles['mask'])} holds flags that are set for {masked.mean():.0%} of the pixels, and "
+                    "the file does not say which are serious; set SPECTRA_COLUMNS = {'mask': None} to use every pixel"
+                )
             good, bad = (advice(self.headings, **{role: roles["mask"]}) for role in ("good", "mask"))
             raise InputError(
                 f"{self._name(roles['mask'])} is set for {masked.mean():.0%} of the pixels, so it may mark the good "
@@ -117,10 +130,14 @@ class Named:
 
 
 def _with_unit(heading: Heading, stated: str) -> Heading:
-    stated = units.without_latex(stated)
+    stated, remarks = without_remarks(units.without_latex(stated))
+    heading = replace(heading, words=heading.words + remarks) if remarks else heading
     # A unit of `mag` says less than a name of ABMAG, and `Angstrom` under LOGLAM is that of the wavelength itself.
     if not stated or heading.unit == "log10" or (stated.lower() == "mag" and heading.unit.endswith("mag")):
         return heading
+    # Under the name FLAM, erg/s/cm2 has only lost its last part.
+    if heading.says("flam") and flux_kind(stated) == "nufnu":
+        return replace(heading, unit="flam")
     return replace(heading, unit="nufnu" if heading.unit == "nufnu" else stated)
 
 

@@ -43,7 +43,7 @@ def find_roles(headings: Sequence[Heading], choices: ColumnChoices) -> Roles:
             both = " and ".join(repr(headings[index].text) for index in candidates[:2])
             raise InputError(
                 f"both {both} could be the {role}, among the columns {listing(headings)}; "
-                f"choose one, as in {advice(headings, **{role: candidates[0]})}"
+                f"set {' or '.join(advice(headings, **{role: index}) for index in candidates[:2])}, whichever is right"
             )
         if candidates:
             roles[role] = candidates[0]
@@ -123,7 +123,11 @@ def is_at_rest(heading: Heading) -> bool:
 
 def _best_fluxes(headings: Sequence[Heading], candidates: list[int]) -> list[int]:
     """Those that no other beats in both the plainness of its name and its rank."""
-    costs = {index: (len(headings[index].qualifiers), headings[index].rank) for index in candidates}
+    # RF_FLUX is in the rest frame or, from JWST, without its residual fringes. Either way FLUX is the plain one.
+    costs = {
+        index: (len(headings[index].qualifiers) + headings[index].says("rf"), headings[index].rank)
+        for index in candidates
+    }
     return [
         index
         for index, cost in costs.items()

@@ -68,7 +68,9 @@ def from_specutils(spectrum: Any) -> list[Columns]:
 
     errors = None if uncertainty is None else rows(uncertainty.array)
     masks = None if spectrum.mask is None else rows(spectrum.mask) != 0
-    # specutils gives a redshift of zero where none was set, and does not say which frame the axis is in.
+    # specutils gives a redshift of zero where none was set. With any other, its axis is as observed.
+    redshift = round(float(np.ravel(spectrum.redshift)[0]), 10)
+    meta = {"format": "specutils"} | ({"redshift": redshift, "rest_frame": False} if redshift else {})
     return [
         Columns(
             axis.value,
@@ -78,7 +80,8 @@ def from_specutils(spectrum: Any) -> list[Columns]:
             None if masks is None else masks[index],
             str(axis.unit),
             str(spectrum.flux.unit),
-            {"format": "specutils"},
+            dict(meta),
+            "" if errors is None else str(uncertainty.unit or ""),
         )
         for index, flux in enumerate(rows(spectrum.flux.value))
     ]

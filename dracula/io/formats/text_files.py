@@ -12,8 +12,10 @@ from dracula.data import units
 from dracula.data.dates import to_mjd
 from dracula.data.spectrum import ColumnChoices, as_list
 from dracula.io.checks import looks_like_wavelength
+from dracula.io.formats.header_values import stated_medium, target_name
 from dracula.io.formats.named_columns import Named
 from dracula.io.formats.positions import sky_position
+from dracula.io.formats.remarks import stated_in_remarks
 from dracula.io.formats.roles import Roles, advice, by_position, find_roles, has_role, listing
 from dracula.io.formats.tables import named_table, table_spectra
 from dracula.io.formats.text_headings import find_titles
@@ -37,6 +39,7 @@ def read_text(data: bytes, choices: ColumnChoices) -> list[Columns]:
     if grid.values.shape[1] < 2:
         raise InputError("there is one column of numbers; a spectrum needs wavelength and flux")
     found = _read_grid(grid, choices)
+    remarks = stated_in_remarks(grid.header, found[0].meta.get("columns", {}))
     cards = {
         re.sub(r"[\W_]", "", match[1].lower()): (match[2] or match[3] or "").strip(" ,;\t")
         for match in map(_CARD.match, grid.header)
@@ -44,6 +47,7 @@ def read_text(data: bytes, choices: ColumnChoices) -> list[Columns]:
     }
     for columns in found:
         _add_header(columns, cards)
+        remarks.give_to(columns)
         if grid.overflows:
             columns.meta.setdefault("notes", []).append("numbers written as **** are unusable")
     return found
@@ -75,13 +79,12 @@ def _header_meta(cards: dict[str, str]) -> dict[str, Any]:
 
     meta: dict[str, Any] = {
         "format": "text",
-        "name": _first(cards, "object", "objname", "targname"),
+        "name": target_name(*(cards.get(key, "") for key in ("object", "objname", "targname"))),
         "snr": number("snr"),
+        "medium": stated_medium(_first(cards, "vacuum"), _first(cards, "wlmedium", "airorvac", "medium")),
         "mjd": date("jdateofobservation", "mjdobs", "mjd", "jd", "dateobs"),
         **sky_position(_first(cards, "ra", "objra"), _first(cards, "dec", "objdec")),
     }
-    if (medium := _first(cards, "wlmedium", "airorvac", "medium").lower()[:3]) in {"air", "vac"}:
-        meta["medium"] = "air" if medium == "air" else "vacuum"
     if {"redshift", "jdateofobservation"} <= cards.keys():
         csp = {"redshift": number("redshift"), "t_max": date("jdateofmax"), "phase": number("epoch")}
         return meta | csp | {"format": "CSP text", "rest_frame": True}
@@ -143,7 +146,7 @@ def _by_elimination(named: Named, roles: Roles, notes: list[str]) -> bool:
 def _read_table(table: Any, title: str, choices: ColumnChoices) -> list[Columns]:
     from dracula.io.formats.surveys import gaia
 
-    if found := gaia.read_table(table, table.colnames):
+    if found := gaia.read_table(table, table.colnames, table.meta):
         return found
     named = named_table(table, table.colnames, [str(column.unit or "") for column in table.columns.values()])
     found = table_spectra(table, named, find_roles(named.headings, choices), choices)

@@ -52,7 +52,7 @@ def find_titles(header: list[str], separator: str, width: int, asked_for: set[st
                 _role(name) == "wavelength" and _is_length(unit) for name, unit in zip(cells, titles.units, strict=True)
             ):
                 titles.units = [""] * width  # What stood above the names was a title.
-        elif cells and _is_length(cells[axis]):
+        elif cells and _is_length(cells[axis]) and not any(re.match(r"/|\w+\^?-1$", cell) for cell in cells):
             titles.units = ["" if cell.lower() in _UNITLESS else cell.strip("[]") for cell in cells]
         elif axis == 0 and len(words := line.split(None, 1)) == 2 and len(words[0]) > 1 and _is_length(words[0]):
             # Units such as "erg / (s cm2 Hz)" hold spaces, so the rest of the line is the flux's.

@@ -15,12 +15,13 @@ _GRID = (4.179, 6e-6)
 _NO_DATA = 1e9
 """σ is 1e10 where there is none."""
 # Of APOGEE_PIXMASK: bad, cosmic ray, saturated, unfixable, bad dark, flat or error, no sky; and not enough PSF.
-_BAD_BITS = 0x40FF
+BAD_BITS = 0x40FF
 
 
 def read(hdus: Any, options: ReadOptions) -> list[Columns]:
     """The spectrum; nothing if this is not such a file."""
-    images = [hdu for hdu in hdus[1:5] if hdu.is_image and hdu.shape and hdu.shape == hdus[1].shape]
+    shapes = [hdu.shape if hdu.is_image else () for hdu in hdus[1:5]]
+    images = [hdu for hdu, shape in zip(hdus[1:5], shapes, strict=True) if shape and shape == shapes[0]]
     if len(images) < 2 or images[1] is not hdus[2]:
         return []
     cards = Cards(hdus[1].header, hdus[0].header)
@@ -36,5 +37,5 @@ def read(hdus: Any, options: ReadOptions) -> list[Columns]:
         flux, sigma, mask, wavelength = (filled(hdu.data) for hdu in images)  # One row for each of three chips.
     else:
         return []
-    masked = ~((sigma > 0) & (sigma < _NO_DATA)) | ((mask.astype(np.int64) & _BAD_BITS) != 0)
+    masked = ~((sigma > 0) & (sigma < _NO_DATA)) | ((mask.astype(np.int64) & BAD_BITS) != 0)
     return [Columns.in_angstrom(wavelength, flux, sigma, "sigma", masked, "", meta)]

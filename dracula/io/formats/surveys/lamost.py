@@ -6,10 +6,11 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.data.kinds import survey_label
 from dracula.data.spectrum import ReadOptions
-from dracula.data.stellar_types import survey_label
 from dracula.io.formats.fits_header import Cards, column_names
 from dracula.io.formats.named_columns import filled
+from dracula.io.formats.surveys.doubts import sky_fibre
 from dracula.io.interpret import Columns
 
 
@@ -20,7 +21,7 @@ def read(hdus: Any, options: ReadOptions) -> list[Columns]:
         return []
     meta = cards.common_meta() | {"format": "LAMOST", "medium": "vacuum", "rest_frame": False, "unused_redshift": None}
     if "SKY" in {cards.text(key).upper() for key in ("OBJTYPE", "FIBERTYP")}:
-        meta["notes"] = ["a sky fibre, with no class or redshift"]
+        meta |= sky_fibre()
     else:
         meta |= {"redshift": cards.number("Z"), "snr": cards.number("SNRR", "SN_R"), "subclass": cards.text("SUBCLASS")}
         meta["label"] = survey_label(cards.text("CLASS"), cards.text("SUBCLASS"))

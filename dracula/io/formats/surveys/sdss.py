@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from dracula.data.kinds import survey_label
 from dracula.data.spectrum import ReadOptions
-from dracula.data.stellar_types import survey_label
 from dracula.io.formats.fits_header import Cards, column_names
 from dracula.io.formats.named_columns import filled
+from dracula.io.formats.surveys.doubts import doubted_redshift, sky_fibre
 from dracula.io.interpret import Columns
 
 # Mask bits 0 to 15 describe the whole fibre; the later ones mark single pixels.
@@ -16,9 +17,9 @@ _PIXEL_BITS = ~0xFFFF
 _SKY, _MANY_OUTLIERS = 1, 16
 # Of BOSS_TARGET1: LOWZ, and the four kinds of CMASS.
 _GALAXY_TARGETS = 0b1000_1111
-_SKY_NOTE = "a sky fibre, with no class or redshift"
 # spSpec's SPEC_CLN, Z_STATUS from which a redshift was measured, and the usual least Z_CONF.
-_OLD_CLASSES, _OLD_SKY, _OLD_MEASURED, _OLD_CONFIDENCE = {2: "GALAXY", 3: "QSO", 4: "QSO", 7: "GALAXY"}, 5, 3, 0.35
+_OLD_CLASSES = {1: "STAR", 2: "GALAXY", 3: "QSO", 4: "QSO", 6: "STAR", 7: "GALAXY"}
+_OLD_SKY, _OLD_MEASURED, _OLD_CONFIDENCE = 5, 3, 0.35
 
 
 def read(hdus: Any, options: ReadOptions) -> list[Columns]:
@@ -56,7 +57,7 @@ def _fit(row: dict[str, Any]) -> dict[str, Any]:
     """The pipeline's class and redshift."""
     kinds = {str(row.get(name, "")).strip().upper() for name in ("OBJTYPE", "SOURCETYPE", "TARGETTYPE")}
     if "SKY" in kinds or int(row.get("ZWARNING", 0)) & _SKY:
-        return {"notes": [_SKY_NOTE]}
+        return sky_fibre()
     # Quasar templates can mimic BOSS's faint galaxies, so those have a fit without them. Older files leave it blank.
     is_galaxy = kinds & {"GALAXY", "LRG"} or int(row.get("BOSS_TARGET1", 0)) & _GALAXY_TARGETS
     if is_galaxy and str(row.get("CLASS_NOQSO", "")).strip():
@@ -64,7 +65,7 @@ def _fit(row: dict[str, Any]) -> dict[str, Any]:
     meta: dict[str, Any] = {"subclass": row["SUBCLASS"].strip(), "label": survey_label(row["CLASS"], row["SUBCLASS"])}
     meta["snr"] = round(float(row["SN_MEDIAN_ALL"]), 2) if "SN_MEDIAN_ALL" in row else None
     if int(row.get("ZWARNING", 0)) & ~_MANY_OUTLIERS:
-        return meta | {"notes": [f"SDSS doubts its redshift (ZWARNING = {row['ZWARNING']}), so it is not used"]}
+        return meta | doubted_redshift("SDSS", f"ZWARNING = {row['ZWARNING']}")
     return meta | {"redshift": float(row["Z"])}
 
 
@@ -74,11 +75,9 @@ def _read_image(hdus: Any, cards: Cards) -> Columns:
     meta, kind = _meta(cards, "RAOBJ", "DECOBJ") | {"snr": cards.number("SN_R")}, int(cards.number("SPEC_CLN") or 0)
     is_sure = (cards.number("Z_STATUS") or 0) >= _OLD_MEASURED and (cards.number("Z_CONF") or 0) > _OLD_CONFIDENCE
     if kind == _OLD_SKY or cards.text("OBJTYPE") == "SKY":
-        meta["notes"] = [_SKY_NOTE]
+        meta |= sky_fibre()
     else:
-        meta |= (
-            {"redshift": cards.number("Z")} if is_sure else {"notes": ["SDSS doubts its redshift, so it is not used"]}
-        )
+        meta |= {"redshift": cards.number("Z")} if is_sure else doubted_redshift("SDSS")
         meta["label"] = _OLD_CLASSES.get(kind)
     masked = ~(sigma > 0)
     for hdu in hdus[1:]:

@@ -7,6 +7,7 @@ import numpy as np
 from dracula.data.spectrum import ReadOptions
 from dracula.io.formats.fits_header import Cards
 from dracula.io.formats.fits_images import read_parts
+from dracula.io.formats.surveys.doubts import doubted_redshift
 from dracula.io.interpret import Columns
 
 _ROWS = ("spectrum", "variance", "sky", "wavelength")
@@ -46,6 +47,6 @@ def _observation(hdus: Any, hdu: Any, options: ReadOptions) -> list[Columns]:
     found = read_parts(hdus, hdu, names[: hdu.shape[0]], options)
     for columns in found:
         notes = [note for note in columns.meta.get("notes", ()) if not note.startswith("not used")]
-        notes += [] if is_reliable else [f"{survey} doubts its redshift, so it is not used"]
-        columns.meta = meta | columns.meta | {"notes": notes}
+        doubt = {} if is_reliable else doubted_redshift(survey or "")
+        columns.meta = meta | columns.meta | doubt | {"notes": notes + doubt.get("notes", [])}
     return found
