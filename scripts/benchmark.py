@@ -40,6 +40,7 @@ SUITES = {
     "instruments": stars.other_instruments,
     "classify": stars.speed,
     "evolution": evolution.held_out,
+    "few_objects": evolution.small_samples,
     "objects": evolution.objects,
     "typing": typer.accuracy,
     "snid": typer.against_snid_sage,

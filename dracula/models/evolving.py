@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import Array, Progress, no_progress, row_slices, some_rows, take, take_with_errors
+from dracula.core.arrays import Array, Progress, no_progress, some_rows, take
 from dracula.data.objects import Dated
-from dracula.data.rows import with_columns
-from dracula.models.reducers.evolution.reducer import EvolutionModel, Placed, Series
+from dracula.data.rows import numbers, with_columns
+from dracula.models.reducers.evolution.reducer import EvolutionModel
+from dracula.models.reducers.evolution.series import Placed, Series
 from dracula.sets.layout import Layout
 from dracula.sets.spectrum_set import SpectrumSet
 
@@ -36,6 +37,22 @@ class Evolving:
         series = series_of(spectra, dated, with_errors=self.uses_errors)
         return self.model.place(series, self.layout.change_with_shift, progress)
 
+    def covariance_from_dates(self, spectra: SpectrumSet, dated: Dated, features: Array) -> Array:
+        """(objects, features, features) What the error of a fitted date adds. It moves all of an object's phases."""
+        days = np.nan_to_num(
+            numbers(spectra.rows, "t_max_error") / (1 + np.nan_to_num(numbers(spectra.rows, "redshift")))
+        )
+        days, series = days[dated.places], series_of(spectra, dated, with_errors=self.uses_errors)
+        covariance = np.zeros((*features.shape, features.shape[1]))
+        if len(rows := np.flatnonzero(days > 0)):
+            objects, some = np.unique(dated.objects[rows]), series[rows]
+            for sign in (-1, 1):
+                moved = (
+                    self.model.place(replace(some, phases=some.phases + sign * days[rows])).features - features[objects]
+                )
+                covariance[objects] += moved[:, :, None] * moved[:, None] / 2
+        return covariance
+
     def at_phase(self, rows: Table, features: Array, phase: float | None) -> SpectrumSet:
         """The spectrum of each object at one phase; unset, at maximum light."""
         phase = self.model.usual_phase if phase is None else phase
@@ -45,16 +62,7 @@ class Evolving:
 
     def stand_ins(self, spectra: SpectrumSet, dated: Dated, features: Array) -> SpectrumSet:
         """For each object, a row at maximum light that misses the model as its median spectrum does."""
-
-        def residuals(chosen: Array) -> Array:
-            rebuilt = self.model.at_phases(features[dated.objects[chosen]], dated.phases[chosen])
-            return np.asarray(take(spectra.matrix, dated.places[chosen]) - rebuilt)
-
-        every = np.arange(len(dated.places))
-        parts = row_slices(len(every), self.layout.n_columns)
-        sizes = np.concatenate([np.nanmean(residuals(every[part]).clip(-1e100, 1e100) ** 2, axis=1) for part in parts])
-        counts = np.bincount(dated.objects)
-        middles = np.lexsort((sizes, dated.objects))[np.cumsum(counts) - counts + (counts - 1) // 2]
-        errors = take_with_errors(spectra.matrix, spectra.errors, dated.places[middles])[1]
-        matrix = self.model.inverse_transform(features) + residuals(middles)
+        middles, residuals = self.model.median_residuals(series_of(spectra, dated, with_errors=False), features)
+        errors = None if spectra.errors is None else take(spectra.errors, dated.places[middles])
+        matrix = self.model.inverse_transform(features) + residuals
         return replace(spectra, matrix=matrix, rows=dated.rows, errors=errors, flux=None, binned=None)

@@ -17,6 +17,7 @@ from dracula.data.objects import in_groups
 from dracula.data.selection import choose_rows
 
 PHASES = {"phase": (-15, 40)}
+MJD_OF_MAXIMUM = 55000
 
 
 def supernovae(bench: Bench) -> tuple[dracula.SpectrumSet, np.ndarray]:
@@ -51,13 +52,17 @@ def forecast(model: dracula.Model, train: dracula.SpectrumSet, test: dracula.Spe
     return np.array([((one - near.matrix) ** 2).sum() for one in (ours, simple, usual(_phases(near)))])
 
 
+def _undated(test: dracula.SpectrumSet) -> dracula.SpectrumSet:
+    """With dates in place of phases, such that every object's maximum is at MJD_OF_MAXIMUM."""
+    rows = test.rows["name", "redshift", "spectrum_id", "object_id"]
+    rows["mjd"] = MJD_OF_MAXIMUM + _phases(test) * (1 + np.nan_to_num(columns.numbers(rows, "redshift")))
+    return replace(test, rows=rows)
+
+
 def dates(model: dracula.Model, test: dracula.SpectrumSet) -> np.ndarray:
     """(2, objects) The miss and the error of the date of maximum, for the objects with three or more spectra."""
-    test = test[np.bincount(test.objects)[test.objects] >= 3]
-    rows = test.rows["name", "redshift", "spectrum_id", "object_id"]
-    rows["mjd"] = 55000 + _phases(test) * (1 + np.nan_to_num(columns.numbers(rows, "redshift")))
-    placed = model.apply(replace(test, rows=rows))
-    return np.array([placed["t_max"] - 55000, placed["t_max_error"]])
+    placed = model.apply(_undated(test[np.bincount(test.objects)[test.objects] >= 3]))
+    return np.array([placed["t_max"] - MJD_OF_MAXIMUM, placed["t_max_error"]])
 
 
 def _noisier(bench: Bench, spectra: dracula.SpectrumSet, snr: float, rng: np.random.Generator) -> dict:
@@ -69,21 +74,50 @@ def _noisier(bench: Bench, spectra: dracula.SpectrumSet, snr: float, rng: np.ran
     return {"spectra": raw} | {name: spectra.rows[name].tolist() for name in ("redshift", "rest_frame", "phase")}
 
 
-def _within(whole, part, key: str) -> np.ndarray:
-    """For each feature of each line of `part`, whether it is within its 1σ of that in `whole`."""
+def _pulls(whole, part, key: str) -> np.ndarray:
+    """For each feature of each line of `part`, how many of its σ it lies from that in `whole`."""
     lines = [whole[key].tolist().index(name) for name in part[key]]
-    return np.abs(_features(part) - _features(whole)[lines]) <= _features(part, "_error")
+    return np.abs(_features(part) - _features(whole)[lines]) / _features(part, "_error")
+
+
+def _within(whole, part, key: str) -> np.ndarray:
+    return _pulls(whole, part, key) <= 1
+
+
+def _pulls_from_half(model: dracula.Model, test: dracula.SpectrumSet, whole, rng: np.random.Generator) -> np.ndarray:
+    """For three random halves of each object's epochs."""
+    halves = [
+        np.concatenate([rng.permutation(own)[: len(own) // 2] for own in in_groups(test.objects)]) for _ in range(3)
+    ]
+    return np.concatenate([_pulls(whole, model.apply(test[half]), "name") for half in halves])
 
 
 def coverage(bench: Bench, model: dracula.Model, test: dracula.SpectrumSet) -> dict[str, np.ndarray]:
     rng, whole = np.random.default_rng(0), model.apply(test)
-    halves = [
-        np.concatenate([rng.permutation(own)[: len(own) // 2] for own in in_groups(test.objects)]) for _ in range(3)
-    ]
-    found = {"half of the epochs": np.concatenate([_within(whole, model.apply(test[half]), "name") for half in halves])}
+    found = {"half of the epochs": _pulls_from_half(model, test, whole, rng) <= 1}
     for snr in (10, 4):
         found[f"simulated noise at S/N {snr}"] = _within(whole, model.apply(**_noisier(bench, test, snr, rng)), "name")
     return found
+
+
+def small_samples(bench: Bench) -> Results:
+    """Whether errors, flags and dates hold for unseen objects, however few the model has learnt from."""
+    spectra, is_test = supernovae(bench)
+    train, test = spectra[~is_test].select(PHASES), spectra[is_test].select(PHASES)
+    n_objects = len(np.unique(train.objects))
+    for count, seed in [*itertools.product((25, 40), range(3)), (n_objects, 0)]:
+        rng = np.random.default_rng(seed)
+        model = dracula.Model.fit(train[np.isin(train.objects, rng.permutation(n_objects)[:count])], "Evolution")
+        whole, dated = model.apply(test), model.apply(_undated(test))
+        pulls, misses = _pulls_from_half(model, test, whole, rng), np.abs(dated["t_max"] - MJD_OF_MAXIMUM)
+        is_misdated = (misses > 3 * dated["t_max_error"]) & (dated["flag"] == "")
+        yield (
+            f"{count} training objects, draw {seed}",
+            f"within 1σ {np.mean(pulls <= 1):.0%}; beyond 3σ {np.mean(pulls > 3):.1%}; "
+            f"normal ones flagged {np.mean(whole['flag'][whole['label'] == 'N'] != ''):.0%}; "
+            f"dates: median error {np.median(misses):.1f} d, over 3σ and unflagged {is_misdated.sum()} of {len(dated)}, "
+            f"flagged {np.mean(dated['flag'] != ''):.0%}, dropped {len(whole) - len(dated)}",
+        )
 
 
 def held_out(bench: Bench) -> Results:

@@ -13,6 +13,7 @@ from dracula.models.networks.layers import new_layers
 from dracula.models.reducers.evolution import codes
 from dracula.models.reducers.evolution.baseline import Baseline
 from dracula.models.reducers.evolution.dating import fit_maximum
+from dracula.models.reducers.evolution.series import Series
 
 X = np.linspace(0, 1, 60)
 
@@ -77,7 +78,7 @@ def test_the_date_of_maximum(fitted):
     days = known["phases"].reshape(8, 3) + 100
     # A fourth spectrum, far too late for the model, must not pull the others out of it.
     found = [
-        fit_maximum(fitted.model_, np.r_[own, 3 * own[:1] ** 2], None, np.r_[day, 300])
+        fit_maximum(fitted.model_, Series(np.r_[own, 3 * own[:1] ** 2], None, np.r_[day, 300], np.zeros(4, int)))
         for own, day in zip(rows.reshape(8, 3, -1), days, strict=True)
     ]
     assert np.abs(np.array(found)[:, 0] - 100).max() < 1.5

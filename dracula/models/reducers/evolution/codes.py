@@ -1,12 +1,13 @@
 """One network: from an object's code and a phase to coefficients; and the code that fits an object's spectra best."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.models.reducers.evolution.baseline import Evidence
+from dracula.models.reducers.evolution.baseline import N_KNOTS, Baseline, Evidence, clock
+from dracula.models.reducers.evolution.series import Series
 
 Layers = list[list[Array]]
 N_TIME_INPUTS = 5
@@ -26,9 +27,11 @@ def time_inputs(times: Array) -> Array:
     return np.stack([1.7 * centred, *waves], axis=1, dtype=np.float32)
 
 
-def worth(objects: Array) -> Array:
-    """(rows,) What each spectrum's misfit is multiplied by."""
-    return np.asarray(_WORTH * np.bincount(objects)[objects] ** (_WORTH_POWER - 1), np.float32)
+def worth(series: Series) -> Array:
+    """(rows,) What each spectrum's misfit is multiplied by. A copy of a spectrum is worth nothing."""
+    originals = series.originals()
+    counts = np.bincount(series.objects, originals)[series.objects]
+    return np.asarray(originals * _WORTH * counts ** (_WORTH_POWER - 1), np.float32)
 
 
 def cost_of(xp: Any, misfit: Any, coverage: Any) -> Any:
@@ -48,6 +51,13 @@ def decode(layers: Layers, codes: Array, times: Array) -> tuple[Array, Array]:
     return values, slopes
 
 
+def course(layers: Layers, codes: Array) -> tuple[Array, Array]:
+    """Each object's coefficients at every knot (objects, N_KNOTS × coefficients), and their slopes along its code."""
+    values, slopes = decode(layers, codes.repeat(N_KNOTS, axis=0), np.tile(np.linspace(0, 1, N_KNOTS), len(codes)))
+    slopes = slopes.reshape(len(codes), N_KNOTS, codes.shape[1], -1).transpose(0, 2, 1, 3)
+    return values.reshape(len(codes), -1), slopes.reshape(*codes.shape, -1)
+
+
 @dataclass
 class Epochs:
     """Spectra in order of object, which are numbered from 0 with no gap."""
@@ -56,6 +66,12 @@ class Epochs:
     times: Array
     objects: Array
     worth: Array
+
+    @classmethod
+    def of(cls, baseline: Baseline, series: Series, slopes: Array | None = None) -> Self:
+        """Of a series that is in memory. `slopes` is the change of its rows with a shift in ln λ."""
+        evidence = baseline.evidence(series.matrix, series.errors, series.phases, slopes)
+        return cls(evidence, clock(series.phases, baseline.limits), series.objects, worth(series))
 
 
 @dataclass

@@ -16,7 +16,9 @@ from dracula.data.objects import Dated
 from dracula.data.rows import as_text, object_numbers, table_of, with_ids
 from dracula.models.reducers.base import Context, check_rows
 from dracula.models.reducers.estimators import errors_for, seed_from
-from dracula.models.reducers.evolution.reducer import EvolutionModel, EvolutionParameters, Series
+from dracula.models.reducers.evolution.fitting import fit_evolution
+from dracula.models.reducers.evolution.reducer import EvolutionModel, EvolutionParameters
+from dracula.models.reducers.evolution.series import Series
 
 
 class Evolution(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -28,7 +30,7 @@ class Evolution(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         n_components: The number of features.
         phase_range: The first and last phase to use, in days.
         n_networks: Networks, whose answers are averaged.
-        steps: Training steps of each. Unset: 1,500, and more beyond 3,800 spectra.
+        steps: Training steps of each. Unset: from 100 for a few dozen spectra to 1,500, and more beyond 3,800.
         random_state: The seed.
     """
 
@@ -83,7 +85,7 @@ class Evolution(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         given |= {"phases": given.pop("phase_range"), "seed": seed_from(given.pop("random_state"))}
         settings = checked(EvolutionParameters, {key: given[key] for key in EvolutionParameters.model_fields})
         series, dated, _ = self._series(X, names, phases, errors, settings.phases, reset=True)
-        self.model_, self._n_features_out = EvolutionModel.fit_series(series, settings, Context()), self.n_components
+        self.model_, self._n_features_out = fit_evolution(series, settings, Context()), self.n_components
         self.phase_range_, self.left_out_ = tuple(self.model_.limits.tolist()), np.flatnonzero(dated.reasons != "")
         return self
 

@@ -33,8 +33,13 @@ def _loss(parameters: Any, batch: Any, shared: Any) -> Any:
     return (weights * cost_of(jnp, misfit, coverage) + shares * prior).mean()
 
 
-def train_networks(epochs: Epochs, size: int, count: int, steps: int, seed: int, progress: Progress) -> list[Layers]:
-    """`count` networks, whose codes have `size` numbers."""
+def train_networks(
+    epochs: Epochs, rows: Array, *, size: int, count: int, steps: int, seed: int, progress: Progress
+) -> list[Layers]:
+    """`count` networks, whose codes have `size` numbers, from some `rows` of the epochs.
+
+    Rows that are held out stay in the arrays, so that the compiled loop serves every fold.
+    """
     evidence, objects = epochs.evidence, epochs.objects
     known = (evidence.curvature, evidence.pull, evidence.offset, evidence.coverage, time_inputs(epochs.times))
     shared = jax.device_put((*known, objects, epochs.worth, (1 / np.bincount(objects)[objects]).astype(np.float32)))
@@ -44,10 +49,10 @@ def train_networks(epochs: Epochs, size: int, count: int, steps: int, seed: int,
         rng = np.random.default_rng([seed, number])
         codes = rng.normal(0, 0.02, (objects[-1] + 1, size)).astype(np.float32)
         start = new_layers(rng, (size + N_TIME_INPUTS, *_HIDDEN, N_COEFFICIENTS)), codes, 0 * codes
-        draw = shuffled_rows(rng, len(objects), _BATCH)
+        draw = shuffled_rows(rng, len(rows), _BATCH)
 
         def batches(length: int) -> tuple[Array, Array]:
-            return draw(length), rng.standard_normal((length, _BATCH, size), np.float32)
+            return rows[draw(length)], rng.standard_normal((length, _BATCH, size), np.float32)
 
         for block, (trained, _) in enumerate(train(_loss, start, batches, schedule, shared), 1):  # noqa: B007
             report(min(block * schedule.block / steps, 1))
