@@ -11,8 +11,8 @@ from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import nearest
-from dracula.data.annotations import NOTE, ORIGINAL_LABEL, Annotation
-from dracula.data.rows import as_text, carried, numbers, object_numbers, texts, without_ids
+from dracula.data.annotations import NOTE, ORIGINAL_LABEL, Annotation, places_of
+from dracula.data.rows import as_text, carried, numbers, object_key, object_numbers, texts, without_ids
 from dracula.models.classifier import Classifier, Regressor
 from dracula.models.model import Model
 from dracula.models.outliers import FLAG_PERCENTILE
@@ -20,7 +20,6 @@ from dracula.models.ranking import verdict_on
 from dracula.plots.drawing.style import GREY, LABEL_COLOURS, by_cluster
 from dracula.report import packing, shown
 from dracula.report.curves import Curves
-from dracula.report.folders import shared_folder, shortened
 from dracula.sets.spectrum_set import SpectrumSet
 
 Columns = dict[str, Any]
@@ -45,6 +44,8 @@ class Explorer:
     annotations: Sequence[Annotation] = ()
     store: str = ""
     """With the page's own address, it names the labels that the browser keeps."""
+    annotations_version: str = ""
+    """It changes whenever the ANNOTATIONS file is written, which then wins over what the browser has saved."""
 
     def __post_init__(self) -> None:
         grouping = self.model.grouping
@@ -62,14 +63,12 @@ class Explorer:
         strangest = self._strangest()
         chosen = shown.choose(self.objects, costs, np.r_[strangest, self._one_of_each_kind()], self.masked)
         places, rows = np.flatnonzero(np.isin(self.owners, chosen)), self.rows[chosen]
-        epochs, folder = self.spectrum_rows[places], shared_folder(texts(self.spectrum_rows, "file").tolist())
-        columns, left_out = _described(self._columns(chosen), folder)
-        lines = [replace(one, spectrum_id=one.spectrum_id.removeprefix(folder)) for one in self.annotations]
+        epochs, (columns, left_out) = self.spectrum_rows[places], _described(self._columns(chosen))
         return {
             "ofObjects": self.model.is_by_object,
             "total": len(self.rows),
-            "id": shortened(rows["spectrum_id"].tolist(), folder),
-            "object": shortened(rows["object_id"].tolist(), folder),
+            "id": rows["spectrum_id"].tolist(),
+            "object": rows["object_id"].tolist(),
             "masked": self.masked[chosen].astype(int).tolist(),
             "aside": self.aside[chosen].astype(int).tolist(),
             "countsObjects": not self.model.grouping or self.model.clusters.sample.count_by == "object",
@@ -82,13 +81,25 @@ class Explorer:
             "flagScore": FLAG_PERCENTILE,
             "spectra": {
                 "row": chosen.searchsorted(self.owners[places]).tolist(),
-                "id": shortened(epochs["spectrum_id"].tolist(), folder),
+                "id": epochs["spectrum_id"].tolist(),
                 **{name: packing.rounded(numbers(epochs, name)) for name in ("phase", "mjd")},
             },
             "curves": curves and curves.described(chosen, places),
-            "annotations": [asdict(one) | {"subject": one.subject} for one in lines],
+            "annotations": self._annotations(),
+            "annotationsVersion": self.annotations_version,
             "store": self.store,
         }
+
+    def _annotations(self) -> list[dict[str, str]]:
+        """The lines of the file. One that is of a single spectrum gets that spectrum's id, however it spells it."""
+        lines, ids = list(self.annotations), self.spectrum_rows["spectrum_id"]
+        for number, places in enumerate(places_of(self.spectrum_rows, lines) if lines else ()):
+            if lines[number].spectrum_id and len(places) == 1:
+                lines[number] = replace(lines[number], spectrum_id=str(ids[places[0]]))
+            elif places and not lines[number].spectrum_id and "/" in lines[number].name:
+                lines[number] = replace(lines[number], name=str(self.spectrum_rows["object_id"][places[0]]))
+        # An object with no name goes by its file, whose spelling counts.
+        return [asdict(one) | {"object": one.name if "/" in one.name else object_key(one.name)} for one in lines]
 
     def _strangest(self) -> Array:
         """Those that were set aside or score high enough for a flag, and at least a few."""
@@ -162,7 +173,7 @@ def _predictions(learner: Classifier | Regressor, spectra: SpectrumSet) -> Colum
     return columns
 
 
-def _described(columns: Columns, folder: str) -> tuple[list[dict[str, Any]], list[str]]:
+def _described(columns: Columns) -> tuple[list[dict[str, Any]], list[str]]:
     """Each column as the cells that a table of ours would hold; and the names of those that there is no room for."""
     described, left_out, size = [], [], 0
     for name, column in columns.items():
@@ -177,8 +188,7 @@ def _described(columns: Columns, folder: str) -> tuple[list[dict[str, Any]], lis
         decimals = packing.even_decimals(np.asarray(column)) if column.dtype.kind == "f" else 0
         if name.startswith("feature_") and "feature_1" in columns:  # They and their errors are in one unit.
             decimals = packing.even_decimals(np.asarray(columns["feature_1"]))
-        written = cells.tolist() if is_number or name == NOTE else shortened(cells.tolist(), folder)
-        described.append({"name": name, "cells": written, "isNumber": is_number, "decimals": decimals})
+        described.append({"name": name, "cells": cells.tolist(), "isNumber": is_number, "decimals": decimals})
     return described, left_out
 
 

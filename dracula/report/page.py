@@ -12,7 +12,9 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from dracula.core.private_paths import PrivatePaths
 from dracula.core.summary import Grid
+from dracula.data.annotations import NOTE
 from dracula.plots.drawing.style import save
 from dracula.report.packing import even_decimals
 
@@ -65,10 +67,24 @@ def _modules() -> dict[str, str]:
     }
 
 
-def render(title: str, sections: Sequence[Section]) -> str:
-    """The whole file."""
+def _without_folders(value: Any, private: PrivatePaths) -> Any:
+    """Any part of the page, with every full path in it cut down. The user's notes and the packed flux are left."""
+    if isinstance(value, str):
+        return private(value)
+    if isinstance(value, dict):
+        if value.get("name") == NOTE:
+            return value
+        return {
+            key: item if key in {"curves", "note"} else _without_folders(item, private) for key, item in value.items()
+        }
+    return [_without_folders(item, private) for item in value] if isinstance(value, list | tuple) else value
+
+
+def render(title: str, sections: Sequence[Section], private: PrivatePaths) -> str:
+    """The whole file. `private` knows the sample's files."""
     from plotly.offline import get_plotlyjs
 
+    sections = [Section(**_without_folders(vars(section), private)) for section in sections]
     explorer = next((section.explorer for section in sections if section.explorer), None)
     environment = Environment(loader=PackageLoader("dracula.report"), autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False, "sort_keys": True}

@@ -11,14 +11,12 @@ from dracula.analysis.sweeps import Sweep
 from dracula.analysis.training_summary import Training
 from dracula.core.summary import Grid
 from dracula.data.rows import has, numbers, texts
+from dracula.models.typed import MAIN_COLUMNS
 from dracula.prepare.describing import count_fitted
 from dracula.report import words
-from dracula.report.folders import shortened
 from dracula.report.page import Section
 
 _LISTED, _OPEN = 500, 25
-_FILES = ("file", "nearest_1")
-_TYPED = ("file", "type", "probability", "redshift", "redshift_error", "phase", "phase_error", "runner_up", "flag")
 _APPLIED = ("file", "name", "cluster", "cluster_probability", "outlier_score", "phase_estimate", "nearest_1", "flag")
 
 
@@ -45,13 +43,13 @@ def of_typing(rows: Table, typed: Table | None) -> Section | None:
     if typed is not None:
         groups, is_flagged = texts(typed, "group"), texts(typed, "flag") != ""
         section.text.append(
-            f"DRAC_TYPE last typed {len(typed):,} spectra, in typed/types.csv. The probability is that of the group; "
-            "the subtype is far less sure. Do not use a flagged answer without a look at its plot in typed/plots/."
+            f"DRAC_TYPE last typed {len(typed):,} spectra, in typed/types.csv. The type is less sure than the group. "
+            "Do not use a flagged answer without a look at its plot in typed/plots/."
         )
         counts = Counter(groups.tolist()).most_common()
         lines = [(group, count, int(is_flagged[groups == group].sum())) for group, count in counts]
         section.tables.append((["group", "spectra", "of which flagged"], lines))
-        _list(section, typed, _TYPED)
+        _list(section, typed, MAIN_COLUMNS)
     return section if section.text else None
 
 
@@ -105,7 +103,6 @@ def _grid(table: Table, wanted: tuple[str, ...]) -> Grid:
     names = [name for name in wanted if has(table, name)]
     is_float = {name for name in names if table[name].dtype.kind == "f" or name.endswith("_error")}
     columns = [(numbers if name in is_float else texts)(table, name).tolist() for name in names]
-    columns = [shortened(one) if name in _FILES else one for name, one in zip(names, columns, strict=True)]
     return [name.replace("_", " ") for name in names], list(zip(*columns, strict=True))
 
 

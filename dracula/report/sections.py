@@ -10,13 +10,12 @@ from dracula.analysis.quality_summary import Quality
 from dracula.analysis.tables import Tables
 from dracula.core.summary import Grid
 from dracula.data.objects import Dated
-from dracula.data.rows import first_few, grid_of, has, object_numbers, texts, with_columns
+from dracula.data.rows import first_few, grid_of, has, object_numbers, texts
 from dracula.models.model import Model
-from dracula.prepare.describing import count_reasons
+from dracula.prepare.describing import count_reasons, rejection_warnings
 from dracula.presets.base import Preset
 from dracula.report import words
 from dracula.report.explorer import Explorer
-from dracula.report.folders import shortened
 from dracula.report.page import Section
 
 _LISTED_REJECTS = 2000
@@ -30,8 +29,8 @@ def of_input(rows: Table, rejected: Table | None, preset: Preset | None) -> Sect
         sentences.append(f"{len(rejected):,} more were rejected.")
         listed = rejected[:_LISTED_REJECTS]
         title = "Every rejected spectrum" if len(listed) == len(rejected) else f"The first {len(listed):,} rejected"
+        section.warnings = rejection_warnings(len(rows), rejected)
         section.tables = [(["reason", "spectra"], count_reasons(rejected))]
-        listed = with_columns(listed, file=shortened(texts(listed, "file").tolist()))
         section.folded = {title: grid_of(listed, ["file", "reason"])}
     sentences += [f"The preset is {preset.name}, for {preset.subject}."] if preset else []
     sentences += ["These spectra are simulated."] if (texts(rows, "simulated") == "1").any() else []

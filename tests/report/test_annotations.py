@@ -168,3 +168,51 @@ def test_the_end_of_a_full_path_names_a_file_unless_it_names_two():
     assert texts(annotated(rows, lines), "label").tolist() == ["x", "", "y", "", ""]
     with pytest.raises(InputError, match=r"b.dat may be /d/2026/b.dat or /d/2027/b.dat"):
         annotated(rows, [Annotation("b.dat", "", "x", "")])
+
+
+def saved_lines(tab):
+    return {row["name"]: (row["label"], row["note"]) for row in as_rows(tab.download("#save"))}
+
+
+def test_no_label_or_note_is_given_or_lost_unseen(planted, tab):
+    planted.run("REDUCTION CLUSTERING REPORT")
+    tab.open(planted).find("S7")
+    tab.give("odd", "first")
+    tab.find("S8")
+    tab.fill("#note", "only a note")
+    tab.press("#note", "Enter")
+    tab.find("S7")
+    tab.give(note="second")
+    assert saved_lines(tab) == {"S7": ("odd", "first; second"), "S8": ("", "only a note")}
+
+    tab.click("#remove")
+    assert "first" not in tab.inner_text("#selected")
+    tab.click("#undo")
+    tab.click("#rewrite")
+    assert tab.input_value("#note") == "first; second"
+    tab.give(note="third")
+    assert saved_lines(tab) == {"S7": ("odd", "third"), "S8": ("", "only a note")}
+
+
+@pytest.mark.parametrize("kept", [["S7"], []])
+def test_a_line_deleted_from_the_file_stays_deleted(planted, tab, kept):
+    planted.run("REDUCTION CLUSTERING REPORT")
+    tab.open(planted)
+    for name in ("S7", "S8"):
+        tab.find(name)
+        tab.give("odd")
+    (planted / "mine.csv").write_text("".join(tab.download("#save").splitlines(keepends=True)[: 1 + len(kept)]))
+    planted.run("REPORT", ANNOTATIONS="mine.csv")
+    tab.open(planted).find("S9")
+    tab.give("new")
+    assert list(saved_lines(tab)) == [*kept, "S9"]
+
+
+def test_a_lasso_after_a_click_in_the_table_lists_its_own_rows(planted, tab):
+    planted.run("REDUCTION CLUSTERING REPORT")
+    tab.open(planted).find("cluster 2")
+    tab.click("#rows tbody tr")
+    tab.ready().drag("features", (0.01, 0.01), (0.99, 0.01), (0.99, 0.99), (0.01, 0.99))
+    assert "125" in (caught := tab.heading) and tab.inner_text("#listed").endswith("125 spectra")
+    tab.click("#select-listed")
+    assert tab.heading == caught

@@ -14,6 +14,10 @@ export function lineOf(row, cells) {
   return line;
 }
 
+/** Whether a selection was made in this list. A drag on a plot leaves the focus where it was, so that alone cannot tell. */
+export const isOwnSelection = (body, source) =>
+  ["click", "list"].includes(source) && body.contains(document.activeElement);
+
 /** Mark the selected lines. One line alone takes the Tab key, so that a long list is one stop. */
 export function markSelected(body, { scroll = false } = {}) {
   const lines = [...body.rows];

@@ -2,7 +2,7 @@
 import { onAnnotations } from "./annotations.js";
 import { cellOf, columns, data, nameOf, numberOf, written } from "./data.js";
 import { byId, element, shortened } from "./dom.js";
-import { cell, lineOf, listenTo, markSelected } from "./lists.js";
+import { cell, isOwnSelection, lineOf, listenTo, markSelected } from "./lists.js";
 import { onSelection } from "./selection.js";
 
 const byRow = new Map(data.outliers.map((outlier) => [outlier.row, outlier]));
@@ -54,5 +54,5 @@ export function startOutliers() {
   drawList();
   listenTo(body);
   onAnnotations(drawList);
-  onSelection(() => markSelected(body, { scroll: !body.contains(document.activeElement) }));
+  onSelection((source) => markSelected(body, { scroll: !isOwnSelection(body, source) }));
 }

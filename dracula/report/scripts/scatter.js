@@ -107,7 +107,7 @@ export async function startScatter() {
   plot.on("plotly_click", (event) => pick(event.points[0].customdata, event.event, "scatter"));
   plot.on("plotly_selected", dropOutline);
   plot.on("plotly_afterplot", drawMarks);
-  onLasso(visible, (rows, event) => select([...(event.shiftKey ? selection.rows : []), ...rows], "scatter"));
+  onLasso(visible, (rows, event) => select([...(event.shiftKey ? selection.rows : []), ...rows], "lasso"));
   byId("scatter").addEventListener("keydown", onKey);
   onControls(["x", "y", "colour", "all"], drawScatter);
   onAnnotations(() => chosen("colour").name === "label" && drawScatter());

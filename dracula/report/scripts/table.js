@@ -3,7 +3,7 @@ import { onAnnotations } from "./annotations.js";
 import { chosen, onControls } from "./controls.js";
 import { columns, countRows, data, everyRow, written } from "./data.js";
 import { byId, element, shortened } from "./dom.js";
-import { cell, lineOf, listenTo, markSelected } from "./lists.js";
+import { cell, isOwnSelection, lineOf, listenTo, markSelected } from "./lists.js";
 import { onSelection, select, selection } from "./selection.js";
 
 const PAGE = 30;
@@ -76,10 +76,11 @@ function turn(step) {
   return true;
 }
 
-function follow() {
+/** The list stays as it is only while the user steps through it, or picks one of its rows elsewhere. */
+function follow(source) {
   const { rows, row } = selection;
-  if (body.contains(document.activeElement) || !rows.length) markSelected(body);
-  else if (rows.length > 1) list(rows, row);
+  if (isOwnSelection(body, source)) markSelected(body);
+  else if (rows.length > 1 || (rows.length && source === "lasso")) list(rows, row);
   else list(listed.includes(row) ? listed : everyRow, row);
 }
 
