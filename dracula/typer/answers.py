@@ -8,16 +8,18 @@ import numpy as np
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.workers import one_blas_thread
+from dracula.data.transient_types import NOT_A_SUPERNOVA, UNKNOWN, is_transient
 from dracula.typer.model import Typer
 from dracula.typer.observed import STEP, phase_of, redshift_of, shift_of, signal_to_noise
-from dracula.typer.posterior import Posterior, Solution
-from dracula.typer.types import NOT_A_SUPERNOVA, UNKNOWN, is_transient
+from dracula.typer.posterior import LEAST_AGREEMENT, Posterior, Solution
 
 TOO_NOISY, TOO_SHORT, UNLIKE, MAYBE_NONE = "too noisy", "too short", "unlike anything known", "may be no supernova"
 CONTRADICTED, TOO_FAR = "contradicts the given redshift", "the given redshift is over 1"
+UNSURE = "unsure of the group"
 COLUMNS = (
     *("type", "group", "probability", "redshift", "redshift_error", "phase", "phase_error", "flag"),
     *("runner_up", "runner_up_probability", "runner_up_redshift", "redshift_from", "fitted_redshift"),
+    "type_probability",
 )
 ROWS_AT_ONCE = 128
 
@@ -29,7 +31,7 @@ _FEWEST_BINS = 300
 _MOST_UNKNOWN = 0.25
 # Low, since a galaxy with a wavy flux calibration looks much like a supernova in its host.
 _MOST_NOT_A_SUPERNOVA = 0.03
-_LEAST_AGREEMENT = 0.02
+_LEAST_PROBABILITY = 0.5
 # How far a catalogue's redshift may be off, and one with only two decimals.
 _PRECISE, _ROUNDED = 0.001, 0.005
 
@@ -95,7 +97,11 @@ def from_posterior(typer: Typer, free: Posterior, flux: Array, given: Given) -> 
     by_group = by_type @ membership.T
     group, probability = by_group.argmax(axis=1), by_group.max(axis=1)
     best_type = (by_type * membership[group]).argmax(axis=1)
-    found = posterior.solution(posterior.of_types(membership[group]), group)
+    found = posterior.solution(
+        posterior.of_types(membership[group]), group, (low, high) if np.isfinite(low).any() else None
+    )
+    # The typer allows for a range that is wrong. Its end is then no answer.
+    is_outside = np.isnan(given.redshift) & ~given.at_rest & ((found.shift < low) | (found.shift > high))
 
     any_transient = free.of_types(membership[transient].any(axis=0))
     shares = (any_transient / any_transient.sum(axis=1, keepdims=True)).astype(float)
@@ -105,18 +111,19 @@ def from_posterior(typer: Typer, free: Posterior, flux: Array, given: Given) -> 
         TOO_SHORT: np.isfinite(flux).sum(axis=1) < _FEWEST_BINS,
         UNLIKE: by_type @ (np.array(typer.types) == UNKNOWN) > np.minimum(_MOST_UNKNOWN, 0.999 * probability),
         MAYBE_NONE: transient[group] & (by_group @ (np.array(typer.groups) == NOT_A_SUPERNOVA) > _MOST_NOT_A_SUPERNOVA),
-        CONTRADICTED: transient[group] & (agreement < _LEAST_AGREEMENT) & (low <= shift_of(1)),
+        CONTRADICTED: transient[group] & ((agreement < LEAST_AGREEMENT) | is_outside) & (low <= shift_of(1)),
         TOO_FAR: low > shift_of(1),
+        UNSURE: probability < _LEAST_PROBABILITY,
     }
     types, groups = np.array(typer.types, text.TEXT), np.array(typer.groups, text.TEXT)
-    is_sure = by_type[np.arange(len(flux)), best_type] >= _SURE_OF_TYPE * probability
+    is_sure = (of_type := by_type[np.arange(len(flux)), best_type]) >= _SURE_OF_TYPE * probability
     is_dated = transient[group] & np.isin(types, np.array(typer.dated or [], text.TEXT))[best_type]
-    shift = np.where(np.isnan(low), found.shift, np.clip(found.shift, low, high))
     columns = {
         "type": np.where(is_sure, types[best_type], groups[group]),
         "group": groups[group],
         "probability": probability.round(4),
-        **_redshifts(typer, given, found._replace(shift=shift), transient[group]),
+        **_redshifts(typer, given, found, transient[group] & ~is_outside),
+        "type_probability": np.where(is_sure, of_type, probability).round(4),
         "phase": np.where(is_dated, phase_of(found.age), np.nan).round(1),
         "phase_error": np.where(is_dated, typer.age_factor * 10 * np.cosh(found.age) * found.age_error, np.nan).round(
             1
@@ -127,7 +134,7 @@ def from_posterior(typer: Typer, free: Posterior, flux: Array, given: Given) -> 
     unaided = free.solution(free.of_types(membership[group]), group).shift
     columns["fitted_redshift"] = np.where(transient[group], _in_the_sky(unaided, given), np.nan).round(4)
     exact = shift_of(np.where(given.at_rest, 0, given.redshift))
-    return Answers(columns, by_type, best_type, np.where(np.isnan(exact), shift, exact), found.age)
+    return Answers(columns, by_type, best_type, np.where(np.isnan(exact), found.shift, exact), found.age)
 
 
 def _in_the_sky(shift: Array, given: Given) -> Array:
@@ -167,9 +174,9 @@ def _runner_up(typer: Typer, posterior: Posterior, given: Given, group: Array, f
 def in_words(line: Any) -> list[str]:
     """A line of types.csv as a sentence, and a second for any doubt."""
     name, group = line["type"], line["group"]
-    facts = [
-        f"{group} (probability {min(line['probability'], 0.999):.3f})" + (f", type {name}" if name != group else "")
-    ]
+    facts = [f"{group} (probability {min(line['probability'], 0.999):.3f})"]
+    if name != group:
+        facts.append(f"type {name} ({min(line['type_probability'], 0.99):.2f})")
     if np.isfinite(line["redshift"]):
         error = " as given" if line["redshift_from"] == "given" else f" ± {line['redshift_error']:.4f}"
         facts.append(f"z = {line['redshift']:.4f}{error}")
@@ -177,8 +184,8 @@ def in_words(line: Any) -> list[str]:
         facts.append(f"phase {line['phase']:+z.1f} ± {line['phase_error']:.1f} d")
     doubts = []
     if line["flag"]:
-        better = f" ({line['fitted_redshift']:.4f} fits better)" if line["flag"].endswith(CONTRADICTED) else ""
-        doubts.append(f"Flagged: {line['flag']}{better}.")
+        better = f" ({line['fitted_redshift']:.4f} fits better)"
+        doubts.append(f"Flagged: {line['flag'].replace(CONTRADICTED, CONTRADICTED + better)}.")
     if line["runner_up"]:
         place = f" at z = {line['runner_up_redshift']:.4f}" if np.isfinite(line["runner_up_redshift"]) else ""
         doubts.append(f"Or {line['runner_up']}{place} (probability {line['runner_up_probability']:.3f}).")

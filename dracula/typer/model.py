@@ -10,12 +10,12 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
 from dracula.core.workers import one_blas_thread
+from dracula.data.transient_types import group_of
 from dracula.io.model_files import load_model
 from dracula.typer import network
 from dracula.typer.network import STRIDE, TAPS, Weights
 from dracula.typer.observed import channels
 from dracula.typer.posterior import Posterior
-from dracula.typer.types import group_of
 
 SHIPPED = Path(__file__).with_name("weights.npz")
 AGES = np.linspace(-1.2, 3.6, 13)

@@ -16,6 +16,8 @@ STEP = float(np.log(EDGES[1] / EDGES[0]))
 N_CHANNELS = 4
 
 _FEWEST_BINS = 60
+_DISOWNING_ERROR = 1000
+"""In units of the usual σ, or of a tenth of the flux if that is more."""
 _CONTINUUM_BINS, _NOISE_BINS = 121, 41
 
 
@@ -40,7 +42,12 @@ def phase_of(age: Array) -> Array:
 
 def on_grid(spectrum: Spectrum) -> Array:
     """(N_BINS,) The mean flux in each bin over its usual size, with NaN where there is none."""
-    wavelength, flux, _ = mark_holes(spectrum.wavelength, spectrum.flux, spectrum.flux)
+    flux, error = spectrum.flux, spectrum.error
+    if error is not None and len(stated := error[np.isfinite(error) & np.isfinite(flux)]):
+        # The networks take no errors, so a pixel that a huge one disowns is left out.
+        usual = max(np.quantile(stated, 0.25), np.nanmedian(np.abs(flux)) / 10)
+        flux = np.where(error > _DISOWNING_ERROR * usual, np.nan, flux)
+    wavelength, flux, _ = mark_holes(spectrum.wavelength, flux, flux)
     flux = np.where(np.isfinite(flux), flux, np.nan)
     binned = rebin(wavelength, flux / (np.fmax.reduce(np.abs(flux)) or 1), np.zeros(len(flux)), EDGES)
     values = np.where(binned.coverage > 0.25, binned.flux, np.nan)

@@ -11,7 +11,13 @@ from dracula.typer.network import POSITIONS, STRIDE
 # The usual redshifts of training, as two exponential distributions: the share and the mean shift of each.
 _USUAL_SHIFTS = ((0.8, 35.0), (0.2, 150.0))
 _WRONG_REDSHIFTS = 0.05
+LEAST_AGREEMENT = 0.02
+"""A spectrum contradicts a redshift if it puts less than this share of its probability on one side of it."""
 _SAME_SOLUTION = 2 * STRIDE
+# A solution's shape is found from its heaviest components, at this many shifts.
+_HEAVIEST, _SHAPE_POINTS = 24, 97
+_TROUGH = 0.5
+"""A density under this share of the peaks on both sides of it is a trough."""
 
 
 class Solution(NamedTuple):
@@ -63,15 +69,46 @@ class Posterior:
         mass = self.mass * odds
         return replace(self, mass=mass / mass.sum(axis=(1, 2), keepdims=True))
 
-    def solution(self, mass: Array, group: Array) -> Solution:
-        """Around the peak of some `mass` (rows, components). `group` (rows,) says whose ages to take."""
+    def solution(self, mass: Array, group: Array, limits: tuple[Array, Array] | None = None) -> Solution:
+        """Around the peak of some `mass` (rows, components).
+
+        `group` (rows,) says whose ages to take. `limits` are the lowest and the highest shift of each row, or NaN.
+        """
         rows, positions = np.arange(len(mass)), np.tile(np.arange(len(POSITIONS)), mass.shape[1] // len(POSITIONS))
         by_position = np.pad(mass.reshape(len(mass), -1, len(POSITIONS)).sum(axis=1), ((0, 0), (1, 1)))
         peak = (by_position[:, :-2] + 1.01 * by_position[:, 1:-1] + by_position[:, 2:]).argmax(axis=1)
         centre = _mean_and_error(mass * (np.abs(positions - peak[:, None]) <= 1), self.shift, self.spread)[0]
         near = mass * (np.abs(self.shift - centre[:, None]) <= _SAME_SOLUTION)
         ages = _mean_and_error(near, self.age[rows, :, group], self.age_spread[rows, :, group])
-        return Solution(near.sum(axis=1), *_mean_and_error(near, self.shift, self.spread), *ages)
+        return Solution(near.sum(axis=1), *self._shift_and_error(near, limits), *ages)
+
+    def _shift_and_error(self, mass: Array, limits: tuple[Array, Array] | None) -> tuple[Array, Array]:
+        """The mean shift of one solution's `mass`, within any limits; or its higher peak, if the mean is in a trough.
+
+        The error is the scatter about that, so it covers both peaks. A solution that lies wholly outside the limits
+        is given as it is.
+        """
+        mean, error = _mean_and_error(mass, self.shift, self.spread)
+        low, high = mean - _SAME_SOLUTION, mean + _SAME_SOLUTION
+        is_cut = np.zeros(len(mass), bool)
+        if limits is not None:
+            below, up_to = ((mass * self.below(limit)).sum(axis=1) / mass.sum(axis=1).clip(1e-30) for limit in limits)
+            is_cut = (up_to - below > LEAST_AGREEMENT) & (up_to - below < 1 - LEAST_AGREEMENT)
+            low, high = np.where(is_cut, np.fmax(low, limits[0]), low), np.where(is_cut, np.fmin(high, limits[1]), high)
+        heaviest = np.argpartition(-mass, _HEAVIEST, axis=1)[:, :_HEAVIEST]
+        masses, centres, spreads = (
+            np.take_along_axis(values, heaviest, axis=1) for values in (mass, self.shift, self.spread)
+        )
+        shifts, rows = np.linspace(low, high, _SHAPE_POINTS, axis=1), np.arange(len(mass))
+        density = _density(masses, centres, spreads, shifts[:, None])
+        cut_mean, cut_error = _mean_and_error(density, shifts, np.zeros(1))
+        mean, error = np.where(is_cut, cut_mean, mean), np.where(is_cut, cut_error, error)
+        at_mean = density[rows, np.abs(shifts - mean[:, None]).argmin(axis=1)]
+        left, right = (
+            density.max(axis=1, where=side, initial=0) for side in (shifts < mean[:, None], shifts > mean[:, None])
+        )
+        shift = np.where(at_mean < _TROUGH * np.minimum(left, right), shifts[rows, density.argmax(axis=1)], mean)
+        return shift, np.hypot(error, shift - mean)
 
     def elsewhere(self, shift: Array) -> Array:
         """(rows, components) Which belong to another solution than the one at `shift`."""
@@ -79,9 +116,12 @@ class Posterior:
 
     def density(self, mass: Array, shifts: Array) -> Array:
         """(rows, shifts) The probability in a bin."""
-        spread = self.spread[:, :, None]
-        each = np.exp(-np.abs(shifts - self.shift[:, :, None]) / spread) / (2 * spread)
-        return np.asarray((mass[:, None] @ each)[:, 0])
+        return _density(mass, self.shift, self.spread, shifts)
+
+
+def _density(mass: Array, centres: Array, spreads: Array, shifts: Array) -> Array:
+    each = np.exp(-np.abs(shifts - centres[:, :, None]) / spreads[:, :, None]) / (2 * spreads[:, :, None])
+    return np.asarray((mass[:, None] @ each)[:, 0])
 
 
 def _mean_and_error(mass: Array, centres: Array, spreads: Array) -> tuple[Array, Array]:

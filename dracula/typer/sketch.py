@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.data.transient_types import is_transient
 from dracula.data.units import LIGHT_SPEED
 from dracula.typer.answers import Answers, Given
+from dracula.typer.lines import lines_of
 from dracula.typer.model import AGES, REST_BINS, Typer
 from dracula.typer.observed import N_BINS, redshift_of, shift_of, split
-from dracula.typer.types import is_transient, kind_of
 
 _SHIFTS = np.arange(-4, float(shift_of(1.0)), 0.5)
 _LEAST_DRAWN = 0.02
@@ -45,7 +46,7 @@ class Sketch:
 def sketch(typer: Typer, flux: Array, given: Given, found: Answers, row: int, title: str) -> Sketch:
     """Of one `row` of the answers, whose flux and redshift are given."""
     line, name = {key: values[row] for key, values in found.columns.items()}, typer.types[found.best_type[row]]
-    kind, shift, is_placed = kind_of(name), found.shift[row], is_transient(line["group"])
+    kind, shift, is_placed = lines_of(name), found.shift[row], is_transient(line["group"])
     stretch = (1 + redshift_of(shift)) * (1 - kind.velocity / LIGHT_SPEED)
     free, redshifts = typer.read(flux[None]), redshift_of(_SHIFTS)
     masses = {group: free.of_types(types) for group, types in zip(typer.groups, typer.membership, strict=True)}
@@ -56,7 +57,7 @@ def sketch(typer: Typer, flux: Array, given: Given, found: Answers, row: int, ti
         flux,
         name,
         _typical(typer, flux, found.best_type[row], shift, found.age[row]) if is_placed else None,
-        {label: float(rest * stretch) for label, rest in kind.lines.items()} if is_placed else {},
+        {label: float(rest * stretch) for label, rest in kind.rest_wavelengths.items()} if is_placed else {},
         kind.velocity,
         dict(zip(typer.types, found.probabilities[row].tolist(), strict=True)),
         redshifts,

@@ -1,11 +1,14 @@
 """The typer's arithmetic, against plain versions of it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import laplace
 
+from dracula.data.transient_types import TYPES, group_of, span_several_groups, types_of
 from dracula.models.typer_training import calibration
 from dracula.models.typer_training.disguises import moved
 from dracula.models.typer_training.examples import Examples
@@ -13,7 +16,6 @@ from dracula.typer import network, observed
 from dracula.typer.model import REST_BINS, SHIPPED, shipped
 from dracula.typer.network import POSITIONS, STRIDE, TAPS
 from dracula.typer.posterior import Posterior
-from dracula.typer.types import KINDS, group_of, span_several_groups, types_of
 
 
 def test_the_fast_sliding_layer_is_the_plain_sum():
@@ -48,8 +50,9 @@ def posterior(*peaks):
 
 def test_a_solution_is_one_peak_and_not_the_mean_of_two():
     both = posterior((3, 0, 0.3), (4, 0, 0.3), (30, 0, 0.4))
+    both = replace(both, spread=2 * both.spread)
     found = both.solution(both.of_types(np.array([True, False])), np.array([0]))
-    expected = [0.6, 20, np.sqrt(laplace.var(scale=2) + 16), 0.2, np.sqrt(0.02 + 0.04**2)]
+    expected = [0.6, 20, np.sqrt(laplace.var(scale=4) + 16), 0.2, np.sqrt(0.02 + 0.04**2)]
     assert np.concatenate(found) == pytest.approx(expected, rel=1e-4)
 
 
@@ -91,7 +94,7 @@ def test_moving_a_row_is_a_redshift(shift):
 @pytest.mark.parametrize(
     ("label", "types"),
     [
-        *((name, [name]) for name in KINDS),
+        *((name, [name]) for name in TYPES),
         ("SN Ia-91bg-like", ["Ia-91bg"]),
         ("SN Iax[02cx-like]", ["Ia-peculiar"]),
         ("Type II-P", ["II"]),
@@ -125,4 +128,4 @@ def test_no_typical_spectrum_gives_an_object_away():
 
 
 def test_the_weights_are_small_and_know_every_type():
-    assert SHIPPED.stat().st_size < 15e6 and shipped().types == list(KINDS)
+    assert SHIPPED.stat().st_size < 15e6 and shipped().types == list(TYPES)

@@ -6,7 +6,7 @@ from support import Project, cells, save_spectrum, typical_spectrum, write_csv
 
 import dracula
 from dracula import InputError, Spectrum, type_supernova
-from dracula.typer.types import KINDS
+from dracula.data.transient_types import TYPES, group_of
 
 
 @pytest.fixture
@@ -25,9 +25,9 @@ def night(tmp_path):
 )
 def test_type_and_redshift(name, redshift, phase):
     line = type_supernova(typical_spectrum(name, redshift, phase))[0]
-    assert (line["group"], line["flag"]) == (KINDS[name].group, "") and line["probability"] > 0.8
+    assert (line["group"], line["flag"]) == (group_of(name), "") and line["probability"] > 0.8
     assert abs(line["redshift"] - redshift) < min(3 * line["redshift_error"], 0.01)
-    assert sum(line[f"p_{one}"] for one in KINDS) == pytest.approx(1, abs=0.002)
+    assert sum(line[f"p_{one}"] for one in TYPES) == pytest.approx(1, abs=0.002)
     if name == "Ia-normal":
         assert line["type"] == name and abs(line["phase"] - phase) < 2.5
 
@@ -68,9 +68,14 @@ def test_a_given_redshift_is_used_and_checked(night):
 
 
 def test_a_range_holds_the_redshift(night):
-    for limits, flag in (((0.04, 0.2), ""), ((0.2, 0.3), "contradicts the given redshift")):
-        line = type_supernova(night / "spectra/ia.dat", redshift_range=limits)[0]
-        assert limits[0] <= line["redshift"] <= limits[1] and line["flag"] == flag
+    free, inside, cut, outside = (
+        type_supernova(night / "spectra/ia.dat", redshift_range=limits)[0]
+        for limits in (None, (0.02, 0.2), (0.0505, 0.2), (0.1, 0.3))
+    )
+    assert inside["redshift"] == pytest.approx(free["redshift"], abs=5e-4) and inside["flag"] == ""
+    assert 0.0505 < cut["redshift"] < 0.055 and cut["redshift_error"] < free["redshift_error"]
+    assert np.isnan([outside["redshift"], outside["redshift_error"]]).all()
+    assert (outside["flag"], outside["fitted_redshift"]) == ("contradicts the given redshift", free["redshift"])
     assert "the lower first" in night.refuse("TYPE", "spectra", "--redshift-range", 0.3, 0.1)
     assert "not both" in night.refuse("TYPE", "spectra", "--redshift-range", 0, 0.1, "--redshift", 0.1)
 
@@ -116,12 +121,35 @@ def test_workers_give_the_same_table(night):
     assert tables[0] == tables[1]
 
 
+def test_each_probability_stands_beside_what_it_is_of(night):
+    save_spectrum(night / "spectra/ib.dat", typical_spectrum("Ib", 0.03, 4, 4))
+    heading, _, *lines = night.run("TYPE", "spectra", "--plots", 0).splitlines()[1:6]
+    assert heading.split()[1:5] == ["group", "probability", "type", "type_probability"]
+    for line, row in zip(lines, night.table("typed/types.csv"), strict=True):
+        assert line.split()[1:5] == [
+            row["group"],
+            row["probability"],
+            row["type"],
+            row.get(f"p_{row['type']}", row["probability"]),
+        ]
+
+
+def test_a_pixel_that_its_error_disowns_is_not_used():
+    clean = typical_spectrum("Ia-normal", 0.05)
+    is_bad = (clean.wavelength > 6800) & (clean.wavelength < 7100)
+    flux = np.where(is_bad, 30, clean.flux)
+    spectra = [Spectrum(clean.wavelength, flux, np.where(is_bad, error, 0.02)) for error in (np.inf, 1e10)]
+    table = type_supernova([*spectra, Spectrum(clean.wavelength, np.where(is_bad, np.nan, flux))])
+    assert len({(line["redshift"], line["probability"]) for line in table}) == 1
+
+
 def test_the_plot_shows_the_data_the_model_and_the_lines():
     figure = dracula.plots.typed_spectrum(typical_spectrum("Ia-normal", 0.1))
     data, typical = (line.get_ydata() for line in figure.axes[0].lines[:2])
     assert np.nanmedian(np.abs(typical / data - 1)) < 0.06
     silicon = next(text for text in figure.axes[0].texts if text.get_text() == "Si II 6355")
     assert silicon.get_position()[0] == pytest.approx(6120 * 1.1, abs=40)
+    assert not any("km/s" in text.get_text() for text in figure.axes[0].get_legend().texts)
     redshifts, density = figure.axes[1].lines[0].get_data()
     assert np.trapezoid(density, redshifts) == pytest.approx(1, abs=0.03)
     with pytest.raises(InputError, match="give one"):
@@ -182,7 +210,7 @@ def test_preprocess_fits_only_the_blanks_and_only_on_request(night):
     np.savetxt(
         night / "noise.dat", np.transpose([np.arange(3700, 9000.0), np.random.default_rng(0).normal(5, 1, 5300)])
     )
-    blanks = [row | {"redshift": ""} for row in (*rows[3:], rows[0] | {"file": "noise.dat"})]
+    blanks = [row | {"redshift": ""} for row in (*rows[3:], rows[0] | {"file": "noise.dat", "name": "nothing"})]
     write_csv(night / "catalog.csv", rows[:3] + blanks)
     night.configure(CATALOG="catalog.csv").run("PREPROCESS")
     assert len(night.table("prep_data/rows.csv")) == 3
