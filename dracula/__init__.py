@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from dracula.sets.sources import preprocess
     from dracula.sets.spectrum_set import SpectrumSet
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "EMPCA",
     "Autoencoder",

@@ -13,10 +13,10 @@ import numpy as np
 
 import dracula
 from dracula.data.rows import object_key
+from dracula.data.transient_types import TYPES, UNKNOWN, types_of
 from dracula.models.typer_training.disguises import HOST_MARGIN
 from dracula.models.typer_training.examples import Examples, redshift_errors
 from dracula.typer.observed import N_BINS, STEP, WAVELENGTH, on_grid
-from dracula.typer.types import KINDS, UNKNOWN, types_of
 
 _UNTYPED_IA = "SN Ia"
 """For those that Blondin et al. do not list, which says nothing of their subtypes."""
@@ -108,7 +108,7 @@ def every_row(data: Path) -> list[Row]:
 
 
 def examples_of(rows: list[Row]) -> Examples:
-    types = list(KINDS)
+    types = list(TYPES)
     labels = np.array([[types_of(row.label).get(name, 0) for name in types] for row in rows], np.float32)
     labels[[row.label == _UNTYPED_IA for row in rows]] = [name in types_of("Ia") for name in types]
     redshift, phase = (np.array([float(getattr(row, name) or "nan") for row in rows]) for name in ("redshift", "phase"))

@@ -12,6 +12,7 @@ from dracula.core.summary import Grid, Summary
 from dracula.data.rows import has, label_key, numbers, object_numbers, texts, with_ids
 from dracula.data.stellar_types import mk_letter, mk_places
 from dracula.io.replacing import plain
+from dracula.models import training_digests
 from dracula.models.classifier import Classifier, Regressor
 from dracula.models.model import Model
 
@@ -46,9 +47,16 @@ class Check(Summary):
         return list(tables)
 
     def findings(self) -> list[str]:
+        lines, count = [], self.figures.get("trained_on", 0)
+        if count:
+            lines.append(f"{count:,} are training spectra, or of training objects, and are left out of the scores.")
+        elif count is None and (self.figures.get("known_labels") or self.figures.get("known_values")):
+            lines.append(
+                "This model cannot tell its own training spectra. If any are among these, the scores flatter it."
+            )
         if not (known := self.figures.get("known_labels")):
-            return []
-        lines = [
+            return lines
+        lines += [
             "Against {spectra:,} known labels: accuracy {accuracy:.3f} ({accuracy_interval[0]:.3f}–"
             "{accuracy_interval[1]:.3f}), at a mean probability of {mean_probability:.3f}; calibration error "
             "{calibration_error:.3f}. {sure_and_wrong:,} are wrong at over 0.9 with no flag.".format(**known)
@@ -77,6 +85,8 @@ class Check(Summary):
 def check_predictions(model: Model, predictions: Table) -> Check:
     """Count a batch's classes and flags, say whether it is like the training set, and score it against known labels.
 
+    Training spectra, and other spectra of their objects, are left out of the scores.
+
     Args:
         model: A model with a classifier or a regressor.
         predictions: What its `classify` gave.
@@ -85,21 +95,22 @@ def check_predictions(model: Model, predictions: Table) -> Check:
     elsewhere = (numbers(predictions, "other_instrument") > 0.5).mean() if has(predictions, "other_instrument") else 0
     figures: dict[str, Any] = {"spectra": len(predictions), "flagged": flagged.sum(), "other_instrument": elsewhere}
     figures["differs_from_training"] = len(predictions) >= _FEWEST_IN_A_BATCH and elsewhere > _MOSTLY
+    is_known = training_digests.COLUMN in predictions.colnames
+    is_new = numbers(predictions, training_digests.COLUMN) != 1 if is_known else np.ones(len(predictions), bool)
+    figures["trained_on"], unseen = (~is_new).sum() if is_known else None, predictions[is_new]
     if isinstance(learner, Regressor):
         known = {}
-        for name in (name for name in learner.targets if has(predictions, name)):
-            ours = (numbers(predictions, f"predicted_{name}{suffix}") for suffix in ("", "_error"))
-            known[name] = regression.scores(numbers(predictions, name), *ours)
+        for name in (name for name in learner.targets if has(unseen, name)):
+            ours = (numbers(unseen, f"predicted_{name}{suffix}") for suffix in ("", "_error"))
+            known[name] = regression.scores(numbers(unseen, name), *ours)
         return Check(plain(figures | {"known_values": known}))
     number = {name: place for place, name in enumerate(learner.classes)}
     predicted = np.array([number[name] for name in texts(predictions, "predicted").tolist()])
     figures |= {"classes": learner.classes, "predicted": np.bincount(predicted, minlength=len(number))}
     figures["flagged_by_class"] = np.bincount(predicted[flagged], minlength=len(number))
     target = learner.target if isinstance(learner, Classifier) else "label"
-    if has(predictions, target):
-        figures["known_labels"] = _against_labels(
-            predictions, labels_of(predictions, target), learner.classes, predicted
-        )
+    if has(unseen, target):
+        figures["known_labels"] = _against_labels(unseen, labels_of(unseen, target), learner.classes, predicted[is_new])
     return Check(plain(figures))
 
 

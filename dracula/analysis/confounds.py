@@ -4,12 +4,17 @@ import numpy as np
 
 from dracula.core.arrays import Array, sample_rows
 from dracula.data.column_names import column_named
+from dracula.data.objects import OF_OBJECTS
 from dracula.data.rows import numbers, texts
 from dracula.models.clusterers.rules import NOISE
 from dracula.models.grouping import Grouping
 from dracula.presets.base import NOISE_LEVEL, Confound, Preset
 
-MOSTLY = 0.5
+# Of a quantity's variance. Type Ia clusters of all ages take 0.44 to 0.8 of the phase's; at maximum, under 0.1.
+_TOO_MUCH = 0.3
+# Among fewer rows than this, chance alone can give that much, so more is asked.
+_SMALL_SAMPLE, _TOO_MUCH_OF_A_SMALL_SAMPLE = 60, 0.5
+_MOST_INFORMATION = 0.5
 _FEWEST_ROWS_PER_CLUSTER = 5
 _SURVEY_COLUMNS = ("source", "survey", "instrument", "telescope")
 _PHASE = Confound("phase", "phase", "Narrow its range with MASK_WHERE.")
@@ -42,16 +47,24 @@ def share_of_category(labels: Array, categories: Array) -> float:
 def confound_warnings(grouping: Grouping, preset: Preset | None) -> list[str]:
     """A sentence for each dull quantity that the clusters mostly follow."""
     picked = grouping.census.unweighted_rows()
+    n_independent = len(picked)
+    if n_independent < _SMALL_SAMPLE:  # A few objects can still show it, through their many epochs.
+        picked = grouping.census.counted
     picked = picked[sample_rows(len(picked), 50_000)]
     rows, labels = grouping.sample.member_rows[picked], grouping.labels[picked]
     warnings = ["every row is noise; loosen the method's density settings."] if grouping.labels.max() < 0 else []
+    is_unmasked = grouping.sample.mask.all() and not grouping.sample.rows.meta.get(OF_OBJECTS)
     for confound in preset.confounds if preset else (_PHASE, NOISE_LEVEL):
-        if (share := share_of_quantity(labels, numbers(rows, confound.column))) > MOSTLY:
+        n_known = np.isfinite(values := numbers(rows, confound.column)).sum()
+        if confound.if_unknown and 2 * n_known < len(rows) and is_unmasked:
+            warnings.append(confound.if_unknown)
+        most = _TOO_MUCH if min(n_known, n_independent) >= _SMALL_SAMPLE else _TOO_MUCH_OF_A_SMALL_SAMPLE
+        if (share := share_of_quantity(labels, values)) > most:
             warnings.append(
                 f"the clusters mostly follow {confound.title} ({share:.0%} of its variance). {confound.advice}"
             )
     for survey in filter(None, (column_named(rows.colnames, name) for name in _SURVEY_COLUMNS)):
-        if (share := share_of_category(labels, texts(rows, survey))) > MOSTLY:
+        if (share := share_of_category(labels, texts(rows, survey))) > _MOST_INFORMATION:
             warnings.append(
                 f"the clusters mostly follow the survey (column {survey}, {share:.0%} of the information). "
                 "Check the calibration, or mask to one survey."

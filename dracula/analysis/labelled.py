@@ -13,6 +13,7 @@ from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
 from dracula.data.column_names import column_named
 from dracula.data.rows import IDS, numbers, texts
+from dracula.data.stand_ins import stand_ins
 from dracula.data.stellar_types import mk_places, mk_subclass
 from dracula.models.classifiers.parameters import LEAST_COVERAGE, ClassifyParameters
 from dracula.sets.spectrum_set import SpectrumSet
@@ -21,7 +22,6 @@ _MOST_VALUES = 50_000_000
 _FEWEST_OBJECTS, _FEWEST_MEASURED = 3, 12
 _MOST_CLASSES, _MOST_NUMBERED_CLASSES = 200, 20
 _THIN_OBJECTS, _THIN_SHARE, _LISTED = 50, 0.2, 12
-_STAND_INS = (-9999, -999, -99, -99.9, -99.99, -9.99, -9.999)
 
 
 @dataclass
@@ -64,7 +64,16 @@ def is_numeric(rows: Table, settings: ClassifyParameters) -> bool:
         return True
     (column,) = target_columns(rows, settings.target)
     cells = set(texts(rows, column).tolist()) - {""}
-    if settings.classes or not cells or not all(map(text.is_number, cells)):
+    cells = {cell for cell in cells if not text.is_blank(cell)}
+    words = {cell for cell in cells if not text.is_number(cell)}
+    if settings.classes or not cells or 2 * len(words) >= len(cells):
+        return False
+    if words:
+        if len(cells) - len(words) > _MOST_NUMBERED_CLASSES:
+            raise InputError(
+                f"column {column} holds numbers, but also {min(words)[:30]!r}; make that a number or a blank, "
+                "or list the classes in CLASSIFY_classes if that is what they are"
+            )
         return False
     if column == "label":
         return len(cells) > _MOST_CLASSES
@@ -158,7 +167,7 @@ def measured(spectra: SpectrumSet, settings: ClassifyParameters, seed: int, feed
     """The rows that have any of the target's numbers."""
     columns, left_out = target_columns(spectra.rows, settings.target), _unusable(spectra, LEAST_COVERAGE)
     values = np.transpose([numbers(spectra.rows, column) for column in columns])
-    values[~np.isfinite(values) | np.isin(values, _STAND_INS)] = np.nan
+    values[~np.isfinite(values) | np.transpose([stand_ins(column) for column in values.T])] = np.nan
     left_out[np.isnan(values).all(axis=1)] = f"left out: no {' or '.join(columns)}"
     _draw(left_out, np.zeros(len(values), int), spectra.matrix.shape[1], seed)
     places = _count(left_out, feedback)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dracula.core.arrays import Array, row_slices, take
-from dracula.data.census import weighted_percentiles
+from dracula.data.census import first_copies_by_object, weighted_percentiles
 from dracula.data.noise import scatter_of_rows
 from dracula.data.rows import numbers
 from dracula.data.units import LIGHT_SPEED
@@ -55,9 +55,14 @@ def of_spectra(spectra: SpectrumSet) -> dict[str, Array]:
                 columns |= {key: np.where(np.isnan(errors), np.nan, values), f"{key}_error": errors}
         parts.append(columns)
     columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-    for one in (one for one in wanted if one.unit == "km/s"):
-        columns[f"{one.key}_error"] = np.hypot(columns[f"{one.key}_error"], LIGHT_SPEED * shift_errors(spectra.rows))
+    for one in wanted:
+        columns[f"{one.key}_error"] = np.hypot(columns[f"{one.key}_error"], _error_from_redshift(one, spectra))
     return {key: columns[key] for one in wanted for key in (one.key, f"{one.key}_error")}
+
+
+def _error_from_redshift(measurement: Measurement, spectra: SpectrumSet) -> Array:
+    """For each spectrum. All the spectra of an object share it."""
+    return LIGHT_SPEED * shift_errors(spectra.rows) * (measurement.unit == "km/s")
 
 
 def _noise(flux: Array) -> Array:
@@ -66,7 +71,12 @@ def _noise(flux: Array) -> Array:
 
 
 def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Array]:
-    """Each object's mean of `of_spectra`. Where there are phases, it is at maximum light, from the days around it."""
+    """Each object's mean of `of_spectra`. Where there are phases, it is at maximum light, from the days around it.
+
+    A copy of a spectrum counts for nothing, and the redshift's error does not shrink with the number of spectra.
+    """
+    if not measured or spectra.binned is None:
+        return {}
     objects, phases = spectra.objects, numbers(spectra.rows, "phase")
     is_transient = spectra.preset in TRANSIENT_PRESETS and np.isfinite(phases).any()
     days = np.nan_to_num(phases, nan=1e3) if is_transient else np.zeros(len(objects))
@@ -75,9 +85,11 @@ def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Ar
     def total(values: Array) -> Array:
         return np.bincount(objects, np.nan_to_num(values))
 
-    for key in (key for key in measured if not key.endswith("_error")):
-        values, errors = measured[key], measured[f"{key}_error"]
-        used = np.isfinite(values) & (np.abs(days) <= _NEAR_MAXIMUM)
+    is_original = first_copies_by_object(spectra.binned, objects)
+    for measurement in measurements_for(spectra):
+        key, shared = measurement.key, _error_from_redshift(measurement, spectra)
+        values, errors = measured[key], np.sqrt((measured[f"{key}_error"] ** 2 - shared**2).clip(0))
+        used = is_original & np.isfinite(values) & (np.abs(days) <= _NEAR_MAXIMUM)
         usual = np.median(errors[used]) if used.any() else 1
         # The change with phase that the objects share, from each one's own spectra.
         offsets = np.where(used, days - (total(used * days) / np.maximum(total(used), 1))[objects], 0)
@@ -86,7 +98,8 @@ def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Ar
         weights = weights / np.maximum(total(weights), 1e-300)[objects]
         mean = np.where(total(weights) > 0, total(weights * values), np.nan)
         scatter = total(weights**2) * total(weights * (values - mean[objects]) ** 2)
-        columns |= {key: mean, f"{key}_error": np.sqrt(total((weights * errors) ** 2) + scatter) + 0 * mean}
+        variance = total((weights * errors) ** 2) + scatter + total(weights * shared) ** 2
+        columns |= {key: mean, f"{key}_error": np.sqrt(variance) + 0 * mean}
     return columns
 
 

@@ -17,6 +17,7 @@ from dracula.models.classifiers.heads import NumberHead
 from dracula.models.classifiers.lens import Lens
 from dracula.models.classifiers.parameters import FLAG_SCORE, MEASURING, NETWORKS, ClassifyParameters
 from dracula.models.model import Model
+from dracula.models.training_digests import digests_of
 from dracula.models.typed import groups_of
 from dracula.sets.spectrum_set import SpectrumSet
 
@@ -61,7 +62,8 @@ def train_regressor(spectra: SpectrumSet, settings: ClassifyParameters, feedback
         parts = [trial(folds != fold, f"Fold {fold + 1} of {settings.folds}")[1] for fold in np.unique(folds)]
         pooled = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         metrics["cross_validation"] = {"folds": settings.folds, "targets": _by_target(sample, pooled)}
-    model = Model(classifier=Regressor(head, sample.classes, spectra.layout, groups_of(spectra)))
+    trained_on = digests_of(spectra[sample.places[~held]])
+    model = Model(classifier=Regressor(head, sample.classes, spectra.layout, groups_of(spectra), trained_on))
     return Training(plain(metrics), model, with_columns(without_ids(spectra.rows), used_for=sample.roles(held)))
 
 

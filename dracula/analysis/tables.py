@@ -105,6 +105,8 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
     results, measured = _results(model, covariance), measurements.of_spectra(spectra)
     by_object, preset = measurements.of_objects(measured, spectra), spectra.layout.preset
     of_objects = _chosen(results, lines) | _rounded(by_object, preset, with_classes=True) | of_objects
+    if not model.is_by_object:
+        of_objects |= _chances_of_objects(model, results, objects, lines)
     of_objects["note"] = np.where(lines < 0, missing, "").astype(text.TEXT)
     catalogue = without_ids(table_of_objects(spectra.rows))
     known = {name: numbers(catalogue, name) for name in catalogue.colnames if catalogue[name].dtype.kind in "fiu"}
@@ -140,6 +142,26 @@ def _results(model: Model, covariance: Array | None) -> Columns:
     ):
         columns |= {name.removesuffix("_error"): values, name: errors}
     return columns | ({} if model.outlier_scores is None else {"outlier_score": model.outlier_scores})
+
+
+def _chances_of_objects(model: Model, results: Columns, objects: Array, lines: Array) -> Columns:
+    """Each object's probabilities: the means of those of its clustered spectra, which may lie in several clusters."""
+    members, labels = model.clusters.sample.members, model.clusters.all_labels()
+    is_known = np.isfinite(results["cluster_probability"][members]) & (model.clusters.census.weights > 0)
+    rows = members[is_known]
+    counts = np.bincount(objects[rows], minlength=len(lines))
+
+    def mean(values: Array) -> Array:
+        totals = np.bincount(objects[rows], values[rows], len(lines))
+        return np.where((counts > 0) & (labels[lines] >= 0), totals / counts.clip(1), np.nan).round(3)
+
+    by_cluster = {name: values for name, values in results.items() if name.startswith("p_cluster_")}
+    # Only the first clusters have a column. For the others, a spectrum that lies elsewhere counts for nothing.
+    own = labels[lines][objects]
+    in_own = np.where(labels == own, results["cluster_probability"], 0)
+    for label, values in enumerate(by_cluster.values()):
+        in_own = np.where(own == label, values, in_own)
+    return {name: mean(values) for name, values in ({"cluster_probability": in_own} | by_cluster).items()}
 
 
 def _chosen(columns: Columns, lines: Array) -> Columns:

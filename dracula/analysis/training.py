@@ -22,6 +22,7 @@ from dracula.models.classifiers.heads import ClassHead
 from dracula.models.classifiers.parameters import FLAG_SCORE, LEAST_COVERAGE, NETWORKS, ClassifyParameters
 from dracula.models.classifiers.voting import Prediction, VotingClassifier, fit_as_published
 from dracula.models.model import Model
+from dracula.models.training_digests import digests_of
 from dracula.models.typed import groups_of
 from dracula.sets.spectrum_set import SpectrumSet
 
@@ -66,7 +67,8 @@ def train_classifier(spectra: SpectrumSet, *, feedback: Feedback = QUIET, **sett
     for warning in metrics["warnings"]:
         feedback.warn(warning)
     (target,) = target_columns(spectra.rows, chosen.target)
-    model = Model(classifier=Classifier(voting, sample.classes, spectra.layout, target, groups_of(spectra)))
+    trained_on = digests_of(spectra[sample.places[~held]])
+    model = Model(classifier=Classifier(voting, sample.classes, spectra.layout, target, groups_of(spectra), trained_on))
     return Training(plain(metrics), model, with_columns(without_ids(spectra.rows), used_for=sample.roles(held)))
 
 

@@ -18,11 +18,13 @@ from dracula.data.annotations import Annotation, annotated
 from dracula.data.rows import has, numbers, stacked, with_columns
 from dracula.data.spectrum import ReadOptions
 from dracula.data.splits import assign_folds, hold_out
+from dracula.data.transient_types import UNKNOWN, group_of, is_transient, types_of
 from dracula.io.listing import Listing
 from dracula.io.replacing import plain
 from dracula.models import new_spectra
 from dracula.models.classifiers.parameters import ClassifyParameters
 from dracula.models.model import Model
+from dracula.models.training_digests import digests_of
 from dracula.models.typed import TypeClassifier
 from dracula.models.typer_training.disguises import HOST_MARGIN
 from dracula.models.typer_training.examples import Examples, redshift_errors
@@ -32,7 +34,7 @@ from dracula.sets.layout import Layout
 from dracula.sets.sources import PathLike, Sources, listing_of
 from dracula.sets.spectrum_set import SpectrumSet
 from dracula.typer.model import Typer
-from dracula.typer.types import UNKNOWN, group_of, is_transient, types_of
+from dracula.typer.reading import UNCORRECTED, Corrections
 
 _STEPS, _MEMBERS, _FEWEST_REDSHIFTS = 1500, 4, 10
 
@@ -68,9 +70,11 @@ def train_on_listing(
     workers: Workers,
     settings: ClassifyParameters,
     feedback: Feedback,
+    *,
     annotations: list[Annotation] | None = None,
+    corrections: Corrections = UNCORRECTED,
 ) -> Training:
-    parts = new_spectra.files_in_parts(listing, Layout.of_typer(), options)
+    parts = new_spectra.files_in_parts(listing, Layout.of_typer(), options, corrections=corrections)
     spectra = new_spectra.joined(list(workers.map(new_spectra.load, parts, new_spectra.most_workers(parts))))
     spectra.rows = annotated(spectra.rows, annotations) if annotations and len(spectra) else spectra.rows
     seed = settings.seed or 0
@@ -111,7 +115,8 @@ def train_on_listing(
             fitted = fit(used := folds != fold, f"Fold {fold + 1} of {settings.folds}")
             trials.append(typer_scores.trial(fitted, examples[used], examples[~used], seed))
         metrics["cross_validation"] = {"folds": settings.folds, **typer_scores.scores(trials)}
-    return Training(plain(metrics), Model(classifier=TypeClassifier(typer)), _split(spectra, sample, held))
+    learner = TypeClassifier(typer, digests_of(spectra[sample.places[~held]]))
+    return Training(plain(metrics), Model(classifier=learner), _split(spectra, sample, held))
 
 
 def _examples(spectra: SpectrumSet, sample: Labelled) -> Examples:

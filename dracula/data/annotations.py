@@ -7,6 +7,7 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.core.errors import InputError
+from dracula.core.private_paths import is_full_path
 from dracula.data.rows import has, label_key, object_key, texts, with_columns
 
 NOTE, ORIGINAL_LABEL = "user_note", "original_label"
@@ -35,7 +36,7 @@ def places_of(rows: Table, annotations: list[Annotation]) -> list[list[int]]:
     ending_in: dict[str, set[str]] = defaultdict(set)
     for column in ("spectrum_id", "file", "object_id"):
         for place, cell in enumerate(texts(rows, column).tolist()):
-            may_fit = cell.startswith("/") and cell.rpartition("/")[2] in last_parts
+            may_fit = is_full_path(cell) and cell.rpartition("/")[2] in last_parts
             ends = wanted.intersection(_ends_of(cell)) if may_fit else ()
             for end in ends:
                 ending_in[end].add(cell)
@@ -60,7 +61,7 @@ def _ends_of(path: str) -> list[str]:
 
 
 def _least_deep(end: str, paths: set[str]) -> str:
-    """Of the full paths that end so, since the report leaves out only the folder that all share; or nothing."""
+    """Of the full paths that end so, since the report keeps more of a deeper one; or nothing."""
     fitting = sorted((path.count("/"), path) for path in paths)
     if len(fitting) > 1 and fitting[0][0] == fitting[1][0]:
         raise InputError(f"{end} may be {fitting[0][1]} or {fitting[1][1]}; add its folder")

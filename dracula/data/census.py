@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from dracula.core.arrays import Array, feature_hashes
+from dracula.core.arrays import Array, chunks, feature_hashes, first_copies, row_hashes
 
 CountBy = Literal["object", "spectrum"]
 
@@ -64,6 +64,12 @@ class Census:
     def unweighted_rows(self) -> Array:
         """The rows to give a method that takes no weights."""
         return self.one_each() if self.count_by == "object" else self.counted
+
+
+def first_copies_by_object(matrix: Array, objects: Array) -> Array:
+    """(rows,) False for an exact copy of an earlier spectrum of the same object, which is no new evidence."""
+    hashes = np.concatenate([row_hashes(rows) for rows, _ in chunks(matrix)])
+    return first_copies(hashes + objects.astype(np.uint64))
 
 
 def weighted_percentiles(values: Array, weights: Array, percents: list[float]) -> Array:

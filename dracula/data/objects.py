@@ -27,10 +27,12 @@ from dracula.data.rows import (
 _OF_A_SPECTRUM = {
     *(*IDS, "file", "row", "spectrum", "spectrum_type", "phase", "mjd", "rest_frame", "medium", "catalog_row"),
     *("errors_from", "bridged_angstrom", "read_notes", "typed_as", "fitted_redshift", "type_check"),
+    *("fitted_phase", "fitted_phase_error"),
     *("wavelength_unit", "flux_unit", "archive_wavelength_unit", "archive_flux_unit"),
 }
 _MEDIANS = {"redshift", "redshift_error", "snr", "t_max", "ra", "dec"}
 _MOST_DISAGREEING = 0.1
+_LISTED = 20
 OF_OBJECTS = "of_objects"
 """True in the `meta` of rows that are objects, and not spectra."""
 
@@ -120,8 +122,11 @@ class Dated:
         return found
 
 
-def joined_by_name(rows: Table, objects: Table) -> Table:
-    """The rows with the columns of a table of objects. Where both have a value, the rows' own stays."""
+def joined_by_name(rows: Table, objects: Table) -> tuple[Table, list[str]]:
+    """The rows with the columns of a table of objects, and a sentence on each part of that table that is not used.
+
+    Where both have a value, the rows' own stays.
+    """
     if not has(objects, "name"):
         raise InputError(f"no 'name' column among: {', '.join(objects.colnames)}; the table is joined by it")
     if not has(rows, "name"):
@@ -131,12 +136,21 @@ def joined_by_name(rows: Table, objects: Table) -> Table:
         if name and lines.setdefault(object_key(name), line) != line:
             raise InputError(f"{name} is listed twice; give one line for each object")
     places = np.array([lines.get(key, -1) for key in rows["object_id"].tolist()])
-    if (places < 0).all():
+    if not (matched := set(places.tolist()) - {-1}):
         raise InputError(f"none of its names is a spectrum's: it has {objects['name'][0]}, and they {rows['name'][0]}")
-    columns = {}
-    for name in (name for name in objects.colnames if name not in {*_OF_A_SPECTRUM, "name", "redshift", "t_max"}):
+    columns, notes = {}, []
+    if unmatched := [name for line, name in enumerate(texts(objects, "name").tolist()) if line not in matched]:
+        listed = ", ".join(name or "a blank" for name in unmatched[:_LISTED]) + (
+            ", ..." if len(unmatched) > _LISTED else ""
+        )
+        notes.append(
+            f"{len(unmatched):,} of its {len(objects):,} names are those of no spectrum, and are not used: {listed}."
+        )
+    if unused := [name for name in objects.colnames if name in {*_OF_A_SPECTRUM, "redshift", "t_max"}]:
+        notes.append(f"its {', '.join(unused)} is not used: that belongs in the catalogue of spectra.")
+    for name in (name for name in objects.colnames if name not in {*unused, "name"}):
         cells = np.where(places < 0, "", as_text(objects[name])[places])
         columns[name] = typed(
             name, np.where((own := texts(rows, name)) == "", cells, own) if name in rows.colnames else cells
         )
-    return with_columns(rows, **columns)
+    return with_columns(rows, **columns), notes

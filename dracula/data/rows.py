@@ -80,9 +80,9 @@ def typed(name: str, cells: Array) -> Any:
         values = text.to_numbers(cells)
     except text.BadCell:
         return cells
-    # As plate.fibre, 51.1 and 51.10 are two.
-    is_label = len(np.unique(values[~np.isnan(values)])) < len({cell.removesuffix(".0") for cell in spellings})
-    return cells if is_label else values
+    # As plate.fibre, 51.1 and 51.10 are two. But -0.0 is 0.
+    written = {"0" if not cell.strip("+-0.,") else cell.removesuffix(".0") for cell in spellings}
+    return cells if len(np.unique(values[~np.isnan(values)])) < len(written) else values
 
 
 def table_of(columns: Mapping[str, Any]) -> Table:

@@ -6,7 +6,7 @@ from dracula.core.errors import InputError, located
 from dracula.data.annotations import Annotation
 from dracula.data.column_names import ALIASES, plain
 from dracula.data.rows import label_key
-from dracula.io.tables import read_cells
+from dracula.io.tables import NoRows, read_cells
 
 # In order of preference, as `plain` spells them.
 _HEADINGS = {
@@ -20,7 +20,10 @@ _MEANINGS = {heading: field for field, headings in _HEADINGS.items() for heading
 
 def read_annotations(path: Path) -> list[Annotation]:
     """Its lines, in order."""
-    cells = read_cells(path, lambda heading: _MEANINGS.get(plain(heading)))
+    try:
+        cells = read_cells(path, lambda heading: _MEANINGS.get(plain(heading)))
+    except NoRows:
+        return []
     columns = {plain(heading): column.tolist() for heading, column in cells.columns.items()}
     found = {
         field: next((columns[heading] for heading in headings if heading in columns), None)

@@ -13,33 +13,51 @@ from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, located
 from dracula.data import dates
-from dracula.data.column_names import KNOWN, plain
-from dracula.data.rows import IDS, as_text, from_cells, label_key
+from dracula.data.column_names import ALIASES, KNOWN, plain
+from dracula.data.rows import IDS, TEXT_COLUMNS, as_text, from_cells, label_key
 from dracula.data.spectrum import ColumnChoices, as_list
+from dracula.data.units import medium_named
 from dracula.io.catalog_columns import advice, assign, rename
 from dracula.io.cells import Cells
+from dracula.io.table_numbers import clean_measurements, settle_marks
 from dracula.io.tables import cells_of, read_cells
 
 _YES_NO = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), "1") | dict.fromkeys(
     ("0", "0.0", "0,0", "false", "f", "no", "n"), "0"
 )
 _DITTO = ('"', '""', "''", "〃", "”", "″", "ditto", "Ditto")
+_NOT_NUMBERS = {"file", "name", "label"}
 _SHORT_DATE = re.compile(r"\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([.,]\d*)?")
 
 
-def read_catalog(source: Path | Table, *, needs_files: bool = True, columns: ColumnChoices | None = None) -> Table:
+def read_catalog(
+    source: Path | Table,
+    *,
+    needs_files: bool = True,
+    columns: ColumnChoices | None = None,
+    has_all_columns: bool = True,
+) -> Table:
     """A catalogue with the standard column names, its values checked, and phases from dates where it can.
 
-    `columns` is CATALOG_COLUMNS. The table's `meta["notes"]` say which column was taken for what.
+    `columns` is CATALOG_COLUMNS. Unless the table `has_all_columns` that they name, as one of objects need not, only
+    the choices that fit it count. The table's `meta["notes"]` say which column was taken for what.
     """
     choices = columns or {}
     meanings = KNOWN | {plain(str(one)): role for role, choice in choices.items() for one in as_list(choice)}
     is_file = isinstance(source, Path)
     table = read_cells(source, lambda heading: meanings.get(plain(heading))) if is_file else cells_of(source)
     table.columns = {name: cells for name, cells in table.columns.items() if name not in IDS}
+    if not has_all_columns:
+        present = set(map(plain, table.columns))
+        choices = {
+            role: one
+            for role, one in choices.items()
+            if any(isinstance(name, str) and plain(name) in present for name in as_list(one))
+        }
     with located(source if is_file else "the table"):
         if needs_files:
             _drop_units_line(table, meanings)
+        settle_marks(table, [name for name in table.columns if meanings.get(plain(name)) not in _NOT_NUMBERS])
         roles, doubts = assign(table, choices, needs_files)
         if needs_files and "file" not in roles:
             raise InputError(
@@ -51,8 +69,9 @@ def read_catalog(source: Path | Table, *, needs_files: bool = True, columns: Col
         rename(table, roles)
         _refuse_dittos(table, roles)
         _check_numbers(table)
+        clean_measurements(table, [name for name in table.columns if name not in {*ALIASES, *TEXT_COLUMNS}])
         _map_cells(table, "rest_frame", lambda cell: _choice(cell, _YES_NO, "0 or 1"))
-        _map_cells(table, "medium", lambda cell: {"air": "air", "vac": "vacuum"}.get(cell.lower()[:3], ""))
+        _map_cells(table, "medium", lambda cell: medium_named(cell) or "")
         _map_cells(table, "name", lambda cell: cell)
         labels = Counter(table.columns["label"].tolist() if "label" in table.columns else ())
         spellings = {label_key(label): label for label, _ in labels.most_common()[::-1]}

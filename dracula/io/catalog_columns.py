@@ -10,6 +10,7 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.data.column_names import ALIASES, plain
 from dracula.data.spectrum import ColumnChoices, as_list
+from dracula.data.units import medium_named
 from dracula.io.cells import Cells
 
 _BANDS = {"u", "g", "r", "i", "y"}
@@ -126,11 +127,7 @@ def _doubt_type(table: Cells, column: str, roles: dict[str, str]) -> str:
 
 
 def _doubt_medium(table: Cells, column: str, roles: dict[str, str]) -> str:
-    return (
-        ""
-        if any(cell.lower()[:3] in {"air", "vac"} for cell in set(table.columns[column].tolist()))
-        else "it is not air"
-    )
+    return "" if any(map(medium_named, set(table.columns[column].tolist()))) else "it is not air"
 
 
 _DOUBTS: dict[str, Callable[[Cells, str, dict[str, str]], str]] = {

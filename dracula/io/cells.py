@@ -19,6 +19,9 @@ class Cells:
     notes: list[str] = field(default_factory=list)
     """How the file was understood, for the user."""
 
+    separator: str = ""
+    """Of a text file."""
+
     def place(self, index: int) -> str:
         """Where a row is, for a message."""
         return f"row {index + 1}" if self.lines is None else f"line {self.lines[index]}"

@@ -141,7 +141,7 @@ def read_words(path: Path) -> list[str | None]:
 
 def count_empty_lines(path: Path) -> int:
     """Between the first and the last value of a text file."""
-    data = b"" if file_start(path).startswith(_BINARY_STARTS) else path.read_bytes().strip()
+    data = b"" if file_start(path).startswith(_BINARY_STARTS) else text.as_utf8(path.read_bytes()).strip()
     return len(re.findall(rb"\n[ \t\r,;]*(?=\n)", data))
 
 
@@ -149,7 +149,7 @@ def read_vector(path: Path) -> Array:
     """The numbers in a file with one column or one line. True and False count as 1 and 0."""
     with located(path):
         start = file_start(path)
-        data = b"" if start.startswith(_BINARY_STARTS) else path.read_bytes()
+        data = b"" if start.startswith(_BINARY_STARTS) else text.as_utf8(path.read_bytes())
         if re.search(rb"(?im)^\W*(true|false|t|f|yes|no)\W*$", data):
             lines = [_TRUTH.get(line.strip(' \t",;').lower(), line) for line in text.decode(data)]
             return parse_grid("\n".join(lines).encode()).values.ravel()

@@ -7,14 +7,17 @@ import numpy as np
 
 from dracula.core.arrays import Array
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+"""Of model files. Version 4 only adds fields, and a file that lacks them gives what it gave."""
+RECORD_VERSION = 3
+"""Of a folder's records, in info/."""
 FORMAT_1_RECIPE: dict[str, Any] = {"narrow_lines": "smooth", "mask_spikes": False}
 """What preprocessing did before it had these settings."""
 
 
 def upgraded_content(value: Any, version: int, arrays: Mapping[str, Array]) -> Any:
     """A model file's JSON content, such that it gives what it gave."""
-    if version == FORMAT_VERSION or not isinstance(value, dict | list):
+    if version >= 3 or not isinstance(value, dict | list):
         return value
     if isinstance(value, list):
         return [upgraded_content(item, version, arrays) for item in value]

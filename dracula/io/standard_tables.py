@@ -17,7 +17,7 @@ def standard_format(data: bytes) -> str | None:
     head = data[:_HEAD]
     if b"%ECSV" in head[:20]:
         return "ascii.ecsv"
-    start = head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1]
+    start = head.lstrip()[:1]
     if start == b"<":
         return "votable" if b"<VOTABLE" in head else None
     if start in b"\\|":
@@ -32,7 +32,7 @@ def format_title(name: str) -> str:
 
 
 def read_standard_table(data: bytes, name: str) -> Any:
-    """The astropy table in a file of that format."""
+    """The astropy table in a file of that format, whose `data` are in UTF-8."""
     from astropy.table import Table
 
     if name == "votable" and re.search(rb"<(\w+:)?STREAM[^>]*\bhref", data):
@@ -40,8 +40,21 @@ def read_standard_table(data: bytes, name: str) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             if name == "votable":
-                return Table.read(io.BytesIO(data), format=name, use_names_over_ids=True)
+                return _read_votable(data)
             return Table.read(text.decode(data.rstrip(b"\r\n")), format=name, guess=False)
     except Exception as error:  # Its parsers fail in every way.
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise InputError(f"this is not a readable {_TITLES[name]} table ({cause})") from None
+
+
+def _read_votable(data: bytes) -> Any:
+    """Its one table, with the table's PARAMs in `meta`."""
+    from astropy.io import votable
+
+    # The data are UTF-8 by now, whatever their first line says.
+    found = votable.parse(io.BytesIO(re.sub(rb"^\s*<\?xml[^>]*>", b"", data)), verify="ignore")
+    if len(tables := list(found.iter_tables())) != 1:
+        raise ValueError(f"it holds {len(tables)} tables, and should hold one")
+    table = tables[0].to_table(use_names_over_ids=True)
+    table.meta = {param.name: param.value for param in tables[0].params}
+    return table

@@ -29,6 +29,10 @@ Meaning = Callable[[str], str | None]
 """What a column with this heading holds, if that is known."""
 
 
+class NoRows(InputError):
+    """A table is only its header."""
+
+
 def read_table(path: Path, heading: str) -> Table:
     """A user's table that has this `heading`, with its columns named as they are."""
     return from_cells(read_cells(path, {heading: heading}.get).columns)
@@ -46,7 +50,7 @@ def read_cells(path: Path, meaning: Meaning = lambda name: None) -> Cells:
             return _from_rows(names, (row for row in rows if row[0] > header_line), header_line, pads=True)
         if start.startswith(b"SIMPLE  ="):
             return cells_of(_read_fits(path))
-        data = path.read_bytes()
+        data = text.as_utf8(path.read_bytes())
         if layout := standard_format(data):
             return cells_of(read_standard_table(data, layout))
         return _read_delimited(text.decode(data), meaning)
@@ -63,7 +67,7 @@ def _read_fits(path: Path) -> Any:
 def cells_of(table: Table) -> Cells:
     """The cells of an astropy table."""
     if not len(table):
-        raise InputError("the table has a header but no rows")
+        raise NoRows("the table has a header but no rows")
     table = table.copy(copy_data=False)
     table.convert_bytestring_to_unicode()
 
@@ -124,6 +128,7 @@ def _read_delimited(lines: list[str], meaning: Meaning) -> Cells:
                 commented.append(number)
 
     table = _from_rows(names, rows(), header_line, pads=separator != text.WHITESPACE)
+    table.separator = separator
     if hashed:
         text.require_hashes_are_names(hashed, table.columns[names[0]].tolist())
     if commented:
@@ -149,7 +154,7 @@ def _from_rows(names: list[str], rows: Iterable[tuple[int, list[str]]], header_l
         blocks.append(np.array([cells for _, cells in batch], text.TEXT))
         numbers.append(np.array([number for number, _ in batch]))
     if not blocks:
-        raise InputError("the table has a header but no rows")
+        raise NoRows("the table has a header but no rows")
     table = Cells({}, np.concatenate(numbers))
     for index, name in enumerate(names):
         column = without_apostrophes(np.concatenate([block[:, index] for block in blocks]))

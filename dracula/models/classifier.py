@@ -13,6 +13,7 @@ from dracula.core.stored import Stored
 from dracula.data.rows import UNLIKE, carried, table_of, texts, without_ids
 from dracula.models.classifiers.parameters import FLAG_SCORE, LEAST_COVERAGE, NETWORKS
 from dracula.models.new_spectra import without_unusable
+from dracula.models.training_digests import training_column
 from dracula.sets.layout import Layout
 from dracula.sets.spectrum_set import SpectrumSet
 
@@ -29,7 +30,15 @@ def _takeable(spectra: SpectrumSet, takes_gaps: bool) -> tuple[SpectrumSet, Arra
     return spectra.rejecting(reasons), coverage[reasons == ""]
 
 
-def _table(spectra: SpectrumSet, results: dict[str, Any], flag: Array, doubts: Any, coverage: Array) -> Table:
+def _table(
+    spectra: SpectrumSet,
+    results: dict[str, Any],
+    flag: Array,
+    doubts: Any,
+    coverage: Array,
+    *,
+    trained_on: Array | None,
+) -> Table:
     """The rows' own columns ride along."""
     rows, blank = without_ids(spectra.rows), np.zeros(len(spectra), text.TEXT)
     columns = {"file": texts(rows, "file"), **results}
@@ -37,6 +46,7 @@ def _table(spectra: SpectrumSet, results: dict[str, Any], flag: Array, doubts: A
     columns |= {"flag": np.where(of_typer == "", flag, of_typer), "novelty": doubts.novelty.round(2)}
     columns |= {name: rows.columns.get(name, blank) for name in ("name", "row", "spectrum")}
     columns |= {"other_instrument": doubts.elsewhere.round(2), "coverage": coverage.round(3)}
+    columns |= training_column(trained_on, spectra)
     return table_of(columns | carried(rows, columns, {"file", "name", "row", "spectrum", "type_check"}))
 
 
@@ -51,6 +61,8 @@ class Classifier(Stored):
     """The column that it learnt."""
     supernova_groups: Sequence[str] = ()
     """Those of the training spectra. The typer flags a file of another."""
+    trained_on: Array | None = None
+    """The `digests_of` its training spectra."""
 
     @property
     def takes_gaps(self) -> bool:
@@ -65,7 +77,9 @@ class Classifier(Stored):
         results = {"predicted": names[found.predicted]}
         results |= {f"p_{name}": one for name, one in zip(self.classes, found.probabilities.T.round(6), strict=True)}
         results |= {f"vote_{name}": names[one] for name, one in zip(NETWORKS, found.votes.T, strict=True)}
-        return _table(spectra, results, np.zeros(len(spectra), text.TEXT), found, coverage), spectra.rejected
+        return _table(
+            spectra, results, np.zeros(len(spectra), text.TEXT), found, coverage, trained_on=self.trained_on
+        ), spectra.rejected
 
 
 @dataclass
@@ -77,6 +91,7 @@ class Regressor(Stored):
     """The columns that it learnt."""
     layout: Layout
     supernova_groups: Sequence[str] = ()
+    trained_on: Array | None = None
 
     takes_gaps = True
 
@@ -94,4 +109,4 @@ class Regressor(Stored):
         flag = np.array(
             [names and f"at or beyond the end of the training range: {names}" for names in beyond], text.TEXT
         )
-        return _table(spectra, results, flag, found, coverage), spectra.rejected
+        return _table(spectra, results, flag, found, coverage, trained_on=self.trained_on), spectra.rejected

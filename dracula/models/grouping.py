@@ -7,11 +7,13 @@ from typing import Any, Self
 import numpy as np
 from astropy.table import Table
 
+from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
+from dracula.core.private_paths import PrivatePaths, private_names
 from dracula.data.census import Census, CountBy, weighted_percentiles
 from dracula.data.objects import OF_OBJECTS
-from dracula.data.rows import has, numbers, object_numbers, with_columns, without_ids
+from dracula.data.rows import has, numbers, object_numbers, texts, with_columns, without_ids
 from dracula.data.selection import Where, phase_range
 from dracula.models.clusterers.base import Clusterer, Clusters, cluster_means
 from dracula.models.clusterers.extremes import fit_without_extremes
@@ -58,6 +60,15 @@ class Sample:
     def members(self) -> Array:
         """The places of the masked rows among all."""
         return np.flatnonzero(self.mask)
+
+    @cached_property
+    def private(self) -> PrivatePaths:
+        """Takes the folders out of the rows' ids."""
+        return PrivatePaths(texts(self.rows, "spectrum_id").tolist())
+
+    def private_ids(self, places: Array) -> Array:
+        """The ids of some rows, as a model file holds them."""
+        return np.array(list(map(self.private, np.asarray(self.rows["spectrum_id"])[places].tolist())), text.TEXT)
 
     @cached_property
     def member_rows(self) -> Table:
@@ -204,7 +215,11 @@ class Grouping:
 
 def require_same_rows(rows: Table, spectra: SpectrumSet) -> None:
     """Refuse spectra that are not those of the rows, in their order."""
-    if spectra.rows is not rows and not np.array_equal(spectra.rows["spectrum_id"], rows["spectrum_id"]):
+    if spectra.rows is rows:
+        return
+    ours, theirs = (texts(table, "spectrum_id").tolist() for table in (rows, spectra.rows))
+    # A model that was saved has lost the folders of its files.
+    if ours != theirs and private_names(ours) != private_names(theirs):
         raise InputError(
             f"these {len(spectra):,} spectra are not the {len(rows):,} that the model was fitted to, in their order; "
             "give those, or use Model.apply for new ones"

@@ -16,15 +16,18 @@ from dracula.models import uncertainty
 from dracula.models.grouping import Grouping
 from dracula.models.new_spectra import without_unusable
 from dracula.models.outliers import FLAG_PERCENTILE, OutlierScale, place_columns
-from dracula.models.reducers.evolution.dating import fit_maximum
+from dracula.models.reducers.evolution.dating import MOST_DATE_ERROR, fit_maximum
+from dracula.models.reducers.evolution.series import Series
 from dracula.models.reduction import Reduction
 from dracula.sets.spectrum_set import SpectrumSet
 
 _NEAREST = 3
 _MOST_DATED = 60
 """Spectra of one object that its date of maximum is fitted to."""
-# A share of the model's phases, and days.
-_LAST_PHASES, _MOST_DATE_ERROR = 0.2, 5.0
+_LAST_PHASES = 0.2
+"""The share of the model's phases, at their end, in which later spectra still would be put."""
+_SLIGHTEST_SHIFT = 3e-4
+"""An error in ln(1 + z) under this moves no date by a tenth of a day."""
 _GIVEN, _FITTED = "given", "fitted"
 
 
@@ -53,16 +56,18 @@ def place_objects(
     spectra = _with_phases(reduction, without_unusable(spectra, takes_gaps=True).unless_empty())
     evolving, phases = reduction.evolving, numbers(spectra.rows, "phase")
     low, high = evolving.model.limits
-    reasons = np.where((phases < low) | (phases > high), f"phase outside the model's: {low:g} to {high:g} days", "")
-    reasons = np.where(
-        np.isnan(phases), "no phase or date: its object's other spectra cannot be set beside it", reasons
-    )
+    reasons, is_outside = np.zeros(len(phases), text.TEXT), (phases < low) | (phases > high)
+    reasons[is_outside] = f"phase outside the model's: {low:g} to {high:g} days"
+    for row in np.flatnonzero(is_outside & (texts(spectra.rows, "phase_from") == _FITTED)):
+        reasons[row] = f"fitted {reasons[row]}, and the fitted date of maximum puts it at {phases[row]:+.1f}"
+    reasons[np.isnan(phases)] = "no phase or date: its object's other spectra cannot be set beside it"
     spectra = spectra.rejecting(reasons).unless_empty()
     names = texts(spectra.rows, "name")
     named = with_columns(spectra.rows, name=np.where(names == "", texts(spectra.rows, "spectrum_id"), names))
     dated = Dated.of(named, (low, high))
     placed = evolving.place(spectra, dated)
     covariance = placed.covariance_with(uncertainty.shift_errors(dated.rows))
+    covariance += evolving.covariance_from_dates(spectra, dated, placed.features)
     columns: dict[str, Any] = {"name": dated.rows["name"]}
     columns |= {f"feature_{number}": values for number, values in enumerate(placed.features.T, 1)}
     strangeness = np.zeros(len(dated.rows))
@@ -70,7 +75,7 @@ def place_objects(
         rows, errors = take_with_errors(
             *reduction.input_of(evolving.stand_ins(spectra, dated, placed.features)), slice(None)
         )
-        verdict = scale.judge(reduction.reducer, rows, errors, placed.features)
+        verdict = (evolving.model.unseen_scale or scale).judge(reduction.reducer, rows, errors, placed.features)
         strangeness = verdict.strangeness
         flag = np.where(verdict.score > FLAG_PERCENTILE, "unlike the training objects", "").astype(text.TEXT)
         flag[_is_undated(spectra.rows, dated, (low, high))] = "cannot be dated: it may be past the model's phases"
@@ -80,9 +85,11 @@ def place_objects(
         columns |= {"cluster": MaskedColumn(labels, mask=flag != ""), "flag": flag, "nearest_cluster": labels}
         columns |= {"outlier_score": verdict.score, "outlier_kind": verdict.kind}
         columns |= place_columns(reduction.layout.column_wavelengths, verdict.column)
-        for suffix, name in (("", "spectrum_id"), ("_label", "label")):
-            known = texts(grouping.sample.rows, name)
-            columns |= {f"nearest_{number}{suffix}": known[places] for number, places in enumerate(neighbours, 1)}
+        known = texts(grouping.sample.rows, "label")
+        columns |= {
+            f"nearest_{number}": grouping.sample.private_ids(places) for number, places in enumerate(neighbours, 1)
+        }
+        columns |= {f"nearest_{number}_label": known[places] for number, places in enumerate(neighbours, 1)}
         columns |= uncertainty.chance_columns(grouping, features, covariance, np.where(flag == "", labels, -1))
     columns |= uncertainty.error_columns(covariance, placed.features.shape)
     columns |= carried(without_ids(dated.rows), columns, {"name"})
@@ -98,26 +105,42 @@ def _with_phases(reduction: Reduction, spectra: SpectrumSet) -> SpectrumSet:
     peaks = medians(np.where(np.isnan(peaks), dates - phases * stretch, peaks), objects)[objects]
     origin, errors = np.full(len(rows), _GIVEN, text.TEXT), np.full(len(rows), np.nan)
     phases = np.where(np.isnan(phases), (dates - peaks) / stretch, phases)
-    matrix, sigmas = reduction.input_of(spectra)
+    model, (matrix, sigmas) = reduction.evolving.model, reduction.input_of(spectra)
+    shifts = medians(uncertainty.shift_errors(rows), objects)[objects]
     for own in in_groups(objects):
         dated = own if len(own) == 1 else own[np.isfinite(dates[own])]
         if np.isfinite(phases[own]).any() or not len(dated):
             continue
         first = np.min(dates[dated])
         days = np.nan_to_num((dates[dated] - first) / stretch[dated])
-        used = np.argsort(days, kind="stable")[:_MOST_DATED]
-        peak, error = fit_maximum(reduction.evolving.model, *take_with_errors(matrix, sigmas, dated[used]), days[used])
-        phases[dated], origin[own] = days - peak, _FITTED
-        peaks[own], errors[own] = first + peak * stretch[own], error * stretch[own]
-    found = {"t_max": peaks.round(2), "t_max_error": errors.round(2), "phase_from": origin}
-    return replace(spectra, rows=with_columns(rows, phase=phases.round(3), **found))
+        series = Series(*take_with_errors(matrix, sigmas, dated), days, np.zeros(len(days), int))
+        by_date = np.argsort(days, kind="stable")
+        series = series[by_date[series.originals()[by_date]][:_MOST_DATED]]
+        peak, error = fit_maximum(model, series)
+        # Line velocities fall with age, so an error in the redshift is one in the date too.
+        if (
+            shifts[own[0]] > _SLIGHTEST_SHIFT
+            and (slopes := reduction.layout.change_with_shift(series.matrix)) is not None
+        ):
+            moved = (
+                replace(series, matrix=series.matrix + sign * shifts[own[0]] * np.nan_to_num(slopes))
+                for sign in (-1, 1)
+            )
+            error = np.sqrt(error**2 + np.mean([(fit_maximum(model, one)[0] - peak) ** 2 for one in moved]))
+        errors[own] = error
+        phases[dated], origin[own], peaks[own] = days - peak, _FITTED, first + peak * stretch[own]
+    # Rounding must not take a spectrum at the very end of the model's phases past it.
+    at_an_end = (origin == _FITTED) & (np.abs(phases - phases.clip(*model.limits)) < 1e-3)
+    phases = np.where(at_an_end, phases.round(3).clip(*model.limits), phases.round(3))
+    found = {"t_max": peaks.round(2), "t_max_error": (errors * stretch).round(2), "phase_from": origin}
+    return replace(spectra, rows=with_columns(rows, phase=phases, **found))
 
 
 def _is_undated(rows: Table, dated: Dated, limits: tuple[float, float]) -> Array:
     """Which objects have a fitted date that means nothing. Spectra that are too late are taken for the latest known."""
     errors = medians(numbers(rows, "t_max_error"), dated.objects)
     is_late = numbers(dated.rows, "first_phase") > limits[1] - _LAST_PHASES * (limits[1] - limits[0])
-    return np.asarray(np.isfinite(errors) & (is_late | (errors > _MOST_DATE_ERROR)))
+    return np.asarray(np.isfinite(errors) & (is_late | (errors > MOST_DATE_ERROR)))
 
 
 def _doubts(of_spectra: Array, objects: Array) -> Array:

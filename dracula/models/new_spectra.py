@@ -21,10 +21,10 @@ from dracula.prepare.batch import Reviewer, prepare_entries
 from dracula.sets.layout import Layout
 from dracula.sets.sources import FILES_PER_WORKER, PathLike, Sources, listing_of, review_for
 from dracula.sets.spectrum_set import SpectrumSet
-from dracula.typer.reading import grid_entries
+from dracula.typer.object_redshifts import SPECTRA_PER_WORKER
+from dracula.typer.reading import UNCORRECTED, Corrections, grid_entries
 
 Result = TypeVar("Result")
-_TYPED_PER_WORKER = 40
 
 MATRICES_ONLY = (
     "This model was trained on a ready matrix, so it takes matrices only. For it to take raw spectra, declare how that "
@@ -42,13 +42,15 @@ class FilesPart:
     options: ReadOptions
     takes_gaps: bool
     review: Reviewer | None
+    corrections: Corrections
+    """For a typer, which has no recipe."""
 
     def load(self) -> SpectrumSet:
         entries = self.listing.entries(slice(None))
         if recipe := self.layout.recipe:
             batch = prepare_entries(entries, recipe, self.options, partial=self.takes_gaps, review=self.review)
         else:
-            batch = grid_entries(entries, self.options)
+            batch = grid_entries(entries, self.options, self.corrections)
         spectra = SpectrumSet.of_batch(batch, self.listing, self.layout)
         # It would count from the start of this part.
         for table in (spectra.rows, spectra.rejected):
@@ -82,12 +84,18 @@ Part = FilesPart | MatrixPart
 
 
 def files_in_parts(
-    listing: Listing, layout: Layout, options: ReadOptions, *, takes_gaps: bool = False, review: Reviewer | None = None
+    listing: Listing,
+    layout: Layout,
+    options: ReadOptions,
+    *,
+    takes_gaps: bool = False,
+    review: Reviewer | None = None,
+    corrections: Corrections = UNCORRECTED,
 ) -> list[FilesPart]:
     """With `takes_gaps`, a spectrum that covers only part of the range keeps that part."""
     if not layout.takes_files:
         raise InputError(MATRICES_ONLY)
-    return [FilesPart(listing.part(rows), layout, options, takes_gaps, review) for rows in listing.parts()]
+    return [FilesPart(listing.part(rows), layout, options, takes_gaps, review, corrections) for rows in listing.parts()]
 
 
 def matrix_in_parts(
@@ -146,7 +154,7 @@ def most_workers(parts: Sequence[Part]) -> int:
     """How many processes are worth starting."""
     files = [part for part in parts if isinstance(part, FilesPart)]
     is_typed = any(part.review or part.layout.is_for_typer for part in files)
-    return sum(len(part.listing.table) for part in files) // (_TYPED_PER_WORKER if is_typed else FILES_PER_WORKER)
+    return sum(len(part.listing.table) for part in files) // (SPECTRA_PER_WORKER if is_typed else FILES_PER_WORKER)
 
 
 def in_parts(
@@ -175,10 +183,9 @@ def in_parts(
         raise InputError("errors goes with a matrix; spectra carry their own")
     if not isinstance(spectra, SpectrumSet):
         listing = listing_of(spectra, catalog).with_values(redshift=redshift, rest_frame=rest_frame, phase=phase)
-        review = review_for(layout.preset_name, fit_redshift, groups)
-        parts = files_in_parts(
-            listing, layout, ReadOptions(**(read_options or {})), takes_gaps=takes_gaps, review=review
-        )
+        review, options = review_for(layout, fit_redshift, groups), ReadOptions(**(read_options or {}))
+        review = review and review.for_listing(listing, options, Workers(n_jobs))
+        parts = files_in_parts(listing, layout, options, takes_gaps=takes_gaps, review=review)
         yield from Workers(n_jobs).map(load, parts, most_workers(parts))
         return
     if layout.is_for_typer and not spectra.layout.is_for_typer:

@@ -97,8 +97,10 @@ def applied_table(
             placed["flag"] = np.where((doubt == "") | (placed["flag"] == _OUT_OF_PHASE), placed["flag"], doubt)
             placed["cluster"].mask |= doubt != ""
         note, neighbours = placed.pop("phase_note"), placed.pop("neighbours").T
-        known, labels = grouping.sample.rows["spectrum_id"], texts(grouping.sample.rows, "label")
-        columns |= placed | {f"nearest_{n}": np.asarray(known)[places] for n, places in enumerate(neighbours, 1)}
+        labels = texts(grouping.sample.rows, "label")
+        columns |= placed | {
+            f"nearest_{n}": grouping.sample.private_ids(places) for n, places in enumerate(neighbours, 1)
+        }
         columns |= {"outlier_kind": verdict.kind, **place_columns(reduction.layout.column_wavelengths, verdict.column)}
         columns |= {"phase_note": note} | {name: rows[name] for name in taken}
         columns |= {f"nearest_{n}_label": labels[places] for n, places in enumerate(neighbours, 1)}

@@ -12,6 +12,7 @@ from dracula.data.objects import Dated
 from dracula.models.evolving import Evolving, series_of
 from dracula.models.options import FitOptions
 from dracula.models.reducers.base import Context, Reducer, ReducerParameters, check_rows
+from dracula.models.reducers.evolution.fitting import fit_evolution
 from dracula.models.reducers.evolution.reducer import EvolutionModel, EvolutionParameters
 from dracula.models.reducers.fitting import Fit, fit_safely
 from dracula.models.reducers.registry import REDUCERS
@@ -151,7 +152,7 @@ def _fit_evolution(
     feedback.say(f"Fitting Evolution to {len(dated.places):,} spectra of {len(dated.rows):,} objects.")
     with feedback.progress(f"Fitting Evolution with {settings.n_features} features") as progress:
         series = series_of(spectra, dated, with_errors=True)
-        model = EvolutionModel.fit_series(series, settings, Context(seed, progress, feedback.say))
+        model = fit_evolution(series, settings, Context(seed, progress, feedback.say))
     return FittedReduction(
         Reduction(model, spectra.layout, spectra.errors is not None), Fit(model, np.empty(0, int), 0, [])
     )

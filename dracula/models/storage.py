@@ -69,9 +69,16 @@ def load(path: Path, advice: str) -> dict[str, Any]:
 
 
 def packed(grouping: Grouping) -> dict[str, Any]:
-    """A grouping as a model file holds it. Of the rows' table, only the ids, names, labels and phases are kept."""
+    """A grouping as a model file holds it. Of the rows' table, only the ids, names, labels and phases are kept.
+
+    No full path is.
+    """
     sample, clusterer = grouping.sample, grouping.clusterer
-    rows: dict[str, Any] = {name: texts(sample.rows, name).tolist() for name in _TEXT_COLUMNS if has(sample.rows, name)}
+    rows: dict[str, Any] = {
+        name: list(map(sample.private, texts(sample.rows, name).tolist()))
+        for name in _TEXT_COLUMNS
+        if has(sample.rows, name)
+    }
     if rows["object_id"] == rows["spectrum_id"]:
         del rows["object_id"]
     rows |= {"phase": numbers(sample.rows, "phase")} if has(sample.rows, "phase") else {}

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import sample_rows, take
+from dracula.core.arrays import Array, sample_rows, take
 from dracula.core.errors import InputError
 from dracula.core.stored import Stored
 from dracula.core.summary import Grid
 from dracula.data.rows import grid_of, numbers, table_of, texts, with_columns
 from dracula.data.spectrum import Spectrum
+from dracula.models.training_digests import training_column
 from dracula.sets.layout import Layout
 from dracula.sets.spectrum_set import SpectrumSet
 from dracula.typer import review
@@ -22,6 +23,11 @@ from dracula.typer.observed import on_grid
 from dracula.typer.sketch import Sketch, sketch
 
 Limits = tuple[float, float]
+MAIN_COLUMNS = (
+    *("file", "group", "probability", "type", "type_probability"),
+    *("redshift", "redshift_error", "phase", "phase_error", "runner_up", "flag"),
+)
+"""Those of types.csv that the screen and the report show. Each probability stands beside what it is of."""
 _SAMPLED = 100
 _CARRIED = ("name", "spectrum", "read_notes")
 
@@ -92,8 +98,7 @@ def _table(typer: Typer, rows: Table, found: Answers) -> Table:
 
 def overview(table: Table) -> Grid:
     """The main columns, for the screen."""
-    names = ["file", "type", "probability", "redshift", "redshift_error", "phase", "phase_error", "runner_up", "flag"]
-    return grid_of(table, names)
+    return grid_of(table, MAIN_COLUMNS)
 
 
 def groups_of(spectra: SpectrumSet) -> list[str]:
@@ -115,6 +120,8 @@ class TypeClassifier(Stored):
     """A typer that DRAC_TRAIN made, in the place of a classifier."""
 
     typer: Typer
+    trained_on: Array | None = None
+    """As a Classifier's."""
 
     supernova_groups = ()
 
@@ -135,4 +142,5 @@ class TypeClassifier(Stored):
         found = answer(self.typer, spectra.matrix, given_of(spectra.rows))
         table = with_columns(_table(self.typer, spectra.rows, found), predicted=np.array(self.classes)[found.best_type])
         table["label"] = texts(spectra.rows, "label")
-        return table[["file", "predicted", *columns_of(self.typer)[1:], "label"]], spectra.rejected
+        table = table[["file", "predicted", *columns_of(self.typer)[1:], "label"]]
+        return with_columns(table, **training_column(self.trained_on, spectra)), spectra.rejected

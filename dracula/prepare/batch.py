@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.core.errors import InputError
+from dracula.core.errors import InputError, LeftOut
 from dracula.data.spectrum import ReadOptions, Spectrum
 from dracula.io.listing import Entry
 from dracula.io.reading import read_each
@@ -26,10 +26,6 @@ _READ_AHEAD = 32
 FROM_HEADER = ("name", "redshift", "rest_frame", "phase", "label", "subclass", "snr", "ra", "dec", "mjd", "t_max")
 _NOT_THE_OBJECT = {"host", "sky", "arc", "arcs"}
 """What WISeREP calls the other spectra that it files under an object."""
-
-
-class LeftOut(InputError):
-    """A file can be read, but is kept out for another reason."""
 
 
 @dataclass
@@ -62,7 +58,8 @@ def prepare_entries(
             kept.append(_prepare(spectrum := readable(read), recipe, partial))
             found.append(_findings(identity, spectrum, kept[-1]))
         except InputError as error:
-            rejected.append(rejection(identity, error))
+            known = {key: read.meta.get(key) for key in ("label", "redshift")} if isinstance(read, Spectrum) else {}
+            rejected.append(rejection(identity, error) | {key: value for key, value in known.items() if value})
     return Batch(
         np.array([one.row for one in kept], dtype).reshape(-1, recipe.n_columns),
         np.array([one.error for one in kept], dtype).reshape(-1, recipe.n_columns),
@@ -84,6 +81,8 @@ def rejection(identity: Record, error: InputError) -> Record:
 
 
 def _prepare(spectrum: Spectrum, recipe: Recipe, partial: bool) -> Prepared:
+    if spectrum.meta.get("is_sky"):
+        raise LeftOut("a sky fibre: it holds no target")
     # The recipe as it is comes first, so that a training spectrum gets the row that it had.
     try:
         return prepare(spectrum, recipe)

@@ -1,5 +1,8 @@
 """What is done to a spectrum's own pixels before rebinning: medium, dust, masks and redshift."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 import numpy as np
 
 from dracula.core.arrays import Array
@@ -8,39 +11,60 @@ from dracula.data.spectrum import Spectrum
 from dracula.data.units import convert_medium
 from dracula.prepare.recipe import Recipe, Window
 
+Meta = Mapping[str, Any]
+
 
 def correct(spectrum: Spectrum, recipe: Recipe) -> tuple[Array, Array, Array | None, list[Window]]:
     """Wavelength (Å, in the grid's frame and medium), flux, error, and the masked windows in that frame."""
-    meta = spectrum.meta
-    at_rest = bool(meta.get("rest_frame"))
-
-    def stretch(purpose: str) -> float:
-        if meta.get("redshift") is None or np.isnan(meta["redshift"]):
-            stated = meta.get("unused_redshift")
-            hint = f" (the header's {stated:g} may already be removed)" if stated else ""
-            raise InputError(f"no redshift{purpose}{hint}; give one in the catalogue, or set its rest_frame to 1")
-        return float(1 + meta["redshift"])
-
-    wavelength = convert_medium(spectrum.wavelength, meta.get("medium"), recipe.medium)
-    flux, error = spectrum.flux, spectrum.error
+    meta, flux, error = spectrum.meta, spectrum.flux, spectrum.error
+    wavelength, at_rest = (
+        convert_medium(spectrum.wavelength, meta.get("medium"), recipe.medium),
+        bool(meta.get("rest_frame")),
+    )
     if recipe.deredden:
-        import extinction
-
-        if meta.get("ebv") is None:
-            raise InputError("no ebv to deredden with; give one in the catalogue")
-        observed = wavelength * stretch(" to deredden with") if at_rest else wavelength
-        factor = 10 ** (0.4 * extinction.fitzpatrick99(observed, recipe.r_v * meta["ebv"], recipe.r_v))
+        factor = dereddening(wavelength, meta, recipe.r_v)
         flux, error = flux * factor, None if error is None else error * factor
     if recipe.deredshift and not at_rest:
-        wavelength, at_rest = wavelength / stretch(""), True
+        wavelength, at_rest = wavelength / _stretch(meta, ""), True
+    windows = masked_windows(meta, recipe.mask_observed, recipe.mask_rest, at_rest=at_rest)
+    return wavelength, without_windows(wavelength, flux, windows), error, windows
 
+
+def dereddening(wavelength: Array, meta: Meta, r_v: float) -> Array:
+    """What the flux is multiplied by to remove the Milky Way's dust. The wavelengths (Å) are in the file's frame."""
+    import extinction
+
+    if meta.get("ebv") is None:
+        raise InputError("no ebv to deredden with; give one in the catalogue")
+    observed = wavelength * _stretch(meta, " to deredden with") if meta.get("rest_frame") else wavelength
+    return np.asarray(10 ** (0.4 * extinction.fitzpatrick99(observed, r_v * meta["ebv"], r_v)))
+
+
+def masked_windows(meta: Meta, observed: Iterable[Window], rest: Iterable[Window], *, at_rest: bool) -> list[Window]:
+    """Windows (Å) of both frames in one: the rest frame if `at_rest`, and otherwise the observer's."""
     windows = []
-    for low, high in recipe.mask_observed:
-        shift = stretch(" to place the observed-frame masks") if at_rest else 1
+    for low, high in observed:
+        shift = _stretch(meta, " to place the observed-frame masks") if at_rest else 1
         windows.append((low / shift, high / shift))
-    for low, high in recipe.mask_rest:
-        shift = 1 if at_rest else stretch(" to place the rest-frame masks")
+    for low, high in rest:
+        shift = 1 if at_rest else _stretch(meta, " to place the rest-frame masks")
         windows.append((low * shift, high * shift))
+    return windows
+
+
+def without_windows(wavelength: Array, flux: Array, windows: Iterable[Window]) -> Array:
+    """The flux, with NaN in each window."""
     for low, high in windows:
         flux = np.where((wavelength >= low) & (wavelength <= high), np.nan, flux)
-    return wavelength, flux, error, windows
+    return flux
+
+
+def _stretch(meta: Meta, purpose: str) -> float:
+    """1 + z; or an InputError that says what it was needed for."""
+    if meta.get("redshift") is not None and not np.isnan(meta["redshift"]):
+        return float(1 + meta["redshift"])
+    if doubt := meta.get("redshift_doubt"):
+        raise InputError(f"a doubted redshift: {doubt}; give one in the catalogue")
+    stated = meta.get("unused_redshift")
+    hint = f" (the header's {stated:g} may already be removed)" if stated else ""
+    raise InputError(f"no redshift{purpose}{hint}; give one in the catalogue, or set its rest_frame to 1")

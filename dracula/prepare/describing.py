@@ -17,7 +17,10 @@ from dracula.io.listing import Listing
 from dracula.prepare.batch import Record, header_facts, read_entry
 from dracula.presets import choice
 
-FINDINGS = ("errors_from", "bridged_angstrom", "read_notes", "typed_as", "fitted_redshift", "type_check", "catalog_row")
+FINDINGS = (
+    *("errors_from", "bridged_angstrom", "read_notes"),
+    *("typed_as", "fitted_redshift", "fitted_phase", "fitted_phase_error", "type_check", "catalog_row"),
+)
 _SAMPLED_FILES, _SAMPLED_SPECTRA = 60, 500
 _LISTED = 10
 _MOST_NOTES = 20
@@ -39,6 +42,10 @@ def describe(catalogue: Table, found: Table) -> Table:
     if has(rows, "t_max"):
         from_dates = rest_frame_phase(*(numbers(rows, name) for name in ("mjd", "t_max", "redshift"))).round(4)
         rows["phase"] = np.where(np.isnan(phase := numbers(rows, "phase")), from_dates, phase)
+    if has(found, "fitted_phase"):
+        given, fitted = numbers(rows, "phase"), numbers(found, "fitted_phase")
+        origin = np.select([np.isfinite(given), np.isfinite(fitted)], ["given", "fitted"], "")
+        rows = with_columns(rows, phase=np.where(np.isnan(given), fitted, given), phase_from=origin)
     return with_columns(rows, **{name: found[name] for name in FINDINGS if name in found.colnames})
 
 
@@ -78,9 +85,9 @@ def rejected_table(rejected: Sequence[Record]) -> Table:
     return from_records(rejected, ("file", "reason"))
 
 
-def rejection_table(rows: Table, reasons: Array) -> Table:
-    """The rows that have a reason to be left out."""
-    lost = rows[reasons != ""][[name for name in ("file", "row", "spectrum") if name in rows.colnames]]
+def rejection_table(rows: Table, reasons: Array, also: Sequence[str] = ()) -> Table:
+    """The rows that have a reason to be left out, with their ids and `also` some other columns."""
+    lost = rows[reasons != ""][[name for name in ("file", "row", "spectrum", *also) if name in rows.colnames]]
     return with_columns(lost, reason=reasons[reasons != ""])
 
 
@@ -126,6 +133,19 @@ def report_rejections(feedback: Feedback, n_kept: int, rejected: Table, listed_i
     )
     for reason, count in count_reasons(rejected):
         feedback.say(f"  {count:,} rejected: {reason}")
+    for warning in rejection_warnings(n_kept, rejected):
+        feedback.warn(warning)
+
+
+def rejection_warnings(n_kept: int, rejected: Table) -> list[str]:
+    """A sentence if more spectra were rejected than kept."""
+    if len(rejected) <= n_kept:
+        return []
+    reasons = "; ".join(f"{count:,} {reason}" for reason, count in count_reasons(rejected)[:3])
+    return [
+        f"most of the sample was rejected: {len(rejected):,} of {n_kept + len(rejected):,} spectra ({reasons}). "
+        "The results hold only for the rest; check the preset, the range and the redshifts."
+    ]
 
 
 def count_fitted(rows: Table) -> int:

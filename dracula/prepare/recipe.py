@@ -46,7 +46,9 @@ class PreprocessParameters(Parameters):
     deredshift: bool | None = None
     """Bring spectra to the rest frame, and reject those with no redshift."""
     fit_redshift: bool | None = None
-    """Fit the redshift of supernovae that have none; rows.csv marks them, with their errors. Unset: False."""
+    """Fit the redshift and phase of supernovae that have none; rows.csv marks them, with errors. Unset: False."""
+    keep_other_kinds: bool | None = None
+    """Keep spectra that are labelled as another kind than the preset's, such as stars among galaxies. Unset: False."""
     medium: Literal["air", "vacuum"] | None = None
     """The grid's wavelength convention."""
     max_gap: NonNegativeFloat | None = None
@@ -96,8 +98,32 @@ class PreprocessParameters(Parameters):
 
     def _over_preset(self) -> dict[str, Any]:
         assert self.preset is not None
-        usual = {"mask_spikes": True, "fit_redshift": False}
+        usual = {"mask_spikes": True, "fit_redshift": False, "keep_other_kinds": False}
         return {**usual, **PRESETS[self.preset].recipe, **self.model_dump(exclude_none=True)}
+
+    def new_recipe(self) -> "Recipe":
+        """The recipe for spectra that are still to be prepared. A key that would make no difference is refused."""
+        if self.spacing == "log" and self.points is None and "step" in self._over_preset():
+            raise InputError("PREPROCESS_spacing = 'log' needs the number of bins; set PREPROCESS_points")
+        if self.r_v != type(self).model_fields["r_v"].default and not self.deredden:
+            raise InputError("PREPROCESS_r_v is used only to deredden; set PREPROCESS_deredden = True, or remove it")
+        return self.recipe()
+
+    def differences_from(self, recipe: "Recipe", preset: str) -> dict[str, Any]:
+        """The keys that are set otherwise than for a model's `recipe` and `preset`, with the values that they had."""
+        had = PreprocessParameters(preset=preset).as_applied(recipe)
+        had["step"] = round(float(np.median(steps := np.diff(recipe.centres))), 6)
+        had["smooth"] = 0 if recipe.smooth_bins == 1 else round(recipe.smooth_bins * had["step"], 2)
+        # A grid holds a range or a width only to within a bin or two.
+        tolerances = {"range": steps.max(), "smooth": 2 * had["step"], "step": 1e-5 * had["step"]}
+
+        def is_same(name: str, value: Any) -> bool:
+            if name in tolerances:
+                return bool(np.abs(np.subtract(value, had[name])).max() <= tolerances[name])
+            return bool(np.array_equal(value, had[name]))
+
+        given = self.model_dump(exclude_unset=True, exclude_none=True, exclude={"fit_redshift", "keep_other_kinds"})
+        return {name: had[name] for name, value in given.items() if not is_same(name, value)}
 
     def recipe(self, centres: Array | None = None) -> "Recipe":
         """The preset, which must have been chosen, with these overrides. `centres` (Å) replaces the grid."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
+from dracula.core.arrays import Array
 from dracula.core.feedback import Feedback
 from dracula.core.workers import Workers
 from dracula.data.rows import from_records, stacked
@@ -60,6 +61,12 @@ class Parts:
             with _READING:
                 block = load_model(path, f"Delete {self._root} and run DRAC_PREPROCESS again.", only=name)[name]
             yield block
+
+    def kept_blocks(self, name: str, is_kept: Array) -> Iterator[Array]:
+        """Likewise, with only the rows that are True in `is_kept`, which has one value for each prepared row."""
+        start = 0
+        for block in self.blocks(name):
+            yield block[is_kept[start : (start := start + len(block))]]
 
     def tables(self) -> tuple[Table, Table]:
         """What was found of each kept spectrum, and the rejected."""

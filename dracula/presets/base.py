@@ -8,6 +8,7 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.core.arrays import Array
+from dracula.data.kinds import Kind
 
 Window = tuple[float, float]
 
@@ -54,8 +55,14 @@ class Confound:
     column: str
     title: str
     advice: str
+    if_unknown: str = ""
+    """The warning, if one is due, where most rows lack it and nothing is masked."""
 
 
+UNKNOWN_AGES = (
+    "most phases are unknown, so nothing shows whether these clusters merely follow age, as supernovae's usually do. "
+    "Give phases in the catalogue, or set PREPROCESS_fit_redshift = True to have them fitted."
+)
 NOISE_LEVEL = Confound("snr", "S/N", 'Try leaving out noisy spectra with MASK_WHERE, say {"snr": (10, None)}.')
 
 
@@ -66,6 +73,8 @@ class Preset:
     name: str
     subject: str
     """What its spectra are of, in the plural."""
+    kind: Kind
+    """Spectra that are known to be of another are rejected."""
     recipe: Mapping[str, Any]
     """Its values of the PREPROCESS_ keys."""
     lines: Mapping[str, float]

@@ -10,22 +10,14 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.core.errors import InputError
+from dracula.data.kinds import STELLAR_REDSHIFT, kind_of, without_remark
 from dracula.data.rows import has, numbers, texts
 from dracula.data.spectrum import Spectrum
-from dracula.data.stellar_types import mk_letter
+from dracula.data.transient_types import group_of
 from dracula.presets.registry import PRESETS
 
-# The first that matches a label is its kind.
-_LABELS = {
-    "Ia": r"(sn)?[ _-]?(ia|ia[ _(-].*|iax|91t.*|91bg.*|hv)",
-    "transient": r"(sn)?[ _-]?((ii|ib|ic)([bcnpl]?|/c)([ _(-].*)?|slsn.*|tde.*|ca-rich|cc|ccsn|stripped)",
-    "galaxy": r"galaxy|qso|quasar|agn|seyfert.*|liner|starburst|star-?forming|elliptical|spiral",
-    "star": r"star|wd|white dwarf|carbon",
-}
 _SUPERNOVA_NAME = re.compile(r"(?i)(sn|at)[ _]?(19|20)\d\d[a-z]{1,4}|(ztf|atlas|i?ptf|lsq|asassn-)\d\d[a-z]{1,7}|snf.+")
 _STELLAR_SURVEYS = {"APOGEE", "GALAH", "Gaia"}
-# 900 km/s: faster than almost any star, and slower than almost any galaxy.
-_STELLAR_REDSHIFT = 0.003
 _MOST_OF_ANOTHER_KIND = 0.2
 MOST_OTHER_TYPES = 0.1
 # Of `broad_structure`. Three quarters of the 6dFGS galaxies lie under 0.055, but only a quarter of type II supernovae.
@@ -57,31 +49,32 @@ class NoPreset(InputError):
         return cls(f"the data do not tell what kind of object this is: {why}. Set PREPROCESS_preset: {names}")
 
 
-def _kind_of(label: str) -> str | None:
-    kinds = (kind for kind, pattern in _LABELS.items() if re.fullmatch(pattern, label, re.IGNORECASE))
-    return next(kinds, "star" if mk_letter(label) else None)
-
-
 def from_rows(rows: Table) -> Choice | None:
     """By the labels, phases and names; None if they say nothing. NoPreset if they say two things."""
     kinds: Counter[str | None] = Counter()
-    for label, count in Counter(texts(rows, "label").tolist()).items():
-        kinds[_kind_of(label) if label else ""] += count
-    n_labelled, size = len(rows) - kinds[""], np.abs(numbers(rows, "redshift"))
-    is_distant = bool((size > _STELLAR_REDSHIFT).sum() > len(rows) / 2)
+    n_type_ia = 0
+    for label, count in Counter(filter(None, texts(rows, "label").tolist())).items():
+        kinds[kind := kind_of(label)] += count
+        n_type_ia += count * (kind == "transient" and group_of(without_remark(label)) == "Ia")
+    n_labelled, size = kinds.total() - kinds["sky"], np.abs(numbers(rows, "redshift"))
+    n_extragalactic = kinds["galaxy"] + kinds["quasar"]
     # A user's own groups may be called A, B and C.
-    n_stars = 0 if kinds["star"] <= n_labelled / 2 and kinds[None] else kinds["star"]
-    if is_distant and not kinds["galaxy"]:
-        n_stars = 0
-    found = {"star": n_stars, "galaxy": kinds["galaxy"], "transient": kinds["Ia"] + kinds["transient"]}
-    (first, most), (second, next_most) = Counter(found).most_common(2)
+    has_own_groups = kinds["star"] <= n_labelled / 2 and kinds[None]
+    if (has_own_groups or (size > STELLAR_REDSHIFT).sum() > len(rows) / 2) and not n_extragalactic:
+        del kinds["star"]
+    # Quasars have no preset of their own, so they point to that of galaxies.
+    found = Counter(star=kinds["star"], galaxy=n_extragalactic, transient=kinds["transient"])
+    (first, most), (_, next_most) = found.most_common(2)
     if next_most > _MOST_OF_ANOTHER_KIND * (most + next_most):
-        raise NoPreset.because(f"{most:,} of the labels are a {first}'s, and {next_most:,} a {second}'s")
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common() if kind in {*found, "quasar"})
+        raise NoPreset.because(f"the labels are of several kinds ({counts}), and a preset keeps only its own")
+    if first == "galaxy" and kinds["quasar"] > kinds["galaxy"]:
+        return Choice("galaxy", "most of the labels are quasars', which have no preset of their own")
     if most and first != "transient":
         return Choice(first, f"the labels are classes of {PRESETS[first].subject}")
-    if kinds["transient"] > MOST_OTHER_TYPES * n_labelled:
+    if kinds["transient"] - n_type_ia > MOST_OTHER_TYPES * n_labelled:
         return Choice("transient", "the labels include types other than Ia")
-    if kinds["Ia"]:
+    if n_type_ia:
         return Choice("supernova", "the labels are of type Ia")
     # A variable star has a phase too, but it runs from 0 to 1.
     phases = numbers(rows, "phase")
@@ -99,13 +92,13 @@ def from_spectra(rows: Table, spectra: Sequence[Spectrum]) -> Choice:
     size = np.abs(numbers(rows, "redshift"))
     if (np.isfinite(size) | (numbers(rows, "rest_frame") == 1)).sum() < len(rows) / 2:
         raise NoPreset.because("there are no labels, phases or redshifts")
-    if ((size > 0) & (size < _STELLAR_REDSHIFT)).sum() > (1 - MOST_OTHER_TYPES) * len(rows):
+    if ((size > 0) & (size < STELLAR_REDSHIFT)).sum() > (1 - MOST_OTHER_TYPES) * len(rows):
         return Choice("star", "the redshifts are those of stars")
     structure = [value for value in map(broad_structure, spectra) if np.isfinite(value)]
     usual, high = np.quantile(structure or [np.nan], [0.5, 0.75])
     if usual > _BROAD and (size > _FURTHEST_SUPERNOVA).sum() < len(rows) / 2:
         return Choice("supernova", "the spectra have redshifts and broad lines", may_be_mixed=True)
-    if high < _SMOOTH and (size > _STELLAR_REDSHIFT).sum() > len(rows) / 2:
+    if high < _SMOOTH and (size > STELLAR_REDSHIFT).sum() > len(rows) / 2:
         return Choice("galaxy", "the spectra have redshifts and no broad lines")
     raise NoPreset.because("there are no labels or phases, and the lines might be a supernova's or another object's")
 

@@ -5,6 +5,7 @@ from dracula.presets.base import NOISE_LEVEL, Confound, Preset, equivalent_width
 GALAXY = Preset(
     name="galaxy",
     subject="galaxies",
+    kind="galaxy",
     recipe={
         "range": (4000.0, 6800.0),
         "step": 4.0,

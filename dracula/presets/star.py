@@ -5,6 +5,7 @@ from dracula.presets.base import Preset, equivalent_width
 STAR = Preset(
     name="star",
     subject="stars",
+    kind="star",
     recipe={
         "range": (3800.0, 9000.0),
         "points": 3522,

@@ -1,10 +1,11 @@
 """Supernovae of every type, and transients like them."""
 
-from dracula.presets.base import NOISE_LEVEL, Confound, Preset, equivalent_width
+from dracula.presets.base import NOISE_LEVEL, UNKNOWN_AGES, Confound, Preset, equivalent_width
 
 TRANSIENT = Preset(
     name="transient",
     subject="supernovae of all types",
+    kind="transient",
     recipe={
         "range": (4000.0, 7200.0),
         "step": 10.0,
@@ -24,7 +25,10 @@ TRANSIENT = Preset(
     measurements=(equivalent_width("h_alpha", "Hα", (6450, 6700), (6000, 6080), (6850, 6950), emission=True),),
     confounds=(
         Confound(
-            "phase", "phase", 'Transients cluster by age unless MASK_WHERE narrows it, say to {"phase": (-10, 20)}.'
+            "phase",
+            "phase",
+            'Transients cluster by age unless MASK_WHERE narrows it, say to {"phase": (-10, 20)}.',
+            UNKNOWN_AGES,
         ),
         NOISE_LEVEL,
     ),

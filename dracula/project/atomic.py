@@ -42,7 +42,8 @@ class Change:
         return _hidden(self._root / name, "new")
 
     def commit(self, remove: list[str], keep_as: dict[str, str]) -> None:
-        """Put the new files in place and `remove` others. Those in `keep_as` are renamed, not lost.
+        """Put the new files in place and `remove` others. Those in `keep_as` are not lost, but moved to
+        that path from their own folder.
 
         Once the journal says so the change is decided: if the process dies, `recover` completes it.
         """
@@ -71,8 +72,9 @@ class Change:
             path, new = self._root / name, _hidden(self._root / name, "new")
             if name in self.names and not new.exists():
                 continue
-            for source, target in ((path, path.with_name(aside)), (new, path)):
+            for source, target in ((path, Path(os.path.normpath(path.parent / aside))), (new, path)):
                 if os.path.lexists(source):
+                    target.parent.mkdir(parents=True, exist_ok=True)
                     source.replace(target)
                     done.append((source, target))
 

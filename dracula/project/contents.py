@@ -123,9 +123,12 @@ def _labelled(run: Run, among: Array | None) -> Table:
 def _joined(run: Run) -> Table:
     if (path := run.config.file("OBJECTS_DATA")) is None:
         return _table(run)
-    objects = read_catalog(path, needs_files=False)
+    objects = read_catalog(path, needs_files=False, columns=run.config.settings.CATALOG_COLUMNS, has_all_columns=False)
     with located(path):
-        return joined_by_name(_table(run), objects)
+        joined, unused = joined_by_name(_table(run), objects)
+    run.terminal.say_once(*objects.meta["notes"])
+    run.terminal.warn_once(*(f"{path.name}: {note}" for note in unused))
+    return joined
 
 
 @until_outputs_change

@@ -1,6 +1,6 @@
 """What a step writes. Nothing appears until the step has ended well."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,8 @@ class Outputs:
     terminal: Terminal
     change: Change
     record: dict[str, Any]
+    place_of: Callable[[str], str]
+    """Where in the workspace the output of this name goes."""
     to_show: list[Any] = field(default_factory=list)
     """Figures to open in windows afterwards."""
 
@@ -38,7 +40,7 @@ class Outputs:
         return details
 
     def path(self, name: str) -> Path:
-        return self.change.scratch(self.config.fill(name))
+        return self.change.scratch(self.place_of(name))
 
     def matrix_path(self, name: str, n_values: int) -> Path:
         """As .dat or .npy, unless the name says which."""

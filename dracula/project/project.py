@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from dracula.core.errors import InputError
 from dracula.core.parameters import spelling_of
 from dracula.models.model import Model
 from dracula.project import contents, paths, sources
+from dracula.project.atomic import require_writable
 from dracula.project.config.loader import load_config, load_som_config, plain_value
 from dracula.project.config.schema import KEYS
 from dracula.project.config.values import Config, unknown_key
@@ -24,6 +25,9 @@ from dracula.project.steps.registry import COMMANDS, STEPS
 from dracula.project.terminal import Terminal
 from dracula.project.upgrade import upgrade
 from dracula.sets.spectrum_set import SpectrumSet
+
+_PATIENCE = 120.0
+"""Seconds that a run with --out waits for its turn to read the folder's model."""
 
 
 class Project:
@@ -102,14 +106,28 @@ class Project:
 
 
 @contextmanager
-def opened(config: Config, terminal: Terminal, *, models_only: bool = False) -> Iterator[Run]:
-    """Hold the config's folder for one command."""
-    with locked(config.folder / config.records):
-        run = Run(config, terminal, STEPS)
+def opened(config: Config, terminal: Terminal, *, models_only: bool = False, out: Path | None = None) -> Iterator[Run]:
+    """Hold the config's folder for one command.
+
+    With a folder for `out`put, that one is held instead. The config's is then held only while its model is read.
+    """
+    with ExitStack() as results, ExitStack() as project:
+        if out:
+            require_writable(out / paths.OUT_RECORDS / ".lock")
+            results.enter_context(locked(out / paths.OUT_RECORDS))
+        if uses_folder := config.has_file or not out:
+            project.enter_context(
+                locked(config.folder / config.records, _PATIENCE) if out else locked(config.folder / config.records)
+            )
+        run = Run(config, terminal, STEPS, results=out)
         run.trusts_prepared = models_only
-        run.workspaces["out"].recover()
-        upgrade(run)
-        if models_only and config.reads_spectra:
+        if out:
+            run.release_folder = project.close
+            run.workspaces["results"].recover()
+        if uses_folder:
+            run.workspaces["out"].recover()
+            upgrade(run)
+        if uses_folder and models_only and config.reads_spectra:
             _take_in_new_columns(run)
         yield run
 
@@ -125,10 +143,13 @@ def _take_in_new_columns(run: Run) -> None:
 
 def run_command(command: Command, config: Config, terminal: Terminal, flags: dict[str, Any]) -> None:
     """Run a command's own function, or else its steps."""
-    with opened(config, terminal, models_only=command.uses_models_only) as run:
+    steps, flags = [step for step in STEPS if command in (step.command, step.also_in)], dict(flags)
+    out = (given := flags.pop("out", None)) and Path(given).expanduser().absolute()
+    if out and out.resolve() == (config.folder / steps[0].outputs[0]).parent.resolve():
+        out = None  # It is the usual folder, whose records lie with the config's.
+    with opened(config, terminal, models_only=command.uses_models_only, out=out) as run:
         if command.function:
             command.function(run, **flags)
-        steps = [step for step in STEPS if command in (step.command, step.also_in)]
         for step in steps[1:]:
             run.check_outputs(step)
         for step in (step for step in steps if step.possible(run)):

@@ -1,6 +1,7 @@
 """What each output was made from, and whether that still holds."""
 
 import json
+import posixpath
 import sys
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -8,16 +9,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from dracula import __version__
 from dracula.core.errors import InputError
-from dracula.io.migrations import FORMAT_VERSION
+from dracula.io.migrations import RECORD_VERSION
 from dracula.io.replacing import plain, write_json
 from dracula.project.atomic import Change
 from dracula.project.edits import Edits, Inputs
 from dracula.project.fingerprints import Fingerprints
+from dracula.project.terminal import shown_path
 
 _LIBRARIES = ("numpy", "scipy", "sklearn", "jax", "optax", "astropy", "matplotlib", "pyarrow", "h2o", "specutils")
 Record = dict[str, Any]
@@ -104,15 +106,24 @@ class Workspace:
         outputs = [self.root / name for name in self.record(stage.name).get("outputs", {})]
         return main in outputs and not any(self.why_stale(stage, path) for path in outputs)
 
+    def _is_input(self, path: Path) -> bool:
+        return path.exists() and any(other.exists() and path.samefile(other) for other in self._protected)
+
     def refuse_input(self, path: Path) -> None:
-        if path.exists() and any(other.exists() and path.samefile(other) for other in self._protected):
+        if self._is_input(path):
             raise InputError(f"{path} is one of your inputs, and this step would write over it; move it elsewhere")
 
     @contextmanager
-    def publish(self, stage: Stage, amending: Record | None = None) -> Iterator[tuple[Change, Record]]:
-        """Write a stage's outputs and its record, as one change. `amending` a record leaves its other outputs be."""
+    def publish(
+        self, stage: Stage, amending: Record | None = None, archive: PurePosixPath | None = None
+    ) -> Iterator[tuple[Change, Record]]:
+        """Write a stage's outputs and its record, as one change.
+
+        `amending` a record leaves its other outputs be. If there is an `archive`, the last run's outputs are moved to
+        a new folder in it, unless this run writes them all again as they were.
+        """
         change, started = Change(self.root, self.root / self._info / f".pending_{stage.name}"), time.monotonic()
-        record = amending or {"format_version": FORMAT_VERSION, **vars(stage), "outputs": {}, "details": {}}
+        record = amending or {"format_version": RECORD_VERSION, **vars(stage), "outputs": {}, "details": {}}
         try:
             yield change, record
             earlier = self.record(stage.name).get("outputs", {})
@@ -128,13 +139,31 @@ class Workspace:
                 name for name in change.names if found[name] not in {None, record["outputs"][name], earlier.get(name)}
             ]
             keep_as = {name: _unused_name(self.root / name) for name in theirs}
+            present, archived = [name for name in earlier if found[name]], {}
+            if archive and any(_would_be_lost(name, found[name], record["outputs"].get(name)) for name in present):
+                folder = self._new_folder_in(archive, self.record(stage.name).get("time", ""))
+                moved = {name: folder / posixpath.relpath(name, archive.parent) for name in present}
+                archived = {
+                    name: posixpath.relpath(path, posixpath.dirname(name) or ".") for name, path in moved.items()
+                }
+                outdated = [
+                    name for name in present if name not in record["outputs"] and not self._is_input(self.root / name)
+                ]
             self.tie_edits()
             write_json(change.scratch(f"{self._info}/{stage.name}.json"), record)
-            change.commit(outdated, keep_as)
+            change.commit(outdated, keep_as | archived)
         finally:
             change.close()
-        for name, kept in keep_as.items():
-            self._say(f"Your own {name} is kept as {kept}.")
+        for name in (name for name in keep_as if name not in archived):
+            self._say(f"Your own {name} is kept as {keep_as[name]}.")
+        if archived:
+            self._say(f"The earlier results are kept in {shown_path(self.root / folder)}/.")
+
+    def _new_folder_in(self, archive: PurePosixPath, made: str) -> PurePosixPath:
+        """Named for the time (UTC) at which the results were `made`."""
+        stamp = made[:19].replace(":", "").replace("T", "_") or "run"
+        folders = (archive / (stamp + (f"_{number}" if number > 1 else "")) for number in count(1))
+        return next(folder for folder in folders if not (self.root / folder).exists())
 
     def tie_edits(self) -> None:
         """Tie each output that the user has edited to the inputs that it was made from."""
@@ -142,6 +171,11 @@ class Workspace:
             for name, written in record["outputs"].items():
                 if (content := self.fingerprints.of(self.root / name)) and content != written:
                     self._edits.tie(name, content, record["inputs"])
+
+
+def _would_be_lost(name: str, content: str | None, new_content: str | None) -> bool:
+    """A plot that is drawn again from the same tables may differ in its date alone."""
+    return new_content is None or (content != new_content and name.endswith((".csv", ".json")))
 
 
 def _is_damaged(path: Path) -> bool:
@@ -167,13 +201,16 @@ def versions() -> dict[str, str]:
 
 
 @contextmanager
-def locked(records: Path) -> Iterator[None]:
-    """Hold the folder whose `records` these are, for one run. The lock ends with the process, however that ends."""
+def locked(records: Path, patience: float = 0.5) -> Iterator[None]:
+    """Hold the folder whose `records` these are, after waiting up to `patience` seconds for another command to end.
+
+    The lock ends with the process, however that ends.
+    """
     from filelock import FileLock, Timeout
 
     lock = FileLock(records / ".lock")
     try:
-        lock.acquire(timeout=0.5)
+        lock.acquire(timeout=patience)
     except Timeout:
         raise InputError(
             f"another DRACULA command is running in {records.parent}; wait for it, or use another folder"

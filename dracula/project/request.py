@@ -22,6 +22,7 @@ from dracula.models import new_spectra
 from dracula.models.model import Model
 from dracula.models.new_spectra import Part
 from dracula.project import contents, paths, sources
+from dracula.project.model_keys import corrections_for
 from dracula.project.outputs import Outputs
 from dracula.project.run import Run
 from dracula.sets.layout import Layout
@@ -47,6 +48,8 @@ class Request:
     phase: float | None = None
     name: str | None = None
     fit_redshift: bool = False
+    has_folders_model: bool = False
+    """Whether the model is the one that the config made, and so has already been checked against its keys."""
     wants_labels: bool = False
     """Whether the config's own spectra, if they are an input, get their ROWS_DATA and ANNOTATIONS."""
 
@@ -83,10 +86,14 @@ class Request:
             for part in new_spectra.matrix_in_parts(name, errors, layout, self._given, self._rows_of(name))
         ]
         self.fit_redshift |= bool(layout.recipe and self.run.config.preprocess.fit_redshift)
-        review = review_for(layout.preset_name, self.fit_redshift, groups)
+        review = review_for(layout, self.fit_redshift, groups)
+        corrections = corrections_for(self.run, layout, is_folders=self.has_folders_model)
         for files in self._listings(names):
             files, options = files.with_values(**self._given), self.run.config.read_options
-            parts += new_spectra.files_in_parts(files, layout, options, takes_gaps=takes_gaps, review=review)
+            ready = review and review.for_listing(files, options, self.run.config.workers)
+            parts += new_spectra.files_in_parts(
+                files, layout, options, takes_gaps=takes_gaps, review=ready, corrections=corrections
+            )
             if layout.preset:
                 self.run.terminal.say_once(
                     f"Preset: {layout.preset.name}, for {layout.preset.subject} (the model's own)."

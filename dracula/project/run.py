@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import wraps
-from pathlib import Path
+from functools import partial, wraps
+from pathlib import Path, PurePosixPath
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from dracula.core.errors import InputError
@@ -15,7 +15,7 @@ from dracula.project.fingerprints import of_value
 from dracula.project.outputs import Outputs
 from dracula.project.provenance import Record, Stage, Workspace
 from dracula.project.step import Input, Step
-from dracula.project.terminal import Terminal
+from dracula.project.terminal import Terminal, shown_path
 
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
@@ -45,12 +45,23 @@ class Run:
         roots = {scope: scopes.get(scope) or config.folder for scope in ("prepared", "reduced", "out")}
         spaces = {root: Workspace(root, config.records, terminal.say, self.protected) for root in set(roots.values())}
         self.workspaces = {scope: spaces[root] for scope, root in roots.items()}
+        self.results_folder = scopes.get("results")
+        """What --out names."""
+        self.workspaces["results"] = self.workspaces["out"]
+        if self.results_folder:
+            self.workspaces["results"] = Workspace(self.results_folder, paths.OUT_RECORDS, terminal.say, self.protected)
+        self.release_folder: Callable[[], None] = lambda: None
+        """Call it once nothing more is needed of the config's folder. With --out, other commands may then use that."""
         self.fingerprints = self.workspaces["prepared"].fingerprints
         self.trusts_prepared = False
         """Whether prep_data/ is taken as it stands, with no look at the raw spectra or the catalogue."""
         self.lasting: dict[Any, Any] = {}
         """What is slow to work out and cannot change during the command."""
         self.derived: dict[Any, Any] = {}
+
+    def shown(self, output: str) -> str:
+        """Where an output is, for a message."""
+        return shown_path(self.locate(output)) if self.results_folder else self.config.fill(output)
 
     def maker(self, output: str) -> Step:
         return next(step for step in self.steps if output in step.outputs)
@@ -66,7 +77,12 @@ class Run:
     def locate(self, output: str) -> Path:
         """Where an output is or would be, current or not."""
         workspace, name = self._place(self.maker(output))
-        return workspace.locate(name, self.config.fill(output))
+        return workspace.locate(name, self._name(self.maker(output).scope, output))
+
+    def _name(self, scope: str, output: str) -> str:
+        """An output's place in its workspace. The folder that --out names takes the place of typed/ and the like."""
+        name = self.config.fill(output)
+        return name.partition("/")[2] if scope == "results" and self.results_folder else name
 
     def is_ours(self, output: str) -> bool:
         """Whether an output is exactly what its step wrote, current or not."""
@@ -119,7 +135,8 @@ class Run:
     def execute(self, step: Step, **flags: Any) -> None:
         stage = self.stage(step)
         self.check_outputs(step)
-        with self.publishing(stage, step.scope) as out:
+        earlier = PurePosixPath(self._name(step.scope, step.outputs[0])).with_name(paths.EARLIER)
+        with self.publishing(stage, step.scope, earlier=earlier if step.scope == "results" else None) as out:
             if step.listing:
                 out.record["listed"] = self.fingerprinted(step.listing.inputs)
             step.function(self, out, **flags)
@@ -138,14 +155,17 @@ class Run:
         return None
 
     @contextmanager
-    def publishing(self, stage: Stage, scope: str = "out", amending: Record | None = None) -> Iterator[Outputs]:
-        """Outputs to fill, which then appear together."""
-        with self.workspaces[scope].publish(stage, amending) as (change, record):
-            out = Outputs(self.config, self.terminal, change, record)
+    def publishing(
+        self, stage: Stage, scope: str = "out", amending: Record | None = None, *, earlier: PurePosixPath | None = None
+    ) -> Iterator[Outputs]:
+        """Outputs to fill, which then appear together. The arguments are those of `Workspace.publish`."""
+        with self.workspaces[scope].publish(stage, amending, earlier) as (change, record):
+            out = Outputs(self.config, self.terminal, change, record, partial(self._name, scope))
             yield out
         self.derived.clear()
         if names := [name for name in change.names[:-1] if name != self.config.fill(paths.WHOLE_MODEL)]:
-            self.terminal.wrote(names)
+            folder = self.results_folder if scope == "results" else None
+            self.terminal.wrote([shown_path(folder / name) for name in names] if folder else names)
         if out.to_show:
             self.terminal.show(out.to_show)
 

@@ -32,6 +32,9 @@ def between(low: float, high: float, kind: type = float) -> Callable[[str], Any]
 
 
 WINDOW = switch("-w", "--window", help="also show the plots in windows")
+OUT = flag(
+    "--out", type=Path, metavar="DIR", help="write the results here; runs with different DIR do not wait for each other"
+)
 LAYOUT = (
     switch("-nl", "--no_label", help="leave out the labels"),
     flag(
@@ -88,5 +91,7 @@ class Step:
     """A second command that runs it, with the steps beside it."""
     on_demand: bool = False
     """Whether a step that needs it may run it. It then fits no reducer, clusterer or classifier."""
-    scope: Literal["prepared", "reduced", "out"] = "out"
-    """A sweep's cases share what is prepared, and some share what is reduced."""
+    scope: Literal["prepared", "reduced", "out", "results"] = "out"
+    """A sweep's cases share what is prepared, and some share what is reduced. The results for new spectra go where
+    --out says, and cannot be made again from the config, so those that are displaced are kept.
+    """

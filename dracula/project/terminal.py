@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, TextIO
 
 from dracula.core.arrays import Progress, no_progress
@@ -51,6 +51,13 @@ class Terminal(Feedback):
     def warn(self, message: str) -> None:
         if self._warnings:
             write_line(sys.stderr if self.quiet else sys.stdout, f"Warning: {message}")
+
+    def warn_once(self, *messages: str) -> None:
+        """Likewise, a warning."""
+        for message in messages:
+            if message not in self._said:
+                self._said.add(message)
+                self.warn(message)
 
     def table(self, table: Grid) -> None:
         if not self.quiet:
@@ -116,6 +123,11 @@ def _every(seconds: float, show: Callable[[float, str], None]) -> Progress:
             show(fraction, left)
 
     return update
+
+
+def shown_path(path: Path) -> str:
+    """From the current folder, if it lies there."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def in_brief(names: Sequence[str]) -> str:

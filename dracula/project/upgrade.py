@@ -15,7 +15,7 @@ from dracula.core.arrays import take
 from dracula.core.errors import InputError
 from dracula.data.rows import texts, typed, with_columns
 from dracula.io.listing import Listing
-from dracula.io.migrations import FORMAT_1_RECIPE, FORMAT_VERSION
+from dracula.io.migrations import FORMAT_1_RECIPE, RECORD_VERSION
 from dracula.prepare.batch import FROM_HEADER, prepare_entries
 from dracula.prepare.describing import FINDINGS
 from dracula.project import contents, inputs, paths, sources
@@ -38,7 +38,7 @@ _FITS = {
 def upgrade(run: Run) -> None:
     """Rewrite the records that can be. The others stay stale, as they were."""
     workspace, trusted = run.workspaces["out"], run.trusts_prepared
-    old = {name: one for name, one in workspace.records().items() if one.get("format_version", 1) < FORMAT_VERSION}
+    old = {name: one for name, one in workspace.records().items() if one.get("format_version", 1) < RECORD_VERSION}
     if not old:
         return
     run.trusts_prepared = True
@@ -81,7 +81,7 @@ def _fit(run: Run, name: str, record: Record) -> None:
         if not config.has_matrix or record["inputs"].get("the matrix") != run.fingerprints.of(sources.matrix_file(run)):
             return  # Another config made it, and will upgrade it.
         settings["PREPROCESS_preset"] = "supernova" if config.reads_spectra else None
-    with run.workspaces["out"].publish(Stage(name, record["command"]), record | {"format_version": FORMAT_VERSION}):
+    with run.workspaces["out"].publish(Stage(name, record["command"]), record | {"format_version": RECORD_VERSION}):
         pass
 
 
@@ -102,7 +102,7 @@ def _preprocessing(run: Run, record: Record) -> None:
     if is_same:
         assert step.listing is not None
         listed = run.fingerprinted(step.listing.inputs) if same_catalogue else None
-        record |= {"format_version": FORMAT_VERSION, "inputs": now, "listed": listed}
+        record |= {"format_version": RECORD_VERSION, "inputs": now, "listed": listed}
     with run.publishing(Stage(step.name, step.command.name), "prepared", record) as out:
         if is_same and run.is_ours(paths.ROWS):
             rows = contents.table(run, paths.ROWS, "file")

@@ -23,9 +23,10 @@ from dracula.prepare.batch import Batch, prepare_entries
 from dracula.prepare.describing import describe, first_rejections, preset_for, rejected_table
 from dracula.prepare.recipe import PreprocessParameters, Recipe
 from dracula.presets.choice import MOST_OTHER_TYPES, Choice, NoPreset
+from dracula.sets.layout import Layout
 from dracula.typer import review
 from dracula.typer.answers import Given
-from dracula.typer.reading import grid_entries
+from dracula.typer.reading import Corrections, grid_entries
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Sources: TypeAlias = PathLike | Spectrum | Iterable[PathLike | Spectrum | Any]
@@ -85,11 +86,19 @@ def _by_types(listing: Listing, options: ReadOptions) -> Choice | None:
     return Choice("supernova", "they are typed as Ia")
 
 
-def review_for(preset: str | None, fit_redshift: bool | None, groups: Iterable[str] = ()) -> review.Review | None:
+def review_for(
+    layout: Layout, fit_redshift: bool | None, groups: Iterable[str] = (), *, with_phases: bool = False
+) -> review.Review | None:
     """The typer's part in preparing spectra, if it has any. `groups` are those that a model was trained on."""
-    if fit_redshift and preset not in review.PRESETS:
-        raise InputError(f"only a supernova's redshift can be fitted, and the preset is {preset!r}; give the redshifts")
-    return review.Review(tuple(groups), bool(fit_redshift)) if fit_redshift or groups else None
+    if fit_redshift and layout.preset_name not in review.PRESETS:
+        raise InputError(
+            f"only a supernova's redshift can be fitted, and the preset is {layout.preset_name!r}; give the redshifts"
+        )
+    if not (fit_redshift or groups):
+        return None
+    # The other corrections need the redshift, which it may have to find.
+    masks = Corrections(mask_observed=tuple(layout.recipe.mask_observed) if layout.recipe else ())
+    return review.Review(tuple(groups), bool(fit_redshift), with_phases, masks)
 
 
 def prepare_all(listing: Listing, recipe: Recipe, options: ReadOptions, n_jobs: int, **how: Any) -> Batch:
@@ -132,7 +141,7 @@ def preprocess(
     chosen, sources = checked(PreprocessParameters, settings).with_preset("supernova"), list(spectra)
     if chosen.fit_redshift:
         raise InputError("plain arrays cannot say which redshifts were fitted; use SpectrumSet.read")
-    recipe = chosen.recipe()
+    recipe = chosen.new_recipe()
     given = [_one_spectrum(source) for source in sources]
     names = [f"spectrum {i}" if isinstance(one, Spectrum) else os.fspath(one) for i, one in enumerate(given)]
     listing = Listing(Table({"file": names}), Path.cwd(), [one if isinstance(one, Spectrum) else None for one in given])

@@ -10,7 +10,9 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array, missing_as_nan, take
 from dracula.core.errors import InputError
+from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked
+from dracula.core.workers import Workers
 from dracula.data.objects import in_groups
 from dracula.data.rows import from_records, object_numbers, stacked, with_ids
 from dracula.data.selection import Where, choose_rows
@@ -19,7 +21,8 @@ from dracula.data.splits import hold_out
 from dracula.io.catalog import read_catalog
 from dracula.io.listing import Listing
 from dracula.prepare.batch import Batch
-from dracula.prepare.describing import describe, nothing_usable, rejected_table, rejection_table
+from dracula.prepare.describing import describe, nothing_usable, rejected_table, rejection_table, rejection_warnings
+from dracula.prepare.other_kinds import reject_other_kinds
 from dracula.prepare.recipe import PreprocessParameters
 from dracula.prepare.transforms import normalised
 from dracula.presets import choice
@@ -84,9 +87,17 @@ class SpectrumSet:
         listing = listing_of(sources, catalog, folder, catalog_columns)
         listing = listing.with_values(redshift=redshift, rest_frame=rest_frame)
         chosen = chosen.with_preset(choose_preset(chosen, listing, options).preset)
-        recipe = chosen.recipe()
-        batch = prepare_all(listing, recipe, options, n_jobs, review=review_for(chosen.preset, chosen.fit_redshift))
-        return cls.of_batch(batch, listing, Layout.of_recipe(recipe, chosen.preset)).unless_empty()
+        layout = Layout.of_recipe(recipe := chosen.new_recipe(), chosen.preset)
+        review = review_for(layout, chosen.fit_redshift, with_phases=True)
+        review = review and review.for_listing(listing, options, Workers(n_jobs))
+        batch = prepare_all(listing, recipe, options, n_jobs, review=review)
+        spectra = cls.of_batch(batch, listing, layout).unless_empty()
+        if layout.preset and not chosen.keep_other_kinds:
+            is_kept, spectra.rejected = reject_other_kinds(listing.table, spectra.rows, spectra.rejected, layout.preset)
+            spectra = spectra if is_kept.all() else spectra[is_kept].unless_empty()
+        for warning in rejection_warnings(len(spectra), spectra.rejected):
+            QUIET.warn(warning)
+        return spectra
 
     @classmethod
     def of_batch(cls, batch: Batch, listing: Listing, layout: Layout) -> Self:

@@ -45,10 +45,14 @@ def test_training_measures_what_it_saves(stars):
     assert [one["snr"] for one in metrics["accuracy_by_snr"]["noise_added"]] == [2, 5, 10, 20]
     assert "Classifier" in (stars / "report.html").read_text() and not (stars / "red_data").exists()
 
-    stars.run("CLASSIFY", "--catalog", "catalog.csv")
+    printed = stars.run("CLASSIFY", "--catalog", "catalog.csv")
+    assert f"{metrics['train_spectra']} are training spectra" in printed
+    scored = stars.json("class_data/scores.json")["known_labels"]
+    assert (scored["spectra"], scored["accuracy"]) == (metrics["test_spectra"], metrics["vote"]["accuracy"])
     rows = list(zip(stars.table("class_data/split.csv"), stars.table(PREDICTIONS), strict=True))
     right = [known["label"] == found["predicted"] for known, found in rows if known["used_for"] == "test"]
     assert np.mean(right) == pytest.approx(metrics["vote"]["accuracy"])
+    assert all((known["used_for"] == "train") == (found["trained_on"] == "1") for known, found in rows)
     assert all(sum(float(found[f"p_{name}"]) for name in "AFGK") == pytest.approx(1, abs=1e-5) for _, found in rows)
     flagged = {
         name: np.mean([bool(found["flag"]) for known, found in rows if known["label"] == name]) for name in "AFGKM"
@@ -238,6 +242,7 @@ def test_numbers_are_measured_from_partial_rows_with_blanks(tmp_path):
     assert targets["Teff"]["vote"]["median_error"] < 200 and targets["place"]["vote"]["median_error"] < 0.004
     assert targets["Teff"]["vote"]["spectra"] == 60 and 0.5 < targets["Teff"]["vote"]["within_error"] < 0.9
     assert "within 1σ" in project.run("CLASSIFY", "--matrix", "flux.npy")
+    assert project.json("class_data/scores.json")["known_values"]["Teff"]["spectra"] == 60
     np.save(tmp_path / "new.npy", made(np.array([0.3, 0.75]), np.array([0.53, 0.53])))
     project.run("CLASSIFY", "--matrix", "new.npy")
     inside, beyond = project.table(PREDICTIONS)

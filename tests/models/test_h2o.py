@@ -69,9 +69,12 @@ def test_no_jvm_outlives_an_interrupted_run(planted, ending, once_connected):
 
 
 @needs_java
-def test_a_users_cluster_is_left_running_and_clean(planted):
+def test_a_users_cluster_is_left_running_and_clean_and_nothing_stops_early(planted, monkeypatch):
+    import h2o
     import requests
 
+    trained, get_model = [], h2o.get_model
+    monkeypatch.setattr(h2o, "get_model", lambda tag: trained.append(get_model(tag)) or trained[-1])
     matrix = planted.matrix("matrix.dat")
     np.savetxt(planted / "matrix.dat", np.column_stack((1e-16 * matrix, np.ones(len(matrix)))))
     planted.configure(**SMALL | {"DeepLearning_epochs": 1}, DeepLearning_reproducible=True)
@@ -86,6 +89,7 @@ def test_a_users_cluster_is_left_running_and_clean(planted):
             )
             assert planted.matrix(FEATURES).shape == (125, 8)
             assert "rebuilds its rows worse than PCA" in printed
+        assert (trained[-1].actual_params["regression_stop"], trained[-1].actual_params["stopping_rounds"]) == (-1, 0)
         assert requests.get(f"{url}/3/Frames", timeout=10).json()["frames"] == []
         assert requests.get(f"{url}/3/Models", timeout=10).json()["models"] == []
 

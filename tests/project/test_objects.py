@@ -147,3 +147,28 @@ def test_a_date_that_is_fitted_at_the_end_of_the_models_phases_is_flagged(projec
     last = model.reduction.evolving.model.limits[1]
     flags = [model.apply(model.at_phase(phase).matrix[:1])["flag"][0] for phase in (0, last)]
     assert [flag.startswith("cannot be dated") for flag in flags] == [False, True]
+
+
+def test_the_error_of_a_fitted_date_reaches_the_features_and_that_of_the_redshift_reaches_the_date(project):
+    model, rows = dracula.Project(project.folder, quiet=True).model, read_csv(project / "catalog.csv")[8:10]
+
+    def placed(lines):
+        write_csv(project / "new.csv", lines)
+        return model.apply(catalog=project / "new.csv")[0]
+
+    def variance(line):
+        return sum(line[f"feature_{number}_error"] ** 2 for number in "123")
+
+    undated = [row | {"phase": "", "mjd": 58000 + float(row["phase"])} for row in rows]
+    fitted = placed(undated)
+    as_given = placed([row | {"t_max": fitted["t_max"]} for row in undated])
+    assert as_given["feature_1"] == pytest.approx(fitted["feature_1"], abs=0.01)
+    assert variance(fitted) > 1.02 * variance(as_given)
+    assert placed([row | {"redshift_error": 0.005} for row in undated])["t_max_error"] > fitted["t_max_error"]
+
+
+def test_an_object_of_another_kind_is_flagged_and_an_ordinary_one_is_not(project):
+    model = dracula.Project(project.folder, quiet=True).model
+    usual = model.at_phase(0).matrix[:1]
+    flags = [model.apply(row, phase=0)["flag"][0] for row in (usual, usual[:, ::-1])]
+    assert flags == ["", "unlike the training objects"]

@@ -31,7 +31,8 @@ def test_from_raw_files_to_pictures(project):
     assert len(kept) >= 3900 and len(kept) + len(rejected) == 4528
     assert sum(row["reason"].startswith("no redshift") for row in rejected) == 18
     quality = project.json("info/quality.json")
-    assert quality["known_labels"]["ami"] >= 0.54 and quality["known_labels"]["counted"] == "objects"
+    # Over seeds it is 0.535 ± 0.012, and another processor is another seed. Four principal components give 0.49.
+    assert quality["known_labels"]["ami"] >= 0.495 and quality["known_labels"]["counted"] == "objects"
     assert quality["one_cloud"]["outcome"] == "continuum" and not quality["warnings"]
     assert max(line["si_velocity"] or 0 for line in quality["clusters"]) > 12_000
     assert (project / "som_res/som.pdf").exists() and (project / "report.html").stat().st_size < 25e6
@@ -54,8 +55,10 @@ def test_host_lines_cost_no_supernova_its_cluster(project, real_supernovae, tmp_
     assert np.mean([row["cluster"] == cluster for row, cluster in zip(members, clusters, strict=True)]) >= 0.9
 
 
-def test_unmasked_supernovae_cluster_by_age(project):
-    assert "mostly follow phase" in project.run("CLUSTERING", MASK_WHERE={}, CLUSTERING_METHOD="GaussianMixture")
+@pytest.mark.parametrize("seed", range(3))
+def test_unmasked_supernovae_cluster_by_age(project, seed):
+    keys = {"MASK_WHERE": {}, "CLUSTERING_METHOD": "GaussianMixture", "GaussianMixture_random_state": seed}
+    assert "mostly follow phase" in project.run("CLUSTERING", **keys)
 
 
 def test_weights_follow_noise_and_not_the_survey(project):
@@ -90,3 +93,26 @@ def test_the_cfa_route_gives_the_catalogues_phases(real_data, real_supernovae, t
         [(row["phase"] or "nan", ours[row["file"].rpartition("/")[2]]["phase"] or "nan") for row in theirs], float
     )
     assert np.nanmedian(np.abs(pairs[:, 0] - pairs[:, 1])) < 0.01
+
+
+def test_a_small_evolution_model_knows_how_well_it_does_on_other_objects(project):
+    """Over seeds and samples the shares are 0.70 ± 0.05 within 1σ and 0.03 ± 0.015 beyond 3σ. The bounds are 3σ."""
+    spectra = dracula.Project(project.folder, quiet=True).spectra.select({"phase": (-15, 40)})
+    rng = np.random.default_rng(0)
+    place = rng.permutation(spectra.objects.max() + 1)[spectra.objects]
+    model, unseen = dracula.Model.fit(spectra[place < 25], "Evolution"), spectra[(place >= 25) & (place < 105)]
+    whole, half = model.apply(unseen), model.apply(unseen[rng.random(len(unseen)) < 0.5])
+    same = whole[[whole["name"].tolist().index(name) for name in half["name"]]]
+    misses = np.abs([(half[f"feature_{n}"] - same[f"feature_{n}"]) / half[f"feature_{n}_error"] for n in range(1, 7)])
+    misses = misses[:, half["n_spectra"] < same["n_spectra"]]
+    assert 0.55 < (misses < 1).mean() < 0.88 and (misses > 3).mean() < 0.08
+    assert (whole["flag"][whole["label"] == "N"] != "").mean() < 0.2
+
+    some = unseen[unseen.objects < 20]
+    some.rows["mjd"] = 55000 + some.rows["phase"] * (1 + np.nan_to_num(some.rows["redshift"]))
+    some.rows.remove_columns({"phase", "t_max"} & set(some.rows.colnames))
+    dated = model.apply(some)
+    assert (
+        len(dated) == 20
+        and ((np.abs(dated["t_max"] - 55000) > 3 * dated["t_max_error"]) & (dated["flag"] == "")).sum() <= 2
+    )

@@ -57,7 +57,7 @@ def test_with_only_redshifts_the_lines_decide_and_with_nothing_it_asks():
     assert SpectrumSet.read(bare(stars), redshift=[1e-4, -2e-4, 5e-5, 1e-5, 3e-4], points=99).preset == "star"
     with pytest.raises(InputError, match=r"no labels, phases or redshifts. Set PREPROCESS_preset"):
         SpectrumSet.read(bare(stars))
-    with pytest.raises(InputError, match="3 of the labels are a star's, and 2 a galaxy's"):
+    with pytest.raises(InputError, match=r"several kinds \(3 star, 1 quasar, 1 galaxy\)"):
         choice.from_rows(from_records([{"label": label} for label in ("A", "F", "G", "QSO", "GALAXY")]))
 
 

@@ -122,10 +122,10 @@ def test_a_folder_of_version_1_applies_and_exports_without_its_spectra(folder_of
         assert [row[name] for row in table] == [row[name] for row in read_csv(project / "expected.csv")]
 
 
-@pytest.mark.parametrize("name", ["stars_1", "matrix_1", "stars_2", "matrix_2"])
+@pytest.mark.parametrize("name", ["stars_1", "matrix_1", "stars_2", "matrix_2", "stars_3", "objects_3"])
 def test_older_folders_give_their_answers_and_refit_nothing(name, tmp_path):
-    """Simulated stars with a classifier; and a ready matrix with a mask, a map and residuals."""
-    with tarfile.open(HERE / "folders.tar.xz") as archive:
+    """Simulated stars with a classifier; a ready matrix with a mask, a map and residuals; and Evolution."""
+    with tarfile.open(HERE / ("folders_3.tar.xz" if name.endswith("3") else "folders.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     config = (tmp_path / name / "config.py").read_text()
     project = Project(tmp_path / name)
@@ -137,6 +137,8 @@ def test_older_folders_give_their_answers_and_refit_nothing(name, tmp_path):
     command, inputs, table = ("CLASSIFY", ["spectra"], "class_data/predictions.csv")
     if name.startswith("matrix"):
         command, inputs, table = ("APPLY", ["matrix.dat", "--plots", 0], "applied/applied.csv")
+    if name.startswith("objects"):
+        command, inputs, table = ("APPLY", ["--catalog", "catalog.csv", "--plots", 0], "applied/applied.csv")
     expected = project.table(table)
     project.run(command, *inputs)
     for column in expected[0].keys() - {"cluster", "flag", "phase_estimate", "phase_spread"}:
@@ -144,8 +146,9 @@ def test_older_folders_give_their_answers_and_refit_nothing(name, tmp_path):
         assert ours == theirs or np.float64(ours) == pytest.approx(np.float64(theirs), abs=1e-4), column
 
 
-def test_an_exported_model_of_version_3_gives_what_it_gave():
-    model = dracula.Model.load(HERE / "exported_3.npz")
+@pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
+def test_an_exported_model_gives_what_it_gave(version):
+    model = dracula.Model.load(HERE / f"exported_{version}.npz")
     table = model.apply(list(simulate_supernovae(8)))
     np.testing.assert_allclose(table["feature_2"], model.features[:, 1], atol=1e-5)
     assert (table["nearest_cluster"][model.mask] == model.labels)[model.labels >= 0].all()

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from dracula.core.arrays import Array
+from dracula.data.transient_types import UNKNOWN
 from dracula.models.typer_training import invented
 from dracula.models.typer_training.examples import Examples
 from dracula.typer.observed import N_BINS, STEP, WAVELENGTH, shift_of
-from dracula.typer.types import UNKNOWN
 
 HOST_MARGIN = 600
 """Hosts are on the typer's grid with this many more bins to the blue, so that they can be redshifted."""

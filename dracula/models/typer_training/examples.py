@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.data.transient_types import NOT_A_SUPERNOVA, UNKNOWN, group_of, is_transient
 from dracula.typer.observed import N_BINS
-from dracula.typer.types import NOT_A_SUPERNOVA, UNKNOWN, group_of, is_transient
 
 # A group is drawn by this power of its number of objects, and an object by this power of its number of spectra.
 _DRAWN_BY_OBJECTS, _DRAWN_BY_SPECTRA = 0.55, 0.35

@@ -53,7 +53,7 @@ def _spectrum(axes: Any, sketch: Sketch) -> None:
     axes.set_xlabel("Rest wavelength (Å)" if sketch.at_rest else "Observed wavelength (Å)")
     marked = {name: place for name, place in sketch.lines.items() if covered[0] < place < covered[-1]}
     for number, (name, place) in enumerate(marked.items()):
-        title = f"Lines at −{sketch.velocity:,.0f} km/s" if sketch.velocity else "Lines at rest"
+        title = "Usual places of lines (not measured)" if sketch.velocity else "Lines at rest"
         axes.axvline(place, ymax=0.9, color=COLOURS[0], lw=0.6, ls=":", label=None if number else title)
         style = {"rotation": 90, "ha": "right", "va": "top", "size": 8, "color": COLOURS[0]}
         axes.text(place, 0.9, name, transform=axes.get_xaxis_transform(), **style)

@@ -45,6 +45,8 @@ class Config:
     """Where each key was set, for messages."""
     records: str = "info"
     """The folder that holds the outputs' provenance."""
+    has_file: bool = True
+    """False where a command that needs no config was given only `--set`."""
 
     def __post_init__(self) -> None:
         self.settings = chosen = self.group("", Settings)
@@ -60,7 +62,7 @@ class Config:
     def without_a_file(cls, values: dict[str, Any]) -> "Config":
         """For a command in the current folder, which keeps its records out of sight unless it is a project's."""
         records = "info" if Path("info/.lock").exists() else ".dracula"
-        return cls(Path.cwd() / "config.py", values, dict.fromkeys(values, "--set"), records)
+        return cls(Path.cwd() / "config.py", values, dict.fromkeys(values, "--set"), records, has_file=False)
 
     @property
     def folder(self) -> Path:

@@ -11,7 +11,7 @@ from dracula.analysis.quality_summary import Quality
 from dracula.analysis.tables import Tables, make_tables
 from dracula.analysis.training_summary import Training
 from dracula.core.arrays import Array, sample_rows
-from dracula.data.rows import has, numbers, object_numbers, texts
+from dracula.data.rows import has, numbers, object_numbers
 from dracula.data.selection import at_any_phase
 from dracula.io.own_files import read_own_table
 from dracula.models.model import Model
@@ -24,7 +24,6 @@ from dracula.project.run import Run
 from dracula.project.steps.tables import plots_of_meaning
 from dracula.report import results, sections, words
 from dracula.report.explorer import Columns, Explorer
-from dracula.report.folders import shared_folder
 from dracula.report.page import Section, as_png
 
 _MADE = (paths.MATRIX, paths.FEATURES, paths.LABELS, paths.QUALITY, paths.SPECTRA_TABLE, paths.CLASSIFIER)
@@ -53,9 +52,6 @@ def sections_of(run: Run) -> list[Section]:
     records = [run.record(output) for output in _MADE if run.maker(output).in_all(run)]
     settings = config.fit_to_share(config.values), used_settings(run, model)
     last = sections.of_settings(*settings, [{"versions": versions()}, *filter(None, records)])
-    if folder := shared_folder(texts(rows, "file").tolist()):
-        for section in found:
-            section.warnings = [line.replace(folder, "") for line in section.warnings]
     return [*found, *extras.sections_of(run), last]
 
 
@@ -79,6 +75,7 @@ def _explorer(run: Run, model: Model) -> Explorer:
         partial(_more_columns, run, model),
         contents.annotations(run),
         (run.fingerprints.of(source) or "") if is_numbered else "",
+        f"{run.fingerprints.of(path)} {path.stat().st_mtime_ns}" if (path := run.config.file("ANNOTATIONS")) else "",
     )
 
 

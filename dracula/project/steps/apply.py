@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dracula.project import paths
-from dracula.project.step import Command, Step, between, flag, switch
+from dracula.project.step import OUT, Command, Step, between, flag, switch
 from dracula.project.steps.clustering import whole_model
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ INPUT = (
     flag("--rows", metavar="FILE", help="a table with a line for each row of that matrix"),
     flag("--redshift", type=between(-0.02, 15), metavar="Z", help="the redshift of every input"),
     switch("--rest-frame", help="the inputs are already in the rest frame"),
+    OUT,
 )
 
 
@@ -41,7 +42,7 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50
     from dracula.prepare.describing import count_fitted, report_rejections
     from dracula.project.request import Request, folder_matrix, open_model
 
-    request = Request(run, out, **flags)
+    request = Request(run, out, **flags, has_folders_model=not model)
     found = open_model(run, out, model) if model else whole_model(run)
     reduction = found.require_reduction()
     out.details["model"] = run.fingerprints.of(Path(model or run.locate(paths.WHOLE_MODEL)))
@@ -52,11 +53,12 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50
         needs_errors=reduction.uses_errors,
         groups=found.supernova_groups,
     )
+    run.release_folder()
     if found.is_by_object:
         _apply_to_objects(run, out, found, list(request.process(parts, replace, "Reading")), plots)
         return
     reduced = placing.gathered(request.process(parts, work, "Applying"), plots)
-    report_rejections(run.terminal, count := len(reduced.rows), reduced.rejected, _APPLY_REJECTED)
+    report_rejections(run.terminal, count := len(reduced.rows), reduced.rejected, run.shown(_APPLY_REJECTED))
     if request.fit_redshift:
         run.terminal.say(f"  {count_fitted(reduced.rows):,} have a fitted redshift, marked so and with its error.")
     lines = partial(placing.applied_table, reduction, found.grouping, reduced)
@@ -90,7 +92,7 @@ def _apply_to_objects(run: Run, out: Outputs, model: Model, parts: list[Spectrum
     from dracula.prepare.describing import report_rejections
 
     found = place_objects(model.require_reduction(), model.grouping, model.outlier_scale, joined(parts))
-    report_rejections(run.terminal, len(found.spectra), found.rejected, _APPLY_REJECTED)
+    report_rejections(run.terminal, len(found.spectra), found.rejected, run.shown(_APPLY_REJECTED))
     out.table(paths.APPLIED, found.table)
     out.table(_APPLIED_SPECTRA, without_ids(found.spectra.rows))
     out.table(_APPLY_REJECTED, found.rejected)
@@ -123,4 +125,5 @@ APPLY = Step(
     _apply,
     inputs=(),
     outputs=(paths.APPLIED, _APPLY_REJECTED, _APPLIED_SPECTRA),
+    scope="results",
 )

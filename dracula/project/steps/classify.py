@@ -32,8 +32,15 @@ def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = 
     from dracula.project import contents
     from dracula.project.request import Request, open_model
 
-    given = like and Request(run, out, like, redshift=flags.get("redshift"), rest_frame=bool(flags.get("rest_frame")))
-    request = Request(run, out, **flags, wants_labels=True)
+    given = like and Request(
+        run,
+        out,
+        like,
+        redshift=flags.get("redshift"),
+        rest_frame=bool(flags.get("rest_frame")),
+        has_folders_model=not model,
+    )
+    request = Request(run, out, **flags, has_folders_model=not model, wants_labels=True)
     found = (
         open_model(run, out, model)
         if model
@@ -44,11 +51,12 @@ def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = 
     loaded = [part.load() for part in given.parts(learner.layout, takes_gaps=True)] if given else []
     examples = likeness.Examples.of(new_spectra.joined(loaded)) if loaded else None
     parts = request.parts(learner.layout, takes_gaps=learner.takes_gaps, groups=learner.supernova_groups)
+    run.release_folder()
     tables, rejected, alike = zip(
         *request.process(parts, partial(_answer, learner, examples), "Classifying"), strict=True
     )
     table = stacked([one for one in tables if len(one)])
-    report_rejections(run.terminal, len(table), stacked(rejected), _REJECTED)
+    report_rejections(run.terminal, len(table), stacked(rejected), run.shown(_REJECTED))
     out.table(paths.PREDICTIONS, table)
     out.table(_REJECTED, stacked(rejected))
     out.json(paths.SCORES, (check := check_predictions(found, table)).figures)
@@ -80,4 +88,5 @@ CLASSIFY = Step(
     _classify,
     inputs=(),
     outputs=(paths.PREDICTIONS, _REJECTED, paths.SCORES, _LIKE),
+    scope="results",
 )

@@ -28,10 +28,14 @@ def _results(run: Run) -> Sources:
 
 
 def _write(run: Run, out: Outputs) -> None:
+    from dracula.core.private_paths import PrivatePaths
+    from dracula.data.rows import texts
+    from dracula.project import contents
     from dracula.project.reporting.sections import sections_of
     from dracula.report import page
 
-    html = page.render(f"DRACULA report: {run.config.folder.resolve().name}", sections_of(run))
+    private = PrivatePaths(texts(contents.rows(run), "spectrum_id").tolist())
+    html = page.render(f"DRACULA report: {run.config.folder.resolve().name}", sections_of(run), private)
     out.path(paths.REPORT).write_text(html, encoding="utf-8", errors="replace")
 
 

@@ -40,8 +40,8 @@ def _is_typer(run: Run) -> bool:
     ):
         return preset == "typer"
     from dracula.data.rows import texts
+    from dracula.data.transient_types import span_several_groups
     from dracula.project import contents
-    from dracula.typer.types import span_several_groups
 
     labels = texts(sources.listing(run).table, "label").tolist() + [one.label for one in contents.annotations(run)]
     return span_several_groups(config.classify.classes or labels)
@@ -81,10 +81,16 @@ def _train(run: Run, out: Outputs) -> None:
     with located(config.file("CATALOG") or config.file("ROWS_DATA") or config.path):
         if spectra is None:
             from dracula.analysis.typer_training import train_on_listing
+            from dracula.typer.reading import Corrections
 
             out.details["typer"] = True
             how = config.read_options, config.workers, settings, run.terminal
-            training = train_on_listing(sources.listing(run), *how, contents.annotations(run))
+            training = train_on_listing(
+                sources.listing(run),
+                *how,
+                annotations=contents.annotations(run),
+                corrections=Corrections.of(config.preprocess),
+            )
         else:
             training = train_classifier(spectra, feedback=run.terminal, **settings.model_dump())
     out.model(paths.CLASSIFIER, training.model.classifier)

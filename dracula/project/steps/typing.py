@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dracula.project import paths
-from dracula.project.step import Command, Step, between, flag, switch
+from dracula.project.step import OUT, Command, Step, between, flag, switch
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -40,6 +40,7 @@ def _type(
     own = open_model(run, out, model).require_typer() if model else None
     out.record["settings"] = out.record["settings"] | {"redshift_range": limits}
     parts = request.parts(Layout.of_typer())
+    run.release_folder()
     sketches: list[Sketch] = []
     counts: Counter[tuple[str, bool]] = Counter()
     first, rejected = [], []
@@ -58,7 +59,7 @@ def _type(
     write_table_parts(out.path(paths.TYPES), typed.columns_of(own or shipped()), tables())
     out.table(_REJECTED, refused := stacked(rejected))
     if counts.total() != 1 or len(refused):
-        report_rejections(run.terminal, counts.total(), refused, _REJECTED)
+        report_rejections(run.terminal, counts.total(), refused, run.shown(_REJECTED))
     if counts.total() == 1:
         run.terminal.say(f"{first[0]['file'][0]}: " + "\n".join(in_words(first[0][0])))
     elif counts.total() <= _SHOWN_ON_SCREEN:
@@ -94,6 +95,7 @@ TYPE = Step(
                 "--redshift-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="where every redshift must lie"
             ),
             switch("--rest-frame", help="the inputs are already in the rest frame"),
+            OUT,
             flag("--model", type=Path, metavar="FILE", help="a typer of your own, from DRAC_TRAIN"),
             flag(
                 "--plots",
@@ -109,4 +111,5 @@ TYPE = Step(
     _type,
     inputs=(),
     outputs=(paths.TYPES, _REJECTED),
+    scope="results",
 )

@@ -74,7 +74,9 @@ def train_with_h2o(build: Callable[..., Model], matrix: Array, settings: Any, co
             model_id=tag,
             autoencoder=True,
             export_weights_and_biases=True,
+            # Each of these two would end the training early.
             stopping_rounds=0,
+            regression_stop=-1,
             ignore_const_cols=False,
             seed=context.seed if settings.seed is None else settings.seed,
             **settings.model_dump(include={"hidden", "activation", "epochs", "reproducible"}),

@@ -1,0 +1,64 @@
+"""Spectra whose labels say that they are not what the preset is for, such as the stars on a plate of galaxies."""
+
+from collections import Counter
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core import text
+from dracula.core.arrays import Array
+from dracula.data.kinds import STELLAR_REDSHIFT, kind_of
+from dracula.data.rows import numbers, stacked, table_of, texts, with_columns
+from dracula.data.stellar_types import mk_letter
+from dracula.prepare.describing import describe, rejection_table
+from dracula.presets.base import Preset
+
+_NAMES = {
+    "transient": "a transient",
+    "star": "a star",
+    "galaxy": "a galaxy",
+    "quasar": "a quasar",
+    "sky": "a sky fibre",
+}
+_MOSTLY_QUASARS = 0.8
+
+
+def reasons_by_kind(rows: Table, preset: Preset) -> Array:
+    """For each row, the reason to reject it for its label, or ''."""
+    labels, sizes = texts(rows, "label"), np.abs(numbers(rows, "redshift"))
+    counts = Counter(labels.tolist())
+    kinds = {label: kind for label in counts if (kind := kind_of(label))}
+    # A, B and F may be the user's own groups. They are stars only if most of them move as stars do.
+    letters = {label for label in kinds if mk_letter(label)}
+    sizes = sizes[np.isin(labels, np.array(list(letters), text.TEXT)) & (sizes > 0)]
+    if 2 * np.count_nonzero(sizes < STELLAR_REDSHIFT) <= len(sizes):
+        kinds = {label: kind for label, kind in kinds.items() if label not in letters}
+    kept = {preset.kind}
+    n_quasars = sum(counts[label] for label, kind in kinds.items() if kind == "quasar")
+    if preset.kind == "galaxy" and n_quasars >= _MOSTLY_QUASARS * sum(counts[label] for label in kinds):
+        kept.add("quasar")  # A sample of quasars has no preset of its own.
+    reasons = {
+        label: f"{_NAMES[kind]}: its label is {label}, and the preset is for {preset.subject}; "
+        "PREPROCESS_keep_other_kinds = True keeps it"
+        for label, kind in kinds.items()
+        if kind not in kept
+    }
+    return np.array([reasons.get(label, "") for label in labels.tolist()], text.TEXT)
+
+
+def reject_other_kinds(catalogue: Table, found: Table, rejected: Table, preset: Preset) -> tuple[Array, Table]:
+    """Which of the prepared rows to keep (True), and all the rejected, in the catalogue's order.
+
+    A spectrum of another kind is rejected by that name, even if it could not be prepared either.
+    """
+    facts = ("catalog_row", "label", "redshift")
+    both = stacked(
+        [table_of({name: texts(one, name) for name in facts if name in one.colnames}) for one in (found, rejected)]
+    )
+    listed = catalogue[[name for name in ("file", *facts) if name in catalogue.colnames]]
+    of_found, of_rejected = np.split(reasons_by_kind(describe(listed, both), preset), [len(found)])
+    if not (of_found.any() or of_rejected.any()):
+        return of_found == "", rejected
+    renamed = with_columns(rejected, reason=np.where(of_rejected == "", texts(rejected, "reason"), of_rejected))
+    every = stacked([renamed, rejection_table(found, of_found, also=facts)])
+    return of_found == "", every[np.argsort(numbers(every, "catalog_row"), kind="stable")]
