@@ -103,9 +103,16 @@ def _drop_units_line(table: Cells, meanings: dict[str, str]) -> None:
 def _refuse_doubtful_dates(table: Cells, roles: dict[str, str]) -> None:
     """Under the heading "date", five digits need not be an MJD."""
     for role, column in roles.items():
-        if "date" not in plain(column):
+        if "date" not in plain(column) and role != "t_max":
             continue
         cells = [cell for cell in set(table.columns[column].tolist()) if not text.is_blank(cell)]
+        if "date" not in plain(column):
+            if "jd" not in plain(column) and cells and all(re.fullmatch(r"[34]\d{4}", cell) for cell in cells):
+                table.notes.append(
+                    f"Column {column}: {min(cells)} is taken as an MJD, which is before 1996. If it is a "
+                    "spreadsheet's day number, write the dates as YYYY-MM-DD."
+                )
+            continue
         # A spreadsheet's day numbers for 2009 to 2036 look like the MJDs of 1968 to 1995.
         for pattern, reading in ((r"[34]\d{4}([.,]\d*)?", "a spreadsheet's day number"), (_SHORT_DATE, "YYMMDD")):
             if cells and all(re.fullmatch(pattern, cell) for cell in cells):

@@ -19,6 +19,11 @@ _QUALIFIED = re.compile(rf"[~≈]?\s*({_NUMBER})\s*(?:[:?*]|(?:±|\+/?-)\s*{_NUM
 # By the mark: a number in which it may part thousands, and any number that has it.
 _GROUPED = {mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _MARKED = {mark: re.compile(rf"[-+−]?\d*\{mark}\d+([eE][-+]?\d+)?") for mark in ".,"}
+# Numbers whose thousands are parted beyond doubt: by spaces, or by one mark with the other after it.
+_PLAINLY_GROUPED = re.compile(
+    r"(?P<whole>[-+−]?[1-9]\d{0,2}(?P<mark>[.,\u00a0\u202f\u2009 ])\d{3}(?:(?P=mark)\d{3})*)"
+    r"(?:(?!(?P=mark))[.,](?P<decimals>\d+)|(?<=\s\d{3}))"
+)
 _MOST_STRAY = 0.2
 """The share of a column of measurements that may be words, such as "see note"."""
 _SAMPLED = 2000
@@ -30,7 +35,11 @@ def settle_marks(table: Cells, columns: Collection[str]) -> None:
         return
     samples = {name: set(table.columns[name][:_SAMPLED].tolist()) for name in columns}
     decimal = _decimal_mark(set().union(*samples.values()), table.separator)
-    for name, mark in ((name, mark) for name in columns for mark in ".,"):
+    for name in columns:
+        if _is_plainly_grouped(samples[name]):
+            _ungroup(table, name)
+            del samples[name]
+    for name, mark in ((name, mark) for name in samples for mark in ".,"):
         marked = [cell for cell in samples[name] if mark in cell and text.is_number(cell)]
         if not marked or not all(map(_GROUPED[mark].fullmatch, marked)) or mark == decimal == ".":
             continue
@@ -46,6 +55,21 @@ def settle_marks(table: Cells, columns: Collection[str]) -> None:
                 f"{table.place(int(is_grouped.argmax()))}, column {name}: the point in {column[is_grouped][0]} may "
                 "mark decimals or thousands; write the numbers with no separator of thousands, or with one more decimal"
             )
+
+
+def _is_plainly_grouped(cells: set[str]) -> bool:
+    """Whether they are numbers, and some such as 10,250.5. Whole numbers with plain spaces may be names: "12 345"."""
+    grouped = {cell: match for cell in cells if (match := _PLAINLY_GROUPED.fullmatch(cell))}
+    is_certain = any(match["decimals"] or match["mark"] != " " for match in grouped.values())
+    return is_certain and all(text.is_number(cell) or text.is_blank(cell) for cell in cells - grouped.keys())
+
+
+def _ungroup(table: Cells, name: str) -> None:
+    cells = table.columns[name].tolist()
+    mark = next(match["mark"] for cell in cells if (match := _PLAINLY_GROUPED.fullmatch(cell)))
+    grouped = re.compile(rf"[-+−]?[1-9]\d{{0,2}}({re.escape(mark)}\d{{3}})+([.,]\d+)?")
+    plain = [cell.replace(mark, "") if grouped.fullmatch(cell) else cell for cell in cells]
+    table.columns[name] = np.strings.replace(np.array(plain, text.TEXT), ",", ".")
 
 
 def _decimal_mark(cells: set[str], separator: str) -> str | None:

@@ -22,7 +22,7 @@ from dracula.io.workbooks import Rows, read_workbook
 
 BATCH_ROWS = 50_000
 _HEADER_WITHIN = 200
-_COMMENT = re.compile(rf"\s*{text.HASH_COMMENT}")
+_COMMENT = re.compile(rf"\s*({text.HASH_COMMENT}|```)")
 # A cell that starts with one of these is a spreadsheet formula or a comment, unless an apostrophe comes first.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "#")
 Meaning = Callable[[str], str | None]

@@ -115,7 +115,7 @@ def small_samples(bench: Bench) -> Results:
             f"{count} training objects, draw {seed}",
             f"within 1σ {np.mean(pulls <= 1):.0%}; beyond 3σ {np.mean(pulls > 3):.1%}; "
             f"normal ones flagged {np.mean(whole['flag'][whole['label'] == 'N'] != ''):.0%}; "
-            f"dates: median error {np.median(misses):.1f} d, over 3σ and unflagged {is_misdated.sum()} of {len(dated)}, "
+            f"dates off by {np.median(misses):.1f} d, over 3σ and unflagged {is_misdated.sum()} of {len(dated)}, "
             f"flagged {np.mean(dated['flag'] != ''):.0%}, dropped {len(whole) - len(dated)}",
         )
 

@@ -120,7 +120,6 @@ def test_shuffled_or_added_columns_never_give_another_spectrum(
         ("wave flux err sigma", (W, FLUX, SIGMA, SKY), "both 'err' and 'sigma'"),
         ("wave flux err mask", (W, FLUX, SIGMA, 1 + 0 * W), "may mark the good ones"),
         ("frequency flux err", (2.99792458e18 / W, FLUX, SIGMA), "no unit"),
-        ("wave[deg] flux err", (W, FLUX, SIGMA), "is not a unit of wavelength"),
         ("", (W - 2, W + 2, FLUX, SIGMA), "merely repeats"),
         ("", (np.arange(1, 601), W, FLUX, SIGMA), "only count the pixels"),
         ("", (FLUX, W, SIGMA), "looks like the wavelength"),
@@ -130,6 +129,12 @@ def test_shuffled_or_added_columns_never_give_another_spectrum(
 def test_a_refusal_gives_the_key_that_settles_it(path, header, columns, cause):
     (spectrum,) = read_as_advised(write_text(path, *columns, header=header), cause)
     check(spectrum, W - 2 * (cause == "merely repeats"), error=None if cause in {"not understood"} else SIGMA)
+
+
+def test_a_unit_that_is_no_wavelengths_gives_way_to_the_users(path):
+    with pytest.raises(InputError, match="'deg' is not a unit of wavelength; set SPECTRA_WAVELENGTH_UNIT"):
+        read_spectrum(write_text(path, W, FLUX, SIGMA, header="wave[deg] flux err"))
+    check(read_spectrum(path, wavelength_unit="Angstrom"))
 
 
 def test_a_mask_that_is_mostly_set_may_be_declared_bad(path):

@@ -90,3 +90,17 @@ def test_a_table_of_objects_is_read_as_a_catalogue_is_and_says_what_it_does_not_
 def test_one_word_does_not_turn_numbers_into_classes(planted):
     write_csv(planted / "rows.csv", [{"teff": 4000 + row} for row in range(124)] + [{"teff": "hot"}])
     assert "column teff holds numbers, but also 'hot'" in planted.refuse("TRAIN", CLASSIFY_target="teff")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["10,250.5", "9,800", "950.25"], ["10.250,5", "9.800", "950,25"], ["10\xa0250,5", "9\xa0800", "950,25"]],
+)
+def test_thousands_beside_decimals_are_numbers(tmp_path, cells):
+    assert read(tmp_path, cells, ";")["value"].tolist() == [10250.5, 9800, 950.25]
+
+
+def test_a_table_pasted_with_its_markdown_fence(tmp_path):
+    (tmp_path / "objects.csv").write_text("```csv\nname,t_max\nSN1,38060\nSN2,38061\n```\n")
+    table = read_catalog(tmp_path / "objects.csv", needs_files=False)
+    assert table["name"].tolist() == ["SN1", "SN2"] and "spreadsheet's day number" in " ".join(table.meta["notes"])
