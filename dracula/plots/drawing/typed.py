@@ -22,7 +22,7 @@ def report(sketch: Sketch) -> Figure:
     # Laid out by hand, which takes half the time.
     figure = new_figure(9, 6.4, layout=None)
     figure.text(0.08, 0.965, sketch.title[-100:], color=_FAINT)
-    figure.text(0.08, 0.928, in_words(sketch.line)[0], size=12, weight="bold")
+    figure.text(0.08, 0.928, in_words(sketch.line)[0], size=11, weight="bold")
     figure.text(0.08, 0.895, "  ".join(in_words(sketch.line)[1:]), color=_FLAG if sketch.line["flag"] else "black")
     _spectrum(figure.add_axes((0.08, 0.39, 0.89, 0.49)), sketch)
     _redshifts(figure.add_axes((0.08, 0.08, 0.55, 0.21)), sketch)
@@ -53,11 +53,11 @@ def _spectrum(axes: Any, sketch: Sketch) -> None:
     axes.set_xlabel("Rest wavelength (Å)" if sketch.at_rest else "Observed wavelength (Å)")
     marked = {name: place for name, place in sketch.lines.items() if covered[0] < place < covered[-1]}
     for number, (name, place) in enumerate(marked.items()):
-        title = "Usual places of lines (not measured)" if sketch.velocity else "Lines at rest"
+        title = "Lines at a usual velocity" if sketch.velocity else "Lines at rest"
         axes.axvline(place, ymax=0.9, color=COLOURS[0], lw=0.6, ls=":", label=None if number else title)
         style = {"rotation": 90, "ha": "right", "va": "top", "size": 8, "color": COLOURS[0]}
         axes.text(place, 0.9, name, transform=axes.get_xaxis_transform(), **style)
-    axes.legend(loc="upper center", ncols=4, borderaxespad=0.2)
+    axes.legend(loc="upper center", ncols=4, borderaxespad=0.2, columnspacing=1.2, handlelength=1.5)
 
 
 def _redshifts(axes: Any, sketch: Sketch) -> None:
