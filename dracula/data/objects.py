@@ -140,9 +140,8 @@ def joined_by_name(rows: Table, objects: Table) -> tuple[Table, list[str]]:
         raise InputError(f"none of its names is a spectrum's: it has {objects['name'][0]}, and they {rows['name'][0]}")
     columns, notes = {}, []
     if unmatched := [name for line, name in enumerate(texts(objects, "name").tolist()) if line not in matched]:
-        listed = ", ".join(name or "a blank" for name in unmatched[:_LISTED]) + (
-            ", ..." if len(unmatched) > _LISTED else ""
-        )
+        listed = ", ".join(name or "a blank" for name in unmatched[:_LISTED])
+        listed += ", ..." if len(unmatched) > _LISTED else ""
         notes.append(
             f"{len(unmatched):,} of its {len(objects):,} names are those of no spectrum, and are not used: {listed}."
         )

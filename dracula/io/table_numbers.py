@@ -21,7 +21,7 @@ _GROUPED = {mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for ma
 _MARKED = {mark: re.compile(rf"[-+−]?\d*\{mark}\d+([eE][-+]?\d+)?") for mark in ".,"}
 # Numbers whose thousands are parted beyond doubt: by spaces, or by one mark with the other after it.
 _PLAINLY_GROUPED = re.compile(
-    r"(?P<whole>[-+−]?[1-9]\d{0,2}(?P<mark>[.,\u00a0\u202f\u2009 ])\d{3}(?:(?P=mark)\d{3})*)"
+    r"[-+−]?[1-9]\d{0,2}(?P<mark>[.,\u00a0\u202f\u2009 ])\d{3}(?:(?P=mark)\d{3})*"
     r"(?:(?!(?P=mark))[.,](?P<decimals>\d+)|(?<=\s\d{3}))"
 )
 _MOST_STRAY = 0.2

@@ -77,9 +77,8 @@ class Classifier(Stored):
         results = {"predicted": names[found.predicted]}
         results |= {f"p_{name}": one for name, one in zip(self.classes, found.probabilities.T.round(6), strict=True)}
         results |= {f"vote_{name}": names[one] for name, one in zip(NETWORKS, found.votes.T, strict=True)}
-        return _table(
-            spectra, results, np.zeros(len(spectra), text.TEXT), found, coverage, trained_on=self.trained_on
-        ), spectra.rejected
+        no_flags = np.zeros(len(spectra), text.TEXT)
+        return _table(spectra, results, no_flags, found, coverage, trained_on=self.trained_on), spectra.rejected
 
 
 @dataclass

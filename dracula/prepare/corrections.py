@@ -17,10 +17,8 @@ Meta = Mapping[str, Any]
 def correct(spectrum: Spectrum, recipe: Recipe) -> tuple[Array, Array, Array | None, list[Window]]:
     """Wavelength (Å, in the grid's frame and medium), flux, error, and the masked windows in that frame."""
     meta, flux, error = spectrum.meta, spectrum.flux, spectrum.error
-    wavelength, at_rest = (
-        convert_medium(spectrum.wavelength, meta.get("medium"), recipe.medium),
-        bool(meta.get("rest_frame")),
-    )
+    wavelength = convert_medium(spectrum.wavelength, meta.get("medium"), recipe.medium)
+    at_rest = bool(meta.get("rest_frame"))
     if recipe.deredden:
         factor = dereddening(wavelength, meta, recipe.r_v)
         flux, error = flux * factor, None if error is None else error * factor

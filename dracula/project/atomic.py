@@ -42,8 +42,7 @@ class Change:
         return _hidden(self._root / name, "new")
 
     def commit(self, remove: list[str], keep_as: dict[str, str]) -> None:
-        """Put the new files in place and `remove` others. Those in `keep_as` are not lost, but moved to
-        that path from their own folder.
+        """Put the new files in place and `remove` others. Those in `keep_as` move to that path, from their folder.
 
         Once the journal says so the change is decided: if the process dies, `recover` completes it.
         """

@@ -10,16 +10,8 @@ TYPER_KEYS = tuple(f"PREPROCESS_{name}" for name in Corrections.__dataclass_fiel
 """The only PREPROCESS_ keys that a typer can obey: it takes spectra as they were observed."""
 OBEYED_KEYS = (
     *READ_KEYS,
-    *(
-        "CATALOG",
-        "CATALOG_COLUMNS",
-        "SPECTRA_DIR",
-        "ANNOTATIONS",
-        "PLOT_EXT",
-        "N_JOBS",
-        "DASK_SCHEDULER",
-        "DASK_TIMEOUT",
-    ),
+    *("CATALOG", "CATALOG_COLUMNS", "SPECTRA_DIR", "ANNOTATIONS"),
+    *("PLOT_EXT", "N_JOBS", "DASK_SCHEDULER", "DASK_TIMEOUT"),
 )
 """Those that describe the input, the plots or the workers."""
 

@@ -39,6 +39,6 @@ _BY_TYPE = {
 
 
 def lines_of(label: str) -> MarkedLines:
-    """None for a class of the user's own, or for one that spans several groups."""
+    """No lines for a class of the user's own, or for one that spans several groups."""
     types = list(types_of(label))
     return _BY_TYPE.get(types[0], MarkedLines()) if len(set(map(group_of, types))) == 1 else MarkedLines()
