@@ -95,6 +95,7 @@ def test_the_cfa_route_gives_the_catalogues_phases(real_data, real_supernovae, t
     assert np.nanmedian(np.abs(pairs[:, 0] - pairs[:, 1])) < 0.01
 
 
+@pytest.mark.filterwarnings("ignore:.*were left out")
 def test_a_small_evolution_model_knows_how_well_it_does_on_other_objects(project):
     """Over seeds and samples the shares are 0.70 ± 0.05 within 1σ and 0.03 ± 0.015 beyond 3σ. The bounds are 3σ."""
     spectra = dracula.Project(project.folder, quiet=True).spectra.select({"phase": (-15, 40)})
