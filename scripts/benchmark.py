@@ -8,13 +8,14 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from benchmarks import autoencoder, evolution, pipeline, presets, robustness, scale, stars, toolbox, typer
+from benchmarks import autoencoder, evolution, pipeline, presets, robustness, scale, stars, surveys, toolbox, typer
 from benchmarks.harness import Bench
 
 from dracula.core.resources import core_count
 
 SUITES = {
     "preprocess": pipeline.preprocessing,
+    "surveys": surveys.reading,
     "long": pipeline.long_text,
     "pipeline": pipeline.whole_pipeline,
     "release": pipeline.against_first_release,

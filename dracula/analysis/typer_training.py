@@ -51,7 +51,7 @@ def train_typer(
     """Train the design behind `type_supernova` on most objects and test it on the rest, as DRAC_TRAIN does.
 
     Args:
-        spectra: Files, folders, globs, Spectrum objects or specutils spectra, as observed. Unset: all in the catalogue.
+        spectra: Files, folders, globs, or spectra in memory, as observed. Unset: all in the catalogue.
         catalog: A catalogue's file or table, with each `label` and `redshift`, and any `name` and `phase`.
         read_options: The options of `read_spectra`.
         n_jobs: Worker processes that read the files; -1 for one per core.
@@ -61,7 +61,7 @@ def train_typer(
     chosen, options = checked(ClassifyParameters, settings), ReadOptions(**(read_options or {}))
     if chosen.preset not in {"default", "typer"}:
         raise InputError(f"the preset {chosen.preset!r} is not a typer's; use train_classifier")
-    return train_on_listing(listing_of(spectra, catalog), options, Workers(n_jobs), chosen, feedback)
+    return train_on_listing(listing_of(spectra, catalog, options=options), options, Workers(n_jobs), chosen, feedback)
 
 
 def train_on_listing(

@@ -12,9 +12,9 @@ from astropy.table import Table
 
 from dracula.core.errors import InputError
 from dracula.data.rows import cell_text, from_records, has, texts, with_columns
-from dracula.data.spectrum import ColumnChoices, Spectrum
+from dracula.data.spectrum import ColumnChoices, ReadOptions, Spectrum
 from dracula.io.catalog import read_catalog
-from dracula.io.reading import read_spectra
+from dracula.io.reading import read_in_memory
 
 READING_COLUMNS = (
     *("file", "spectrum", "spectrum_type", "redshift", "rest_frame", "ebv", "medium"),
@@ -22,8 +22,8 @@ READING_COLUMNS = (
 )
 """The only columns of a catalogue that a prepared row depends on."""
 
-Entry = tuple[str | Spectrum, dict[str, str]]
-"""A file's path or a spectrum; and its `catalog_row`, from 1, with its cells in the reading columns."""
+Entry = tuple[str | Spectrum | InputError, dict[str, str]]
+"""A file's path, or what was read from memory; and its `catalog_row`, from 1, with its cells in the reading columns."""
 
 
 @dataclass
@@ -33,8 +33,8 @@ class Listing:
     table: Table
     folder: Path
     """What its files are relative to."""
-    in_memory: Sequence[Spectrum | None] = ()
-    """For each row, the spectrum that stands in for its file, if any does."""
+    in_memory: Sequence[Spectrum | InputError | None] = ()
+    """For each row that has no file: its spectrum, or why that cannot be used."""
 
     @classmethod
     def of_catalog(
@@ -45,14 +45,26 @@ class Listing:
         return cls(read_catalog(catalog, columns=columns), folder or beside)
 
     @classmethod
-    def of(cls, sources: Iterable[Any], folder: Path, skip: Callable[[Path], bool] | None = None) -> Self:
-        """Files, folders (with their subfolders), globs, and spectra. In a folder, `skip` is what to pass over."""
-        found: dict[str, Spectrum | None] = {}
+    def of(
+        cls,
+        sources: Iterable[Any],
+        folder: Path,
+        skip: Callable[[Path], bool] | None = None,
+        *,
+        options: ReadOptions | None = None,
+    ) -> Self:
+        """Files, folders (with their subfolders), globs, and spectra in memory, which are read with the `options`.
+
+        In a folder, `skip` is what to pass over.
+        """
+        found: dict[str, Spectrum | InputError | None] = {}
         for source in sources:
             if isinstance(source, str | os.PathLike):
                 found |= dict.fromkeys(_files_named(os.fspath(source), folder, skip))
                 continue
-            for spectrum in [source] if isinstance(source, Spectrum) else read_spectra(source):
+            for spectrum in (
+                [source] if isinstance(source, Spectrum) else read_in_memory(source, options or ReadOptions())
+            ):
                 found[f"spectrum {len(found)}"] = spectrum
         if not found:
             raise InputError("there is no input; give spectra, their files, or a folder of them")

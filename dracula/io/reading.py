@@ -7,12 +7,12 @@ import re
 import stat
 import warnings
 import zlib
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from dracula.core import text
 from dracula.core.errors import InputError, located
+from dracula.core.on_demand import Numbered, OnDemand
 from dracula.data.spectrum import ColumnChoices, ErrorKind, ReadOptions, Spectrum
 from dracula.io.interpret import Columns, interpret
 from dracula.io.standard_tables import standard_format
@@ -34,12 +34,13 @@ def read_spectra(
     error_kind: ErrorKind | None = None,
     columns: ColumnChoices | None = None,
 ) -> list[Spectrum]:
-    """Every spectrum in a file or in a specutils spectrum. Unusable ones are skipped with a warning.
+    """Every spectrum in a file, or in arrays or a table in memory. Unusable ones are skipped with a warning.
 
     The options are the SPECTRA_ keys, which messages name. They win over what the file says.
 
     Args:
-        source: A file of any format that DRACULA reads, or a specutils spectrum.
+        source: A file of any format that DRACULA reads; `(wavelength, flux)` or `(wavelength, flux, sigma)`, as arrays
+            or Quantities, with a row of flux for each spectrum; an astropy table; or a specutils spectrum.
         format: A specutils format name, for a file that is not recognised.
         wavelength_unit: Angstrom, nm, um, m or log10.
         flux_unit: Such as "mJy" or "ABmag".
@@ -50,12 +51,10 @@ def read_spectra(
         InputError: If nothing can be read.
     """
     options = ReadOptions(format, wavelength_unit, flux_unit, error_kind, columns or {})
-    if not isinstance(source, str | os.PathLike):
-        from dracula.io.formats.specutils_files import from_specutils
-
-        return [interpret(found, options) for found in from_specutils(source)]
-    with located(source):
-        results = read_each(Path(source), options)
+    is_file = isinstance(source, str | os.PathLike)
+    title = source if is_file else "the input"
+    with located(title):
+        results = list(read_each(Path(source), options) if is_file else read_in_memory(source, options))
         spectra = [result for result in results if isinstance(result, Spectrum)]
         if not spectra:
             raise InputError(str(results[0]))
@@ -64,12 +63,12 @@ def read_spectra(
         if isinstance(result, InputError):
             skipped.setdefault(str(result), []).append(str(index))
     for reason, indices in skipped.items():
-        warnings.warn(f"{source}: spectrum {', '.join(indices)} skipped: {reason}", stacklevel=2)
+        warnings.warn(f"{title}: spectrum {', '.join(indices)} skipped: {reason}", stacklevel=2)
     return spectra
 
 
 def read_spectrum(source: str | os.PathLike[str] | Any, **options: Any) -> Spectrum:
-    """The one spectrum in a file or in a specutils spectrum.
+    """The one spectrum in a file, or in arrays or a table in memory.
 
     Args:
         source: As in `read_spectra`.
@@ -77,11 +76,12 @@ def read_spectrum(source: str | os.PathLike[str] | Any, **options: Any) -> Spect
     """
     spectra = read_spectra(source, **options)
     if len(spectra) > 1:
-        raise InputError(f"{source} holds {len(spectra)} spectra; use read_spectra")
+        title = source if isinstance(source, str | os.PathLike) else "the input"
+        raise InputError(f"{title} holds {len(spectra)} spectra; use read_spectra")
     return spectra[0]
 
 
-def read_each(path: Path, options: ReadOptions) -> list[Spectrum | InputError]:
+def read_each(path: Path, options: ReadOptions) -> Numbered[Spectrum | InputError]:
     """Each spectrum in a file, or why it cannot be used. Raises InputError if the file is unreadable."""
     try:
         found = _columns_in(path, options)
@@ -89,16 +89,28 @@ def read_each(path: Path, options: ReadOptions) -> list[Spectrum | InputError]:
         raise InputError("no such file; check the name and SPECTRA_DIR") from None
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror or error}") from None
-    results: list[Spectrum | InputError] = []
-    for columns in found:
+    return _interpreted(found, options)
+
+
+def read_in_memory(source: Any, options: ReadOptions) -> Numbered[Spectrum | InputError]:
+    """As `read_each`, for arrays, an astropy table or a specutils spectrum."""
+    from dracula.io.formats.in_memory import columns_of
+
+    return _interpreted(columns_of(source, options), options)
+
+
+def _interpreted(found: Numbered[Columns | InputError], options: ReadOptions) -> Numbered[Spectrum | InputError]:
+    def spectrum(number: int) -> Spectrum | InputError:
+        columns = found[number]
         try:
-            results.append(columns if isinstance(columns, InputError) else interpret(columns, options))
+            return columns if isinstance(columns, InputError) else interpret(columns, options)
         except InputError as error:
-            results.append(error)
-    return results
+            return error
+
+    return OnDemand(len(found), spectrum)
 
 
-def _columns_in(path: Path, options: ReadOptions) -> Sequence[Columns | InputError]:
+def _columns_in(path: Path, options: ReadOptions) -> Numbered[Columns | InputError]:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError("this is not a regular file")

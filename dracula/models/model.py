@@ -276,7 +276,7 @@ class Model:
         """New spectra, prepared as the training spectra were.
 
         Args:
-            spectra: Files, folders, Spectrum objects or specutils spectra; or a set or a matrix on the model's grid.
+            spectra: Files, folders, or spectra in memory; or a set or a matrix on the model's grid.
             redshift: One for all the inputs, or one for each, in place of the catalogue's and the files'.
             rest_frame: Likewise, whether the redshift is already removed.
             fit_redshift: Fit the redshift of supernovae that have none. Their rows say so, and give its error.

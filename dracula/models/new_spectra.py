@@ -182,8 +182,9 @@ def in_parts(
     elif errors is not None:
         raise InputError("errors goes with a matrix; spectra carry their own")
     if not isinstance(spectra, SpectrumSet):
-        listing = listing_of(spectra, catalog).with_values(redshift=redshift, rest_frame=rest_frame, phase=phase)
         review, options = review_for(layout, fit_redshift, groups), ReadOptions(**(read_options or {}))
+        listing = listing_of(spectra, catalog, options=options)
+        listing = listing.with_values(redshift=redshift, rest_frame=rest_frame, phase=phase)
         review = review and review.for_listing(listing, options, Workers(n_jobs))
         parts = files_in_parts(listing, layout, options, takes_gaps=takes_gaps, review=review)
         yield from Workers(n_jobs).map(load, parts, most_workers(parts))

@@ -31,7 +31,7 @@ def type_supernova(
     """The type, redshift and phase of each spectrum, as DRAC_TYPE finds them.
 
     Args:
-        spectra: Files, folders, globs, Spectrum objects or specutils spectra, as observed. Unset: all in the catalogue.
+        spectra: Files, folders, globs, or spectra in memory, as observed. Unset: all in the catalogue.
         redshift: One for all the inputs, or one for each, in place of the catalogue's and the files'.
         redshift_range: In place of those, the lowest and the highest that any may have. (0, 1) fits them all.
         rest_frame: For all or for each, whether the redshift is already removed.
@@ -62,6 +62,7 @@ def typed_parts(
 ) -> list[Typed]:
     own = None if model is None else (model if isinstance(model, Model) else Model.load(model)).require_typer()
     typing = Typing(own, checked_limits(redshift_range, redshift), n_sketches)
-    listing = listing_of(spectra, catalog).with_values(redshift=redshift, rest_frame=rest_frame)
-    parts = new_spectra.files_in_parts(listing, Layout.of_typer(), ReadOptions(**(read_options or {})))
+    options = ReadOptions(**(read_options or {}))
+    listing = listing_of(spectra, catalog, options=options).with_values(redshift=redshift, rest_frame=rest_frame)
+    parts = new_spectra.files_in_parts(listing, Layout.of_typer(), options)
     return list(Workers(n_jobs).map(partial(new_spectra.load_then, typing), parts, new_spectra.most_workers(parts)))

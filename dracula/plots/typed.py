@@ -16,7 +16,7 @@ def typed_spectrum(spectrum: Sources, **known: Any) -> Figure:
     """One spectrum with its type, redshift and age, as in typed/plots/.
 
     Args:
-        spectrum: A file, a Spectrum or a specutils spectrum.
+        spectrum: A Spectrum, or what `read_spectrum` takes.
         **known: The other arguments of `type_supernova`.
     """
     parts = typed_parts(spectrum, 1, **known)

@@ -1,8 +1,9 @@
 """Many spectra to a block of rows, with every one either kept or rejected with its reason."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, LeftOut
+from dracula.core.on_demand import Numbered
 from dracula.data.spectrum import ReadOptions, Spectrum
 from dracula.io.listing import Entry
 from dracula.io.reading import read_each
@@ -23,6 +25,9 @@ Reviewer = Callable[[list[Read]], list[Read]]
 """It may give spectra a redshift, or turn them away. What it puts in `meta["review"]` joins their rows."""
 
 _READ_AHEAD = 32
+_OPEN_FILES = 8
+"""How many files stay open for later rows, each of which may choose another of their spectra."""
+_UNIT_COLUMNS = ("wavelength_unit", "flux_unit", "archive_wavelength_unit", "archive_flux_unit")
 FROM_HEADER = ("name", "redshift", "rest_frame", "phase", "label", "subclass", "snr", "ra", "dec", "mjd", "t_max")
 _NOT_THE_OBJECT = {"host", "sky", "arc", "arcs"}
 """What WISeREP calls the other spectra that it files under an object."""
@@ -95,39 +100,50 @@ def _prepare(spectrum: Spectrum, recipe: Recipe, partial: bool) -> Prepared:
 def read_in_blocks(entries: Sequence[Entry], options: ReadOptions) -> Iterator[list[Read]]:
     """Reading a few spectra and then preparing them is faster than alternating: each half stays in the CPU's cache."""
     waiting: list[Read] = []
-    for entry in entries:
-        waiting += read_entry(entry, options)
+    for read in read_entries(entries, options):
+        waiting.append(read)
         if len(waiting) >= _READ_AHEAD:
             yield waiting
             waiting = []
     yield waiting
 
 
-def read_entry(entry: Entry, options: ReadOptions) -> list[Read]:
-    """The spectra that a catalogue row stands for, with the row's redshift, frame and dust in place of their own."""
-    source, row = entry
-    identity = {key: row[key] for key in ("spectrum", "catalog_row") if row.get(key)} | {"file": row["file"]}
-    try:
-        if (kind := row.get("spectrum_type", "").lower()) in _NOT_THE_OBJECT:
-            raise LeftOut(
-                f"not the object's spectrum: the catalogue calls it {kind}; "
-                "to keep such spectra, set CATALOG_COLUMNS = {'spectrum_type': None}"
-            )
-        spectra = [source] if isinstance(source, Spectrum) else _read_file(source, row, options)
-    except InputError as error:
-        return [(identity, error)]
-    spectra = [_with_row(one, row) if isinstance(one, Spectrum) else one for one in spectra]
-    return [({"spectrum": str(i)} | identity if len(spectra) > 1 else identity, one) for i, one in enumerate(spectra)]
+def read_entries(entries: Iterable[Entry], options: ReadOptions) -> Iterator[Read]:
+    """The spectra that catalogue rows stand for, with each row's redshift, frame and dust in place of their own."""
+
+    @lru_cache(_OPEN_FILES)
+    def open_file(path: str, *units: str) -> Numbered[Spectrum | InputError]:
+        wavelength_unit, flux_unit, archive_wavelength_unit, archive_flux_unit = units
+        stated: dict[str, Any] = {"wavelength_unit": wavelength_unit, "flux_unit": flux_unit}
+        if archive_wavelength_unit or archive_flux_unit:
+            stated["archive_units"] = (archive_wavelength_unit, archive_flux_unit)
+        stated = {key: value for key, value in stated.items() if value}
+        return read_each(Path(path), replace(options, **stated) if stated else options)
+
+    for source, row in entries:
+        identity = {key: row[key] for key in ("spectrum", "catalog_row") if row.get(key)} | {"file": row["file"]}
+        try:
+            spectra = _spectra_of_row(source, row, open_file)
+        except InputError as error:
+            spectra = [error]
+        for number, one in enumerate(spectra):
+            numbered = {"spectrum": str(number)} | identity if len(spectra) > 1 else identity
+            yield numbered, _with_row(one, row) if isinstance(one, Spectrum) else one
 
 
-def _read_file(path: str, row: dict[str, str], options: ReadOptions) -> Sequence[Spectrum | InputError]:
+def _spectra_of_row(
+    source: str | Spectrum | InputError, row: dict[str, str], open_file: Callable[..., Numbered[Spectrum | InputError]]
+) -> Numbered[Spectrum | InputError]:
+    if (kind := row.get("spectrum_type", "").lower()) in _NOT_THE_OBJECT:
+        raise LeftOut(
+            f"not the object's spectrum: the catalogue calls it {kind}; "
+            "to keep such spectra, set CATALOG_COLUMNS = {'spectrum_type': None}"
+        )
+    if not isinstance(source, str):
+        return [source]
     if not row["file"]:
         raise InputError("the catalogue row names no file")
-    if stated := {key: row[key] for key in ("wavelength_unit", "flux_unit") if row.get(key)}:
-        options = replace(options, **stated)  # type: ignore[arg-type]
-    if (archive_units := (row.get("archive_wavelength_unit", ""), row.get("archive_flux_unit", ""))) != ("", ""):
-        options = replace(options, archive_units=archive_units)
-    spectra = read_each(Path(path), options)
+    spectra = open_file(source, *(row.get(name, "") for name in _UNIT_COLUMNS))
     if not (chosen := row.get("spectrum")):
         return spectra
     if not chosen.isdigit() or int(chosen) >= len(spectra):

@@ -14,7 +14,7 @@ from dracula.data.dates import rest_frame_phase
 from dracula.data.rows import as_text, from_records, has, numbers, table_of, texts, typed, with_columns
 from dracula.data.spectrum import ReadOptions, Spectrum
 from dracula.io.listing import Listing
-from dracula.prepare.batch import Record, header_facts, read_entry
+from dracula.prepare.batch import Record, header_facts, read_entries
 from dracula.presets import choice
 
 FINDINGS = (
@@ -51,7 +51,7 @@ def describe(catalogue: Table, found: Table) -> Table:
 
 def as_catalogued(listing: Listing, options: ReadOptions) -> Iterator[tuple[str, Spectrum | InputError]]:
     """Each spectrum's title; and the spectrum, with what the catalogue says of it, or why there is none."""
-    for identity, spectrum in (read for entry in listing.entries(slice(None)) for read in read_entry(entry, options)):
+    for identity, spectrum in read_entries(listing.entries(slice(None)), options):
         if isinstance(spectrum, Spectrum):
             rows = describe(listing.table, from_records([header_facts(identity, spectrum)]))
             spectrum.meta |= {key: rows[key].tolist()[0] for key in ("name", "label", "snr", "phase") if has(rows, key)}
@@ -66,12 +66,12 @@ def preset_for(given: str | None, listing: Listing, options: ReadOptions) -> cho
         return chosen
     read: list[tuple[Record, Spectrum]] = []
     failures = []
-    for row in sample_rows(len(listing.table), _SAMPLED_FILES):
-        for identity, spectrum in read_entry(listing.entries(slice(row, row + 1))[0], options):
-            if isinstance(spectrum, InputError):
-                failures.append(identity | {"reason": f"unreadable: {spectrum}"})
-            else:
-                read.append((identity, spectrum))
+    entries = (listing.entries(slice(row, row + 1))[0] for row in sample_rows(len(listing.table), _SAMPLED_FILES))
+    for identity, spectrum in read_entries(entries, options):
+        if isinstance(spectrum, InputError):
+            failures.append(identity | {"reason": f"unreadable: {spectrum}"})
+        else:
+            read.append((identity, spectrum))
         if len(read) > _SAMPLED_SPECTRA:
             break
     if not read:

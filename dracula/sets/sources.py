@@ -17,6 +17,7 @@ from dracula.core.parameters import checked
 from dracula.core.workers import Workers
 from dracula.data.rows import from_records, numbers
 from dracula.data.spectrum import ColumnChoices, ReadOptions, Spectrum
+from dracula.io.formats.in_memory import is_in_memory
 from dracula.io.listing import Listing
 from dracula.io.reading import read_spectrum
 from dracula.prepare.batch import Batch, prepare_entries
@@ -29,8 +30,8 @@ from dracula.typer.answers import Given
 from dracula.typer.reading import Corrections, grid_entries
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Sources: TypeAlias = PathLike | Spectrum | Iterable[PathLike | Spectrum | Any]
-"""Files, folders, globs, Spectrum objects or specutils spectra: one, or several."""
+Sources: TypeAlias = PathLike | Spectrum | Table | Iterable[Any]
+"""Files, folders, globs, Spectrum objects, or whatever else `read_spectra` takes: one, or several."""
 
 FILES_PER_WORKER = 200
 """With fewer, starting a process takes longer than reading them."""
@@ -42,16 +43,21 @@ def listing_of(
     catalog: PathLike | Table | None,
     folder: PathLike | None = None,
     columns: ColumnChoices | None = None,
+    *,
+    options: ReadOptions,
 ) -> Listing:
-    """The `sources`, with what the `catalog` says of them; or else all that it lists."""
+    """The `sources`, with what the `catalog` says of them; or else all that it lists.
+
+    Arrays and tables among them are read at once, with the `options`.
+    """
     base = None if folder is None else Path(folder).absolute()
     table = catalog if catalog is None or isinstance(catalog, Table) else Path(catalog)
     listed = None if table is None else Listing.of_catalog(table, base, columns)
     if sources is None and listed:
         return listed
-    is_one = isinstance(sources, str | os.PathLike | Spectrum) or hasattr(sources, "spectral_axis")
+    is_one = isinstance(sources, str | os.PathLike | Spectrum) or is_in_memory(sources)
     given: Any = [sources] if is_one else () if sources is None else sources
-    files = Listing.of(given, base or Path.cwd())
+    files = Listing.of(given, base or Path.cwd(), options=options)
     return files.with_rows_from(listed) if listed else files
 
 
@@ -128,7 +134,7 @@ def preprocess(
     """Prepare spectra as plain arrays, with exactly one row for each. `SpectrumSet.read` goes on past bad ones.
 
     Args:
-        spectra: Files, Spectrum objects or specutils spectra, each of which is one spectrum.
+        spectra: Spectrum objects, or what `read_spectrum` takes, each of which is one spectrum.
         redshifts: One for each spectrum, in place of its own; None leaves it.
         **settings: The PREPROCESS_ keys without the prefix. Here the preset is "supernova" unless it is given.
 

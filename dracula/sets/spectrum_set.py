@@ -70,7 +70,7 @@ class SpectrumSet:
         """Read and prepare spectra, as DRAC_PREPROCESS does. Those that cannot be used are listed in `rejected`.
 
         Args:
-            sources: Files, folders, globs, Spectrum objects or specutils spectra. Unset: all in the catalogue.
+            sources: Files, folders, globs, or spectra in memory. Unset: all in the catalogue.
             catalog: A catalogue's file, or an astropy table like one.
             folder: What the files are relative to. Unset: the catalogue's folder, or the current one.
             redshift: One for all the inputs, or one for each, in place of the catalogue's and the files'.
@@ -84,7 +84,7 @@ class SpectrumSet:
             InputError: If no spectrum can be used, or the data do not tell which preset they need.
         """
         chosen, options = checked(PreprocessParameters, settings), ReadOptions(**(read_options or {}))
-        listing = listing_of(sources, catalog, folder, catalog_columns)
+        listing = listing_of(sources, catalog, folder, catalog_columns, options=options)
         listing = listing.with_values(redshift=redshift, rest_frame=rest_frame)
         chosen = chosen.with_preset(choose_preset(chosen, listing, options).preset)
         layout = Layout.of_recipe(recipe := chosen.new_recipe(), chosen.preset)

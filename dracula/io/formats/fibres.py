@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dracula.core.errors import LeftOut
-from dracula.io.formats.fits_header import Cards, column_names
+from dracula.io.formats.fits_columns import column_names
+from dracula.io.formats.fits_header import Cards
 from dracula.io.formats.header_values import target_name
 from dracula.io.interpret import Columns
 

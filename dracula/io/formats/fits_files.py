@@ -1,13 +1,13 @@
 """Open a FITS file, check that it is whole, and find its layout."""
 
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from astropy.io import fits
 
 from dracula.core.errors import InputError
+from dracula.core.on_demand import Numbered
 from dracula.data.spectrum import ReadOptions
 from dracula.io.formats.fits_images import read_images
 from dracula.io.formats.fits_tables import read_tables, refuse_tables
@@ -20,7 +20,7 @@ _TRUNCATED = "the FITS file is truncated; download it again"
 _MALFORMED = (OSError, ValueError, TypeError, KeyError, IndexError, AttributeError, fits.VerifyError)
 
 
-def read_fits(source: Path | BinaryIO, size: int, options: ReadOptions) -> Sequence[Columns | InputError]:
+def read_fits(source: Path | BinaryIO, size: int, options: ReadOptions) -> Numbered[Columns | InputError]:
     """The spectra in a FITS file of `size` bytes."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # astropy warns of every stray card.
@@ -37,7 +37,7 @@ def read_fits(source: Path | BinaryIO, size: int, options: ReadOptions) -> Seque
     raise InputError("the FITS file holds no spectrum: no image, and no table with wavelength and flux columns")
 
 
-def _recognised(hdus: Any, options: ReadOptions) -> list[Columns]:
+def _recognised(hdus: Any, options: ReadOptions) -> Numbered[Columns]:
     """The spectra, if a survey's reader knows the file. One that fails on it has not recognised it."""
     for reader in (*SURVEYS, read_if_recognised):
         try:

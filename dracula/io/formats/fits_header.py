@@ -21,11 +21,6 @@ _POSITIONS = (
 )
 
 
-def column_names(hdu: Any) -> set[str]:
-    """Of a table, in capitals; none for an image."""
-    return {name.upper() for name in hdu.columns.names} if hasattr(hdu, "columns") else set()
-
-
 class Cards:
     """Headers searched in order. A card that is missing, empty or unparsable reads as absent."""
 

@@ -6,7 +6,8 @@ from astropy.io import fits
 
 from dracula.data.spectrum import ColumnChoices, ReadOptions, as_list
 from dracula.data.units import wavelength_unit
-from dracula.io.formats.fits_header import Cards, column_names
+from dracula.io.formats.fits_columns import column_names
+from dracula.io.formats.fits_header import Cards
 from dracula.io.formats.named_columns import Named
 from dracula.io.formats.roles import Roles, find_roles, has_role
 from dracula.io.formats.tables import named_table, table_spectra

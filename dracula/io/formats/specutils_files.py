@@ -58,8 +58,6 @@ def _is_of_the_target(spectrum: Any) -> bool:
 
 def from_specutils(spectrum: Any) -> list[Columns]:
     """The spectra in a `specutils.Spectrum`, whose flux may have several rows."""
-    if not hasattr(spectrum, "spectral_axis"):
-        raise InputError(f"expected a path or a specutils spectrum, not {type(spectrum).__name__}")
     axis, uncertainty = spectrum.spectral_axis, spectrum.uncertainty
 
     def rows(values: Any) -> Any:

@@ -34,7 +34,7 @@ def read_text(data: bytes, choices: ColumnChoices) -> list[Columns]:
     if _SNID_HEADER.match(data):
         raise InputError("this is a SNID template (.lnw), with its continuum removed; use the original spectrum")
     if layout := standard_format(data) or (_GAIA_CSV.match(data) and "ascii.csv"):
-        return _read_table(read_standard_table(data, layout), format_title(layout), choices)
+        return read_astropy_table(read_standard_table(data, layout), format_title(layout), choices)
     grid = parse_grid(data)
     if grid.values.shape[1] < 2:
         raise InputError("there is one column of numbers; a spectrum needs wavelength and flux")
@@ -143,7 +143,8 @@ def _by_elimination(named: Named, roles: Roles, notes: list[str]) -> bool:
     return True
 
 
-def _read_table(table: Any, title: str, choices: ColumnChoices) -> list[Columns]:
+def read_astropy_table(table: Any, title: str, choices: ColumnChoices) -> list[Columns]:
+    """The spectra in a table. `title` is the name of its format."""
     from dracula.io.formats.surveys import gaia
 
     if found := gaia.read_table(table, table.colnames, table.meta):

@@ -9,7 +9,8 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.data.spectrum import ReadOptions
-from dracula.io.formats.fits_header import Cards, column_names
+from dracula.io.formats.fits_columns import column_names
+from dracula.io.formats.fits_header import Cards
 from dracula.io.formats.named_columns import filled
 from dracula.io.formats.positions import sky_position
 from dracula.io.interpret import Columns

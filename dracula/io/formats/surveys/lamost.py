@@ -8,7 +8,8 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.data.kinds import survey_label
 from dracula.data.spectrum import ReadOptions
-from dracula.io.formats.fits_header import Cards, column_names
+from dracula.io.formats.fits_columns import column_names
+from dracula.io.formats.fits_header import Cards
 from dracula.io.formats.named_columns import filled
 from dracula.io.formats.surveys.doubts import sky_fibre
 from dracula.io.interpret import Columns

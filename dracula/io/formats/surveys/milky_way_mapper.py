@@ -6,7 +6,8 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.data.spectrum import ReadOptions
-from dracula.io.formats.fits_header import Cards, column_names
+from dracula.io.formats.fits_columns import column_names
+from dracula.io.formats.fits_header import Cards
 from dracula.io.formats.named_columns import filled
 from dracula.io.formats.surveys import apogee
 from dracula.io.interpret import Columns

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from dracula.data.spectrum import ReadOptions
-from dracula.io.formats.fits_header import Cards, column_names
+from dracula.io.formats.fits_columns import column_names
+from dracula.io.formats.fits_header import Cards
 from dracula.io.formats.named_columns import filled
 from dracula.io.interpret import Columns
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from dracula.data.kinds import survey_label
 from dracula.data.spectrum import ReadOptions
-from dracula.io.formats.fits_header import Cards, column_names
+from dracula.io.formats.fits_columns import column_names, column_values
+from dracula.io.formats.fits_header import Cards
 from dracula.io.formats.named_columns import filled
 from dracula.io.formats.surveys.doubts import doubted_redshift, sky_fibre
 from dracula.io.interpret import Columns
@@ -17,6 +18,12 @@ _PIXEL_BITS = ~0xFFFF
 _SKY, _MANY_OUTLIERS = 1, 16
 # Of BOSS_TARGET1: LOWZ, and the four kinds of CMASS.
 _GALAXY_TARGETS = 0b1000_1111
+_REDSHIFT_COLUMNS = ("CLASS", "SUBCLASS", "Z", "ZWARNING")
+_FIT_COLUMNS = {
+    *_REDSHIFT_COLUMNS,
+    *(f"{name}_NOQSO" for name in _REDSHIFT_COLUMNS),
+    *("OBJTYPE", "SOURCETYPE", "TARGETTYPE", "BOSS_TARGET1", "SN_MEDIAN_ALL"),
+}
 # spSpec's SPEC_CLN, Z_STATUS from which a redshift was measured, and the usual least Z_CONF.
 _OLD_CLASSES = {1: "STAR", 2: "GALAXY", 3: "QSO", 4: "QSO", 6: "STAR", 7: "GALAXY"}
 _OLD_SKY, _OLD_MEASURED, _OLD_CONFIDENCE = 5, 3, 0.35
@@ -33,11 +40,11 @@ def read(hdus: Any, options: ReadOptions) -> list[Columns]:
     # Other pipelines use those three names too, for one arm each.
     if not any(coadds[:1]) or not (is_sdss or has_fit or (sum(coadds) == 1 and "AND_MASK" in column_names(hdus[1]))):
         return []
-    table, meta = hdus[1].data, _meta(cards, "PLUG_RA", "PLUG_DEC")
+    table, meta = column_values(hdus[1], ("FLUX", "LOGLAM", "IVAR", "AND_MASK")), _meta(cards, "PLUG_RA", "PLUG_DEC")
     if has_fit:
-        meta |= _fit({name: hdus[2].data[name][0] for name in column_names(hdus[2])})
+        meta |= _fit({name: cells.item(0) for name, cells in column_values(hdus[2], _FIT_COLUMNS).items()})
     ivar = filled(table["IVAR"])
-    masked = ~(ivar > 0) | (_flagged(table["AND_MASK"]) if "AND_MASK" in column_names(hdus[1]) else False)
+    masked = ~(ivar > 0) | (_flagged(table["AND_MASK"]) if "AND_MASK" in table else False)
     wavelength, flux = 10 ** filled(table["LOGLAM"]), filled(table["FLUX"])
     return [Columns.in_angstrom(wavelength, flux, ivar, "ivar", masked, cards.text("BUNIT"), meta)]
 
@@ -61,7 +68,7 @@ def _fit(row: dict[str, Any]) -> dict[str, Any]:
     # Quasar templates can mimic BOSS's faint galaxies, so those have a fit without them. Older files leave it blank.
     is_galaxy = kinds & {"GALAXY", "LRG"} or int(row.get("BOSS_TARGET1", 0)) & _GALAXY_TARGETS
     if is_galaxy and str(row.get("CLASS_NOQSO", "")).strip():
-        row |= {name: row.get(f"{name}_NOQSO", row.get(name, 0)) for name in ("CLASS", "SUBCLASS", "Z", "ZWARNING")}
+        row |= {name: row.get(f"{name}_NOQSO", row.get(name, 0)) for name in _REDSHIFT_COLUMNS}
     meta: dict[str, Any] = {"subclass": row["SUBCLASS"].strip(), "label": survey_label(row["CLASS"], row["SUBCLASS"])}
     meta["snr"] = round(float(row["SN_MEDIAN_ALL"]), 2) if "SN_MEDIAN_ALL" in row else None
     if int(row.get("ZWARNING", 0)) & ~_MANY_OUTLIERS:
