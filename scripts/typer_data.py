@@ -14,7 +14,7 @@ import numpy as np
 import dracula
 from dracula.data.rows import object_key
 from dracula.data.transient_types import TYPES, UNKNOWN, types_of
-from dracula.models.typer_training.disguises import HOST_MARGIN
+from dracula.models.typer_training.augmentation import HOST_MARGIN
 from dracula.models.typer_training.examples import Examples, redshift_errors
 from dracula.typer.observed import N_BINS, STEP, WAVELENGTH, on_grid
 

@@ -1,4 +1,4 @@
-"""Whether clusters merely follow something dull, such as age or the survey."""
+"""Whether clusters merely follow a confounder, such as age or the survey."""
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def share_of_category(labels: Array, categories: Array) -> float:
 
 
 def confound_warnings(grouping: Grouping, preset: Preset | None) -> list[str]:
-    """A sentence for each dull quantity that the clusters mostly follow."""
+    """A sentence for each confounder that the clusters mostly follow."""
     picked = grouping.census.unweighted_rows()
     n_independent = len(picked)
     if n_independent < _SMALL_SAMPLE:  # A few objects can still show it, through their many epochs.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
-from dracula.analysis import continuum, measurements, stability
+from dracula.analysis import cluster_gaps, measurements, stability
 from dracula.analysis.confounds import confound_warnings
 from dracula.analysis.indices import INDICES, IndexParameters, agreement, score
 from dracula.analysis.quality_summary import Quality
@@ -75,11 +75,11 @@ def measure_quality(
 
 def _test_against_one_cloud(grouping: Grouping, seed: int, figures: dict[str, Any]) -> None:
     each = grouping.census.one_each()
-    if cloud := continuum.against_one_cloud(grouping.sample.member_features[each], grouping.labels[each], seed):
+    if cloud := cluster_gaps.against_one_cloud(grouping.sample.member_features[each], grouping.labels[each], seed):
         is_split = {"groups": True, "continuum": False}.get(cloud.outcome)
         figures["one_cloud"] = vars(cloud) | {"clustered": is_split, "verdict": cloud.verdict}
     else:
-        figures["notes"]["one_cloud"] = f"not tested: it takes 2 to {continuum.MOST_CLUSTERS} clusters"
+        figures["notes"]["one_cloud"] = f"not tested: it takes 2 to {cluster_gaps.MOST_CLUSTERS} clusters"
 
 
 def _resample(grouping: Grouping, count: int, seed: int, figures: dict[str, Any], feedback: Feedback) -> Table | None:

@@ -13,8 +13,8 @@ from dracula.data.rows import has, with_columns, without_ids
 from dracula.data.splits import assign_folds, hold_out
 from dracula.io.replacing import plain
 from dracula.models.classifier import Regressor
+from dracula.models.classifiers.feature_extractor import FeatureExtractor
 from dracula.models.classifiers.heads import NumberHead
-from dracula.models.classifiers.lens import Lens
 from dracula.models.classifiers.parameters import FLAG_SCORE, MEASURING, NETWORKS, ClassifyParameters
 from dracula.models.model import Model
 from dracula.models.training_digests import digests_of
@@ -79,8 +79,10 @@ def baselines(train: Array, values: Array, test: Array) -> dict[str, Array]:
     from sklearn.linear_model import RidgeCV
     from sklearn.model_selection import GridSearchCV, KFold
 
-    lens = Lens.fit(train[sample_rows(len(train), _MOST_IN_A_KERNEL)], MEASURING)
-    inputs, asked = (lens.scaled(lens.see(lens.binned(rows)))[:, :_COMPONENTS] for rows in (train, test))
+    extractor = FeatureExtractor.fit(train[sample_rows(len(train), _MOST_IN_A_KERNEL)], MEASURING)
+    inputs, asked = (
+        extractor.scaled(extractor.features_of(extractor.binned(rows)))[:, :_COMPONENTS] for rows in (train, test)
+    )
     grid = {"alpha": [1e-3, 1e-2, 1e-1], "gamma": np.array([0.01, 0.04, 0.15, 0.5]) / inputs.var(axis=0).sum()}
     kernel = GridSearchCV(
         KernelRidge(kernel="rbf"), grid, scoring="neg_median_absolute_error", cv=KFold(3, shuffle=True, random_state=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dracula.analysis import evaluation
 from dracula.core.arrays import Array
-from dracula.models.typer_training.disguises import moved
+from dracula.models.typer_training.augmentation import moved
 from dracula.models.typer_training.examples import Examples
 from dracula.typer.answers import Given, answer
 from dracula.typer.model import Typer

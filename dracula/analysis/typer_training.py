@@ -26,7 +26,7 @@ from dracula.models.classifiers.parameters import ClassifyParameters
 from dracula.models.model import Model
 from dracula.models.training_digests import digests_of
 from dracula.models.typed import TypeClassifier
-from dracula.models.typer_training.disguises import HOST_MARGIN
+from dracula.models.typer_training.augmentation import HOST_MARGIN
 from dracula.models.typer_training.examples import Examples, redshift_errors
 from dracula.models.typer_training.fitting import Plan, fit_typer
 from dracula.models.typer_training.invented import plain_hosts

@@ -11,7 +11,23 @@ from dracula.core.arrays import Array
 
 @dataclass
 class Stored:
-    """A dataclass whose fields are arrays, JSON values, other Stored objects, or lists of these."""
+    """A dataclass whose fields are arrays, JSON values, other Stored objects, or lists of these.
+
+    A model file knows a class by its tag, and a field by its stored name. Both must stay as they were first written.
+    So a class that is renamed says `class New(Stored, tag="Old")`, and a field that is renamed says
+    `new: int = field(metadata={"stored_as": "old"})`.
+    """
+
+    tag = ""
+
+    def __init_subclass__(cls, tag: str | None = None) -> None:
+        super().__init_subclass__()
+        cls.tag = tag or cls.__name__
+
+
+def _stored_names(kind: type[Stored]) -> dict[str, str]:
+    """Each field's name, by its name in a model file."""
+    return {field.metadata.get("stored_as", field.name): field.name for field in fields(kind)}
 
 
 def flatten(value: Any, arrays: dict[str, Array]) -> Any:
@@ -21,8 +37,8 @@ def flatten(value: Any, arrays: dict[str, Array]) -> Any:
         arrays[key] = value
         return {"$array": key}
     if isinstance(value, Stored):
-        content = {field.name: flatten(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"$type": type(value).__name__, **content}
+        content = {key: flatten(getattr(value, name), arrays) for key, name in _stored_names(type(value)).items()}
+        return {"$type": value.tag, **content}
     if isinstance(value, dict):
         return {key: flatten(item, arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -39,4 +55,7 @@ def rebuild(value: Any, arrays: Mapping[str, Array], type_named: Callable[[str],
     if "$array" in value:
         return arrays[value["$array"]]
     content = {key: rebuild(item, arrays, type_named) for key, item in value.items() if key != "$type"}
-    return type_named(value["$type"])(**content) if "$type" in value else content
+    if "$type" not in value:
+        return content
+    names = _stored_names(kind := type_named(value["$type"]))
+    return kind(**{names[key]: item for key, item in content.items()})

@@ -19,7 +19,7 @@ _MOST_EXAMPLES, _NEAREST = 1000, 3
 
 def _outline(rows: Array, is_flux: bool) -> Array:
     """The lines and a little of the continuum's shape, in broad bins."""
-    from dracula.models.classifiers.lens import pooled, running_mean
+    from dracula.models.classifiers.feature_extractor import pooled, running_mean
 
     if is_flux:
         flux = rows / np.maximum(np.nanmean(np.abs(rows), axis=1, keepdims=True), 1e-300)

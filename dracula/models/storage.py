@@ -25,7 +25,7 @@ from dracula.prepare.recipe import Recipe
 from dracula.sets.layout import Layout
 from dracula.typer.model import Typer
 
-_TYPES = (
+_TYPES: tuple[type[Stored], ...] = (
     *REDUCERS.values(),
     *RULES,
     Baseline,
@@ -44,23 +44,32 @@ _TEXT_COLUMNS = ("spectrum_id", "object_id", "name", "label")
 
 
 def _type_named(name: str) -> type[Stored]:
-    if found := next((kind for kind in _TYPES if kind.__name__ == name), None):
+    if found := next((kind for kind in _TYPES if kind.tag == name), None):
         return found
     # These load JAX, which a model with no networks need not wait for.
-    from dracula.models.classifiers import committee, heads, lens, networks, novelty, views, voting, watch
+    from dracula.models.classifiers import (
+        ensemble,
+        feature_extractor,
+        heads,
+        networks,
+        novelty,
+        novelty_detector,
+        views,
+        voting,
+    )
 
     kinds = (
-        committee.Committee,
+        ensemble.Ensemble,
         heads.ClassHead,
         heads.NumberHead,
-        lens.Lens,
-        watch.Watch,
+        feature_extractor.FeatureExtractor,
+        novelty_detector.NoveltyDetector,
         networks.Network,
         novelty.Novelty,
         views.Views,
         voting.VotingClassifier,
     )
-    return {kind.__name__: kind for kind in kinds}[name]
+    return {kind.tag: kind for kind in kinds}[name]
 
 
 def load(path: Path, advice: str) -> dict[str, Any]:

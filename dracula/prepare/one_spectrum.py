@@ -14,7 +14,7 @@ from dracula.prepare.rebin import Binned, mark_holes, rebin
 from dracula.prepare.recipe import Recipe, Window
 from dracula.prepare.smoothing import savitzky_golay, without_ringing
 from dracula.prepare.spikes import find_spikes
-from dracula.prepare.transforms import WITHOUT_CONTINUUM, continuum_of, tamed
+from dracula.prepare.transforms import WITHOUT_CONTINUUM, asinh_compressed, continuum_of
 
 # A bridged bin is a guess; these are its σ in a hole and under a narrow line, as fractions of the median flux.
 _BRIDGE_ERROR = 0.1
@@ -96,7 +96,7 @@ def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
     else:
         zero, unit = _zero_and_unit(smooth, known, median, level, recipe)
         row, variance = (smooth - zero) / unit, band.covariance_with(band, binned.covariance) / unit**2
-    row, error = tamed(row, np.where(np.isnan(row), np.nan, np.sqrt(variance)), recipe.transform)
+    row, error = asinh_compressed(row, np.where(np.isnan(row), np.nan, np.sqrt(variance)), recipe.transform)
     filled = np.flatnonzero((binned.coverage[inside] < _LEAST_COVERAGE) & ~np.isnan(smooth)) + recipe.margin
     bridged = (recipe.padded_edges[filled + 1] - recipe.padded_edges[filled]).sum()
     level = median if median > 0 else 1

@@ -39,7 +39,7 @@ def _running_sum(rows: Array, width: int) -> Array:
     return np.asarray(totals[:, width:] - totals[:, :-width])
 
 
-def tamed(row: Array, sigma: Array, transform: Transform) -> tuple[Array, Array]:
+def asinh_compressed(row: Array, sigma: Array, transform: Transform) -> tuple[Array, Array]:
     """A row whose continuum is near 1, and its σ, with strong lines compressed if the transform asks for that."""
     if transform not in _TAMED:
         return row, sigma

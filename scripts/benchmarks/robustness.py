@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import dracula
 from benchmarks.harness import Bench, Results, drac, numbers, read_columns
-from dracula.analysis.continuum import PLAIN_GAP, PLAIN_GROUP, against_one_cloud
+from dracula.analysis.cluster_gaps import PLAIN_GAP, PLAIN_GROUP, against_one_cloud
 from dracula.core.workers import Workers
 from dracula.models.clusterers.kmeans import KMeans
 

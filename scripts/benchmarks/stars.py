@@ -147,7 +147,7 @@ def other_instruments(bench: Bench) -> Results:
         shares = f"flagged {found['flagged'] / count:.1%}, sure and wrong {known['sure_and_wrong'] / count:.1%}"
         said = f"accuracy {known['accuracy']:.3f} at {known['mean_probability']:.2f}"
         yield f"{name}, {count}", f"{said}; {shares}; the batch differs: {found['differs_from_training']}"
-    for name, spectra in _strangers(bench, lamost.wavelength).items():
+    for name, spectra in _other_objects(bench, lamost.wavelength).items():
         flags = of_lamost.classify(spectra)["flag"] != ""
         yield f"{len(flags)} {name}", f"{flags.mean():.1%} flagged"
     cool, rng, shares = np.flatnonzero(lamost.rows["label"] == "M"), np.random.default_rng(0), []
@@ -159,9 +159,9 @@ def other_instruments(bench: Bench) -> Results:
     yield "M stars among the 30 most like five others, ten draws", f"{np.mean(shares):.0%}, at least {min(shares):.0%}"
 
 
-def _strangers(bench: Bench, wavelength: np.ndarray) -> dict[str, list]:
+def _other_objects(bench: Bench, wavelength: np.ndarray) -> dict[str, list]:
     """Every other file; the rest were seen while the design was chosen."""
-    folder, rng = bench.project("strangers"), np.random.default_rng(1)
+    folder, rng = bench.project("other_objects"), np.random.default_rng(1)
     for name in ("galaxies/spectra.tar.xz", "sn_types/raw.tar.xz"):
         with tarfile.open(bench.data / name) as archive:
             archive.extractall(folder, filter="data")
@@ -169,7 +169,8 @@ def _strangers(bench: Bench, wavelength: np.ndarray) -> dict[str, list]:
         dracula.read_spectrum(folder / name) for name in read_columns(bench.data / "galaxies/catalog.csv")["file"][1::2]
     ]
     quasars = [
-        dracula.Spectrum(WAVELENGTH, invented.stranger(rng) + rng.normal(0, 0.05, len(WAVELENGTH))) for _ in range(100)
+        dracula.Spectrum(WAVELENGTH, invented.out_of_distribution(rng) + rng.normal(0, 0.05, len(WAVELENGTH)))
+        for _ in range(100)
     ]
     return {
         "SDSS galaxies (all)": sorted(folder.rglob("*.fit*")),

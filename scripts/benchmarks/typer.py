@@ -18,7 +18,7 @@ from benchmarks.harness import Bench, Results, drac, median_of, numbers, read_co
 from dracula.analysis.typer_scores import extra_trees
 from dracula.data.transient_types import group_of, is_transient, types_of
 from dracula.models.classifiers.parameters import FLAG_SCORE
-from dracula.models.typer_training.disguises import HOST_MARGIN, moved
+from dracula.models.typer_training.augmentation import HOST_MARGIN, moved
 from dracula.typer.answers import Given, answer
 from dracula.typer.model import SHIPPED, shipped
 from dracula.typer.observed import STEP, WAVELENGTH, shift_of

@@ -9,7 +9,7 @@ from support import typical_spectrum
 import dracula
 from dracula.data.rows import table_of, with_ids
 from dracula.models import placing
-from dracula.models.classifiers.committee import Committee
+from dracula.models.classifiers.ensemble import Ensemble
 from dracula.models.clusterers.registry import CLUSTERERS
 from dracula.models.grouping import Grouping, Sample
 from dracula.models.options import FitOptions
@@ -107,14 +107,14 @@ def test_a_regressors_errors_and_flags_follow_its_doubts(monkeypatch):
     depths = rng.uniform(0.1, 0.6, 80)
     rows = 1 - depths[:, None] * np.exp(-0.5 * ((x - 0.3) / 0.03) ** 2) + rng.normal(0, 0.01, (80, 100))
     spectra = dracula.SpectrumSet.from_arrays(rows, rows={"depth": depths})
-    model, consult = dracula.train_classifier(spectra, target="depth", steps=100).model, Committee.consult
+    model, predict = dracula.train_classifier(spectra, target="depth", steps=100).model, Ensemble.predict
 
     def answer(limits=(-9.0, 9.0), **doubts):
-        def doubting(committee, matrix):
-            outputs, doubt = consult(committee, matrix)
+        def doubting(ensemble, matrix):
+            outputs, doubt = predict(ensemble, matrix)
             return outputs, doubt._replace(**{name: np.full(1, doubts.get(name, 0.0)) for name in doubt._fields})
 
-        monkeypatch.setattr(Committee, "consult", doubting)
+        monkeypatch.setattr(Ensemble, "predict", doubting)
         head = replace(model.classifier.head, limits=np.array(limits)[:, None])
         return replace(model, classifier=replace(model.classifier, head=head)).classify(rows[:1])[0]
 

@@ -86,11 +86,14 @@ def test_the_transforms_take_out_the_slope_and_tame_a_line():
     np.testing.assert_allclose(
         row("continuum", tilted)[0][:, 60:-60], row("continuum", quiet)[0][:, 60:-60], atol=0.004
     )
-    (plain, sigma, centres), (tamed, tamed_sigma, _) = row("continuum", strong), row("continuum_asinh", strong)
-    assert plain.max() > 200 and tamed.max() < 5 and plain[0, np.abs(centres - 6450).argmin()] > 0.85
-    np.testing.assert_allclose(to_flux(tamed, "continuum_asinh"), to_flux(plain, "continuum"), rtol=1e-9)
+    (plain, sigma, centres), (compressed, compressed_sigma, _) = (
+        row("continuum", strong),
+        row("continuum_asinh", strong),
+    )
+    assert plain.max() > 200 and compressed.max() < 5 and plain[0, np.abs(centres - 6450).argmin()] > 0.85
+    np.testing.assert_allclose(to_flux(compressed, "continuum_asinh"), to_flux(plain, "continuum"), rtol=1e-9)
     np.testing.assert_allclose(
-        tamed_sigma, (0.5 * np.arcsinh((plain + 1e-4 * sigma - 1) / 0.5) + 1 - tamed) / 1e-4, rtol=1e-3
+        compressed_sigma, (0.5 * np.arcsinh((plain + 1e-4 * sigma - 1) / 0.5) + 1 - compressed) / 1e-4, rtol=1e-3
     )
 
 

@@ -10,7 +10,7 @@ from scipy.stats import laplace
 
 from dracula.data.transient_types import TYPES, group_of, span_several_groups, types_of
 from dracula.models.typer_training import calibration
-from dracula.models.typer_training.disguises import moved
+from dracula.models.typer_training.augmentation import moved
 from dracula.models.typer_training.examples import Examples
 from dracula.typer import network, observed
 from dracula.typer.model import REST_BINS, SHIPPED, shipped

@@ -1,6 +1,6 @@
-"""From a committee's outputs to classes with probabilities, or to numbers with errors."""
+"""From an ensemble's outputs to classes with probabilities, or to numbers with errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from dracula.core.arrays import Array, Progress, no_progress
 from dracula.core.stored import Stored
 from dracula.data.noise import ONE_SIGMA
 from dracula.data.splits import assign_folds
-from dracula.models.classifiers.committee import Committee, Lesson
+from dracula.models.classifiers.ensemble import Ensemble, TrainingSet
 from dracula.models.classifiers.networks import spread_of
 from dracula.models.classifiers.parameters import CLASSIFYING, FOLDS, MEASURING, SUBCLASSIFYING
 from dracula.models.classifiers.voting import Prediction, calibrate
@@ -30,7 +30,7 @@ def _folds(labels: Array, objects: Array, seed: int) -> Array:
 class ClassHead(Stored):
     """Classes, numbered from 0."""
 
-    committee: Committee
+    ensemble: Ensemble = field(metadata={"stored_as": "committee"})
     weights: Array
     """(kinds,) by which their log-probabilities are multiplied before they are added."""
     offsets: Array
@@ -61,7 +61,7 @@ class ClassHead(Stored):
             near = np.exp(-np.abs(places - places[:, None]) / _NEIGHBOURHOOD)
             targets = (1 - _LENT) * targets + _LENT * near / near.sum(axis=1, keepdims=True)
         balanced = weights * np.bincount(labels, weights)[labels] ** -0.5
-        lesson = Lesson(
+        training = TrainingSet(
             rows,
             targets[labels] * (balanced / balanced.mean())[:, None],
             _folds(labels, objects, seed),
@@ -69,19 +69,19 @@ class ClassHead(Stored):
             seed,
             steps,
         )
-        committee, unseen = Committee.fit(lesson, progress)
+        ensemble, unseen = Ensemble.fit(training, progress)
         logs = log_softmax(unseen, axis=2)
         factors, offsets = calibrate(logs, labels, weights / weights.mean())
         chances = softmax(np.tensordot(factors, logs, 1) + offsets, axis=1)
         shared = (chances.T @ chances + 0.1) * (1 - np.eye(len(offsets)))
-        return cls(committee, factors, offsets, shared / shared.sum(axis=1, keepdims=True), places)
+        return cls(ensemble, factors, offsets, shared / shared.sum(axis=1, keepdims=True), places)
 
     @property
     def curves(self) -> list[Array]:
-        return self.committee.curves
+        return self.ensemble.curves
 
     def predict(self, matrix: Array) -> Prediction:
-        outputs, doubt = self.committee.consult(matrix)
+        outputs, doubt = self.ensemble.predict(matrix)
         logs = logsumexp(log_softmax(outputs, axis=3), axis=1) - np.log(outputs.shape[1])
         # The offsets say how common each class was in training, which need not hold for another instrument's sample.
         chances = softmax(np.tensordot(self.weights, logs, 1) + (1 - doubt.softening) * self.offsets, axis=1)
@@ -109,7 +109,7 @@ class Estimate:
 class NumberHead(Stored):
     """Numbers. One that spans a wide range of positive values is learnt as its logarithm."""
 
-    committee: Committee
+    ensemble: Ensemble = field(metadata={"stored_as": "committee"})
     is_log: Array
     centres: Array
     scales: Array
@@ -143,7 +143,7 @@ class NumberHead(Stored):
             np.nan_to_num((values - centres) / scales),
             known * (1 if weights is None else weights[:, None]),
         )
-        lesson = Lesson(
+        training = TrainingSet(
             rows,
             np.stack([values, counted / counted.mean(axis=0)], axis=1),
             _folds(np.zeros(len(rows), int), objects, seed),
@@ -151,10 +151,10 @@ class NumberHead(Stored):
             seed,
             steps,
         )
-        committee, unseen = Committee.fit(lesson, progress)
+        ensemble, unseen = Ensemble.fit(training, progress)
         misses = (counted * np.abs(np.split(unseen, 2, axis=2)[0] - values)).sum(axis=1) + 1e-9
         self = cls(
-            committee, is_log, centres, scales, limits, misses**-4 / (misses**-4).sum(axis=0), np.ones(len(scales))
+            ensemble, is_log, centres, scales, limits, misses**-4 / (misses**-4).sum(axis=0), np.ones(len(scales))
         )
         means, errors = self._combined(unseen[:, None])
         self.error_factors = np.quantile(
@@ -164,7 +164,7 @@ class NumberHead(Stored):
 
     @property
     def curves(self) -> list[Array]:
-        return self.committee.curves
+        return self.ensemble.curves
 
     @property
     def usual_errors(self) -> Array:
@@ -183,7 +183,7 @@ class NumberHead(Stored):
         return np.asarray(np.where(self.is_log, np.exp(np.where(self.is_log, values, 0).clip(max=700)), values))
 
     def predict(self, matrix: Array) -> Estimate:
-        outputs, doubt = self.committee.consult(matrix)
+        outputs, doubt = self.ensemble.predict(matrix)
         means, errors = self._combined(outputs)
         errors *= 1 + _WIDER_ELSEWHERE * doubt.softening
         values, low, high = (self._restored(means + side * errors) for side in (0, -1, 1))

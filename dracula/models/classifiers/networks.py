@@ -104,7 +104,7 @@ def train_network(
     progress: Progress,
     n_distinct: int | None = None,
 ) -> tuple[Network, Array]:
-    """Train on `rows` of `values`. `targets` are as in a `Lesson`; `n_distinct` counts the undisguised rows.
+    """Train on `rows` of `values`. `targets` are as in a `TrainingSet`; `n_distinct` counts those not augmented.
 
     Also gives the training curve: step, loss, and score on `held_out` (on training rows if that is empty).
     """

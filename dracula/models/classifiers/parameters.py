@@ -53,7 +53,7 @@ class Design:
     n_general: int
     """Principal components of the flux over it, for the first two kinds."""
     as_observed: float
-    """The share of each batch that is not disguised."""
+    """The share of each batch that is not augmented."""
     networks: tuple[Architecture, Architecture, Architecture]
 
 

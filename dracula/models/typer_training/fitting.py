@@ -13,8 +13,8 @@ from dracula.core.workers import one_blas_thread
 from dracula.data.splits import assign_folds
 from dracula.models.networks.layers import new_layers
 from dracula.models.networks.training import Schedule, side_by_side, train
+from dracula.models.typer_training.augmentation import Augmenter
 from dracula.models.typer_training.calibration import calibrated
-from dracula.models.typer_training.disguises import Disguiser
 from dracula.models.typer_training.examples import Examples
 from dracula.typer import network
 from dracula.typer.model import Typer
@@ -82,15 +82,15 @@ def _loss(weights: Weights, batch: Any) -> Any:
 
 
 def fit_network(examples: Examples, hosts: Array, plan: Plan, seed: list[int], progress: Progress) -> Weights:
-    """Train on disguises of the examples."""
+    """Train on augmented copies of the examples."""
     rng, n_groups = np.random.default_rng(seed), len(examples.groups)
-    disguiser, weights = Disguiser(examples, hosts, rng), _new_weights(rng, plan.sizes, len(examples.types), n_groups)
+    augmenter, weights = Augmenter(examples, hosts, rng), _new_weights(rng, plan.sizes, len(examples.types), n_groups)
     shift_errors = examples.redshift_error / STEP / (1 + np.nan_to_num(examples.redshift))
     groups = np.eye(n_groups)[examples.group_numbers]
     shapes = ((1, plan.sizes.filters[-1]), (1, plan.sizes.sliding))
 
     def batch() -> tuple[Array, ...]:
-        rows, flux, shifts, phases = disguiser.draw(_BATCH)
+        rows, flux, shifts, phases = augmenter.draw(_BATCH)
         kept = [
             (rng.random((_BATCH, *shape)) > share) / (1 - share)
             for shape, share in zip(shapes, plan.dropout, strict=True)
@@ -120,6 +120,6 @@ def fit_networks(
 
 
 def fit_typer(examples: Examples, hosts: Array, plan: Plan, seed: int, progress: Progress) -> Typer:
-    """`hosts` are galaxies' spectra, as `Disguiser` takes them."""
+    """`hosts` are galaxies' spectra, as `Augmenter` takes them."""
     networks, folds = fit_networks(examples, hosts, plan, seed, progress)
     return calibrated(networks, examples, folds)

@@ -28,7 +28,7 @@ def nebular_lines(rng: np.random.Generator, shift: float) -> Array:
     return np.asarray(10 ** rng.uniform(-1, 1) * (_line(rest, 6563, width) + others))
 
 
-def stranger(rng: np.random.Generator) -> Array:
+def out_of_distribution(rng: np.random.Generator) -> Array:
     """Broad features that belong to nothing, fringes, or a quasar far enough for Hα to have left the optical."""
     if (draw := rng.random()) < 0.5:
         smooth = gaussian_filter1d(rng.standard_normal(N_BINS), 10 ** rng.uniform(0.4, 1.3))

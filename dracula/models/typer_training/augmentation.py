@@ -54,7 +54,7 @@ def _level(flux: Array) -> Array:
 
 
 @dataclass
-class Disguiser:
+class Augmenter:
     """Draws examples, and changes each."""
 
     examples: Examples
@@ -115,7 +115,10 @@ class Disguiser:
                 shifts[row] = np.round(min(self._shifts[other] * rng.lognormal(0.2, 0.5), _HIGHEST_SHIFT))
                 made = self._galaxies(shifts[row : row + 1])[0]
             else:
-                shifts[row], made = np.nan, invented.noise(rng) if names[row] == "noise" else invented.stranger(rng)
+                shifts[row], made = (
+                    np.nan,
+                    invented.noise(rng) if names[row] == "noise" else invented.out_of_distribution(rng),
+                )
             flux[row] = 0 * self.examples.flux[other] + made
 
     def _galaxies(self, shifts: Array) -> Array:

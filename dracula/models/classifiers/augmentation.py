@@ -4,12 +4,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from dracula.core.arrays import Array
-from dracula.models.classifiers.lens import running_mean
+from dracula.models.classifiers.feature_extractor import running_mean
 from dracula.models.classifiers.parameters import LEAST_COVERAGE
 
 _WIGGLES = (0.35, 0.2, 0.05, 0.04, 0.03)
 _POPULATIONS = 0.3
-"""Their share of the strangers."""
+"""Their share of the out-of-distribution examples."""
 
 
 def _some(rng: np.random.Generator, count: int, share: float) -> Array:
@@ -99,7 +99,7 @@ def foreign(rng: np.random.Generator, binned: Array, is_flux: bool) -> Array:
     chosen = np.choose(kinds, made)
     if is_flux:
         chosen = np.where(_some(rng, count, _POPULATIONS), _populations(rng, rows), chosen)
-    else:  # There a stranger's lines may be far weaker, over any slope.
+    else:  # There another object's lines may be far weaker, over any slope.
         slope = rng.normal(0, 0.06, (count, 1)) + rng.normal(0, 0.08, (count, 1)) * np.linspace(-1, 1, length)
         chosen = chosen * 10 ** rng.uniform(-1.2, 0.1, (count, 1)) + slope
     return altered(rng, chosen.astype(np.float32), is_flux)

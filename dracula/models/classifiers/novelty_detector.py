@@ -8,7 +8,7 @@ import numpy as np
 from dracula.core.arrays import Array, Progress, sample_rows
 from dracula.core.neighbours import nearest
 from dracula.core.stored import Stored
-from dracula.models.classifiers.lens import Lens, Seen, pooled, running_mean
+from dracula.models.classifiers.feature_extractor import FeatureExtractor, Features, pooled, running_mean
 from dracula.models.classifiers.networks import Network, train_network
 from dracula.models.classifiers.parameters import FEWEST_COLUMNS, FLAG_SCORE, Architecture
 
@@ -17,7 +17,7 @@ _N_KEPT, _MOST_KEPT, _NEIGHBOURS = 16, 3000, 3
 
 
 class Doubt(NamedTuple):
-    """For each row."""
+    """How far each row is from the training rows, in two arrays of shape (rows,)."""
 
     novelty: Array
     """Above FLAG_SCORE, it is unlike the training rows."""
@@ -30,11 +30,11 @@ class Doubt(NamedTuple):
         return np.asarray(np.clip(2.5 * self.elsewhere - 1.25, 0, 1)[:, None])
 
 
-def clues(lens: Lens, seen: Seen) -> Array:
+def novelty_features(extractor: FeatureExtractor, features: Features) -> Array:
     """How well the training rows' axes fit each row, at several scales; and its noise, continuum and coverage."""
-    missing = np.where(seen.known, np.float32(0), np.float32(np.nan))
-    fitted = seen.coefficients[:, :_N_KEPT] @ lens.axes[:_N_KEPT] + lens.mean + missing
-    lines, found = seen.lines + lens.mean + missing, []
+    missing = np.where(features.known, np.float32(0), np.float32(np.nan))
+    fitted = features.coefficients[:, :_N_KEPT] @ extractor.axes[:_N_KEPT] + extractor.mean + missing
+    lines, found = features.lines + extractor.mean + missing, []
     noise = np.abs(np.diff(lines, axis=1, prepend=np.nan))
     found += [np.log(np.nan_to_num(pooled(noise, 6), nan=0.03) + 1e-3), np.log(_mean(noise) + 1e-3)]
     sharp = np.array([lines, fitted])
@@ -46,18 +46,24 @@ def clues(lens: Lens, seen: Seen) -> Array:
     excess = np.nan_to_num(running_mean(lines - fitted, 3) + missing)
     found += [np.log(np.maximum(sign * excess, 0).max(axis=1, keepdims=True) + 0.01) for sign in (1, -1)]
     return np.hstack(
-        [*found, np.arcsinh(lens.scaled(seen)[:, :_N_KEPT]), np.arcsinh(0.5 * seen.slopes), 2 * seen.zones],
+        [
+            *found,
+            np.arcsinh(extractor.scaled(features)[:, :_N_KEPT]),
+            np.arcsinh(0.5 * features.slopes),
+            2 * features.zones,
+        ],
         dtype=np.float32,
     )
 
 
-def misfits(lens: Lens, seen: Seen) -> Array:
+def misfits(extractor: FeatureExtractor, features: Features) -> Array:
     """For rows that are not flux: what the axes leave of each, over its own variance. Flatter rows score higher."""
-    if lens.is_flux or len(lens.mean) < FEWEST_COLUMNS:
-        return np.zeros(len(seen.lines))
-    left = seen.lines - seen.coefficients[:, :_N_KEPT] @ lens.axes[:_N_KEPT]
+    if extractor.is_flux or len(extractor.mean) < FEWEST_COLUMNS:
+        return np.zeros(len(features.lines))
+    left = features.lines - features.coefficients[:, :_N_KEPT] @ extractor.axes[:_N_KEPT]
     return np.asarray(
-        left.var(axis=1, where=seen.known) / ((seen.lines + lens.mean).var(axis=1, where=seen.known) + 1e-12) ** 1.5
+        left.var(axis=1, where=features.known)
+        / ((features.lines + extractor.mean).var(axis=1, where=features.known) + 1e-12) ** 1.5
     )
 
 
@@ -66,8 +72,8 @@ def _mean(values: Array) -> Array:
 
 
 @dataclass
-class Watch(Stored):
-    """A network that has seen simulated strangers, and the distance from the training rows, which needs none."""
+class NoveltyDetector(Stored, tag="Watch"):
+    """Scores a row by its distance from the training rows, and by a network that learnt simulated, unlike spectra."""
 
     network: Network | None
     """None for rows too short to be spectra."""
@@ -88,12 +94,15 @@ class Watch(Stored):
         seed: int,
         progress: Progress,
     ) -> Self:
-        """The first `n_plain` places are not disguised. `kinds` are the `clues` of plain, altered and foreign rows."""
+        """The first `n_plain` places are of rows as observed, and the rest of augmented ones.
+
+        `kinds` are the `novelty_features` of observed, augmented and out-of-distribution rows.
+        """
         self = cls(None, np.zeros(1), places[sample_rows(n_plain, _MOST_KEPT)], 1.0, usual_misfit)
         self.usual_distance = float(np.quantile(self._distances(places), 0.99)) or 1.0
         if kinds:
             self.centre, sizes = kinds[0].mean(axis=0), np.array([len(one) for one in kinds])
-            # A row that is foreign must look it more than one in three times.
+            # Out-of-distribution examples get half the weight of each other kind, so that few good rows are flagged.
             targets = np.diag(np.array([1.2, 1.2, 0.6]) * sizes.mean() / sizes).repeat(sizes, axis=0).astype(np.float32)
             rows = np.arange(len(targets))
             self.network = train_network(
@@ -110,20 +119,22 @@ class Watch(Stored):
         return self
 
     @staticmethod
-    def places(lens: Lens, seen: Seen) -> Array:
-        return np.asarray(seen.coefficients[:, :_N_KEPT] / lens.spreads[0], np.float32)
+    def places(extractor: FeatureExtractor, features: Features) -> Array:
+        return np.asarray(features.coefficients[:, :_N_KEPT] / extractor.spreads[0], np.float32)
 
     def _distances(self, places: Array) -> Array:
         """The nearest is left out: for a training row it is the row itself."""
         distances = nearest(self.reference.astype(float), places.astype(float), _NEIGHBOURS + 1)[0]
         return np.asarray(distances[:, min(1, distances.shape[1] - 1) :].mean(axis=1))
 
-    def doubt(self, lens: Lens, seen: Seen) -> Doubt:
-        distance = self._distances(self.places(lens, seen)) / self.usual_distance
+    def doubt(self, extractor: FeatureExtractor, features: Features) -> Doubt:
+        distance = self._distances(self.places(extractor, features)) / self.usual_distance
         if self.network is None:
             return Doubt(distance, np.clip(2 * (distance - 1), 0, 1))
-        chances = np.exp(self.network.log_probabilities(clues(lens, seen) - self.centre))
+        chances = np.exp(self.network.log_probabilities(novelty_features(extractor, features) - self.centre))
         return Doubt(
-            np.max([distance, misfits(lens, seen) / self.usual_misfit, 2 * FLAG_SCORE * chances[:, 2]], axis=0),
+            np.max(
+                [distance, misfits(extractor, features) / self.usual_misfit, 2 * FLAG_SCORE * chances[:, 2]], axis=0
+            ),
             1 - chances[:, 0],
         )

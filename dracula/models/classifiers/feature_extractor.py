@@ -1,4 +1,4 @@
-"""What the networks see of a row, whichever part of the range it covers and at whatever scale."""
+"""The features that the networks take from a row, whichever part of the range it covers and at whatever scale."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -35,13 +35,15 @@ def running_mean(values: Array, width: float) -> Array:
 
 
 @dataclass
-class Seen:
-    """Some rows."""
+class Features:
+    """Some rows, split into their lines and the slopes of their continuum."""
 
     lines: Array
     """(rows, bins) Over the continuum and less the mean, with the missing bins filled in."""
     known: Array
+    """(rows, bins) False for a bin that was missing."""
     coefficients: Array
+    """(rows, axes) Of the lines, along the training rows' principal axes."""
     slopes: Array
     """Of the continuum, less their means; 0 where they are missing."""
 
@@ -52,8 +54,8 @@ class Seen:
 
 
 @dataclass
-class Lens(Stored):
-    """Fitted on training rows alone."""
+class FeatureExtractor(Stored, tag="Lens"):
+    """Divides out a row's continuum, and projects its lines on principal axes, which come from training rows alone."""
 
     is_flux: bool
     """If not, rows have no continuum to divide by and their scale counts, as in a derivative of log flux."""
@@ -119,7 +121,7 @@ class Lens(Stored):
         slopes = np.diff(pooled(np.log(continuum) + 0 * flux, _N_SLOPES + 1), axis=1)
         return np.clip(flux / continuum - 1, -1, 0.7), slopes
 
-    def see(self, binned: Array) -> Seen:
+    def features_of(self, binned: Array) -> Features:
         lines, slopes = self._split(binned)
         known, lines = np.isfinite(lines), np.nan_to_num(lines - self.mean)
         coefficients, prior = lines @ self.axes.T, np.diag(3 * self.leftover / self.spreads**2)
@@ -128,23 +130,25 @@ class Lens(Stored):
             filling = np.linalg.solve(np.eye(len(lost)) - lost @ lost.T + prior, coefficients[row]) @ lost
             lines[row, ~known[row]] = filling
             coefficients[row] += lost @ filling
-        return Seen(lines, known, coefficients, np.nan_to_num(slopes - self.mean_slopes) / self.slope_spread)
+        return Features(lines, known, coefficients, np.nan_to_num(slopes - self.mean_slopes) / self.slope_spread)
 
-    def scaled(self, seen: Seen) -> Array:
+    def scaled(self, features: Features) -> Array:
         """The coefficients, halfway to whitened: weak ones count for more, but noise is not blown up."""
-        return np.asarray(1.5 * seen.coefficients / np.sqrt(self.spreads * self.spreads.max()))
+        return np.asarray(1.5 * features.coefficients / np.sqrt(self.spreads * self.spreads.max()))
 
-    def views(self, seen: Seen) -> list[Array]:
+    def views(self, features: Features) -> list[Array]:
         """The inputs of the partial, general and convolutional networks."""
-        scaled, unit = self.scaled(seen), np.sqrt((self.spreads**2).sum() / len(self.mean) + self.leftover)
+        scaled, unit = self.scaled(features), np.sqrt((self.spreads**2).sum() / len(self.mean) + self.leftover)
         if len(self.mean) < FEWEST_COLUMNS:
-            return [np.asarray(4 * seen.lines, np.float32)] * 3
+            return [np.asarray(4 * features.lines, np.float32)] * 3
         # The convolutions see the lines alone, which dust and calibration change least.
         sharp = (
-            seen.lines - running_mean(seen.lines, _SHARP * len(self.mean)) if self.continuum > _SHARP else seen.lines
+            features.lines - running_mean(features.lines, _SHARP * len(self.mean))
+            if self.continuum > _SHARP
+            else features.lines
         )
-        general = np.hstack([scaled, 0.3 * seen.slopes, seen.zones])
+        general = np.hstack([scaled, 0.3 * features.slopes, features.zones])
         return [
             one.astype(np.float32)
-            for one in (np.hstack([scaled[:, : self.n_partial], seen.zones]), general, sharp / unit)
+            for one in (np.hstack([scaled[:, : self.n_partial], features.zones]), general, sharp / unit)
         ]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import blobs
 
-from dracula.analysis.continuum import against_one_cloud
+from dracula.analysis.cluster_gaps import against_one_cloud
 from dracula.models.clusterers.kmeans import KMeans
 
 
