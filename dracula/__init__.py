@@ -5,25 +5,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dracula import plots
     from dracula.analysis.checking import check_predictions
     from dracula.analysis.mapping import map_features
     from dracula.analysis.quality import measure_quality
     from dracula.analysis.reconstruction import measure_reconstruction
     from dracula.analysis.tables import make_tables
-    from dracula.analysis.training import train_classifier
-    from dracula.analysis.typer_training import train_typer
+    from dracula.analysis.type_supernova import type_supernova
     from dracula.core.errors import InputError
     from dracula.data.spectrum import Spectrum
+    from dracula.embed.estimators import EMPCA, Autoencoder
+    from dracula.embed.evolution.estimator import Evolution
+    from dracula.identify.training.own_spectra import train_typer
     from dracula.io.reading import read_spectra, read_spectrum
-    from dracula.models.classifiers.estimator import PartialGeneralClassifier, PartialGeneralRegressor
-    from dracula.models.model import Model
-    from dracula.models.reducers.estimators import EMPCA, Autoencoder
-    from dracula.models.reducers.evolution.estimator import Evolution
-    from dracula.models.type_supernova import type_supernova
+    from dracula.model import Model
+    from dracula.predict.estimator import PartialGeneralClassifier, PartialGeneralRegressor
+    from dracula.predict.training.classifier import train_classifier
+    from dracula.prepare.sources import preprocess
+    from dracula.prepare.spectrum_set import SpectrumSet
     from dracula.project.project import Project
-    from dracula.sets.sources import preprocess
-    from dracula.sets.spectrum_set import SpectrumSet
 
 __version__ = "0.4.0"
 __all__ = [
@@ -56,26 +55,26 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 # Loaded on first use, so that `--help` does not wait for scikit-learn or JAX.
 _HOMES = {
-    "SpectrumSet": "sets.spectrum_set",
-    "Model": "models.model",
+    "SpectrumSet": "prepare.spectrum_set",
+    "Model": "model",
     "Project": "project.project",
     "measure_quality": "analysis.quality",
     "measure_reconstruction": "analysis.reconstruction",
     "make_tables": "analysis.tables",
     "map_features": "analysis.mapping",
-    "train_classifier": "analysis.training",
+    "train_classifier": "predict.training.classifier",
     "check_predictions": "analysis.checking",
-    "train_typer": "analysis.typer_training",
-    "type_supernova": "models.type_supernova",
+    "train_typer": "identify.training.own_spectra",
+    "type_supernova": "analysis.type_supernova",
     "Spectrum": "data.spectrum",
     "read_spectra": "io.reading",
     "read_spectrum": "io.reading",
-    "preprocess": "sets.sources",
-    "Autoencoder": "models.reducers.estimators",
-    "EMPCA": "models.reducers.estimators",
-    "Evolution": "models.reducers.evolution.estimator",
-    "PartialGeneralClassifier": "models.classifiers.estimator",
-    "PartialGeneralRegressor": "models.classifiers.estimator",
+    "preprocess": "prepare.sources",
+    "Autoencoder": "embed.estimators",
+    "EMPCA": "embed.estimators",
+    "Evolution": "embed.evolution.estimator",
+    "PartialGeneralClassifier": "predict.estimator",
+    "PartialGeneralRegressor": "predict.estimator",
     "InputError": "core.errors",
 }
 

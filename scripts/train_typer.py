@@ -5,11 +5,11 @@ from pathlib import Path
 
 import typer_data
 
+from dracula.identify.model import SHIPPED
+from dracula.identify.training.fitting import Plan, fit_typer
 from dracula.io.model_files import save_model
 from dracula.io.replacing import replacing
-from dracula.models.typer_training.fitting import Plan, fit_typer
 from dracula.project.terminal import Terminal
-from dracula.typer.model import SHIPPED
 
 PLAN, SEED = Plan(steps=8000), 0
 

@@ -14,9 +14,9 @@ import numpy as np
 import dracula
 from dracula.data.rows import object_key
 from dracula.data.transient_types import TYPES, UNKNOWN, types_of
-from dracula.models.typer_training.augmentation import HOST_MARGIN
-from dracula.models.typer_training.examples import Examples, redshift_errors
-from dracula.typer.observed import N_BINS, STEP, WAVELENGTH, on_grid
+from dracula.identify.observed import N_BINS, STEP, WAVELENGTH, on_grid
+from dracula.identify.training.augmentation import HOST_MARGIN
+from dracula.identify.training.examples import Examples, redshift_errors
 
 _UNTYPED_IA = "SN Ia"
 """For those that Blondin et al. do not list, which says nothing of their subtypes."""

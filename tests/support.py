@@ -136,8 +136,8 @@ def cells(table):
 def typical_spectrum(name, redshift, phase=0.0, snr=60, seed=0):
     """A simulated supernova: the shipped typer's mean lines for a type, on a smooth continuum, with noise."""
     from dracula.data.spectrum import Spectrum
-    from dracula.typer.model import AGES, REST_BINS, shipped
-    from dracula.typer.observed import STEP, WAVELENGTH, age_of
+    from dracula.identify.model import AGES, REST_BINS, shipped
+    from dracula.identify.observed import STEP, WAVELENGTH, age_of
 
     lines = shipped().typical[shipped().types.index(name), np.abs(AGES - age_of(phase)).argmin()].astype(float)
     rest, observed = WAVELENGTH[0] * np.exp(STEP * REST_BINS), np.arange(3700.0, 9000, 3)

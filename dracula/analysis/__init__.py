@@ -1,1 +1,1 @@
-"""Sets and models in, results out: quality, stability, reconstruction and the classifier's scores."""
+"""The Python calls that take a whole Model, or give one."""

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
-from dracula.analysis import evaluation, regression
-from dracula.analysis.labelled import labels_of
 from dracula.core.summary import Grid, Summary
 from dracula.data.rows import has, label_key, numbers, object_numbers, texts, with_ids
 from dracula.data.stellar_types import mk_letter, mk_places
 from dracula.io.replacing import plain
-from dracula.models import training_digests
-from dracula.models.classifier import Classifier, Regressor
-from dracula.models.model import Model
+from dracula.model import Model
+from dracula.predict import training_digests
+from dracula.predict.predictors import Classifier, Regressor
+from dracula.predict.training import evaluation
+from dracula.predict.training import regressor as regression
+from dracula.predict.training.labelled import labels_of
 
 _FEWEST_IN_A_BATCH, _MOSTLY = 10, 0.5
 _MOST_IN_A_MATRIX = 20

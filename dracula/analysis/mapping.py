@@ -2,16 +2,16 @@
 
 from typing import Any
 
+from dracula.cluster.grouping import Grouping, Sample
+from dracula.cluster.methods.extremes import isolated
+from dracula.cluster.methods.rules import nearest_centre
+from dracula.cluster.som.map import Map
+from dracula.cluster.som.parameters import USUAL_SEED, SomParameters
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback
 from dracula.core.parameters import checked
-from dracula.models.clusterers.extremes import isolated
-from dracula.models.clusterers.rules import nearest_centre
-from dracula.models.grouping import Grouping, Sample
-from dracula.models.model import Model
-from dracula.models.som.map import Map
-from dracula.models.som.parameters import USUAL_SEED, SomParameters
+from dracula.model import Model
 
 
 def map_features(model: Model, *, set_aside_extremes: bool = True, **settings: Any) -> Map:
@@ -27,7 +27,7 @@ def map_features(model: Model, *, set_aside_extremes: bool = True, **settings: A
 
 def map_sample(sample: Sample, settings: SomParameters, seed: int, set_aside: bool, feedback: Feedback = QUIET) -> Map:
     """`map_features`, for rows that need not have been clustered. The settings' own seed wins."""
-    from dracula.models.som.training import train_map
+    from dracula.cluster.som.training import train_map
 
     census = sample.census.without(_kept_off_the_map(sample, set_aside))
     n_counted = len(census.unweighted_rows())

@@ -6,18 +6,20 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
-from dracula.analysis import cluster_gaps, measurements, stability
-from dracula.analysis.confounds import confound_warnings
-from dracula.analysis.indices import INDICES, IndexParameters, agreement, score
-from dracula.analysis.quality_summary import Quality
+from dracula.cluster import gaps as cluster_gaps
+from dracula.cluster import stability
+from dracula.cluster.confounds import confound_warnings
+from dracula.cluster.grouping import Grouping
+from dracula.cluster.indices import INDICES, IndexParameters, agreement, score
+from dracula.cluster.methods.rules import NOISE
+from dracula.cluster.quality_summary import Quality
 from dracula.core.feedback import QUIET, Feedback
 from dracula.core.parameters import checked, spelling_of
 from dracula.data.census import weighted_percentiles
 from dracula.data.rows import has, texts
-from dracula.models.clusterers.rules import NOISE
-from dracula.models.grouping import Grouping
-from dracula.models.model import Model
-from dracula.sets.spectrum_set import SpectrumSet
+from dracula.measure import lines as measurements
+from dracula.model import Model
+from dracula.prepare.spectrum_set import SpectrumSet
 
 
 def measure_quality(

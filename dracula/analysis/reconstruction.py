@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
+from dracula.cluster.arguments import sample_where
 from dracula.core.arrays import Array, chunks, sample_rows, take
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback, ProgressOnly
@@ -15,14 +16,13 @@ from dracula.core.summary import Grid, Summary
 from dracula.data.rows import from_records, has, numbers, texts
 from dracula.data.selection import Where
 from dracula.data.splits import hold_out
-from dracula.models.arguments import sample_where
-from dracula.models.options import FitOptions
-from dracula.models.reducers.base import ReducerParameters, check_rows, usable
-from dracula.models.reducers.extremes import screen
-from dracula.models.reducers.pca import PcaModel
-from dracula.models.reducers.registry import REDUCERS
-from dracula.models.reduction import Reduction, fit_reduction
-from dracula.sets.spectrum_set import SpectrumSet
+from dracula.embed.base import ReducerParameters, check_rows, usable
+from dracula.embed.extremes import screen
+from dracula.embed.options import FitOptions
+from dracula.embed.pca import PcaModel
+from dracula.embed.reduction import Reduction, fit_reduction
+from dracula.embed.registry import REDUCERS
+from dracula.prepare.spectrum_set import SpectrumSet
 
 _MOST_VALUES = 30_000_000
 _EXAMPLES = 6

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
-from dracula.analysis import meaning, measurements
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.summary import Grid, Summary
 from dracula.data.objects import table_of_objects
 from dracula.data.rows import carried, has, numbers, table_of, texts, without_ids
 from dracula.data.selection import days_from_middle
-from dracula.models import uncertainty
-from dracula.models.model import Model
+from dracula.embed import covariance as uncertainty
+from dracula.measure import correlations as meaning
+from dracula.measure import lines as measurements
+from dracula.model import Model
+from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Preset
-from dracula.sets.spectrum_set import SpectrumSet
 
 Columns = dict[str, Any]
 

@@ -1,127 +1,83 @@
-"""Train the stellar classifier, and measure it on held-out objects."""
+"""A classifier's held-out scores, as figures, tables and sentences."""
 
-from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
+from astropy.table import Table
 
-from dracula.analysis import evaluation
-from dracula.analysis.labelled import Labelled, class_warnings, is_numeric, labelled, target_columns
-from dracula.analysis.regression import train_regressor
-from dracula.analysis.training_summary import Training
-from dracula.core.arrays import Array
-from dracula.core.errors import InputError
-from dracula.core.feedback import QUIET, Feedback
-from dracula.core.parameters import checked
-from dracula.data.rows import has, numbers, with_columns, without_ids
-from dracula.data.splits import assign_folds, hold_out
-from dracula.data.stellar_types import mk_places
-from dracula.io.replacing import plain
-from dracula.models.classifier import Classifier
-from dracula.models.classifiers.heads import ClassHead
-from dracula.models.classifiers.parameters import FLAG_SCORE, LEAST_COVERAGE, NETWORKS, ClassifyParameters
-from dracula.models.classifiers.voting import Prediction, VotingClassifier, fit_as_published
-from dracula.models.model import Model
-from dracula.models.training_digests import digests_of
-from dracula.models.typed import groups_of
-from dracula.sets.spectrum_set import SpectrumSet
-
-Voting = ClassHead | VotingClassifier
+from dracula.core.summary import Grid, Summary
+from dracula.model import Model
 
 
-def train_classifier(spectra: SpectrumSet, *, feedback: Feedback = QUIET, **settings: Any) -> Training:
-    """Train on most objects and test on the rest, as DRAC_TRAIN does. The model is the one that was tested.
+@dataclass(repr=False)
+class Training(Summary):
+    """What `train_classifier` or `train_typer` made. Print it for the scores that DRAC_TRAIN shows.
 
-    Args:
-        spectra: With a `label` column in their rows, or the `target`. Numbers there give a regressor.
-        feedback: Where progress is shown. By default, nowhere.
-        **settings: The CLASSIFY_ keys without the prefix.
+    Attributes:
+        metrics: The content of metrics.json.
+        model: The classifier, to save or apply.
+        split: The rows, each with what it was `used_for`.
     """
-    chosen = checked(ClassifyParameters, settings)
-    if chosen.preset == "typer":
-        raise InputError("a typer learns from spectra as they were observed, not from prepared ones; use train_typer")
-    if is_numeric(spectra.rows, chosen):
-        return train_regressor(spectra, chosen, feedback)
-    seed, is_published = chosen.seed or 0, chosen.preset == "paper"
-    sample = labelled(spectra, chosen, seed, feedback, 1 if is_published else LEAST_COVERAGE)
-    held = hold_out(sample.labels, sample.objects, chosen.test_fraction, seed)
-    feedback.say(
-        f"Training on {(~held).sum():,} spectra and testing on {held.sum():,}, of classes {', '.join(sample.classes)}."
-    )
-    if not has(spectra.rows, "name"):
-        feedback.say("There are no names, so the split is by row: spectra of one star may fall on both sides.")
 
-    def fit(used: Array, title: str) -> Voting:
-        rows, labels = sample.rows[used], sample.labels[used]
-        with feedback.progress(title) as progress:
-            if is_published:
-                return fit_as_published(rows, labels, seed, chosen.steps, progress)
-            places = mk_places(sample.classes)
-            return ClassHead.fit(rows, labels, sample.objects[used], seed, chosen.steps, progress, places=places)
+    metrics: dict[str, Any]
+    model: Model = field(default_factory=Model)
+    split: Table = field(default_factory=Table)
 
-    voting = fit(~held, "Training")
-    metrics: dict[str, Any] = {"preset": chosen.preset} | _test(spectra, sample, held, voting, seed)
-    if chosen.folds:
-        metrics["cross_validation"] = _cross_validate(sample, chosen.folds, seed, fit)
-    metrics["warnings"] = class_warnings(sample, held, metrics["confusion_matrix"])
-    for warning in metrics["warnings"]:
-        feedback.warn(warning)
-    (target,) = target_columns(spectra.rows, chosen.target)
-    trained_on = digests_of(spectra[sample.places[~held]])
-    model = Model(classifier=Classifier(voting, sample.classes, spectra.layout, target, groups_of(spectra), trained_on))
-    return Training(plain(metrics), model, with_columns(without_ids(spectra.rows), used_for=sample.roles(held)))
+    def tables(self) -> list[Grid]:
+        return [self._errors() if "targets" in self.metrics else self._accuracies()]
 
+    def _errors(self) -> Grid:
+        targets = self.metrics["targets"]
+        scores = [
+            {
+                "vote": one["vote"],
+                **one["networks"],
+                **{f"baseline: {name}": score for name, score in one["baselines"].items()},
+            }
+            for one in targets.values()
+        ]
+        rows = [[name, *(one[name].get("median_error") for one in scores)] for name in scores[0]]
+        return ["median error of", *targets], rows
 
-def _test(spectra: SpectrumSet, sample: Labelled, held: Array, model: Voting, seed: int) -> dict[str, Any]:
-    rows, truth, objects = sample.rows[held], sample.labels[held], sample.objects[held]
-    prediction = model.predict(rows)
-    baselines = evaluation.baseline_predictions(sample.rows[~held], sample.labels[~held], rows, seed)
-    snr = (
-        numbers(spectra.rows, "snr")[sample.places[held]] if has(spectra.rows, "snr") else evaluation.measured_snr(rows)
-    )
-    curves = zip(NETWORKS, model.curves, strict=True)
-    return {
-        "classes": sample.classes,
-        "split_by": "name" if has(spectra.rows, "name") else "row",
-        "train_spectra": (~held).sum(),
-        "test_spectra": held.sum(),
-        **evaluation.vote_and_networks(truth, prediction, objects),
-        **evaluation.subtype_error(truth, prediction.predicted, places := mk_places(sample.classes)),
-        "baselines": {
-            name: evaluation.scores(truth, predicted, objects) | evaluation.subtype_error(truth, predicted, places)
-            for name, predicted in baselines.items()
-        },
-        "network_weights": dict(zip(NETWORKS, model.weights, strict=True)),
-        "flagged_unfamiliar": (prediction.novelty > FLAG_SCORE).mean(),
-        "snr_from": "the rows' table" if has(spectra.rows, "snr") else "the scatter",
-        "accuracy_by_snr": evaluation.by_snr(model, rows, truth, prediction.predicted, objects, snr, seed),
-        "training_curves": {
-            name: dict(zip(("step", "loss", "accuracy"), curve.T, strict=True)) for name, curve in curves
-        },
-        "training_curves_on": "validation" if isinstance(model, ClassHead) else "training",
-    }
+    def _accuracies(self) -> Grid:
+        def cell(score: dict[str, Any], key: str) -> str:
+            return "{:.3f} ({:.3f}–{:.3f})".format(score[key], *score[f"{key}_interval"])
 
+        scores = {"vote": self.metrics["vote"], **self.metrics["networks"]}
+        scores |= {f"baseline: {name}": score for name, score in self.metrics["baselines"].items()}
+        rows = [[name, cell(score, "accuracy"), cell(score, "balanced_accuracy")] for name, score in scores.items()]
+        return ["classifier", "accuracy (95% interval)", "balanced accuracy"], rows
 
-def _cross_validate(sample: Labelled, n_folds: int, seed: int, fit: Callable[[Array, str], Voting]) -> dict[str, Any]:
-    folds = assign_folds(sample.labels, sample.objects, n_folds, seed)
-    parts, baselines = [], []
-    for fold in range(n_folds):
-        held = folds == fold
-        parts.append(fit(~held, f"Fold {fold + 1} of {n_folds}").predict(sample.rows[held]))
-        baselines.append(
-            evaluation.baseline_predictions(sample.rows[~held], sample.labels[~held], sample.rows[held], seed)
-        )
-    order = np.argsort(folds, kind="stable")
-    truth, objects = sample.labels[order], sample.objects[order]
-    pooled = Prediction(
-        *(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
-    )
-    return {
-        "folds": n_folds,
-        **evaluation.vote_and_networks(truth, pooled, objects),
-        **evaluation.subtype_error(truth, pooled.predicted, mk_places(sample.classes)),
-        "baselines": {
-            name: evaluation.scores(truth, np.concatenate([fold[name] for fold in baselines]), objects)
-            for name in baselines[0]
-        },
-    }
+    def findings(self) -> list[str]:
+        metrics = self.metrics
+        if "targets" in metrics:
+            folded = metrics.get("cross_validation", {})
+            parts = {"Held out": metrics["targets"], f"Over {folded.get('folds')} folds": folded.get("targets", {})}
+            sentence = (
+                "{}, {} has a median error of {median_error:.3g}; {within_error:.0%} of {spectra:,} are within 1σ."
+            )
+            return [
+                sentence.format(title, name, **one["vote"])
+                for title, part in parts.items()
+                for name, one in part.items()
+                if one["vote"]["spectra"]
+            ]
+        verb = "beats" if metrics["vote_beats_best_network"] else "does not beat"
+        lines = [f"On the held-out spectra, the vote {verb} its best network ({metrics['best_network']})."]
+        if "subtype_error" in metrics:
+            lines.append(f"The classes are in the MK order. The mean error is {metrics['subtype_error']:.2f} subtypes.")
+        if groups := metrics.get("groups"):
+            lines.append(f"With no redshift given, the group is right for {groups['accuracy']:.1%}.")
+        if redshift := metrics.get("redshift"):
+            lines.append(
+                "Redshift: the median error is {median_error:.4f}; {wrong:.1%} are off by over 0.02, and "
+                "{within_error:.0%} are within 1σ.".format(**redshift)
+            )
+        if phase := metrics.get("phase"):
+            lines.append("Phase: the median error is {median_error:.1f} days, in {spectra:,} spectra.".format(**phase))
+        if folded := metrics.get("cross_validation"):
+            lines.append(
+                f"Over {folded['folds']} folds: accuracy {folded['vote']['accuracy']:.3f}, "
+                f"balanced {folded['vote']['balanced_accuracy']:.3f}."
+            )
+        return lines

@@ -8,14 +8,14 @@ from matplotlib.figure import Figure
 from dracula.core.arrays import sample_rows, take
 from dracula.core.errors import InputError
 from dracula.data.rows import cell_text, numbers
-from dracula.models.model import Model
-from dracula.models.new_objects import NewObjects, place_objects
+from dracula.embed.evolution.new_objects import NewObjects, place_objects
+from dracula.model import Model
 from dracula.plots.drawing import sequences
 from dracula.plots.drawing.spectra import mean_and_spread
 from dracula.plots.drawing.style import MOST_NAMED, by_cluster
 from dracula.plots.frames import matrix_frame
-from dracula.sets.sources import Sources
-from dracula.sets.spectrum_set import SpectrumSet
+from dracula.prepare.sources import Sources
+from dracula.prepare.spectrum_set import SpectrumSet
 
 _MOST_OBSERVED, _MOST_OBJECTS = 9, 5000
 

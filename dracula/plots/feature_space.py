@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from dracula.cluster.grouping import Grouping, require_same_rows
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback
 from dracula.data.rows import numbers, texts
 from dracula.data.selection import rows_of_objects
-from dracula.models.grouping import Grouping, require_same_rows
-from dracula.models.model import Model
-from dracula.models.reducers.isomap import isomap_view
+from dracula.embed.isomap import isomap_view
+from dracula.model import Model
 from dracula.plots.drawing import features as draw
 from dracula.plots.drawing import hierarchy
 from dracula.plots.drawing.style import COLOURS, GREY, Series, by_cluster, by_label
 from dracula.plots.frames import flux_frame
-from dracula.sets.spectrum_set import SpectrumSet
+from dracula.prepare.spectrum_set import SpectrumSet
 
 MOST_FEATURES = 8
 _MOST_CHOSEN = 16

@@ -11,14 +11,14 @@ from dracula.core.arrays import Array, take
 from dracula.core.errors import InputError
 from dracula.core.neighbours import nearest
 from dracula.data.rows import cell_text, texts
-from dracula.models.model import Model
-from dracula.models.outliers import FLAG_PERCENTILE
-from dracula.models.reducers.pca import PcaModel
+from dracula.embed.outlier_scale import FLAG_PERCENTILE
+from dracula.embed.pca import PcaModel
+from dracula.model import Model
 from dracula.plots.drawing import spectra as draw
 from dracula.plots.drawing.hierarchy import splitting
 from dracula.plots.drawing.style import by_cluster, by_label
 from dracula.plots.frames import flux_frame, matrix_frame
-from dracula.sets.spectrum_set import SpectrumSet
+from dracula.prepare.spectrum_set import SpectrumSet
 
 
 def mean_spectra(model: Model, spectra: SpectrumSet) -> Figure:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from dracula.plots.drawing.spectra import Frame
 from dracula.plots.drawing.style import spectral_axis
-from dracula.sets.layout import Layout
-from dracula.sets.spectrum_set import SpectrumSet
+from dracula.prepare.layout import Layout
+from dracula.prepare.spectrum_set import SpectrumSet
 
 
 def matrix_frame(layout: Layout, length: int) -> Frame:

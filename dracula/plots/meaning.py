@@ -7,7 +7,7 @@ from dracula.analysis.tables import Tables
 from dracula.core.arrays import sample_rows
 from dracula.core.errors import InputError
 from dracula.data.rows import numbers, texts
-from dracula.models.model import Model
+from dracula.model import Model
 from dracula.plots.drawing import meaning as draw
 from dracula.plots.drawing.style import by_cluster
 from dracula.plots.frames import matrix_frame

@@ -4,22 +4,22 @@ import numpy as np
 from astropy.table import Table
 from matplotlib.figure import Figure
 
-from dracula.analysis.indices import INDICES
 from dracula.analysis.reconstruction import Reconstruction
-from dracula.analysis.sweeps import Sweep
-from dracula.analysis.training_summary import Training
+from dracula.analysis.training import Training
+from dracula.cluster.indices import INDICES
+from dracula.cluster.som.map import Map
+from dracula.cluster.sweeps import Sweep
 from dracula.core.arrays import take
 from dracula.core.errors import InputError
 from dracula.data.rows import numbers, texts
 from dracula.io.replacing import plain
-from dracula.models.model import Model
-from dracula.models.som.map import Map
+from dracula.model import Model
 from dracula.plots.drawing import som as draw_map
 from dracula.plots.drawing.classifier import FIGURES, against_truth
 from dracula.plots.drawing.curves import Points, residual_curves, sweep
 from dracula.plots.drawing.spectra import reconstructions
 from dracula.plots.frames import flux_frame, matrix_frame
-from dracula.sets.spectrum_set import SpectrumSet
+from dracula.prepare.spectrum_set import SpectrumSet
 
 _TRANSFER = {"masked_with_transfer": "trained on all rows", "masked_without_transfer": "trained on the masked rows"}
 

@@ -4,12 +4,12 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from dracula.analysis.type_supernova import typed_parts
 from dracula.core.errors import InputError
 from dracula.data.rows import stacked
-from dracula.models.type_supernova import typed_parts
 from dracula.plots.drawing.typed import report
 from dracula.prepare.describing import nothing_usable
-from dracula.sets.sources import Sources
+from dracula.prepare.sources import Sources
 
 
 def typed_spectrum(spectrum: Sources, **known: Any) -> Figure:

@@ -13,8 +13,8 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError, LeftOut
 from dracula.core.on_demand import Numbered
 from dracula.data.spectrum import ReadOptions, Spectrum
-from dracula.io.listing import Entry
 from dracula.io.reading import read_each
+from dracula.io.source import Entry
 from dracula.prepare.one_spectrum import Incomplete, Prepared, prepare
 from dracula.prepare.recipe import Recipe
 

@@ -13,7 +13,7 @@ from dracula.core.feedback import QUIET, Feedback
 from dracula.data.dates import rest_frame_phase
 from dracula.data.rows import as_text, from_records, has, numbers, table_of, texts, typed, with_columns
 from dracula.data.spectrum import ReadOptions, Spectrum
-from dracula.io.listing import Listing
+from dracula.io.source import Listing
 from dracula.prepare.batch import Record, header_facts, read_entries
 from dracula.presets import choice
 

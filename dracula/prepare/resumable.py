@@ -16,9 +16,9 @@ from dracula.core.feedback import Feedback
 from dracula.core.workers import Workers
 from dracula.data.rows import from_records, stacked
 from dracula.data.spectrum import ReadOptions
-from dracula.io.listing import Listing
 from dracula.io.model_files import load_model, save_model
 from dracula.io.replacing import plain, replacing
+from dracula.io.source import Listing
 from dracula.prepare.batch import Reviewer, prepare_entries
 from dracula.prepare.describing import rejected_table
 from dracula.prepare.recipe import Recipe

@@ -9,12 +9,16 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from astropy.table import Table
 
+from dracula.cluster import storage
+from dracula.cluster.grouping import Grouping, Sample
 from dracula.core.arrays import Array, lazy_rows, require_finite, take
 from dracula.core.errors import InputError, located
 from dracula.data.annotations import Annotation, annotated, places_of
 from dracula.data.objects import Dated, joined_by_name
 from dracula.data.rows import numbers, object_numbers, texts, with_columns, with_ids
 from dracula.data.selection import at_any_phase, choose_rows
+from dracula.embed.base import check_errors
+from dracula.embed.evolution.reduction import Evolving
 from dracula.io.annotations import read_annotations
 from dracula.io.catalog import read_catalog
 from dracula.io.matrices import read_matrix, read_named_matrix, read_vector
@@ -22,18 +26,14 @@ from dracula.io.migrations import FORMAT_1_RECIPE
 from dracula.io.own_files import read_own_matrix, read_own_table
 from dracula.io.per_row import Alignment
 from dracula.io.tables import read_table
-from dracula.models import storage
-from dracula.models.evolving import Evolving
-from dracula.models.grouping import Grouping, Sample
-from dracula.models.model import Model
-from dracula.models.reducers.base import check_errors
+from dracula.model import Model
+from dracula.prepare.layout import Layout
+from dracula.prepare.spectrum_set import SpectrumSet, ready_layout
 from dracula.presets.base import Preset
 from dracula.presets.registry import PRESETS
 from dracula.project import paths, sources
 from dracula.project.fingerprints import of_bytes, of_value
 from dracula.project.run import Run, until_outputs_change
-from dracula.sets.layout import Layout
-from dracula.sets.spectrum_set import SpectrumSet, ready_layout
 
 Content = TypeVar("Content")
 

@@ -1,10 +1,10 @@
 """Which config keys count when a finished model is given new spectra. Each is obeyed, or else refused."""
 
 from dracula.core.errors import InputError
+from dracula.identify.reading import UNCORRECTED, Corrections
+from dracula.prepare.layout import Layout
 from dracula.project.config.values import READ_KEYS, Config
 from dracula.project.run import Run
-from dracula.sets.layout import Layout
-from dracula.typer.reading import UNCORRECTED, Corrections
 
 TYPER_KEYS = tuple(f"PREPROCESS_{name}" for name in Corrections.__dataclass_fields__)
 """The only PREPROCESS_ keys that a typer can obey: it takes spectra as they were observed."""

@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dracula.analysis.quality_summary import Quality
+from dracula.cluster.quality_summary import Quality
 from dracula.core.errors import InputError
 from dracula.core.parameters import spelling_of
-from dracula.models.model import Model
+from dracula.model import Model
+from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.project import contents, paths, sources
 from dracula.project.atomic import require_writable
 from dracula.project.config.loader import load_config, load_som_config, plain_value
@@ -24,7 +25,6 @@ from dracula.project.steps.preprocess import PREPROCESS, listed_spectra
 from dracula.project.steps.registry import COMMANDS, STEPS
 from dracula.project.terminal import Terminal
 from dracula.project.upgrade import upgrade
-from dracula.sets.spectrum_set import SpectrumSet
 
 _PATIENCE = 120.0
 """Seconds that a run with --out waits for its turn to read the folder's model."""

@@ -17,17 +17,17 @@ from dracula.core.workers import on_threads
 from dracula.data.annotations import annotated
 from dracula.data.rows import with_columns, with_ids
 from dracula.io.catalog import read_catalog
-from dracula.io.listing import Listing
-from dracula.models import new_spectra
-from dracula.models.model import Model
-from dracula.models.new_spectra import Part
+from dracula.io.source import Listing
+from dracula.model import Model
+from dracula.prepare import new_spectra
+from dracula.prepare.layout import Layout
+from dracula.prepare.new_spectra import Part
+from dracula.prepare.sources import review_for
+from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.project import contents, paths, sources
 from dracula.project.model_keys import corrections_for
 from dracula.project.outputs import Outputs
 from dracula.project.run import Run
-from dracula.sets.layout import Layout
-from dracula.sets.sources import review_for
-from dracula.sets.spectrum_set import SpectrumSet
 
 Result = TypeVar("Result")
 

@@ -10,13 +10,13 @@ from dracula.core.errors import InputError
 from dracula.project import paths
 
 if TYPE_CHECKING:
-    from dracula.io.listing import Listing
+    from dracula.io.source import Listing
     from dracula.project.run import Run
 
 
 def listing(run: Run) -> Listing:
     """The spectra that CATALOG or SPECTRA names."""
-    from dracula.io.listing import Listing
+    from dracula.io.source import Listing
 
     config, settings = run.config, run.config.settings
     if "listing" not in run.lasting:
@@ -34,7 +34,7 @@ def listing(run: Run) -> Listing:
 
 def named_spectra(run: Run, names: list[str], folder: Path) -> Listing:
     """Files, folders and globs, without the project's own files."""
-    from dracula.io.listing import Listing
+    from dracula.io.source import Listing
 
     return Listing.of(names, folder, partial(paths.is_not_a_spectrum, run.config.folder.resolve()))
 
@@ -64,7 +64,7 @@ def prepared(run: Run, output: str) -> Path | None:
 
 def errors_file(run: Run, method: str) -> Path | None:
     """The σ that a reducer is to use."""
-    from dracula.models.reducers.registry import REDUCERS
+    from dracula.embed.registry import REDUCERS
 
     config = run.config
     if not REDUCERS[method].weighted:

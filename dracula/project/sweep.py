@@ -7,9 +7,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.core.errors import InputError
-from dracula.models.clusterers.registry import CLUSTERERS
-from dracula.models.reducers.registry import REDUCERS
+from dracula.embed.registry import REDUCERS
 from dracula.project import paths
 from dracula.project.config.schema import GROUPS, KEYS
 from dracula.project.config.values import Config, unknown_key

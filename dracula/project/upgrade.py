@@ -14,8 +14,8 @@ import numpy as np
 from dracula.core.arrays import take
 from dracula.core.errors import InputError
 from dracula.data.rows import texts, typed, with_columns
-from dracula.io.listing import Listing
 from dracula.io.migrations import FORMAT_1_RECIPE, RECORD_VERSION
+from dracula.io.source import Listing
 from dracula.prepare.batch import FROM_HEADER, prepare_entries
 from dracula.prepare.describing import FINDINGS
 from dracula.project import contents, inputs, paths, sources

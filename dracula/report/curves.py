@@ -7,12 +7,12 @@ import numpy as np
 
 from dracula.core.arrays import Array, row_slices, take
 from dracula.data.rows import numbers
-from dracula.models.model import Model
+from dracula.model import Model
 from dracula.plots.drawing.spectra import Frame
 from dracula.plots.frames import flux_frame, matrix_frame
+from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.prepare.transforms import WITHOUT_CONTINUUM, continuum_of
 from dracula.report import packing
-from dracula.sets.spectrum_set import SpectrumSet
 
 
 @dataclass

@@ -13,14 +13,14 @@ from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import nearest
 from dracula.data.annotations import NOTE, ORIGINAL_LABEL, Annotation, places_of
 from dracula.data.rows import as_text, carried, numbers, object_key, object_numbers, texts, without_ids
-from dracula.models.classifier import Classifier, Regressor
-from dracula.models.model import Model
-from dracula.models.outliers import FLAG_PERCENTILE
-from dracula.models.ranking import verdict_on
+from dracula.embed.outlier_scale import FLAG_PERCENTILE
+from dracula.model import Model
 from dracula.plots.drawing.style import GREY, LABEL_COLOURS, by_cluster
+from dracula.predict.predictors import Classifier, Regressor
+from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.report import packing, shown
 from dracula.report.curves import Curves
-from dracula.sets.spectrum_set import SpectrumSet
+from dracula.search.outliers import verdict_on
 
 Columns = dict[str, Any]
 

@@ -7,11 +7,11 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.analysis.checking import Check
-from dracula.analysis.sweeps import Sweep
-from dracula.analysis.training_summary import Training
+from dracula.analysis.training import Training
+from dracula.cluster.sweeps import Sweep
 from dracula.core.summary import Grid
 from dracula.data.rows import has, numbers, texts
-from dracula.models.typed import MAIN_COLUMNS
+from dracula.identify.tables import MAIN_COLUMNS
 from dracula.prepare.describing import count_fitted
 from dracula.report import words
 from dracula.report.page import Section

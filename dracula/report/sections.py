@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
-from dracula.analysis.quality_summary import Quality
 from dracula.analysis.tables import Tables
+from dracula.cluster.quality_summary import Quality
 from dracula.core.summary import Grid
 from dracula.data.objects import Dated
 from dracula.data.rows import first_few, grid_of, has, object_numbers, texts
-from dracula.models.model import Model
+from dracula.model import Model
 from dracula.prepare.describing import count_reasons, rejection_warnings
 from dracula.presets.base import Preset
 from dracula.report import words

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dracula.analysis.stability import SHARE_OF_OBJECTS, STABLE
+from dracula.cluster.stability import SHARE_OF_OBJECTS, STABLE
 from dracula.data.selection import as_range
-from dracula.models.outliers import BADLY_REBUILT, FAR, FLAG_PERCENTILE
+from dracula.embed.outlier_scale import BADLY_REBUILT, FAR, FLAG_PERCENTILE
 
 STABILITY = {
     "Stability": (

@@ -112,8 +112,8 @@ def _applied(folder, *arguments):
 def training_rate(bench: Bench) -> Results:
     import jax
 
-    from dracula.models.reducers.autoencoder import consensus
-    from dracula.models.reducers.autoencoder.compression import Compression
+    from dracula.embed.autoencoder import consensus
+    from dracula.embed.autoencoder.compression import Compression
 
     square, product = jax.numpy.ones((2048, 2048), "float32"), jax.jit(lambda a: a @ a)
     times = []

@@ -8,9 +8,9 @@ from sklearn.metrics import adjusted_rand_score
 
 import dracula
 from benchmarks.harness import Bench, Results, drac, numbers, read_columns
-from dracula.analysis.cluster_gaps import PLAIN_GAP, PLAIN_GROUP, against_one_cloud
+from dracula.cluster.gaps import PLAIN_GAP, PLAIN_GROUP, against_one_cloud
+from dracula.cluster.methods.kmeans import KMeans
 from dracula.core.workers import Workers
-from dracula.models.clusterers.kmeans import KMeans
 
 REDUCERS = ("Autoencoder", "pca", "empca")
 # Rest wavelength (Å) and flux relative to Hα, as in a star-forming galaxy.

@@ -9,11 +9,12 @@ import numpy as np
 
 import dracula
 from benchmarks.harness import Bench, Results, drac, numbers, read_columns
-from dracula.analysis import evaluation, regression
 from dracula.data.splits import assign_folds
 from dracula.data.stellar_types import mk_places, mk_subclass
-from dracula.models.typer_training import invented
-from dracula.typer.observed import WAVELENGTH
+from dracula.identify.observed import WAVELENGTH
+from dracula.identify.training import invented
+from dracula.predict.training import evaluation
+from dracula.predict.training import regressor as regression
 
 TASKS = (("lamost", "AM"), ("lamost", "FK"), ("miles", "AM"), ("lamost", "AF"), ("lamost", "AFG"), ("miles", "AFGKM"))
 

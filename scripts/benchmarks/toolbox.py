@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, peer
-from dracula.models.clusterers.registry import CLUSTERERS
-from dracula.models.reducers.registry import REDUCERS
+from dracula.cluster.methods.registry import CLUSTERERS
+from dracula.embed.registry import REDUCERS
 
 SOM_UPDATES = 10_000_000
 

@@ -15,13 +15,13 @@ from sklearn.metrics import f1_score
 
 import dracula
 from benchmarks.harness import Bench, Results, drac, median_of, numbers, read_columns, timed
-from dracula.analysis.typer_scores import extra_trees
 from dracula.data.transient_types import group_of, is_transient, types_of
-from dracula.models.classifiers.parameters import FLAG_SCORE
-from dracula.models.typer_training.augmentation import HOST_MARGIN, moved
-from dracula.typer.answers import Given, answer
-from dracula.typer.model import SHIPPED, shipped
-from dracula.typer.observed import STEP, WAVELENGTH, shift_of
+from dracula.identify.answers import Given, answer
+from dracula.identify.model import SHIPPED, shipped
+from dracula.identify.observed import STEP, WAVELENGTH, shift_of
+from dracula.identify.training.augmentation import HOST_MARGIN, moved
+from dracula.identify.training.scores import extra_trees
+from dracula.predict.parameters import FLAG_SCORE
 
 GROUPS = ["Ia", "II", "IIn", "stripped"]
 

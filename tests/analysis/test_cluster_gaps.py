@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from support import blobs
 
-from dracula.analysis.cluster_gaps import against_one_cloud
-from dracula.models.clusterers.kmeans import KMeans
+from dracula.cluster.gaps import against_one_cloud
+from dracula.cluster.methods.kmeans import KMeans
 
 
 def cloud_test(features, n_clusters):

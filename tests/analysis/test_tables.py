@@ -9,10 +9,11 @@ from support import QUICK_AUTOENCODER, read_csv, write_csv
 
 import dracula
 from dracula import Model, Spectrum, SpectrumSet
-from dracula.analysis import meaning, measurements
 from dracula.data.simulate import simulate_supernovae, supernova_flux
 from dracula.data.units import blueshifted
-from dracula.models.reducers.registry import REDUCERS
+from dracula.embed.registry import REDUCERS
+from dracula.measure import correlations as meaning
+from dracula.measure import lines as measurements
 from dracula.presets import silicon
 
 WAVELENGTH = np.arange(3600.0, 7800, 3)

@@ -14,7 +14,8 @@ from dracula.core.errors import InputError
 from dracula.data.rows import from_records
 from dracula.io.catalog import read_catalog
 from dracula.io.matrices import read_matrix, read_named_matrix, read_vector, write_matrix
-from dracula.io.model_files import FORMAT_VERSION, load_model, save_model
+from dracula.io.migrations import FORMAT_VERSION
+from dracula.io.model_files import load_model, save_model
 from dracula.io.tables import read_table, write_table
 
 CLEAN = "file,name,redshift,phase,label\na b.dat,007,0.02,-1.5,N\nb.dat,2004e1,,3,91T\n"

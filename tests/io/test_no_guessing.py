@@ -18,9 +18,9 @@ from dracula.core.errors import InputError
 from dracula.data.rows import from_records, has, texts
 from dracula.data.spectrum import ReadOptions
 from dracula.io.catalog import read_catalog
-from dracula.io.listing import Listing
 from dracula.io.matrices import read_matrix, read_named_matrix
 from dracula.io.own_files import read_own_table
+from dracula.io.source import Listing
 from dracula.io.tables import write_table
 from dracula.prepare.batch import prepare_entries
 from dracula.prepare.recipe import PreprocessParameters

@@ -9,9 +9,9 @@ from sklearn.decomposition import PCA
 from sklearn.utils.estimator_checks import check_estimator
 
 from dracula import Autoencoder
-from dracula.models.networks.layers import convolve, dense, new_layers
-from dracula.models.networks.training import Schedule, train
-from dracula.models.reducers.autoencoder import refinement
+from dracula.embed.autoencoder import refinement
+from dracula.nn.layers import convolve, dense, new_layers
+from dracula.nn.training import Schedule, train
 
 SMALL = {"n_components": 2, "n_networks": 6, "n_decoders": 2, "steps": 300}
 

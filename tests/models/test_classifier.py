@@ -10,11 +10,11 @@ from sklearn.utils.estimator_checks import check_estimator
 from support import Project, read_csv, write_csv
 
 import dracula
-from dracula.analysis.evaluation import scores
-from dracula.analysis.labelled import Labelled, class_warnings
 from dracula.data.simulate import simulate_stars, supernova_flux
 from dracula.data.splits import assign_folds, hold_out
-from dracula.models.classifiers.voting import calibrate
+from dracula.predict.paper.voting import calibrate
+from dracula.predict.training.evaluation import scores
+from dracula.predict.training.labelled import Labelled, class_warnings
 from dracula.project.tools.demo import write_simulated
 
 PREDICTIONS = "class_data/predictions.csv"

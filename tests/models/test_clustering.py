@@ -6,12 +6,12 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn import metrics
 from support import blobs
 
-from dracula.analysis import stability
-from dracula.analysis.indices import INDICES, agreement, score
+from dracula.cluster import stability
+from dracula.cluster.indices import INDICES, agreement, score
+from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.core import arrays, resources
 from dracula.core.errors import InputError
 from dracula.data.census import Census
-from dracula.models.clusterers.registry import CLUSTERERS
 
 FEATURES, TRUTH = blobs()
 KMeans = CLUSTERERS["KMeans"]

@@ -9,11 +9,11 @@ from sklearn.linear_model import LinearRegression
 
 from dracula import Evolution, InputError
 from dracula.data.objects import medians
-from dracula.models.networks.layers import new_layers
-from dracula.models.reducers.evolution import codes
-from dracula.models.reducers.evolution.baseline import Baseline
-from dracula.models.reducers.evolution.dating import fit_maximum
-from dracula.models.reducers.evolution.series import Series
+from dracula.embed.evolution import codes
+from dracula.embed.evolution.baseline import Baseline
+from dracula.embed.evolution.dating import fit_maximum
+from dracula.embed.evolution.series import Series
+from dracula.nn.layers import new_layers
 
 X = np.linspace(0, 1, 60)
 

@@ -7,17 +7,17 @@ import pytest
 from support import typical_spectrum
 
 import dracula
+from dracula.cluster.grouping import Grouping, Sample
+from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.data.rows import table_of, with_ids
-from dracula.models import placing
-from dracula.models.classifiers.ensemble import Ensemble
-from dracula.models.clusterers.registry import CLUSTERERS
-from dracula.models.grouping import Grouping, Sample
-from dracula.models.options import FitOptions
-from dracula.typer.answers import Given, from_posterior
-from dracula.typer.model import shipped
-from dracula.typer.network import POSITIONS, STRIDE
-from dracula.typer.observed import on_grid, redshift_of
-from dracula.typer.posterior import Posterior
+from dracula.embed.options import FitOptions
+from dracula.identify.answers import Given, from_posterior
+from dracula.identify.model import shipped
+from dracula.identify.network import POSITIONS, STRIDE
+from dracula.identify.observed import on_grid, redshift_of
+from dracula.identify.posterior import Posterior
+from dracula.predict.ensemble import Ensemble
+from dracula.search import placing
 
 
 def typed(chances, *, shifts=(40.0, 40.0), redshift=np.nan, snr=60, bins=slice(None)):

@@ -14,9 +14,9 @@ from support import blobs
 
 from dracula import EMPCA, Autoencoder, InputError
 from dracula.core import arrays, resources
-from dracula.models.reducers.base import Context
-from dracula.models.reducers.partial_general import partial_projection, pooling_matrix
-from dracula.models.reducers.registry import REDUCERS
+from dracula.embed.base import Context
+from dracula.embed.partial_general import partial_projection, pooling_matrix
+from dracula.embed.registry import REDUCERS
 
 
 def fit(method, matrix, **settings):

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from dracula import EMPCA
 from dracula.core import arrays
-from dracula.models.outliers import BADLY_REBUILT, FAR, OutlierScale
-from dracula.models.reducers.base import Context
-from dracula.models.reducers.extremes import median_row, screen
-from dracula.models.reducers.fitting import fit_safely
-from dracula.models.reducers.pca import PcaModel
-from dracula.models.reducers.registry import REDUCERS
+from dracula.embed.base import Context
+from dracula.embed.extremes import median_row, screen
+from dracula.embed.fitting import fit_safely
+from dracula.embed.outlier_scale import BADLY_REBUILT, FAR, OutlierScale
+from dracula.embed.pca import PcaModel
+from dracula.embed.registry import REDUCERS
 
 COLUMNS = np.arange(100)
 SHAPES = np.array([np.exp(-0.5 * ((COLUMNS - centre) / 6) ** 2) for centre in (20, 50, 80)])

@@ -3,9 +3,9 @@ import pytest
 from minisom import MiniSom
 from support import Project, blobs
 
+from dracula.cluster.som.parameters import SomParameters
+from dracula.cluster.som.training import run_updates, sample_order, train_map
 from dracula.data.census import Census
-from dracula.models.som.parameters import SomParameters
-from dracula.models.som.training import run_updates, sample_order, train_map
 from dracula.plots.drawing import som as som_plots
 from dracula.plots.drawing.som import cell_grid, majority
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dracula.models import reduction
+from dracula.embed import reduction
 from dracula.project import cases as sweep_cases
 
 K = {"VAR_PAR": "KMeans_n_clusters", "VAR_VALS": [2, 3, 4]}

@@ -5,13 +5,13 @@ import pytest
 from support import Project, save_spectrum, typical_spectrum
 
 import dracula
+from dracula.prepare.layout import Layout
 from dracula.project.config.schema import GROUPS, KEYS, Settings
 from dracula.project.config.values import Config
 from dracula.project.model_keys import OBEYED_KEYS, TYPER_KEYS, corrections_for
 from dracula.project.run import Run
 from dracula.project.steps.registry import STEPS
 from dracula.project.terminal import Terminal
-from dracula.sets.layout import Layout
 
 # A value of each that differs from the supernova preset's.
 OTHER_RECIPE = {

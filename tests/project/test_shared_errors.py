@@ -7,7 +7,7 @@ from support import Project, save_spectrum, typical_spectrum, write_csv
 import dracula
 from dracula.data.rows import numbers, with_columns
 from dracula.data.simulate import simulate_supernovae
-from dracula.typer.object_redshifts import Redshift, combined
+from dracula.identify.object_redshifts import Redshift, combined
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ from support import blobs, cells
 
 import dracula
 from dracula import InputError, Model, Spectrum, SpectrumSet, plots
+from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.data.rows import from_records, numbers, stacked, texts
 from dracula.data.simulate import simulate_stars, simulate_supernovae
-from dracula.models.clusterers.registry import CLUSTERERS
 
 RAW = list(simulate_supernovae(20))
 

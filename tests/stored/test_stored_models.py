@@ -9,17 +9,17 @@ import pytest
 from support import Project, cells, read_csv, with_host_lines, write_csv
 
 import dracula
+from dracula.cluster import storage
+from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.data.simulate import simulate_supernovae
 from dracula.data.spectrum import Spectrum
+from dracula.embed.autoencoder import consensus
+from dracula.embed.base import Context
+from dracula.embed.outlier_scale import OutlierScale
+from dracula.embed.registry import REDUCERS
 from dracula.io.migrations import FORMAT_VERSION
 from dracula.io.model_files import save_model
-from dracula.models import storage
-from dracula.models.classifiers.voting import fit_as_published
-from dracula.models.clusterers.registry import CLUSTERERS
-from dracula.models.outliers import OutlierScale
-from dracula.models.reducers.autoencoder import consensus
-from dracula.models.reducers.base import Context
-from dracula.models.reducers.registry import REDUCERS
+from dracula.predict.paper.voting import fit_as_published
 from dracula.prepare.one_spectrum import prepare
 from dracula.prepare.recipe import PreprocessParameters
 

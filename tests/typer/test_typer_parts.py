@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from scipy.stats import laplace
 
 from dracula.data.transient_types import TYPES, group_of, span_several_groups, types_of
-from dracula.models.typer_training import calibration
-from dracula.models.typer_training.augmentation import moved
-from dracula.models.typer_training.examples import Examples
-from dracula.typer import network, observed
-from dracula.typer.model import REST_BINS, SHIPPED, shipped
-from dracula.typer.network import POSITIONS, STRIDE, TAPS
-from dracula.typer.posterior import Posterior
+from dracula.identify import network, observed
+from dracula.identify.model import REST_BINS, SHIPPED, shipped
+from dracula.identify.network import POSITIONS, STRIDE, TAPS
+from dracula.identify.posterior import Posterior
+from dracula.identify.training import calibration
+from dracula.identify.training.augmentation import moved
+from dracula.identify.training.examples import Examples
 
 
 def test_the_fast_sliding_layer_is_the_plain_sum():

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
+from dracula.identify.answers import in_words
+from dracula.identify.observed import WAVELENGTH, signal_to_noise
+from dracula.identify.sketch import Sketch
 from dracula.plots.drawing.style import COLOURS, GREY, new_figure, styled
-from dracula.typer.answers import in_words
-from dracula.typer.observed import WAVELENGTH, signal_to_noise
-from dracula.typer.sketch import Sketch
 
 _MODEL, _FLAG, _FAINT = "#D55E00", "#B00020", "#555555"
 _SHOWN_TYPES = 5

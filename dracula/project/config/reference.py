@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
-from dracula.analysis.indices import INDICES
+from dracula.cluster.indices import INDICES
+from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.core.parameters import Parameters
-from dracula.models.clusterers.registry import CLUSTERERS
-from dracula.models.reducers.registry import REDUCERS
+from dracula.embed.registry import REDUCERS
 from dracula.presets.registry import PRESETS
 from dracula.project.config.schema import GROUPS, Settings
 

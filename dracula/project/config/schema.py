@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
-from dracula.analysis.indices import INDICES, IndexParameters
+from dracula.cluster.indices import INDICES, IndexParameters
+from dracula.cluster.methods.registry import CLUSTERERS
+from dracula.cluster.som.parameters import SomParameters
 from dracula.core.parameters import Count, FileName, Parameters, Seed, one_of
 from dracula.data.census import CountBy
 from dracula.data.column_names import ALIASES
 from dracula.data.spectrum import ROLES, ColumnChoice, ErrorKind
-from dracula.models.classifiers.parameters import ClassifyParameters
-from dracula.models.clusterers.registry import CLUSTERERS
-from dracula.models.reducers.registry import REDUCERS
-from dracula.models.som.parameters import SomParameters
+from dracula.embed.registry import REDUCERS
+from dracula.predict.parameters import ClassifyParameters
 from dracula.prepare.recipe import PreprocessParameters
 
 

@@ -11,11 +11,11 @@ from dracula.core.errors import InputError
 from dracula.data.rows import has, object_numbers, with_ids
 from dracula.data.selection import choose_rows
 from dracula.io.catalog import read_catalog
-from dracula.io.listing import Listing
+from dracula.io.source import Listing
+from dracula.prepare.sources import choose_preset
 from dracula.presets.base import Preset
 from dracula.presets.registry import PRESETS
 from dracula.project.config.values import Config
-from dracula.sets.sources import choose_preset
 
 _SOURCES = ("CATALOG", "SPECTRA", "ORG_DATA")
 _TABLES = ("catalog*.*", "*.csv", "*.tsv", "*.ecsv", "*.xlsx")

@@ -5,17 +5,17 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from dracula.analysis.indices import IndexParameters
+from dracula.cluster.indices import IndexParameters
+from dracula.cluster.methods.registry import CLUSTERERS
+from dracula.cluster.som.parameters import SomParameters
 from dracula.core.errors import InputError
 from dracula.core.parameters import Group, Parameters, checked
 from dracula.core.workers import Workers
 from dracula.data.spectrum import ReadOptions
-from dracula.models.classifiers.parameters import ClassifyParameters
-from dracula.models.clusterers.registry import CLUSTERERS
-from dracula.models.options import FitOptions
-from dracula.models.reducers.base import ReducerParameters
-from dracula.models.reducers.registry import REDUCERS
-from dracula.models.som.parameters import SomParameters
+from dracula.embed.base import ReducerParameters
+from dracula.embed.options import FitOptions
+from dracula.embed.registry import REDUCERS
+from dracula.predict.parameters import ClassifyParameters
 from dracula.prepare.recipe import PreprocessParameters
 from dracula.project.config.schema import FILE_KEYS, GROUPS, KEYS, ReconstructionParameters, Settings
 

@@ -6,7 +6,7 @@ from json import loads
 from astropy.table import Table
 
 from dracula.analysis.checking import Check
-from dracula.analysis.sweeps import Sweep
+from dracula.cluster.sweeps import Sweep
 from dracula.core.errors import InputError
 from dracula.io.tables import read_table
 from dracula.plots.results import residual_curves_of, sweep_curves

@@ -7,14 +7,14 @@ import numpy as np
 from astropy.table import Table
 
 from dracula import plots
-from dracula.analysis.quality_summary import Quality
 from dracula.analysis.tables import Tables, make_tables
-from dracula.analysis.training_summary import Training
+from dracula.analysis.training import Training
+from dracula.cluster.quality_summary import Quality
 from dracula.core.arrays import Array, sample_rows
 from dracula.data.rows import has, numbers, object_numbers
 from dracula.data.selection import at_any_phase
 from dracula.io.own_files import read_own_table
-from dracula.models.model import Model
+from dracula.model import Model
 from dracula.project import contents, paths, sources
 from dracula.project.provenance import versions
 from dracula.project.reporting import extras

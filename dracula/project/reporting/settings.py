@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dracula.models.model import Model
+from dracula.model import Model
 from dracula.project import contents, paths, sources
 from dracula.project.config.schema import GROUPS, KEYS, Settings
 from dracula.project.config.values import READ_KEYS

@@ -10,10 +10,10 @@ from dracula.project.step import OUT, Command, Step, between, flag, switch
 from dracula.project.steps.clustering import whole_model
 
 if TYPE_CHECKING:
-    from dracula.models.model import Model
+    from dracula.model import Model
+    from dracula.prepare.spectrum_set import SpectrumSet
     from dracula.project.outputs import Outputs
     from dracula.project.run import Run
-    from dracula.sets.spectrum_set import SpectrumSet
 
 
 _SHOWN_ON_SCREEN = 20
@@ -38,9 +38,9 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50
 
     from dracula.data.rows import texts
     from dracula.io.tables import write_table_parts
-    from dracula.models import placing
     from dracula.prepare.describing import count_fitted, report_rejections
     from dracula.project.request import Request, folder_matrix, open_model
+    from dracula.search import placing
 
     request = Request(run, out, **flags, has_folders_model=not model)
     found = open_model(run, out, model) if model else whole_model(run)
@@ -85,11 +85,11 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50
 
 def _apply_to_objects(run: Run, out: Outputs, model: Model, parts: list[SpectrumSet], plots: int) -> None:
     from dracula.data.rows import texts, without_ids
-    from dracula.models.new_objects import place_objects
-    from dracula.models.new_spectra import joined
-    from dracula.models.placing import overview
+    from dracula.embed.evolution.new_objects import place_objects
     from dracula.plots.evolution import placed_object
     from dracula.prepare.describing import report_rejections
+    from dracula.prepare.new_spectra import joined
+    from dracula.search.placing import overview
 
     found = place_objects(model.require_reduction(), model.grouping, model.outlier_scale, joined(parts))
     report_rejections(run.terminal, len(found.spectra), found.rejected, run.shown(_APPLY_REJECTED))

@@ -12,10 +12,10 @@ from dracula.project.steps.apply import INPUT
 if TYPE_CHECKING:
     from astropy.table import Table
 
-    from dracula.models.likeness import Examples
+    from dracula.prepare.spectrum_set import SpectrumSet
     from dracula.project.outputs import Outputs
     from dracula.project.run import Run
-    from dracula.sets.spectrum_set import SpectrumSet
+    from dracula.search.likeness import Examples
 
 _REJECTED, _LIKE = "class_data/rejected.csv", "class_data/like.csv"
 _SHOWN_ON_SCREEN = 10
@@ -26,11 +26,12 @@ def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = 
 
     from dracula.analysis.checking import check_predictions
     from dracula.data.rows import grid_of, stacked
-    from dracula.models import likeness, new_spectra
-    from dracula.models.model import Model
+    from dracula.model import Model
+    from dracula.prepare import new_spectra
     from dracula.prepare.describing import report_rejections
     from dracula.project import contents
     from dracula.project.request import Request, open_model
+    from dracula.search import likeness
 
     given = like and Request(
         run,

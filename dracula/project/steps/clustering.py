@@ -11,7 +11,7 @@ from dracula.project.step import Command, Listing, Sources, Step
 if TYPE_CHECKING:
     from astropy.table import Table
 
-    from dracula.models.model import Model
+    from dracula.model import Model
     from dracula.project.outputs import Outputs
     from dracula.project.run import Run
 
@@ -20,12 +20,12 @@ COMMAND = Command("DRAC_CLUSTERING", "Cluster the masked rows, in cl_data/.")
 
 
 def _cluster(run: Run, out: Outputs) -> None:
-    from dracula.analysis.confounds import confound_warnings
-    from dracula.analysis.quality_summary import cluster_table
+    from dracula.cluster.confounds import confound_warnings
+    from dracula.cluster.grouping import Grouping
+    from dracula.cluster.quality_summary import cluster_table
     from dracula.data.rows import first_few
     from dracula.data.selection import phase_range
-    from dracula.models.grouping import Grouping
-    from dracula.models.model import Model
+    from dracula.model import Model
     from dracula.project import contents
 
     config, sample, terminal = run.config, contents.sample(run), run.terminal
@@ -75,9 +75,9 @@ def _parts(run: Run) -> Sources:
 def _assemble(run: Run, out: Outputs) -> None:
     from dataclasses import replace
 
+    from dracula.embed.covariance import scatter_of
+    from dracula.identify.tables import groups_of
     from dracula.io.model_files import save_model
-    from dracula.models.typed import groups_of
-    from dracula.models.uncertainty import scatter_of
     from dracula.project import contents
 
     model = contents.model(run)
@@ -93,7 +93,7 @@ def _assemble(run: Run, out: Outputs) -> None:
 
 def whole_model(run: Run) -> Model:
     """The folder's model. It needs no training input, as long as nothing has been fitted since it was put together."""
-    from dracula.models.model import Model
+    from dracula.model import Model
 
     try:
         if not sources.has_reducer(run):

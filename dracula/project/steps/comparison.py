@@ -30,7 +30,7 @@ def _settings(run: Run) -> dict[str, Any]:
 
 
 def _compute(run: Run, out: Outputs) -> None:
-    from dracula.analysis.sweeps import Sweep
+    from dracula.cluster.sweeps import Sweep
     from dracula.project.cases import run_cases
     from dracula.project.sweep import plan, swept
 
@@ -49,7 +49,7 @@ def _compute(run: Run, out: Outputs) -> None:
 
 def _draw(run: Run, out: Outputs) -> None:
     from dracula import plots
-    from dracula.analysis.sweeps import Sweep
+    from dracula.cluster.sweeps import Sweep
     from dracula.plots.results import sweep_curves
     from dracula.project import contents
     from dracula.project.cases import case_run

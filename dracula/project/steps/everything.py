@@ -44,8 +44,8 @@ def _bring_up_to_date(main: Run) -> None:
 
 def _check_before_long_work(run: Run) -> None:
     """Whatever the later steps would refuse and can be known now."""
+    from dracula.cluster.grouping import Sample
     from dracula.data.selection import rows_of_objects
-    from dracula.models.grouping import Sample
     from dracula.project import contents
 
     config = run.config

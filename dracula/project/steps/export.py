@@ -10,13 +10,13 @@ from dracula.project.step import Command, flag, switch
 from dracula.project.steps.clustering import whole_model
 
 if TYPE_CHECKING:
-    from dracula.models.model import Model
+    from dracula.model import Model
     from dracula.project.run import Run
 
 
 def folder_model(run: Run) -> Model:
     """The clusters and the classifier, as far as the folder has them."""
-    from dracula.models.model import Model
+    from dracula.model import Model
     from dracula.project import contents
 
     has_classifier = bool(run.record(paths.CLASSIFIER))

@@ -77,12 +77,12 @@ def _preprocess(run: Run, out: Outputs) -> None:
     from dracula.data.rows import texts
     from dracula.io.matrices import write_blocks
     from dracula.prepare.describing import count_fitted, count_notes, describe, report_rejections
+    from dracula.prepare.layout import Layout
     from dracula.prepare.other_kinds import reject_other_kinds
     from dracula.prepare.resumable import Parts
+    from dracula.prepare.sources import choose_preset, review_for
     from dracula.presets.registry import PRESETS
     from dracula.project.fingerprints import of_value
-    from dracula.sets.layout import Layout
-    from dracula.sets.sources import choose_preset, review_for
 
     config, listing, options = run.config, sources.listing(run), run.config.read_options
     with located(config.path):

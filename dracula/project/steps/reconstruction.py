@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def _methods(run: Run) -> list[str]:
     from dracula.analysis.reconstruction import require_reconstruction
-    from dracula.models.reducers.registry import REDUCERS
+    from dracula.embed.registry import REDUCERS
 
     main = run.config.settings.REDUCTION_METHOD
     methods = run.config.reconstruction.methods or (

@@ -19,7 +19,7 @@ COMMAND = Command("DRAC_REDUCTION", "Reduce every row to a few features, in red_
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    from dracula.models.reduction import seed_of
+    from dracula.embed.reduction import seed_of
 
     config = run.config
     seed = seed_of(config.settings.REDUCTION_METHOD, config.reducer, config.fit_options)
@@ -29,9 +29,9 @@ def _settings(run: Run) -> dict[str, Any]:
 def _reduce(run: Run, out: Outputs) -> None:
     """Fit the reducer to every row, whatever the mask."""
     from dracula.data.rows import first_few
-    from dracula.models.model import Model
-    from dracula.models.reducers.pca import PcaModel
-    from dracula.models.reduction import fit_reduction
+    from dracula.embed.pca import PcaModel
+    from dracula.embed.reduction import fit_reduction
+    from dracula.model import Model
     from dracula.project import contents
 
     config, spectra, terminal = run.config, contents.spectra(run, with_errors=True), run.terminal
@@ -84,7 +84,7 @@ def _trained(run: Run) -> tuple[Any, Any, Any, Any]:
 
 
 def _score(run: Run, out: Outputs) -> None:
-    from dracula.models.ranking import ranked, score_outliers
+    from dracula.search.outliers import ranked, score_outliers
 
     scale, found = score_outliers(*(trained := _trained(run)))
     out.model(paths.OUTLIER_SCALE, scale)
@@ -93,8 +93,8 @@ def _score(run: Run, out: Outputs) -> None:
 
 
 def _ranked(run: Run) -> Table:
-    from dracula.models.ranking import ranked
     from dracula.project import contents
+    from dracula.search.outliers import ranked
 
     scores = contents.matrix(run, paths.OUTLIER_SCORES).ravel()
     return ranked(*_trained(run), contents.model_part(run, paths.OUTLIER_SCALE), scores)

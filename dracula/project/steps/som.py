@@ -10,9 +10,9 @@ from dracula.project import inputs, paths, sources
 from dracula.project.step import LAYOUT, Command, Sources, Step
 
 if TYPE_CHECKING:
+    from dracula.prepare.spectrum_set import SpectrumSet
     from dracula.project.outputs import Outputs
     from dracula.project.run import Run
-    from dracula.sets.spectrum_set import SpectrumSet
 
 
 _BOTH = Command(
@@ -24,7 +24,7 @@ _BOTH = Command(
 
 
 def _seed(run: Run) -> int:
-    from dracula.models.som.parameters import USUAL_SEED
+    from dracula.cluster.som.parameters import USUAL_SEED
 
     return run.config.fit_options.seed_or(USUAL_SEED)
 
@@ -79,7 +79,7 @@ def _spectra(run: Run) -> SpectrumSet | None:
     """For the cells. A matrix that is mapped as it is stands for itself, unless it is too narrow to be spectra."""
     from dataclasses import replace
 
-    from dracula.models.classifiers.parameters import FEWEST_COLUMNS
+    from dracula.predict.parameters import FEWEST_COLUMNS
     from dracula.project import contents
 
     sample = contents.sample(run)
@@ -92,7 +92,7 @@ def figures(run: Run, *, labels: bool = True, gaps: tuple[float, float] = (0, 0)
     """Of the folder's map: its cells, and its U-matrix."""
     from dracula import plots
     from dracula.analysis.mapping import by_cell
-    from dracula.models.som.map import Map
+    from dracula.cluster.som.map import Map
     from dracula.project import contents
 
     sample, som, index = contents.sample(run), run.config.som, run.output(paths.SOM_INDEX)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from dracula.analysis.tables import Tables
-    from dracula.models.model import Model
+    from dracula.model import Model
     from dracula.project.outputs import Outputs
     from dracula.project.run import Run
 

@@ -60,7 +60,7 @@ def _as_observed(run: Run) -> Sources:
 
 
 def _target(run: Run) -> Sources:
-    from dracula.analysis.labelled import target_columns
+    from dracula.predict.training.labelled import target_columns
     from dracula.project import contents
 
     if (target := run.config.classify.target) is None:
@@ -72,7 +72,7 @@ def _target(run: Run) -> Sources:
 
 def _train(run: Run, out: Outputs) -> None:
     from dracula import plots
-    from dracula.analysis.training import train_classifier
+    from dracula.predict.training.classifier import train_classifier
     from dracula.project import contents
 
     config, settings = run.config, run.config.classify
@@ -80,8 +80,8 @@ def _train(run: Run, out: Outputs) -> None:
     spectra = None if _is_typer(run) else contents.spectra(run)
     with located(config.file("CATALOG") or config.file("ROWS_DATA") or config.path):
         if spectra is None:
-            from dracula.analysis.typer_training import train_on_listing
-            from dracula.typer.reading import Corrections
+            from dracula.identify.reading import Corrections
+            from dracula.identify.training.own_spectra import train_on_listing
 
             out.details["typer"] = True
             how = config.read_options, config.workers, settings, run.terminal

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
     from astropy.table import Table
 
+    from dracula.identify.sketch import Sketch
     from dracula.project.outputs import Outputs
     from dracula.project.run import Run
-    from dracula.typer.sketch import Sketch
 
 _PLOTS, _SHOWN_ON_SCREEN, _PLOTS_PER_WORKER = 200, 20, 3
 _REJECTED = "typed/rejected.csv"
@@ -28,13 +28,13 @@ def _type(
 
     from dracula.core.workers import Workers
     from dracula.data.rows import stacked, texts
+    from dracula.identify import tables as typed
+    from dracula.identify.answers import in_words
+    from dracula.identify.model import shipped
     from dracula.io.tables import write_table_parts
-    from dracula.models import typed
     from dracula.prepare.describing import report_rejections
+    from dracula.prepare.layout import Layout
     from dracula.project.request import Request, open_model
-    from dracula.sets.layout import Layout
-    from dracula.typer.answers import in_words
-    from dracula.typer.model import shipped
 
     request, limits = Request(run, out, **flags), typed.checked_limits(redshift_range, flags.get("redshift"))
     own = open_model(run, out, model).require_typer() if model else None

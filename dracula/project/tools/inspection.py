@@ -11,7 +11,7 @@ from dracula.project import sources
 from dracula.project.step import WINDOW, Command, flag
 
 if TYPE_CHECKING:
-    from dracula.io.listing import Listing
+    from dracula.io.source import Listing
     from dracula.prepare.recipe import Recipe
     from dracula.project.run import Run
     from dracula.project.terminal import Terminal

@@ -1,0 +1,226 @@
+"""The training rows in feature space, and the clusters of those in the mask."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.cluster.methods.base import Clusterer, Clusters, cluster_means
+from dracula.cluster.methods.extremes import fit_without_extremes
+from dracula.cluster.methods.rules import NOISE, NeighbourVote, Rule, nearest_centre
+from dracula.core import text
+from dracula.core.arrays import Array, sample_rows
+from dracula.core.errors import InputError
+from dracula.core.private_paths import PrivatePaths, private_names
+from dracula.data.census import Census, CountBy, weighted_percentiles
+from dracula.data.objects import OF_OBJECTS
+from dracula.data.rows import has, numbers, object_numbers, texts, with_columns, without_ids
+from dracula.data.selection import Where, phase_range
+from dracula.embed.evolution.reduction import DECODED_AT
+from dracula.embed.options import FitOptions
+from dracula.prepare.spectrum_set import SpectrumSet
+
+_DRAWN_VALUES = 6_000_000
+_MOST_CLUSTERS = 100_000
+
+
+@dataclass
+class Sample:
+    """Rows with features, of which those in the mask are to be clustered or mapped."""
+
+    rows: Table
+    features: Array
+    """(rows, features)"""
+    mask: Array
+    """(rows,)"""
+    extreme: Array
+    """(rows,) True for each that was too extreme for the reducer to learn from."""
+    count_by: CountBy = "object"
+    phases: tuple[float, float] | None = None
+    """The phases that the mask allows, in days, if it goes by phase."""
+
+    @classmethod
+    def masked(
+        cls, rows: Table, features: Array, extreme: Array, mask: Array, where: Where, is_given: bool, count_by: CountBy
+    ) -> Self:
+        """With a mask that follows `where`. If it `is_given` as flags too, it allows the phases that it selects."""
+        phases, selected = phase_range(rows, where), numbers(rows, "phase")[mask]
+        if phases is None and is_given and not np.isnan(selected).all():
+            phases = np.floor(np.nanmin(selected)), np.ceil(np.nanmax(selected))
+        return cls(rows, np.asarray(features, float), mask, extreme, count_by, phases)
+
+    @classmethod
+    def before_reduction(cls, rows: Table, mask: Array, count_by: CountBy) -> Self:
+        """With each row's number standing in for its features: enough to count what would be clustered."""
+        return cls(rows, np.arange(len(rows))[:, None], mask, np.zeros(len(rows), bool), count_by)
+
+    @cached_property
+    def members(self) -> Array:
+        """The places of the masked rows among all."""
+        return np.flatnonzero(self.mask)
+
+    @cached_property
+    def private(self) -> PrivatePaths:
+        """Takes the folders out of the rows' ids."""
+        return PrivatePaths(texts(self.rows, "spectrum_id").tolist())
+
+    def private_ids(self, places: Array) -> Array:
+        """The ids of some rows, as a model file holds them."""
+        return np.array(list(map(self.private, np.asarray(self.rows["spectrum_id"])[places].tolist())), text.TEXT)
+
+    @cached_property
+    def member_rows(self) -> Table:
+        return self.rows if self.mask.all() else self.rows[self.members]
+
+    @cached_property
+    def member_features(self) -> Array:
+        return np.asarray(self.features[self.members])
+
+    @cached_property
+    def census(self) -> Census:
+        """How much each masked row counts, before any is set aside."""
+        return Census.of(self.member_features, object_numbers(self.rows)[self.members], self.count_by)
+
+
+@dataclass
+class Drawn:
+    """Some of the masked rows' spectra."""
+
+    picked: Array
+    """Their places among the masked rows."""
+    flux: Array
+    weights: Array
+    note: str
+
+
+@dataclass
+class Grouping:
+    """A sample's clusters. Arrays here have one entry for each masked row."""
+
+    sample: Sample
+    labels: Array
+    """0 is the largest cluster; -1 is noise, or set aside."""
+    centres: Array
+    set_aside: Array
+    """True for each row that is too extreme to take part."""
+    rule: Rule
+    """How a new row gets its cluster."""
+    clusterer: Clusterer | None = None
+    """None if the labels are the user's own."""
+    seed: int = 0
+    probabilities: Array | None = None
+    """(masked rows, clusters), for methods that give them."""
+    fit: Clusters | None = field(default=None, repr=False)
+    """The method's merges and remarks, where it has just been run."""
+
+    @classmethod
+    def of_fit(cls, sample: Sample, clusterer: Clusterer, options: FitOptions) -> Self:
+        """Cluster the masked rows."""
+        features, seed, aside = sample.member_features, options.seed_or(0), sample.extreme[sample.members]
+        if options.set_aside_extremes:
+            found, aside = fit_without_extremes(clusterer, features, sample.census, seed, aside)
+        else:
+            found = clusterer.fit(features, seed, sample.census)
+        return cls(sample, found.labels, found.centres, aside, found.rule, clusterer, seed, found.probabilities, found)
+
+    @classmethod
+    def of_labels(cls, sample: Sample, labels: Array, set_aside: Array, centres: Array | None = None) -> Self:
+        """With the user's own cluster number for each masked row. Those of them that are -1 may be `set_aside`."""
+        if len(wrong := labels[~((labels == labels.round()) & (labels >= NOISE) & (labels < _MOST_CLUSTERS))]):
+            raise InputError(f"{wrong[0]:g} is not a cluster number; use 0, 1, 2... and -1 for noise")
+        labels, features = labels.astype(int), sample.member_features
+        census = sample.census.without(aside := set_aside & (labels == NOISE))
+        centres = cluster_means(features, labels, census.weights) if centres is None else centres
+        rule = NeighbourVote(features[census.counted], labels[census.counted], "euclidean")
+        return cls(sample, labels, centres, aside, rule)
+
+    @classmethod
+    def of_centres(cls, sample: Sample, centres: Array) -> Self:
+        """With each masked row at the nearest of the user's own centres."""
+        rule, aside = nearest_centre(centres), sample.extreme[sample.members]
+        return cls(sample, np.where(aside, NOISE, rule.assign(sample.member_features)), centres, aside, rule)
+
+    @cached_property
+    def census(self) -> Census:
+        """How much each masked row counts."""
+        return self.sample.census.without(self.set_aside)
+
+    @property
+    def method(self) -> str:
+        return self.clusterer.name if self.clusterer else "external"
+
+    def relabelled(self, labels: Array) -> Self:
+        """The same rows in other groups, to be drawn."""
+        return replace(self, labels=labels)
+
+    def table(self, **more: Array) -> Table:
+        """The masked rows, each with its cluster."""
+        return with_columns(without_ids(self.sample.member_rows), cluster=self.labels, **more)
+
+    def members(self) -> Table:
+        """The content of members_C.csv."""
+        sure = {} if self.probabilities is None else {"probability": self.probabilities.max(axis=1).round(4)}
+        return self.table(**sure, set_aside=self.set_aside.astype(int))
+
+    def all_labels(self) -> Array:
+        """(rows,) Each row's cluster, with -1 too for those outside the mask."""
+        labels = np.full(len(self.sample.mask), NOISE)
+        labels[self.sample.members] = self.labels
+        return labels
+
+    def all_set_aside(self) -> Array:
+        """(rows,) True for each row, masked or not, that the reducer or the clusterer set aside."""
+        aside = self.sample.extreme.copy()
+        aside[self.sample.members[self.set_aside]] = True
+        return aside
+
+    def drawn(self, spectra: SpectrumSet) -> Drawn:
+        """The spectra to draw or measure: no copies, nothing that was set aside, and a sample of very many."""
+        require_same_rows(self.sample.rows, spectra)
+        members, counted = self.sample.members, self.census.counted
+        width = spectra.flux_of(members[:1]).shape[1]
+        picked, note = counted[sample_rows(len(counted), _DRAWN_VALUES // width)], ""
+        if len(picked) < len(counted):  # However small a cluster is, it is drawn.
+            picked = np.union1d(picked, counted[np.unique(self.labels[counted], return_index=True)[1]])
+            note = f"From a sample of {len(picked):,} of the {len(members):,} spectra."
+        if (phase := spectra.rows.meta.get(DECODED_AT)) is not None:
+            note += f" Each object is the model's spectrum of it at {phase:+g} d."
+        weights = self.census.weights[picked]
+        if (weights != 1).any():
+            note += " Each object counts once in a mean."
+        return Drawn(picked, spectra.flux_of(members[picked]), weights, note.strip())
+
+    def summary(self) -> list[dict[str, Any]]:
+        """Each cluster's spectra, objects and median phase, with -1 last."""
+        rows, census = self.sample.member_rows, self.census
+        phases, is_named, lines = numbers(rows, "phase"), has(rows, "name"), []
+        sizes = numbers(rows, "n_spectra") if rows.meta.get(OF_OBJECTS) else np.ones(len(rows))
+        for label in sorted(np.unique(self.labels).tolist(), key=lambda label: (label == NOISE, label)):
+            members = self.labels == label
+            dated = members & np.isfinite(phases) & (census.weights > 0)
+            median = weighted_percentiles(phases[dated], census.weights[dated], [50])[0] if dated.any() else None
+            lines.append(
+                {
+                    "cluster": label,
+                    "spectra": int(sizes[members].sum()),
+                    "objects": len(np.unique(census.objects[members])) if is_named else None,
+                    "median_phase": None if median is None else round(float(median), 2),
+                    "set_aside": int(self.set_aside[members].sum()),
+                }
+            )
+        return lines
+
+
+def require_same_rows(rows: Table, spectra: SpectrumSet) -> None:
+    """Refuse spectra that are not those of the rows, in their order."""
+    if spectra.rows is rows:
+        return
+    ours, theirs = (texts(table, "spectrum_id").tolist() for table in (rows, spectra.rows))
+    # A model that was saved has lost the folders of its files.
+    if ours != theirs and private_names(ours) != private_names(theirs):
+        raise InputError(
+            f"these {len(spectra):,} spectra are not the {len(rows):,} that the model was fitted to, in their order; "
+            "give those, or use Model.apply for new ones"
+        )

@@ -1,0 +1,74 @@
+"""Would the same clusters appear in another sample of objects?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dracula.cluster.methods.base import Clusterer
+from dracula.cluster.methods.rules import NOISE
+from dracula.core.arrays import Array, Progress, no_progress, sample_rows
+from dracula.core.errors import InputError
+from dracula.data.census import Census
+
+STABLE = 0.75
+"""The usual line between a pattern and a stable cluster (Hennig 2007)."""
+SHARE_OF_OBJECTS = 0.7
+MOST_ROWS = 3000
+
+
+@dataclass
+class Stability:
+    """What refits on resampled objects made of a clustering."""
+
+    jaccard: Array
+    """(clusters,) each cluster's mean overlap with its best match; 0 for a cluster of one object."""
+    confidence: Array
+    """(rows,) the share of refits that keep a row with its cluster."""
+    refits: int
+    """Those that converged; the others are left out."""
+    rows_per_refit: int
+
+
+def resample(
+    method: Clusterer,
+    features: Array,
+    labels: Array,
+    census: Census,
+    n_resamples: int,
+    seed: int,
+    progress: Progress = no_progress,
+) -> Stability | None:
+    """Refit on random subsets of the objects, and put every row through each refit. None if none converged."""
+    from scipy.optimize import linear_sum_assignment
+
+    rng = np.random.default_rng(seed)
+    n_clusters = labels.max() + 1
+    objects = np.unique(census.objects[census.counted])
+    share = min(SHARE_OF_OBJECTS, MOST_ROWS / len(census.counted))
+    overlaps, agreed, n_rows = [], np.zeros(len(labels)), 0
+    for attempt in range(n_resamples):
+        progress(attempt / n_resamples)
+        drawn = objects[sample_rows(len(objects), max(round(share * len(objects)), 1), int(rng.integers(2**31)))]
+        subset = census.without(~np.isin(census.objects, drawn))
+        try:
+            refit = method.for_refits().fit(features, int(rng.integers(2**31)), subset)
+        except InputError:
+            continue
+        again, n_rows = refit.labels, len(method.rows_to_fit(subset))
+        # The last row and column count noise, whose label is -1.
+        shared = np.zeros((n_clusters + 1, len(refit.centres) + 1))
+        np.add.at(shared, (labels, again), census.weights)
+        union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+        jaccard = (shared / np.maximum(union, 1e-300))[:-1, :-1]
+        overlaps.append(jaccard.max(axis=1, initial=0))
+        match = np.full(n_clusters + 1, NOISE - 1)
+        ours, theirs = linear_sum_assignment(jaccard, maximize=True)
+        match[ours], match[NOISE] = theirs, NOISE
+        agreed += match[labels] == again
+    if not overlaps:
+        return None
+    # One object is found again whenever it is drawn, which says nothing about another sample.
+    members = np.unique(np.column_stack((labels, census.objects))[labels != NOISE], axis=0)[:, 0]
+    lone = np.bincount(members, minlength=n_clusters) < 2
+    confidence = np.where(np.append(lone, False)[labels], 0, agreed / len(overlaps))
+    return Stability(np.where(lone, 0, np.mean(overlaps, axis=0)), confidence, len(overlaps), n_rows)

@@ -1,0 +1,69 @@
+"""The quality of many cases, side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dracula.cluster.indices import INDICES
+from dracula.core.summary import Grid, Summary
+
+
+@dataclass(repr=False)
+class Sweep(Summary):
+    """Each swept key's values, the quality indices, and the cases so far."""
+
+    grid: dict[str, list[Any]]
+    indices: Sequence[str]
+    cases: list[dict[str, Any]] = field(default_factory=list)
+    """The content of results.json."""
+
+    def add(self, values: dict[str, Any], folder: str, quality: dict[str, Any]) -> None:
+        """A case, with the content of its quality.json or with an `error`."""
+        figures = {name: quality.get("indices", {}).get(name) for name in self.indices}
+        figures["clusters"] = quality.get("n_clusters")
+        figures["stability"] = (quality.get("stability") or {}).get("mean")
+        figures["ami"] = (quality.get("known_labels") or {}).get("ami")
+        self.cases.append({"values": values, "folder": folder, "figures": figures, "error": quality.get("error", "")})
+
+    @property
+    def figure_names(self) -> list[str]:
+        """The indices, and the other figures that some case has."""
+        names = self.cases[0]["figures"]
+        return [
+            name for name in names if name in INDICES or any(case["figures"][name] is not None for case in self.cases)
+        ]
+
+    def failures(self) -> list[str]:
+        return [f"{_title(case)} failed: {case['error']}" for case in self.cases if case["error"]]
+
+    def families(self, key: str) -> dict[str, list[int]]:
+        """The places of the cases that differ in `key` alone, by the values that they share."""
+        found: dict[str, list[int]] = {}
+        for place, case in enumerate(self.cases):
+            others = ", ".join(f"{name}={value}" for name, value in case["values"].items() if name != key)
+            found.setdefault(others, []).append(place)
+        return found
+
+    def tables(self) -> list[Grid]:
+        names = self.figure_names
+        rows = [[*map(str, case["values"].values()), *(case["figures"][name] for name in names)] for case in self.cases]
+        return [([*self.grid, *names], rows)]
+
+    def as_numbers(self) -> str:
+        """Text that numpy.loadtxt reads. A value that is no number stands as its place in the list, from 0."""
+        numeric = {key: all(isinstance(value, int | float) for value in values) for key, values in self.grid.items()}
+        lines = ["# " + " ".join([*self.grid, *self.figure_names])]
+        for case in self.cases:
+            numbers = [value if numeric[key] else self.grid[key].index(value) for key, value in case["values"].items()]
+            numbers += [
+                np.nan if case["figures"][name] is None else case["figures"][name] for name in self.figure_names
+            ]
+            comment = " ".join(f"{_title(case)} {case['error'] and 'FAILED: '}{case['error']}".split())
+            lines.append(" ".join(f"{number:.10g}" for number in numbers) + f"  # {comment}")
+        return "\n".join(lines) + "\n"
+
+
+def _title(case: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={value!r}" for key, value in case["values"].items())

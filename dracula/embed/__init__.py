@@ -1,0 +1,1 @@
+"""Spectra to a few features, and back: the reducers."""

@@ -1,0 +1,114 @@
+"""Fit Evolution to a series of spectra, and calibrate it on fits that leave some objects out."""
+
+import numpy as np
+
+from dracula.core.arrays import Array, Progress, part_of
+from dracula.core.errors import InputError
+from dracula.data.objects import in_groups
+from dracula.embed.base import Context
+from dracula.embed.evolution import codes
+from dracula.embed.evolution.baseline import Baseline, clock
+from dracula.embed.evolution.calibration import HeldOut, calibrated
+from dracula.embed.evolution.codes import Epochs, Layers
+from dracula.embed.evolution.decoder import Decoder
+from dracula.embed.evolution.reducer import EvolutionModel, EvolutionParameters
+from dracula.embed.evolution.series import Series
+
+_FEWEST_OBJECTS = 10
+# What fits in memory.
+_MOST_ROWS = 20_000
+_MOST_VALUES = 30_000_000
+# A network's code has this many numbers, or this many more than there are features.
+_LEAST_CODE = 10
+_SPARE_CODE = 4
+# A fit without a fifth of the objects is nearly as good as one with all.
+_FOLDS = 5
+# With this many held-out objects, the error factors are good to about a tenth, and no more folds are fitted.
+_ENOUGH_HELD_OUT = 60
+_NETWORKS_IN_A_FOLD = 4
+
+
+def fit_evolution(series: Series, settings: EvolutionParameters, context: Context) -> EvolutionModel:
+    """Learn from spectra that all have a phase within `settings.phases`."""
+    seed = context.seed if settings.seed is None else settings.seed
+    margin = 0.04 * (settings.phases[1] - settings.phases[0])
+    limits = np.clip([series.phases.min() - margin, series.phases.max() + margin], *settings.phases).round(6)
+    series = _training_series(series, settings, seed, context)
+    steps = settings.steps or _usual_steps(len(series.phases))
+    whole = settings.model_copy(update={"seed": seed, "steps": steps})
+    brief = whole.model_copy(update={"n_networks": min(settings.n_networks, _NETWORKS_IN_A_FOLD)})
+
+    model, features = _fit(series, np.arange(len(series.phases)), limits, whole, part_of(context.progress, 0, 0.7))
+    folds, held_out = _folds(series.objects, settings.n_components, seed), []
+    for number, objects in enumerate(folds):
+        is_held = np.isin(series.objects, objects)
+        progress = part_of(context.progress, 0.7 + 0.3 * number / len(folds), 0.7 + 0.3 * (number + 1) / len(folds))
+        without = _fit(series, np.flatnonzero(~is_held), limits, brief, progress)[0]
+        held_out.append(HeldOut.measure(without, series[np.flatnonzero(is_held)], features[objects], seed))
+    return calibrated(model, held_out)
+
+
+def _usual_steps(n_spectra: int) -> int:
+    """Chosen by forecasts of held-out training objects: with more steps, a small sample is learnt by heart."""
+    return int(max(np.clip(round(0.7 * n_spectra, -2), 100, 1500), 50 * n_spectra // 128))
+
+
+def _folds(objects: Array, n_features: int, seed: int) -> list[Array]:
+    """The objects to hold out in each fit, in ascending order. Every fit keeps more objects than there are features."""
+    counts = np.bincount(objects)
+    # Dealt out so that each fold has its share of the objects with several spectra.
+    order = np.lexsort((np.random.default_rng([seed, 1]).random(len(counts)), counts == 1))
+    largest = max(len(counts) - n_features - 1, 1)
+    n_folds = max(_FOLDS, -(-len(counts) // largest))
+    folds = [order[start::n_folds][: 2 * _ENOUGH_HELD_OUT] for start in range(n_folds)]
+    tested = np.cumsum([(counts[fold] > 1).sum() for fold in folds])
+    return [np.sort(fold) for fold in folds[: min(int(tested.searchsorted(_ENOUGH_HELD_OUT)) + 1, 2 * _FOLDS)]]
+
+
+def _fit(
+    series: Series, rows: Array, limits: Array, settings: EvolutionParameters, progress: Progress
+) -> tuple[EvolutionModel, Array]:
+    """A model of some `rows`, not yet calibrated, and the features of their objects."""
+    from dracula.embed.evolution.training import train_networks
+
+    assert settings.steps is not None and settings.seed is not None
+    seen = series[rows]
+    baseline = Baseline.fit(seen.matrix, seen.errors, seen.phases, limits)
+    networks = train_networks(
+        Epochs.of(baseline, series),
+        rows,
+        size=max(_LEAST_CODE, settings.n_components + _SPARE_CODE),
+        count=settings.n_networks,
+        steps=settings.steps,
+        seed=settings.seed,
+        progress=progress,
+    )
+    courses = np.concatenate([_mean_courses(Epochs.of(baseline, seen[part]), networks) for part in seen.batches()])
+    decoder = Decoder.fit(courses, settings.n_components, float(clock(np.zeros(1), limits)[0]))
+    features = decoder.features(decoder.digest(courses - decoder.mean))[0]
+    return EvolutionModel(baseline, networks, decoder, np.ones(settings.n_components), 1.0), features
+
+
+def _mean_courses(epochs: Epochs, networks: list[Layers]) -> Array:
+    courses = [codes.course(layers, codes.fit_codes(layers, epochs).codes)[0] for layers in networks]
+    return np.asarray(np.mean(courses, axis=0, dtype=float))
+
+
+def _training_series(series: Series, settings: EvolutionParameters, seed: int, context: Context) -> Series:
+    """In memory and in order of object, without copies, and with as many objects as there is room for."""
+    originals = series.originals()
+    counts = np.bincount(series.objects[originals])
+    several = sum(len(set(series.phases[rows[originals[rows]]].round(1))) > 1 for rows in in_groups(series.objects))
+    if several < (needed := max(_FEWEST_OBJECTS, settings.n_components + 1)):
+        raise InputError(
+            f"Evolution needs {needed} objects with two or more epochs from {settings.phases[0]:g} to "
+            f"{settings.phases[1]:g} days, and has {several}; add spectra, or use another reducer"
+        )
+    # Objects with one spectrum say nothing of change, so they are the first to go.
+    order = np.lexsort((np.random.default_rng(seed).random(len(counts)), counts == 1))
+    room = min(_MOST_ROWS, _MOST_VALUES // series.matrix.shape[1])
+    chosen = order[: max(int(np.cumsum(counts[order]).searchsorted(room, "right")), needed)]
+    if len(chosen) < len(counts):
+        context.say(f"Evolution trains on {len(chosen):,} objects drawn from the {len(counts):,}.")
+    rows = np.flatnonzero(np.isin(series.objects, chosen) & originals)
+    return series[rows[np.argsort(series.objects[rows], kind="stable")]]

@@ -1,0 +1,1 @@
+"""The type, redshift and age of a spectrum, from the shipped networks."""

@@ -1,0 +1,122 @@
+"""One redshift for each object whose spectra lack one: that of its other spectra, or else one fit to them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dracula.core.arrays import Array
+from dracula.core.workers import Workers
+from dracula.data.census import weighted_percentiles
+from dracula.data.objects import in_groups
+from dracula.data.rows import from_records, numbers, object_key, object_numbers, texts, with_ids
+from dracula.data.spectrum import ReadOptions
+from dracula.data.transient_types import is_transient
+from dracula.identify.answers import UNSURE, Given, answer
+from dracula.identify.model import shipped
+from dracula.identify.reading import Corrections, grid_entries
+from dracula.io.source import Entry, Listing
+from dracula.prepare.batch import Record
+from dracula.prepare.describing import describe
+
+SPECTRA_PER_WORKER = 40
+"""With fewer to type, starting a process takes longer than typing them."""
+_ENTRIES_AT_ONCE = 64
+_SAME_REDSHIFT = 0.02
+"""Two solutions that are nearer than this are one."""
+
+
+@dataclass(frozen=True)
+class Redshift:
+    """An object's or a spectrum's; or why there is none."""
+
+    value: float = np.nan
+    error: float = np.nan
+    origin: str = "fitted"
+    """For the column `redshift_from`."""
+    refusal: str = ""
+
+    @classmethod
+    def of_answer(cls, line: dict[str, Any]) -> "Redshift":
+        """From the typer's columns for one spectrum that was given none. A doubt about its group alone is no bar."""
+        flags = [flag for flag in line["flag"].split("; ") if flag not in {"", UNSURE}]
+        if flags or not is_transient(line["group"]):
+            return cls(refusal=f"it is {'; '.join(flags) or line['group']}")
+        if line["runner_up"] and not abs(line["runner_up_redshift"] - line["redshift"]) < _SAME_REDSHIFT:
+            other = "" if np.isnan(line["runner_up_redshift"]) else f" at {line['runner_up_redshift']:.3f}"
+            return cls(refusal=f"it may be {line['group']} at {line['redshift']:.3f} or {line['runner_up']}{other}")
+        return cls(float(line["redshift"]), float(line["redshift_error"]))
+
+
+def spectrum_key(identity: Record) -> tuple[str, str]:
+    """What tells a spectrum from the others of its listing."""
+    return identity["file"], identity.get("spectrum", "")
+
+
+def shared_redshifts(
+    listing: Listing, options: ReadOptions, corrections: Corrections, workers: Workers
+) -> dict[tuple[str, str], Redshift]:
+    """By `spectrum_key`, for the spectra of objects that have several. A lone spectrum is fitted as it is prepared."""
+    if not len(places := _may_share(listing)):
+        return {}
+    entries = listing.entries(slice(None))
+    tasks = ([entries[place] for place in part] for part in np.array_split(places, -(-len(places) // _ENTRIES_AT_ONCE)))
+    work = partial(_fit_each, options=options, corrections=corrections)
+    if not (each := [pair for part in workers.map(work, tasks, len(places) // SPECTRA_PER_WORKER) for pair in part]):
+        return {}
+    records, fits = zip(*each, strict=True)
+    rows = with_ids(describe(listing.table, from_records(records)), len(records))
+    given, errors = numbers(rows, "redshift"), numbers(rows, "redshift_error")
+    shared: dict[tuple[str, str], Redshift] = {}
+    for own in (own for own in in_groups(object_numbers(rows)) if len(own) > 1):
+        found = combined([fit for row in own if (fit := fits[row]) and not fit.refusal])
+        if len(known := own[np.isfinite(given[own])]):
+            middle = known[np.argsort(given[known])[len(known) // 2]]
+            found = Redshift(float(given[middle]), float(errors[middle]), "its object")
+        shared |= {spectrum_key(records[row]): found for row in own if found}
+    return shared
+
+
+def _may_share(listing: Listing) -> Array:
+    """The rows that must be read: all but those of objects that the catalogue shows to need no shared redshift."""
+    names = [object_key(name) for name in texts(listing.table, "name").tolist()]
+    is_blank = np.isnan(numbers(listing.table, "redshift")) & (numbers(listing.table, "rest_frame") != 1)
+    lacking = {name for name, blank in zip(names, is_blank, strict=True) if blank}
+    # A row with no name may get any from its file, and even a name that is listed once may have several spectra there.
+    return np.flatnonzero([name in lacking or (bool(lacking) and not name) or "" in lacking for name in names])
+
+
+def _fit_each(
+    entries: Sequence[Entry], options: ReadOptions, corrections: Corrections
+) -> list[tuple[Record, Redshift | None]]:
+    """What each readable spectrum's file says, and its own fit if it has no redshift."""
+    batch = grid_entries(entries, options, corrections)
+    fits: list[Redshift | None] = [None] * len(batch.found)
+    if blank := [
+        row for row, facts in enumerate(batch.found) if "redshift" not in facts and not facts.get("rest_frame")
+    ]:
+        columns = answer(shipped(), batch.matrix[blank], Given.nothing(len(blank))).columns
+        for number, row in enumerate(blank):
+            fits[row] = Redshift.of_answer({name: values[number] for name, values in columns.items()})
+    return list(zip(batch.found, fits, strict=True))
+
+
+def combined(fits: Sequence[Redshift]) -> Redshift | None:
+    """The weighted mean of the fits to one object's spectra that agree; None if there are none.
+
+    A supernova's own line velocities shift every epoch's fit alike, so the error is the epochs' mean error, and does
+    not shrink with their number.
+    """
+    if not fits:
+        return None
+    values, errors = np.unique([(fit.value, max(fit.error, 1e-4)) for fit in fits], axis=0).T  # A copy counts once.
+    weights = errors**-2.0
+    middle = values[np.abs(values - weighted_percentiles(values, weights, [50])[0]).argmin()]
+    agrees = np.abs(values - middle) < np.maximum(_SAME_REDSHIFT, 3 * errors)
+    if 2 * agrees.sum() <= len(values):
+        return Redshift(refusal=f"its object's spectra give redshifts from {values.min():.3f} to {values.max():.3f}")
+    value, error = (np.average(one[agrees], weights=weights[agrees]) for one in (values, errors))
+    scatter = np.sqrt(np.average((values[agrees] - value) ** 2, weights=weights[agrees]) / agrees.sum())
+    return Redshift(round(float(value), 4), round(float(np.hypot(error, scatter)), 4))

@@ -1,0 +1,103 @@
+"""From trained networks to a typer. Each row is judged by the one network that has not seen its object."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from dracula.core.arrays import Array
+from dracula.data.noise import ONE_SIGMA
+from dracula.identify.answers import ROWS_AT_ONCE
+from dracula.identify.model import AGES, REST_BINS, Typer
+from dracula.identify.network import Weights
+from dracula.identify.observed import N_BINS, age_of, shift_of, signal_to_noise, split
+from dracula.identify.posterior import Posterior
+from dracula.identify.training.examples import Examples
+
+_FEWEST_DATED, _FEWEST_AVERAGED, _FEWEST_TO_CALIBRATE = 9, 5, 20
+_WRONG_SOLUTION = 16
+_AGE_WIDTH = 0.3
+
+
+def unseen_posterior(typer: Typer, flux: Array, folds: Array) -> Posterior:
+    """Each row as the network of its fold reads it."""
+    parts, order = [], np.argsort(folds, kind="stable")
+    for fold, weights in enumerate(typer.networks):
+        member, rows = replace(typer, networks=[weights]), flux[folds == fold]
+        parts += [member.read(rows[start : start + ROWS_AT_ONCE]) for start in range(0, len(rows), ROWS_AT_ONCE)]
+    return Posterior(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))[order.argsort()]
+
+
+def calibrated(networks: list[Weights], examples: Examples, folds: Array) -> Typer:
+    """With probabilities and errors that hold for new objects, and with the typical spectra."""
+    drawn, expected = examples.shares()
+    offsets, folds, examples = np.log(expected / drawn), folds[examples.is_real], examples[examples.is_real]
+    typer = Typer(examples.types, networks, np.zeros(len(offsets)))
+    temperature = _temperature(unseen_posterior(typer, examples.flux, folds), offsets, examples, typer.membership)
+    typer = replace(typer, offsets=offsets, temperature=temperature)
+    posterior, group = unseen_posterior(typer, examples.flux, folds), examples.group_numbers
+    found = posterior.solution(posterior.of_types(typer.membership[group]), group)
+    types = (posterior.mass.sum(axis=1) * examples.labels).argmax(axis=1)
+    shifts = shift_of(examples.redshift)
+    is_placed = examples.is_transient & (np.abs(found.shift - shifts) < _WRONG_SOLUTION)
+    is_dated, once = is_placed & np.isfinite(examples.phase), examples.once_each()
+    ages = np.where(is_dated, age_of(examples.phase), found.age)
+    return replace(
+        typer,
+        # Spectra in the rest frame are easier than those that users bring.
+        redshift_factor=_factor(found.shift - shifts, found.shift_error, once * is_placed * (shifts != 0)),
+        age_factor=_factor(found.age - ages, found.age_error, once * is_dated),
+        dated=[
+            name
+            for kind, name in enumerate(typer.types)
+            if len(np.unique(examples.objects[is_dated & (types == kind)])) >= _FEWEST_DATED
+        ],
+        typical=np.array(
+            [_typical(examples[rows], ages[rows]) for rows in is_placed & (types == np.arange(len(offsets))[:, None])],
+            np.float16,
+        ),
+    )
+
+
+def _temperature(plain: Posterior, offsets: Array, examples: Examples, membership: Array) -> float:
+    """The one that makes the transients' true groups likeliest."""
+    chosen = examples.is_transient
+    logits, truth = np.log(plain.mass[chosen]), membership[examples.group_numbers[chosen]]
+
+    def loss(temperature: float) -> float:
+        odds = np.exp(logits / temperature + offsets).sum(axis=1)
+        right = (odds * truth).sum(axis=1) / odds.sum(axis=1)
+        return float(-np.average(np.log(right + 1e-3), weights=examples.once_each()[chosen]))
+
+    return round(float(minimize_scalar(loss, bounds=(0.7, 4), options={"xatol": 0.005}).x), 2)
+
+
+def _factor(misses: Array, errors: Array, weights: Array) -> float:
+    if (used := weights > 0).sum() < _FEWEST_TO_CALIBRATE:
+        return 1.0
+    ratios = np.abs(misses[used]) / errors[used]
+    return round(float(np.quantile(ratios, ONE_SIGMA, weights=weights[used], method="inverted_cdf")), 3)
+
+
+def _typical(examples: Examples, ages: Array) -> Array:
+    """(AGES, REST_BINS) The mean lines of one type. No mean rests on so few objects that it gives one of them away."""
+    if not len(examples):
+        return np.full((len(AGES), len(REST_BINS)), np.nan)
+    lines, _, known = split(examples.flux)
+    places = REST_BINS + shift_of(examples.redshift).round().astype(int)[:, None]
+    inside, places = (places >= 0) & (places < N_BINS), places.clip(0, N_BINS - 1)
+    lines, known = np.take_along_axis(lines.clip(-1, 8), places, 1), np.take_along_axis(known, places, 1) & inside
+    quality = np.clip(signal_to_noise(examples.flux) / 15, 0.05, 1)
+    objects = np.unique(examples.objects, return_inverse=True)[1]
+    means = []
+    for age in AGES:
+        nearness = (1 + ((ages - age) / _AGE_WIDTH) ** 2) ** -2
+        weights = known * (quality * nearness / np.maximum(np.bincount(objects, nearness), 1)[objects])[:, None]
+        by_object = np.zeros((objects.max() + 1, len(REST_BINS)))
+        np.add.at(by_object, objects, weights)
+        # The heaviest few objects weigh the same, so none is more than a fifth of a mean.
+        most = np.sort(by_object, axis=0)[-_FEWEST_AVERAGED] if len(by_object) >= _FEWEST_AVERAGED else 0
+        weights *= np.minimum(most / np.maximum(by_object, 1e-30), 1)[objects]
+        total = weights.sum(axis=0)
+        means.append((weights * lines).sum(axis=0) / np.where(total > 0, total, np.nan))
+    return np.array(means)

@@ -1,0 +1,1 @@
+"""Lines and indices with their errors, and what the features go with."""

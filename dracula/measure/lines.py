@@ -1,0 +1,134 @@
+"""The preset's physical quantities, for each spectrum, object and cluster."""
+
+from typing import Any
+
+import numpy as np
+
+from dracula.cluster.grouping import Grouping
+from dracula.core.arrays import Array, row_slices, take
+from dracula.data.census import first_copies_by_object, weighted_percentiles
+from dracula.data.noise import scatter_of_rows
+from dracula.data.rows import numbers
+from dracula.data.units import LIGHT_SPEED
+from dracula.embed.covariance import shift_errors
+from dracula.identify.review import PRESETS as TRANSIENT_PRESETS
+from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.presets.base import Measurement
+
+_DRAWS, _NOISE_BINS = 12, 75
+_NEAR_MAXIMUM = 5.0
+
+
+def measurements_for(spectra: SpectrumSet) -> tuple[Measurement, ...]:
+    """Those that can be made: they need a preset, flux, and wavelengths in the frame that the preset expects."""
+    layout = spectra.layout
+    has_flux = spectra.flux is not None or layout.transform not in {None, "minmax"}
+    return layout.preset.measurements if layout.preset and layout.lines_apply and has_flux else ()
+
+
+def summed_up(spectra: SpectrumSet) -> list[Measurement]:
+    """Those that are given for each cluster."""
+    return [one for one in measurements_for(spectra) if one.rough]
+
+
+def of_spectra(spectra: SpectrumSet) -> dict[str, Array]:
+    """Each measurement and its error, by key and key_error. They need the flux as it was before smoothing."""
+    wanted, wavelength = measurements_for(spectra), spectra.layout.wavelength
+    if spectra.binned is None or wavelength is None or not wanted:
+        return {}
+    rows, parts = spectra.rows[[name for name in ("phase", "snr", "spectrum_id") if name in spectra.rows.colnames]], []
+    # The same draws for every row, so that its errors do not depend on the rows beside it.
+    draws = np.random.default_rng(0).standard_normal((_DRAWS, len(wavelength)))
+    for part in row_slices(len(spectra), len(wavelength) * 4):
+        flux = take(spectra.binned, part)
+        columns: dict[str, Array] = {}
+        for measure in dict.fromkeys(one.measure for one in wanted):
+            found = {key: values for key, (values, _) in measure(wavelength, flux, rows[part]).items()}
+            known = np.flatnonzero(np.isfinite(list(found.values())).any(axis=0))
+            clean, sigma, some = flux[known], _noise(flux[known]), rows[part][known]
+            trials = [measure(wavelength, clean + sigma * draw, some) for draw in draws] if len(known) else []
+            for key, values in found.items():
+                misses = np.reshape([trial[key][0] - values[known] for trial in trials], (len(trials), len(known)))
+                counts, errors = np.isfinite(misses).sum(axis=0), np.full(len(flux), np.nan)
+                # What noise often takes away is not there for sure.
+                errors[known] = np.sqrt(np.nansum(misses**2, axis=0) / np.where(counts > _DRAWS / 2, counts, np.nan))
+                columns |= {key: np.where(np.isnan(errors), np.nan, values), f"{key}_error": errors}
+        parts.append(columns)
+    columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    for one in wanted:
+        columns[f"{one.key}_error"] = np.hypot(columns[f"{one.key}_error"], _error_from_redshift(one, spectra))
+    return {key: columns[key] for one in wanted for key in (one.key, f"{one.key}_error")}
+
+
+def _error_from_redshift(measurement: Measurement, spectra: SpectrumSet) -> Array:
+    """For each spectrum. All the spectra of an object share it."""
+    return LIGHT_SPEED * shift_errors(spectra.rows) * (measurement.unit == "km/s")
+
+
+def _noise(flux: Array) -> Array:
+    """Each bin's σ, from the scatter of bins two apart in its part of the row."""
+    return np.nan_to_num(scatter_of_rows(flux, max(flux.shape[1] // _NOISE_BINS, 1)))
+
+
+def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Array]:
+    """Each object's mean of `of_spectra`. Where there are phases, it is at maximum light, from the days around it.
+
+    A copy of a spectrum counts for nothing, and the redshift's error does not shrink with the number of spectra.
+    """
+    if not measured or spectra.binned is None:
+        return {}
+    objects, phases = spectra.objects, numbers(spectra.rows, "phase")
+    is_transient = spectra.preset in TRANSIENT_PRESETS and np.isfinite(phases).any()
+    days = np.nan_to_num(phases, nan=1e3) if is_transient else np.zeros(len(objects))
+    columns: dict[str, Array] = {}
+
+    def total(values: Array) -> Array:
+        return np.bincount(objects, np.nan_to_num(values))
+
+    is_original = first_copies_by_object(spectra.binned, objects)
+    for measurement in measurements_for(spectra):
+        key, shared = measurement.key, _error_from_redshift(measurement, spectra)
+        values, errors = measured[key], np.sqrt((measured[f"{key}_error"] ** 2 - shared**2).clip(0))
+        used = is_original & np.isfinite(values) & (np.abs(days) <= _NEAR_MAXIMUM)
+        usual = np.median(errors[used]) if used.any() else 1
+        # The change with phase that the objects share, from each one's own spectra.
+        offsets = np.where(used, days - (total(used * days) / np.maximum(total(used), 1))[objects], 0)
+        values = values - days * np.nansum(offsets * values) / ((offsets**2).sum() + _NEAR_MAXIMUM**2)
+        weights = np.where(used, np.exp(-0.5 * (2 * days / _NEAR_MAXIMUM) ** 2) / (errors**2 + usual**2 + 1e-30), 0)
+        weights = weights / np.maximum(total(weights), 1e-300)[objects]
+        mean = np.where(total(weights) > 0, total(weights * values), np.nan)
+        scatter = total(weights**2) * total(weights * (values - mean[objects]) ** 2)
+        variance = total((weights * errors) ** 2) + scatter + total(weights * shared) ** 2
+        columns |= {key: mean, f"{key}_error": np.sqrt(variance) + 0 * mean}
+    return columns
+
+
+def by_cluster(grouping: Grouping, spectra: SpectrumSet) -> dict[int, dict[str, Any]]:
+    """For each cluster and measurement, its median and half its 16–84% range; or None, and a note on why."""
+    if not (measurements := summed_up(spectra)) or (wavelength := spectra.wavelength) is None:
+        return {}
+    drawn = grouping.drawn(spectra)
+    rows, labels = grouping.sample.member_rows[drawn.picked], grouping.labels[drawn.picked]
+    binned = None if spectra.binned is None else take(spectra.binned, grouping.sample.members[drawn.picked])
+    results: dict[int, dict[str, Any]] = {label: {} for label in np.unique(labels).tolist()}
+    for measurement in measurements:
+        assert measurement.rough is not None
+        measure = measurement.rough if binned is None else measurement.measure
+        values, reasons = measure(wavelength, drawn.flux if binned is None else binned, rows)[measurement.key]
+        for label, result in results.items():
+            members = labels == label
+            result |= _typical(measurement, values[members], reasons[members], drawn.weights[members])
+    return results
+
+
+def _typical(measurement: Measurement, values: Array, reasons: Array, weights: Array) -> dict[str, Any]:
+    key, known = measurement.key, np.isfinite(values)
+    if weights[known].sum() <= weights.sum() / 2:
+        names, codes = np.unique(reasons[~known], return_inverse=True)
+        return {
+            key: None,
+            f"{key}_spread": None,
+            f"{key}_note": f"mostly {names[np.bincount(codes, weights[~known]).argmax()]}",
+        }
+    low, middle, high = weighted_percentiles(values[known], weights[known], [16, 50, 84]).tolist()
+    return {key: round(middle, measurement.decimals), f"{key}_spread": round((high - low) / 2, measurement.decimals)}

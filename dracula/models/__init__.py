@@ -1,1 +1,0 @@
-"""What is fitted: reducers, clusterers, the map, the classifier, and the Model that holds them."""

@@ -1,1 +1,0 @@
-"""The partial-and-general stellar classifier."""

@@ -1,1 +1,0 @@
-"""The layers and training loop that the autoencoder and the classifier share."""

@@ -1,1 +1,0 @@
-"""Reducers: rows in, a few features out."""

@@ -1,0 +1,1 @@
+"""What all the networks share: layers, the training loop, augmentation and calibration."""

@@ -1,0 +1,191 @@
+"""From an ensemble's outputs to classes with probabilities, or to numbers with errors."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from scipy.special import log_softmax, logsumexp, softmax
+
+from dracula.core.arrays import Array, Progress, no_progress
+from dracula.core.stored import Stored
+from dracula.data.noise import ONE_SIGMA
+from dracula.data.splits import assign_folds
+from dracula.nn.network import spread_of
+from dracula.predict.ensemble import Ensemble, TrainingSet
+from dracula.predict.paper.voting import Prediction, calibrate
+from dracula.predict.parameters import CLASSIFYING, FOLDS, MEASURING, SUBCLASSIFYING
+
+# Of the probability of a row from another instrument, the share that goes to the classes that it is confused with.
+_DOUBT_ELSEWHERE = 0.2
+_WIDER_ELSEWHERE = 1.0
+# An ordered class lends this share of its label to its neighbours, within about this many subtypes.
+_LENT, _NEIGHBOURHOOD = 0.3, 1.5
+
+
+def _folds(labels: Array, objects: Array, seed: int) -> Array:
+    return assign_folds(labels, objects, min(FOLDS, len(np.unique(objects))), seed)
+
+
+@dataclass
+class ClassHead(Stored):
+    """Classes, numbered from 0."""
+
+    ensemble: Ensemble = field(metadata={"stored_as": "committee"})
+    weights: Array
+    """(kinds,) by which their log-probabilities are multiplied before they are added."""
+    offsets: Array
+    confusions: Array
+    """(classes, classes) Where each class's mistakes go."""
+    places: Array | None
+    """Of ordered classes, in subtypes."""
+
+    takes_gaps = True
+
+    @classmethod
+    def fit(
+        cls,
+        rows: Array,
+        labels: Array,
+        objects: Array,
+        seed: int,
+        steps: int | None = None,
+        progress: Progress = no_progress,
+        *,
+        weights: Array | None = None,
+        places: Array | None = None,
+    ) -> Self:
+        """`labels` are integers from 0, each of which occurs."""
+        weights = np.ones(len(rows)) if weights is None else weights
+        targets = np.eye(labels.max() + 1)
+        if places is not None:
+            near = np.exp(-np.abs(places - places[:, None]) / _NEIGHBOURHOOD)
+            targets = (1 - _LENT) * targets + _LENT * near / near.sum(axis=1, keepdims=True)
+        balanced = weights * np.bincount(labels, weights)[labels] ** -0.5
+        training = TrainingSet(
+            rows,
+            targets[labels] * (balanced / balanced.mean())[:, None],
+            _folds(labels, objects, seed),
+            CLASSIFYING if places is None else SUBCLASSIFYING,
+            seed,
+            steps,
+        )
+        ensemble, unseen = Ensemble.fit(training, progress)
+        logs = log_softmax(unseen, axis=2)
+        factors, offsets = calibrate(logs, labels, weights / weights.mean())
+        chances = softmax(np.tensordot(factors, logs, 1) + offsets, axis=1)
+        shared = (chances.T @ chances + 0.1) * (1 - np.eye(len(offsets)))
+        return cls(ensemble, factors, offsets, shared / shared.sum(axis=1, keepdims=True), places)
+
+    @property
+    def curves(self) -> list[Array]:
+        return self.ensemble.curves
+
+    def predict(self, matrix: Array) -> Prediction:
+        outputs, doubt = self.ensemble.predict(matrix)
+        logs = logsumexp(log_softmax(outputs, axis=3), axis=1) - np.log(outputs.shape[1])
+        # The offsets say how common each class was in training, which need not hold for another instrument's sample.
+        chances = softmax(np.tensordot(self.weights, logs, 1) + (1 - doubt.softening) * self.offsets, axis=1)
+        chances += _DOUBT_ELSEWHERE * doubt.softening * (chances @ self.confusions - chances)
+        costs = -chances if self.places is None else chances @ np.abs(self.places - self.places[:, None])
+        predicted = costs.argmin(axis=1)
+        return Prediction(predicted, chances, logs.argmax(axis=2).T, *doubt)
+
+
+@dataclass
+class Estimate:
+    """What a regressor says of some rows: (rows, numbers), but for the last three."""
+
+    values: Array
+    errors: Array
+    is_beyond: Array
+    """Whether the value is within its error of the end of the training values, or past it."""
+    by_network: Array
+    """(kinds, rows, numbers)"""
+    novelty: Array
+    elsewhere: Array
+
+
+@dataclass
+class NumberHead(Stored):
+    """Numbers. One that spans a wide range of positive values is learnt as its logarithm."""
+
+    ensemble: Ensemble = field(metadata={"stored_as": "committee"})
+    is_log: Array
+    centres: Array
+    scales: Array
+    limits: Array
+    """(2, numbers) The lowest and highest training values."""
+    weights: Array
+    """(kinds, numbers)"""
+    error_factors: Array
+
+    @classmethod
+    def fit(
+        cls,
+        rows: Array,
+        values: Array,
+        objects: Array,
+        seed: int,
+        steps: int | None = None,
+        progress: Progress = no_progress,
+        *,
+        weights: Array | None = None,
+    ) -> Self:
+        """`values` are (rows, numbers), with NaN where one is not known."""
+        limits, known = np.array([np.nanmin(values, axis=0), np.nanmax(values, axis=0)]), np.isfinite(values)
+        is_log = (limits[0] > 0) & (
+            limits[1] - np.nanmedian(values, axis=0) > 2 * (np.nanmedian(values, axis=0) - limits[0])
+        )
+        values = np.where(is_log, np.log(np.where(is_log, values, 1)), values)
+        centres = np.nanmedian(values, axis=0)
+        scales = np.where((spread := 1.25 * np.nanmean(np.abs(values - centres), axis=0)) > 0, spread, 1)
+        values, counted = (
+            np.nan_to_num((values - centres) / scales),
+            known * (1 if weights is None else weights[:, None]),
+        )
+        training = TrainingSet(
+            rows,
+            np.stack([values, counted / counted.mean(axis=0)], axis=1),
+            _folds(np.zeros(len(rows), int), objects, seed),
+            MEASURING,
+            seed,
+            steps,
+        )
+        ensemble, unseen = Ensemble.fit(training, progress)
+        misses = (counted * np.abs(np.split(unseen, 2, axis=2)[0] - values)).sum(axis=1) + 1e-9
+        self = cls(
+            ensemble, is_log, centres, scales, limits, misses**-4 / (misses**-4).sum(axis=0), np.ones(len(scales))
+        )
+        means, errors = self._combined(unseen[:, None])
+        self.error_factors = np.quantile(
+            np.abs(means - values) / errors, ONE_SIGMA, axis=0, weights=counted, method="inverted_cdf"
+        )
+        return self
+
+    @property
+    def curves(self) -> list[Array]:
+        return self.ensemble.curves
+
+    @property
+    def usual_errors(self) -> Array:
+        """(numbers,) A rough size, to round by."""
+        return np.asarray(0.05 * self.scales * np.where(self.is_log, np.exp(np.where(self.is_log, self.centres, 0)), 1))
+
+    def _combined(self, outputs: Array) -> tuple[Array, Array]:
+        means, spreads = np.split(outputs, 2, axis=3)
+        shares = self.weights[:, None, None] / outputs.shape[1]
+        mean = (shares * means).sum(axis=(0, 1))
+        variance = (shares * (spread_of(np, spreads) ** 2 + (means - mean) ** 2)).sum(axis=(0, 1))
+        return mean, self.error_factors * np.sqrt(variance)
+
+    def _restored(self, values: Array) -> Array:
+        values = self.centres + self.scales * values
+        return np.asarray(np.where(self.is_log, np.exp(np.where(self.is_log, values, 0).clip(max=700)), values))
+
+    def predict(self, matrix: Array) -> Estimate:
+        outputs, doubt = self.ensemble.predict(matrix)
+        means, errors = self._combined(outputs)
+        errors *= 1 + _WIDER_ELSEWHERE * doubt.softening
+        values, low, high = (self._restored(means + side * errors) for side in (0, -1, 1))
+        each = self._restored(np.split(outputs, 2, axis=3)[0].mean(axis=1))
+        return Estimate(values, (high - low) / 2, (low < self.limits[0]) | (high > self.limits[1]), each, *doubt)

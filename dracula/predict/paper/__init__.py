@@ -1,0 +1,1 @@
+"""The classifier as Jiang et al. 2021 published it."""

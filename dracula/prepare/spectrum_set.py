@@ -1,0 +1,237 @@
+"""Prepared spectra, with what is known of each."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.arrays import Array, missing_as_nan, take
+from dracula.core.errors import InputError
+from dracula.core.feedback import QUIET
+from dracula.core.parameters import checked
+from dracula.core.workers import Workers
+from dracula.data.objects import in_groups
+from dracula.data.rows import from_records, object_numbers, stacked, with_ids
+from dracula.data.selection import Where, choose_rows
+from dracula.data.spectrum import ColumnChoices, ReadOptions
+from dracula.data.splits import hold_out
+from dracula.io.catalog import read_catalog
+from dracula.io.source import Listing
+from dracula.prepare.batch import Batch
+from dracula.prepare.describing import describe, nothing_usable, rejected_table, rejection_table, rejection_warnings
+from dracula.prepare.layout import Layout
+from dracula.prepare.other_kinds import reject_other_kinds
+from dracula.prepare.recipe import PreprocessParameters
+from dracula.prepare.sources import PathLike, Sources, choose_preset, listing_of, prepare_all, review_for
+from dracula.prepare.transforms import normalised
+from dracula.presets import choice
+
+
+@dataclass(repr=False, eq=False)
+class SpectrumSet:
+    """Spectra on one grid. Make one with `read` or `from_arrays`; index it as you would an array.
+
+    Attributes:
+        matrix: (spectra, columns), with NaN at missing pixels. It may be a memory map.
+        rows: An astropy table of what is known of each spectrum. Its `spectrum_id` and `object_id` stay with a
+            spectrum through every selection. Unknown numbers are NaN or masked, and unknown text is empty.
+        layout: What the columns stand for: their wavelengths, the recipe and the preset.
+        errors: The 1σ of `matrix`, or None.
+        flux: (spectra, wavelengths), smoothed and over its median; None for a set made from arrays.
+        rejected: A table of the spectra that could not be used, with the `file` and `reason` of each.
+        binned: Like `flux`, but not smoothed, and with NaN where there are no data.
+    """
+
+    matrix: Array
+    rows: Table
+    layout: Layout
+    errors: Array | None = None
+    flux: Array | None = None
+    rejected: Table = field(default_factory=lambda: rejected_table([]))
+    binned: Array | None = None
+
+    @classmethod
+    def read(
+        cls,
+        sources: Sources | None = None,
+        *,
+        catalog: PathLike | Table | None = None,
+        folder: PathLike | None = None,
+        redshift: Any = None,
+        rest_frame: Any = None,
+        catalog_columns: ColumnChoices | None = None,
+        read_options: Mapping[str, Any] | None = None,
+        n_jobs: int = -1,
+        **settings: Any,
+    ) -> Self:
+        """Read and prepare spectra, as DRAC_PREPROCESS does. Those that cannot be used are listed in `rejected`.
+
+        Args:
+            sources: Files, folders, globs, or spectra in memory. Unset: all in the catalogue.
+            catalog: A catalogue's file, or an astropy table like one.
+            folder: What the files are relative to. Unset: the catalogue's folder, or the current one.
+            redshift: One for all the inputs, or one for each, in place of the catalogue's and the files'.
+            rest_frame: Likewise, whether the redshift is already removed.
+            catalog_columns: Which column of the catalogue is which, as in CATALOG_COLUMNS.
+            read_options: The options of `read_spectra`, such as {"wavelength_unit": "nm"}.
+            n_jobs: Worker processes; -1 for one per core.
+            **settings: The PREPROCESS_ keys without the prefix. Without `preset`, the data choose it.
+
+        Raises:
+            InputError: If no spectrum can be used, or the data do not tell which preset they need.
+        """
+        chosen, options = checked(PreprocessParameters, settings), ReadOptions(**(read_options or {}))
+        listing = listing_of(sources, catalog, folder, catalog_columns, options=options)
+        listing = listing.with_values(redshift=redshift, rest_frame=rest_frame)
+        chosen = chosen.with_preset(choose_preset(chosen, listing, options).preset)
+        layout = Layout.of_recipe(recipe := chosen.new_recipe(), chosen.preset)
+        review = review_for(layout, chosen.fit_redshift, with_phases=True)
+        review = review and review.for_listing(listing, options, Workers(n_jobs))
+        batch = prepare_all(listing, recipe, options, n_jobs, review=review)
+        spectra = cls.of_batch(batch, listing, layout).unless_empty()
+        if layout.preset and not chosen.keep_other_kinds:
+            is_kept, spectra.rejected = reject_other_kinds(listing.table, spectra.rows, spectra.rejected, layout.preset)
+            spectra = spectra if is_kept.all() else spectra[is_kept].unless_empty()
+        for warning in rejection_warnings(len(spectra), spectra.rejected):
+            QUIET.warn(warning)
+        return spectra
+
+    @classmethod
+    def of_batch(cls, batch: Batch, listing: Listing, layout: Layout) -> Self:
+        rows = with_ids(describe(listing.table, from_records(batch.found, ["catalog_row"])), len(batch.found))
+        if layout.is_for_typer:
+            return cls(batch.matrix, rows, layout, rejected=rejected_table(batch.rejected))
+        return cls(batch.matrix, rows, layout, batch.errors, batch.flux, rejected_table(batch.rejected), batch.binned)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        matrix: Any,
+        wavelength: Any = None,
+        *,
+        errors: Any = None,
+        rows: Table | Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> Self:
+        """Take a ready matrix as it is, as ORG_DATA does.
+
+        Args:
+            matrix: (spectra, columns). NaN, -9999 or a mask marks a missing pixel.
+            wavelength: Of the columns, in Å or as a Quantity. One more than the columns marks a derivative of log flux.
+            errors: The 1σ of each value.
+            rows: A table or a dict of columns, with one line per spectrum. It is understood as a catalogue is.
+            **settings: The PREPROCESS_ keys without the prefix. With `wavelength`, they declare how the matrix was
+                made, so that a model of it can take raw spectra. They do not change the matrix.
+        """
+        matrix, errors = _as_matrix(matrix, "matrix"), None if errors is None else _as_matrix(errors, "errors")
+        if errors is not None and errors.shape != matrix.shape:
+            raise InputError(f"the errors have shape {errors.shape}, but the matrix has {matrix.shape}")
+        table = None if rows is None else read_catalog(Table(rows), needs_files=False)
+        if table is not None and len(table) != len(matrix):
+            raise InputError(f"rows has {len(table):,} lines, but the matrix has {len(matrix):,}; give one per row")
+        table = with_ids(table, len(matrix))
+        if wavelength is not None:
+            wavelength = np.array(wavelength.to_value("AA") if hasattr(wavelength, "to_value") else wavelength, float)
+        declared = checked(PreprocessParameters, settings) if settings else None
+        return cls(matrix, table, ready_layout(matrix, wavelength, table, declared), errors)
+
+    def unless_empty(self) -> Self:
+        if not len(self):
+            raise nothing_usable(self.rejected)
+        return self
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self):,} spectra of {self.objects.max(initial=-1) + 1:,} objects"
+        return (
+            f"<SpectrumSet: {counts}, {self.layout.n_columns:,} columns, preset {self.preset}, "
+            f"{len(self.rejected):,} rejected>"
+        )
+
+    def __getitem__(self, chosen: Any) -> Self:
+        places = np.atleast_1d(np.arange(len(self))[chosen])
+        arrays = {name: vars(self)[name] for name in ("matrix", "errors", "flux", "binned")}
+        chosen = {name: values[places] for name, values in arrays.items() if values is not None}
+        return replace(self, rows=self.rows[places], **chosen)
+
+    def rejecting(self, reasons: Array) -> Self:
+        if (kept := reasons == "").all():
+            return self
+        return replace(self[kept], rejected=stacked([self.rejected, rejection_table(self.rows, reasons)]))
+
+    @property
+    def preset(self) -> str | None:
+        """The name of the science case, if it is known."""
+        return self.layout.preset_name
+
+    @property
+    def wavelength(self) -> Array | None:
+        """Of the flux, in Å, if it is known. A derivative of log flux has one column fewer."""
+        return self.layout.wavelengths(self.flux_of(np.arange(1)).shape[1])
+
+    @property
+    def objects(self) -> Array:
+        """(spectra,) One integer for each object, from 0."""
+        return object_numbers(self.rows)
+
+    def flux_of(self, places: Array) -> Array:
+        """Some spectra as flux over its median, whatever the matrix holds.
+
+        Args:
+            places: Their indices.
+        """
+        if self.flux is None:
+            return self.layout.as_flux(take(self.matrix, places))
+        return normalised(take(self.flux, places))
+
+    def select(self, where: Where | None = None, *, one_per_object: bool = False) -> Self:
+        """The spectra that meet some conditions.
+
+        Args:
+            where: Conditions on the rows, as in MASK_WHERE: {"phase": (-3, 3), "source": ["cfa"]}.
+            one_per_object: Keep each object's spectrum nearest the middle of the range of phases.
+        """
+        return self[choose_rows(self.rows, where or {}, one_per_object=one_per_object)]
+
+    def split(self, test_fraction: float = 0.2, *, seed: int = 0) -> tuple[Self, Self]:
+        """A training set and a test set, with no object in both.
+
+        Args:
+            test_fraction: The share of the objects that go to the test set.
+            seed: Chooses which.
+        """
+        if not 0 < test_fraction < 1:
+            raise InputError(f"test_fraction is {test_fraction}; it must lie between 0 and 1")
+        held = hold_out(None, self.objects, test_fraction, seed)
+        return self[~held], self[held]
+
+    def by_object(self) -> Iterator[tuple[str, Self]]:
+        """Each object's id, and its spectra."""
+        for places in in_groups(self.objects):
+            yield str(self.rows["object_id"][places[0]]), self[places]
+
+
+def ready_layout(matrix: Array, wavelength: Array | None, rows: Table, declared: PreprocessParameters | None) -> Layout:
+    """The layout of a matrix that was made elsewhere, from its wavelengths, its rows and what the user `declared`."""
+    settings = declared or PreprocessParameters()
+    preset = settings.preset
+    with suppress(choice.NoPreset):  # Nothing is prepared, so rows of mixed kinds need no preset.
+        preset = preset or getattr(choice.from_rows(rows), "preset", None)
+    layout = Layout.of_matrix(matrix, wavelength, settings.transform, preset)
+    if declared is None or wavelength is None:
+        return layout
+    if layout.preset_name is None:
+        raise choice.NoPreset.because("the rows have no labels or phases")
+    return layout.declared(declared.with_preset(layout.preset_name))
+
+
+def _as_matrix(values: Any, name: str) -> Array:
+    matrix: Array = values if isinstance(values, np.memmap) else np.asarray(missing_as_nan(values))
+    if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "fiub":
+        raise InputError(f"{name} must be rows of numbers, but has shape {matrix.shape} of {matrix.dtype}")
+    return matrix

@@ -1,0 +1,1 @@
+"""Rows that are unlike the rest, or like some examples, and the neighbours of new spectra."""

@@ -1,0 +1,84 @@
+"""How like a few examples each spectrum is. No network takes part: it would see no difference within a class."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.arrays import Array, row_slices, take
+from dracula.core.errors import InputError
+from dracula.data.rows import carried, table_of, texts, without_ids
+from dracula.prepare.describing import first_rejections
+from dracula.prepare.new_spectra import without_unusable
+from dracula.prepare.spectrum_set import SpectrumSet
+
+_BINS, _CONTINUUM, _SHAPE = 300, 1 / 6, 0.15
+_MOST_EXAMPLES, _NEAREST = 1000, 3
+
+
+def _outline(rows: Array, is_flux: bool) -> Array:
+    """The lines and a little of the continuum's shape, in broad bins."""
+    from dracula.predict.feature_extractor import pooled, running_mean
+
+    if is_flux:
+        flux = rows / np.maximum(np.nanmean(np.abs(rows), axis=1, keepdims=True), 1e-300)
+        continuum = np.maximum(running_mean(flux.clip(-0.5, 6), _CONTINUUM * rows.shape[1]), 0.05)
+        rows = np.arcsinh(2 * (flux / continuum - 1)) / 2 + _SHAPE * np.log(continuum)
+    return pooled(rows.clip(-1e15, 1e15), min(_BINS, rows.shape[1])).astype(float)
+
+
+@dataclass
+class Examples:
+    """The spectra that others are compared with."""
+
+    outlines: Array
+    names: Array
+    is_flux: bool
+
+    @classmethod
+    def of(cls, spectra: SpectrumSet) -> Self:
+        spectra = without_unusable(spectra, takes_gaps=True, with_errors=False)
+        if len(spectra.rejected):
+            raise InputError(f"some of the examples cannot be used:{first_rejections(spectra.rejected)}")
+        if len(spectra) > _MOST_EXAMPLES:
+            raise InputError(
+                f"there are {len(spectra):,} examples, and the limit is {_MOST_EXAMPLES:,}; train a classifier on them"
+            )
+        rows = take(spectra.matrix, slice(None))
+        is_flux = rows.shape[1] >= _BINS / 5 and spectra.layout.looks_like_flux(rows)
+        return cls(_outline(rows, is_flux), texts(spectra.rows, "spectrum_id"), is_flux)
+
+    def __call__(self, spectra: SpectrumSet) -> tuple[Array, Array]:
+        """1 less each row's mean correlation with its three nearest examples; and the nearest one's name."""
+        distances, nearest = [], []
+        for part in row_slices(len(spectra), max(self.outlines.size, spectra.layout.n_columns)):
+            # Each pair is compared where both have data.
+            both = np.ma.masked_invalid(
+                np.broadcast_arrays(_outline(take(spectra.matrix, part), self.is_flux)[:, None], self.outlines)
+            )
+            both.mask = np.ma.getmaskarray(both).any(axis=0) | np.zeros(both.shape, bool)
+            ours, theirs = both - both.mean(axis=3, keepdims=True)
+            apart = (
+                1 - (ours * theirs).sum(axis=2) / np.ma.sqrt((ours**2).sum(axis=2) * (theirs**2).sum(axis=2))
+            ).filled(2)
+            distances.append(np.sort(apart, axis=1)[:, :_NEAREST].mean(axis=1))
+            nearest.append(self.names[apart.argmin(axis=1)])
+        return np.concatenate(distances), np.concatenate(nearest)
+
+    def table(self, spectra: SpectrumSet) -> Table:
+        """The lines of like.csv for a set on their grid. Its unusable rows are in `meta["rejected"]`."""
+        if not len(spectra := without_unusable(spectra, takes_gaps=True, with_errors=False)):
+            return Table(meta={"rejected": spectra.rejected})
+        (distances, nearest), rows = self(spectra), without_ids(spectra.rows)
+        ours = {"file": texts(rows, "file"), "distance": distances.astype(float).round(6), "nearest_example": nearest}
+        table = table_of(ours | carried(rows, {*ours, "rank"}, {"file"}))
+        table.meta["rejected"] = spectra.rejected
+        return table
+
+
+def ranked(table: Table) -> Table:
+    """The lines of `Examples.table`, the most alike first."""
+    table = table[np.argsort(table["distance"], kind="stable")]
+    table.add_column(np.arange(1, len(table) + 1), 0, "rank")
+    return table

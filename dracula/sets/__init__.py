@@ -1,1 +1,0 @@
-"""Prepared spectra in memory, with what is known of each."""

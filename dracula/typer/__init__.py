@@ -1,1 +1,0 @@
-"""Type, redshift and age of a supernova from one spectrum. It runs in NumPy; models/typer_training trains it."""
