@@ -10,17 +10,16 @@ if TYPE_CHECKING:
     from dracula.analysis.quality import measure_quality
     from dracula.analysis.reconstruction import measure_reconstruction
     from dracula.analysis.tables import make_tables
+    from dracula.analysis.training import train_classifier, train_typer
     from dracula.analysis.type_supernova import type_supernova
     from dracula.core.errors import InputError
     from dracula.data.spectrum import Spectrum
     from dracula.embed.estimators import EMPCA, Autoencoder
     from dracula.embed.evolution.estimator import Evolution
-    from dracula.identify.training.own_spectra import train_typer
     from dracula.io.reading import read_spectra, read_spectrum
     from dracula.model import Model
     from dracula.predict.estimator import PartialGeneralClassifier, PartialGeneralRegressor
-    from dracula.predict.training.classifier import train_classifier
-    from dracula.prepare.sources import preprocess
+    from dracula.prepare.arrays import preprocess
     from dracula.prepare.spectrum_set import SpectrumSet
     from dracula.project.project import Project
 
@@ -62,14 +61,14 @@ _HOMES = {
     "measure_reconstruction": "analysis.reconstruction",
     "make_tables": "analysis.tables",
     "map_features": "analysis.mapping",
-    "train_classifier": "predict.training.classifier",
+    "train_classifier": "analysis.training",
     "check_predictions": "analysis.checking",
-    "train_typer": "identify.training.own_spectra",
+    "train_typer": "analysis.training",
     "type_supernova": "analysis.type_supernova",
     "Spectrum": "data.spectrum",
     "read_spectra": "io.reading",
     "read_spectrum": "io.reading",
-    "preprocess": "prepare.sources",
+    "preprocess": "prepare.arrays",
     "Autoencoder": "embed.estimators",
     "EMPCA": "embed.estimators",
     "Evolution": "embed.evolution.estimator",

@@ -2,40 +2,39 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from astropy.table import Table
+from astropy.table import MaskedColumn, Table
 
 from dracula.cluster import storage
-from dracula.cluster.arguments import cluster, cluster_features, clusterer_named, sample_before_fit, sample_where
-from dracula.cluster.grouping import Grouping, require_same_rows
+from dracula.cluster.arguments import cluster, clusterer_named, sample_where
+from dracula.cluster.grouping import Grouping, Sample, require_same_rows
 from dracula.core.arrays import Array, require_finite, take
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked, spelling_of
-from dracula.data.rows import stacked
+from dracula.data.rows import CHECK, stacked, texts, with_columns
 from dracula.data.selection import Where
-from dracula.embed import covariance as uncertainty
-from dracula.embed.evolution.new_objects import place_objects
-from dracula.embed.evolution.reduction import DECODED_AT
+from dracula.embed.base import ReducerParameters
+from dracula.embed.embedding import Embedding
 from dracula.embed.options import FitOptions
 from dracula.embed.outlier_scale import OutlierScale
-from dracula.embed.reduction import Reduction, fit_reduction
-from dracula.embed.registry import REDUCERS
-from dracula.identify.model import Typer
-from dracula.identify.tables import TypeClassifier, groups_of
-from dracula.io.model_files import save_model
+from dracula.embed.reduction import Reduction
+from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction
+from dracula.io.model_files import load_model, save_model
 from dracula.io.replacing import replacing
-from dracula.predict.predictors import Classifier, Regressor
-from dracula.prepare import new_spectra
-from dracula.prepare.describing import noting_rejected
-from dracula.prepare.layout import Layout
-from dracula.prepare.sources import PathLike, Sources
+from dracula.io.source import PathLike, Spectra
+from dracula.predict.predictors import Predictor
+from dracula.prepare.new_spectra import Intake, NewSpectra
+from dracula.prepare.rejections import noting_rejected
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.search import likeness, placing
-from dracula.search import outliers as ranking
+from dracula.search.likeness import Exemplars, most_alike_first
+from dracula.search.outliers import ranked_outliers, score_outliers
+from dracula.search.placement import Placement
+from dracula.search.placing import OUT_OF_PHASE, applied_table
 
 
 @dataclass(repr=False, eq=False)
@@ -52,7 +51,7 @@ class Model:
     grouping: Grouping | None = None
     outlier_scale: OutlierScale | None = None
     outlier_scores: Array | None = None
-    classifier: Classifier | Regressor | TypeClassifier | None = None
+    classifier: Predictor | None = None
     training_matrix: Array | None = None
     supernova_groups: Sequence[str] = ()
     scatter: Array | None = None
@@ -86,16 +85,18 @@ class Model:
         settings = checked(REDUCERS[method].parameters, reducer_settings or {})
         chosen = clusterer_named(clusterer, clusterer_settings)
         # Whatever the clusterer would refuse is found before the long work.
-        sample = sample_before_fit(spectra.rows, settings, where, one_per_object, shared)
+        sample = sample_where(spectra.rows, settings, where, one_per_object, shared)
         chosen.check(sample.census)
-        fitted = fit_reduction(spectra, method, settings, shared)
-        features, extreme = fitted.reduction.transform(spectra), fitted.extreme(len(sample.rows))
-        scale, verdict = ranking.score_outliers(fitted.reduction, spectra, features, extreme)
-        for warning in fitted.warnings:
-            QUIET.warn(warning)
-        grouping = cluster(replace(sample, features=features.astype(float), extreme=extreme), chosen, shared)
-        scatter = uncertainty.scatter_of(fitted.reduction, spectra, features)
-        return cls(fitted.reduction, grouping, scale, verdict.score, None, spectra.matrix, groups_of(spectra), scatter)
+        reduction, fit = fit_reduction(spectra, method, settings, shared)
+        for warning in fit.warnings:
+            QUIET.warn(f"{method} {warning}")
+        embedding, extreme = embedding_kind(reduction).of(reduction, spectra), fit.extreme(len(sample.rows))
+        scale, verdict = score_outliers(embedding, extreme)
+        grouping = cluster(replace(sample, features=embedding.features.astype(float), extreme=extreme), chosen, shared)
+        return cls(reduction, grouping, scale, verdict.score, training_matrix=spectra.matrix).completed(embedding)
+
+    def completed(self, embedding: Embedding) -> Self:
+        return replace(self, supernova_groups=embedding.observed.groups(), scatter=embedding.missing_pixel_scatter())
 
     @classmethod
     def from_features(cls, features: Any, spectra: SpectrumSet | None = None, **how: Any) -> Self:
@@ -110,8 +111,8 @@ class Model:
         require_finite(given.matrix, "Features must all be numbers; remove the row or mend it.")
         if spectra is not None and len(spectra) != len(given):
             raise InputError(f"there are features for {len(given):,} rows, but {len(spectra):,} spectra")
-        rows, nothing = given.rows if spectra is None else spectra.rows, np.zeros(len(given), bool)
-        return cls(grouping=cluster_features(rows, take(given.matrix, slice(None)), nothing, **how))
+        rows, everything = given.rows if spectra is None else spectra.rows, np.ones(len(given), bool)
+        return cls(grouping=_clustered(Sample.of(rows, take(given.matrix, slice(None)), everything), **how))
 
     def recluster(
         self,
@@ -131,25 +132,19 @@ class Model:
             one_per_object: As in `fit`.
             **options: `seed`, `count_by` and `set_aside_extremes`, as in a config.
         """
-        sample = self.clusters.sample
-        shared = checked(FitOptions, {"count_by": sample.count_by} | options)
-        if where is None and not one_per_object:
-            sample = replace(sample, count_by=shared.count_by)
-        else:
-            where = sample.mask if where is None else where
-            sample = sample_where(sample.rows, sample.features, sample.extreme, where, one_per_object, shared)
-        return replace(self, grouping=cluster(sample, clusterer_named(clusterer, clusterer_settings), shared))
+        how: dict[str, Any] = {
+            "clusterer_settings": clusterer_settings,
+            "where": where,
+            "one_per_object": one_per_object,
+        }
+        return replace(self, grouping=_clustered(self.clusters.sample, clusterer, **how, **options))
 
     def __repr__(self) -> str:
         parts = [self.reduction.method] if self.reduction else []
         if grouping := self.grouping:
-            what = "objects" if self.is_by_object else "spectra"
-            parts.append(f"{len(grouping.centres)} {grouping.method} clusters of {len(grouping.labels):,} {what}")
-        if isinstance(self.classifier, Regressor):
-            parts.append(f"a regressor of {', '.join(self.classifier.targets)}")
-        elif self.classifier:
-            parts.append(f"a classifier of {', '.join(self.classifier.classes)}")
-        return f"<Model: {'; '.join(parts)}>"
+            clustered = f"{len(grouping.labels):,} {grouping.sample.noun}"
+            parts.append(f"{len(grouping.centres)} {grouping.method} clusters of {clustered}")
+        return f"<Model: {'; '.join([*parts, *([self.classifier.title] if self.classifier else [])])}>"
 
     @property
     def clusters(self) -> Grouping:
@@ -183,10 +178,10 @@ class Model:
         Args:
             spectra: The training spectra.
         """
-        self.require_training_spectra(spectra)
-        reduction, extreme = self.require_reduction(), self.clusters.sample.extreme
+        embedding, extreme = self.embedding(spectra), self.clusters.sample.extreme
+        self.require_reduction()
         assert self.outlier_scale is not None and self.outlier_scores is not None
-        return ranking.ranked(reduction, spectra, self.features, extreme, self.outlier_scale, self.outlier_scores)
+        return ranked_outliers(embedding, extreme, self.outlier_scale, self.outlier_scores)
 
     def at_phase(self, phase: float | None = None) -> SpectrumSet:
         """With Evolution, the spectrum that each training object's features stand for. Plots take such a set.
@@ -194,18 +189,15 @@ class Model:
         Args:
             phase: In days. Unset: maximum light.
         """
-        return self.require_reduction().evolving.at_phase(self.clusters.sample.rows, self.features, phase)
+        self.require_reduction()
+        return self.embedding().at_phase(phase)
 
-    @property
-    def is_by_object(self) -> bool:
-        return self.reduction is not None and self.reduction.reducer.by_object
-
-    def shown(self, spectra: SpectrumSet) -> SpectrumSet:
-        return self.at_phase() if self.is_by_object and DECODED_AT not in spectra.rows.meta else spectra
-
-    def require_training_spectra(self, spectra: SpectrumSet) -> None:
-        rows = self.require_reduction().evolving.dated(spectra).rows if self.is_by_object else spectra.rows
-        require_same_rows(self.clusters.sample.rows, replace(spectra, rows=rows))
+    def embedding(self, spectra: SpectrumSet | None = None) -> Embedding:
+        sample = self.clusters.sample
+        found = embedding_kind(self.reduction)(sample.rows, sample.features, self.reduction, spectra, self.scatter)
+        if spectra is not None:
+            require_same_rows(sample.rows, found.subjects.rows)
+        return found
 
     def require_reduction(self) -> Reduction:
         if self.reduction is None:
@@ -215,15 +207,10 @@ class Model:
             raise InputError(f"this model holds {held}")
         return self.reduction
 
-    def require_classifier(self) -> Classifier | Regressor | TypeClassifier:
+    def require_classifier(self) -> Predictor:
         if self.classifier is None:
             raise InputError("this model holds no classifier; use DRAC_APPLY, or run DRAC_TRAIN and export it again")
         return self.classifier
-
-    def require_typer(self) -> Typer:
-        if not isinstance(self.classifier, TypeClassifier):
-            raise InputError('this model holds no typer; DRAC_TRAIN makes one with CLASSIFY_preset = "typer"')
-        return self.classifier.typer
 
     def save(self, path: PathLike, *, with_spectra: bool = False) -> None:
         """Write one file that works anywhere, as DRAC_EXPORT does. docs/formats.md says what it holds.
@@ -256,8 +243,8 @@ class Model:
             path: What `save` or DRAC_EXPORT wrote. A folder's classifier.npz opens too, and so does its
                 red_data/model_R.npz, which gives features but no clusters.
         """
-        content = storage.load(Path(path), "Check the path, or export the model again.")
-        if isinstance(part := content.get("model"), Reduction | Classifier | Regressor | TypeClassifier):
+        content = load_model(Path(path), "Check the path, or export the model again.")
+        if isinstance(part := content.get("model"), Reduction | Predictor):
             return cls(reduction=part) if isinstance(part, Reduction) else cls(classifier=part)
         if not {"reduction", "grouping"} <= content.keys() <= cls.__dataclass_fields__.keys():
             raise InputError(f"{path} is only a part of a model; run DRAC_EXPORT in its folder for the whole")
@@ -266,7 +253,7 @@ class Model:
 
     def prepare(
         self,
-        spectra: Sources | SpectrumSet | Array | None = None,
+        spectra: Spectra | SpectrumSet | Array | None = None,
         *,
         redshift: Any = None,
         rest_frame: Any = None,
@@ -291,18 +278,17 @@ class Model:
             n_jobs: Worker processes; -1 for one per core.
         """
         known = {"redshift": redshift, "rest_frame": rest_frame, "phase": phase, "catalog": catalog, "errors": errors}
-        parts = new_spectra.in_parts(
-            spectra, *self._input, **known, fit_redshift=fit_redshift, read_options=read_options, n_jobs=n_jobs
-        )
-        return new_spectra.joined(list(parts)).unless_empty()
+        how: dict[str, Any] = {"fit_redshift": fit_redshift, "read_options": read_options, "n_jobs": n_jobs}
+        return NewSpectra.of(spectra, self.intake, **known, **how).whole().unless_empty()
 
     @property
-    def _input(self) -> tuple[Layout, bool, Sequence[str]]:
+    def intake(self) -> Intake:
         if self.reduction is None and self.classifier is not None:
-            return self.classifier.layout, self.classifier.takes_gaps, self.classifier.supernova_groups
-        return self.require_reduction().layout, self.require_reduction().reducer.weighted, self.supernova_groups
+            return self.classifier.intake
+        reduction = self.require_reduction()
+        return Intake(reduction.layout, reduction.reducer.weighted, self.supernova_groups)
 
-    def apply(self, spectra: Sources | SpectrumSet | Array | None = None, **known: Any) -> Table:
+    def apply(self, spectra: Spectra | SpectrumSet | Array | None = None, **known: Any) -> Table:
         """Place new spectra among the training spectra, as DRAC_APPLY does; or classify them, if that is all it can.
 
         Args:
@@ -315,21 +301,13 @@ class Model:
         """
         if self.reduction is None and self.classifier is not None:
             return self.classify(spectra, **known)
-        reduction = self.require_reduction()
-        if self.is_by_object:
-            found = place_objects(reduction, self.grouping, self.outlier_scale, self.prepare(spectra, **known))
-            return noting_rejected(found.table, found.rejected)
+        new = NewSpectra.of(spectra, self.intake, **known)
+        if self.require_reduction().uses_errors and not new.has_errors:
+            QUIET.warn("the model was trained with errors, and these spectra have none; give them as errors=")
+        placed = place(self, new)
+        return noting_rejected(applied_lines(self, placed) if len(placed.rows) else Table(), placed.rejected)
 
-        def reduce(part: SpectrumSet) -> placing.Reduced:
-            if reduction.uses_errors and part.errors is None:
-                QUIET.warn("the model was trained with errors, and these spectra have none; give them as errors=")
-            return placing.reduce_new(reduction, self.outlier_scale, self.scatter, 0, part)
-
-        reduced = placing.gathered(map(reduce, new_spectra.in_parts(spectra, *self._input, **known)), 0)
-        table = placing.applied_table(reduction, self.grouping, reduced, slice(None)) if len(reduced.rows) else Table()
-        return noting_rejected(table, reduced.rejected)
-
-    def classify(self, spectra: Sources | SpectrumSet | Array | None = None, **known: Any) -> Table:
+    def classify(self, spectra: Spectra | SpectrumSet | Array | None = None, **known: Any) -> Table:
         """Classify or measure new spectra, as DRAC_CLASSIFY does.
 
         Args:
@@ -339,15 +317,12 @@ class Model:
         Returns:
             A table with the columns of predictions.csv, and with `meta["rejected"]` as in `apply`.
         """
-        classifier = self.require_classifier()
-        parts = new_spectra.in_parts(
-            spectra, classifier.layout, classifier.takes_gaps, classifier.supernova_groups, **known
-        )
-        tables, rejected = zip(*map(classifier.predict, parts), strict=True)
-        return noting_rejected(stacked([table for table in tables if len(table)]), stacked(rejected))
+        new = NewSpectra.of(spectra, (classifier := self.require_classifier()).intake, **known)
+        tables, rejected = zip(*new.through_network(partial(predicted_lines, classifier), "Classifying"), strict=True)
+        return noting_rejected(stacked(tables), stacked(rejected))
 
     def rank(
-        self, spectra: Sources | SpectrumSet | Array, *, like: Sources | SpectrumSet | Array, **known: Any
+        self, spectra: Spectra | SpectrumSet | Array, *, like: Spectra | SpectrumSet | Array, **known: Any
     ) -> Table:
         """Rank spectra by their likeness to a few examples, as DRAC_CLASSIFY --like does.
 
@@ -359,8 +334,62 @@ class Model:
         Returns:
             A table with the columns of like.csv, the most alike first, and with `meta["rejected"]` as in `apply`.
         """
-        layout = self._input[0]
-        examples = likeness.Examples.of(new_spectra.joined(list(new_spectra.in_parts(like, layout, True))))
-        parts = [examples.table(part) for part in new_spectra.in_parts(spectra, layout, True, **known)]
-        tables, rejected = [part for part in parts if len(part)], stacked([part.meta["rejected"] for part in parts])
-        return noting_rejected(likeness.ranked(stacked(tables)) if tables else Table(), rejected)
+        intake = Intake(self.intake.layout)
+        exemplars = Exemplars.of(NewSpectra.of(like, intake).whole())
+        parts = NewSpectra.of(spectra, intake, **known).through_network(exemplars.table, "Ranking")
+        tables, rejected = zip(*parts, strict=True)
+        return noting_rejected(most_alike_first(stacked(tables)), stacked(rejected))
+
+
+def _clustered(
+    sample: Sample,
+    clusterer: str = "KMeans",
+    *,
+    clusterer_settings: Mapping[str, Any] | None = None,
+    where: Where | Array | None = None,
+    one_per_object: bool = False,
+    **options: Any,
+) -> Grouping:
+    """By the arguments of `Model.recluster`."""
+    shared = checked(FitOptions, {"count_by": sample.count_by} | options)
+    if where is not None or one_per_object:
+        where = sample.mask if where is None else where
+        chosen = sample_where(sample.rows, ReducerParameters(), where, one_per_object, shared)
+        sample = replace(sample, mask=chosen.mask, phases=chosen.phases)
+    return cluster(replace(sample, count_by=shared.count_by), clusterer_named(clusterer, clusterer_settings), shared)
+
+
+def place(model: Model, spectra: NewSpectra, n_kept: int = 0) -> Placement:
+    """New spectra through a model's reducer. The `n_kept` strangest rows keep their spectra, to be plotted."""
+    reduction, scale = model.require_reduction(), model.outlier_scale
+    work = partial(Placement.of, reduction=reduction, scale=scale, scatter=model.scatter, n_kept=n_kept)
+    if embedding_kind(reduction).needs_whole_input:
+        return work(spectra.whole())
+    return Placement.gathered(spectra.through_network(work, "Applying"), n_kept)
+
+
+def applied_lines(model: Model, placed: Placement, chosen: Any = slice(None)) -> Table:
+    """Some lines of applied.csv."""
+    return _with_merged_flags(applied_table(model.require_reduction(), model.grouping, placed, chosen))
+
+
+def predicted_lines(predictor: Predictor, spectra: SpectrumSet) -> tuple[Table, Table]:
+    """The lines of predictions.csv for a set that fits in memory, and the spectra that were rejected."""
+    table, rejected = predictor.predict(spectra)
+    return _with_merged_flags(table), rejected
+
+
+def _with_merged_flags(table: Table) -> Table:
+    """A part's answers, with the doubts of the preset's checks in their `flag`. A doubted row gets no cluster."""
+    doubts = texts(table, CHECK)
+    table.remove_columns({CHECK} & set(table.colnames))
+    if "flag" not in table.colnames or not doubts.any():
+        return table
+    # The checks say most exactly what is wrong, but a phase that is known to be out comes first.
+    flag = texts(table, "flag")
+    merged: dict[str, Any] = {"flag": np.where((doubts == "") | (flag == OUT_OF_PHASE), flag, doubts)}
+    if "nearest_cluster" in table.colnames:
+        chances = (name for name in table.colnames if name.startswith(("cluster_probability", "p_cluster_")))
+        merged |= {name: np.where(doubts == "", table[name], np.nan) for name in chances}
+        merged["cluster"] = MaskedColumn(table["nearest_cluster"], mask=merged["flag"] != "")
+    return with_columns(table, **merged)

@@ -11,7 +11,7 @@ from dracula import plots
 from dracula.analysis.checking import Check
 from dracula.analysis.reconstruction import Reconstruction
 from dracula.analysis.tables import Tables
-from dracula.analysis.training import Training
+from dracula.analysis.training_summary import Training
 from dracula.cluster.quality_summary import Quality
 from dracula.cluster.som.map import Map
 from dracula.presets.registry import PRESETS

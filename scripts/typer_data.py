@@ -14,9 +14,10 @@ import numpy as np
 import dracula
 from dracula.data.rows import object_key
 from dracula.data.transient_types import TYPES, UNKNOWN, types_of
-from dracula.identify.observed import N_BINS, STEP, WAVELENGTH, on_grid
+from dracula.identify.grid import GRID
 from dracula.identify.training.augmentation import HOST_MARGIN
-from dracula.identify.training.examples import Examples, redshift_errors
+from dracula.identify.training.examples import TyperExamples, redshift_errors
+from dracula.prepare.observed import on_grid
 
 _UNTYPED_IA = "SN Ia"
 """For those that Blondin et al. do not list, which says nothing of their subtypes."""
@@ -63,7 +64,7 @@ def _unpacked(archives: list[Path], catalogue: list[dict[str, str]]) -> Iterator
                 archive.extractall(folder, filter="data")
         for row in catalogue:
             with suppress(dracula.InputError):
-                yield on_grid(dracula.read_spectrum(Path(folder) / row["file"])), row
+                yield on_grid(dracula.read_spectrum(Path(folder) / row["file"]), GRID.edges), row
 
 
 def type_ia(data: Path) -> Iterator[Row]:
@@ -79,7 +80,12 @@ def stars(data: Path) -> Iterator[Row]:
     for survey in ("lamost", "miles"):
         wavelength, rows = np.loadtxt(data / f"stars/{survey}_wavelength.dat"), table(data / f"stars/{survey}_rows.csv")
         for flux, row in zip(np.load(data / f"stars/{survey}_flux.npy"), rows, strict=True):
-            yield Row(on_grid(dracula.Spectrum(wavelength, flux)), row["name"], "star", _one_in_five(row["name"], 1))
+            yield Row(
+                on_grid(dracula.Spectrum(wavelength, flux), GRID.edges),
+                row["name"],
+                "star",
+                _one_in_five(row["name"], 1),
+            )
 
 
 def galaxies(data: Path) -> Iterator[Row]:
@@ -89,7 +95,7 @@ def galaxies(data: Path) -> Iterator[Row]:
 
 def hosts(data: Path) -> np.ndarray:
     """The templates of Kinney et al. 1996, each over its mean. They end near 9900 Å, and are continued level."""
-    fine = WAVELENGTH[0] * np.exp(STEP * (np.arange(-5 * HOST_MARGIN, 5 * N_BINS) - 2) / 5)
+    fine = GRID.wavelength[0] * np.exp(GRID.step * (np.arange(-5 * HOST_MARGIN, 5 * GRID.n_bins) - 2) / 5)
     templates = []
     for path in sorted((data / "sn_types/hosts").iterdir()):
         wavelength, flux = np.loadtxt(path).T
@@ -107,7 +113,7 @@ def every_row(data: Path) -> list[Row]:
     return rows
 
 
-def examples_of(rows: list[Row]) -> Examples:
+def examples_of(rows: list[Row]) -> TyperExamples:
     types = list(TYPES)
     labels = np.array([[types_of(row.label).get(name, 0) for name in types] for row in rows], np.float32)
     labels[[row.label == _UNTYPED_IA for row in rows]] = [name in types_of("Ia") for name in types]
@@ -116,4 +122,4 @@ def examples_of(rows: list[Row]) -> Examples:
     error = redshift_errors(np.array([len(row.redshift.partition(".")[2]) < 3 for row in rows]))
     objects = np.unique([object_key(row.name) for row in rows], return_inverse=True)[1]
     flux = np.array([row.flux for row in rows], np.float32)
-    return Examples(flux, redshift, error, phase, labels, objects, types).with_invented("noise")
+    return TyperExamples(flux, redshift, error, phase, labels, objects, types).with_invented("noise")

@@ -14,6 +14,7 @@ import numpy as np
 
 from dracula.cli import main
 from dracula.data.rows import as_text
+from dracula.identify.grid import GRID
 
 ROOT = Path(__file__).parent.parent
 QUICK_AUTOENCODER = {"Autoencoder_n_networks": 3, "Autoencoder_n_decoders": 2, "Autoencoder_steps": 100}
@@ -136,11 +137,11 @@ def cells(table):
 def typical_spectrum(name, redshift, phase=0.0, snr=60, seed=0):
     """A simulated supernova: the shipped typer's mean lines for a type, on a smooth continuum, with noise."""
     from dracula.data.spectrum import Spectrum
-    from dracula.identify.model import AGES, REST_BINS, shipped
-    from dracula.identify.observed import STEP, WAVELENGTH, age_of
+    from dracula.identify.grid import age_of
+    from dracula.identify.model import shipped
 
-    lines = shipped().typical[shipped().types.index(name), np.abs(AGES - age_of(phase)).argmin()].astype(float)
-    rest, observed = WAVELENGTH[0] * np.exp(STEP * REST_BINS), np.arange(3700.0, 9000, 3)
+    lines = shipped().typical[shipped().types.index(name), np.abs(GRID.ages - age_of(phase)).argmin()].astype(float)
+    rest, observed = GRID.wavelength[0] * np.exp(GRID.step * GRID.rest_bins), np.arange(3700.0, 9000, 3)
     continuum = rest**-5 / np.expm1(14400 / rest) * np.exp(-((3500 / rest) ** 6))
     flux = np.interp(observed, rest * (1 + redshift), (1 + np.nan_to_num(lines)) * continuum)
     return Spectrum(observed, flux / np.median(flux) + np.random.default_rng(seed).normal(0, 1 / snr, len(flux)))

@@ -16,16 +16,19 @@ import pytest
 from support import ROOT, executable
 
 from dracula import __version__
-from dracula.cli.commands import COMMANDS
+from dracula.project.commands import COMMANDS
 
-LAYERS = "cli project report plots analysis models sets typer prepare presets io data core".split()  # noqa: SIM905
+LAYERS = [
+    *("cli", "project", "report", "plots", "analysis", "model", "identify", "predict", "search", "cluster", "embed"),
+    *("measure", "nn", "prepare", "presets", "io", "data", "core"),
+]
 
 
 def imports():
     """Each module of the package, and those of ours that it imports."""
     modules = {
         ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
-        for path in (ROOT / "dracula").glob("*/**/*.py")
+        for path in [*(ROOT / "dracula").glob("*/**/*.py"), ROOT / "dracula" / "model.py"]
     }
     graph = {}
     for module, path in modules.items():

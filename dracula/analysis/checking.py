@@ -1,20 +1,21 @@
 """What a batch of predictions comes to: its classes, its doubts, and its scores against any known labels."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from astropy.table import Table
 
+from dracula.core.arrays import Array
 from dracula.core.summary import Grid, Summary
-from dracula.data.rows import has, label_key, numbers, object_numbers, texts, with_ids
+from dracula.data.rows import has, label_key, numbers, object_numbers, stacked, texts, with_ids
 from dracula.data.stellar_types import mk_letter, mk_places
 from dracula.io.replacing import plain
 from dracula.model import Model
 from dracula.predict import training_digests
-from dracula.predict.predictors import Classifier, Regressor
+from dracula.predict.predictors import Predictor, Regressor
 from dracula.predict.training import evaluation
-from dracula.predict.training import regressor as regression
 from dracula.predict.training.labelled import labels_of
 
 _FEWEST_IN_A_BATCH, _MOSTLY = 10, 0.5
@@ -92,32 +93,60 @@ def check_predictions(model: Model, predictions: Table) -> Check:
         model: A model with a classifier or a regressor.
         predictions: What its `classify` gave.
     """
-    learner, flagged = model.require_classifier(), texts(predictions, "flag") != ""
-    elsewhere = (numbers(predictions, "other_instrument") > 0.5).mean() if has(predictions, "other_instrument") else 0
-    figures: dict[str, Any] = {"spectra": len(predictions), "flagged": flagged.sum(), "other_instrument": elsewhere}
-    figures["differs_from_training"] = len(predictions) >= _FEWEST_IN_A_BATCH and elsewhere > _MOSTLY
-    is_known = training_digests.COLUMN in predictions.colnames
-    is_new = numbers(predictions, training_digests.COLUMN) != 1 if is_known else np.ones(len(predictions), bool)
-    figures["trained_on"], unseen = (~is_new).sum() if is_known else None, predictions[is_new]
-    if isinstance(learner, Regressor):
-        known = {}
-        for name in (name for name in learner.targets if has(unseen, name)):
-            ours = (numbers(unseen, f"predicted_{name}{suffix}") for suffix in ("", "_error"))
-            known[name] = regression.scores(numbers(unseen, name), *ours)
-        return Check(plain(figures | {"known_values": known}))
-    number = {name: place for place, name in enumerate(learner.classes)}
-    predicted = np.array([number[name] for name in texts(predictions, "predicted").tolist()])
-    figures |= {"classes": learner.classes, "predicted": np.bincount(predicted, minlength=len(number))}
-    figures["flagged_by_class"] = np.bincount(predicted[flagged], minlength=len(number))
-    target = learner.target if isinstance(learner, Classifier) else "label"
-    if has(unseen, target):
-        figures["known_labels"] = _against_labels(unseen, labels_of(unseen, target), learner.classes, predicted[is_new])
-    return Check(plain(figures))
+    tally = Tally(model.require_classifier())
+    tally.add(predictions)
+    return tally.check()
 
 
-def _against_labels(
-    table: Table, labels: np.ndarray, classes: list[str], predicted: np.ndarray
-) -> dict[str, Any] | None:
+@dataclass
+class Tally:
+    """Predictions that arrive in parts. Only the lines that have a known answer are kept."""
+
+    predictor: Predictor
+    counts: Counter[Any] = field(default_factory=Counter)
+    """By name; and by each class, with whether it was flagged."""
+    known: list[Table] = field(default_factory=list)
+
+    @property
+    def _targets(self) -> list[str]:
+        return self.predictor.targets if isinstance(self.predictor, Regressor) else [self.predictor.target]
+
+    def add(self, table: Table) -> None:
+        def column(name: str) -> Array:
+            return numbers(table, name) if name in table.colnames else np.full(len(table), np.nan)
+
+        flagged, trained_on = texts(table, "flag") != "", column(training_digests.COLUMN)
+        self.counts.update(
+            spectra=len(table), flagged=flagged.sum(), elsewhere=(column("other_instrument") > 0.5).sum()
+        )
+        self.counts.update(trained_on=(trained_on == 1).sum(), cannot_tell=np.isnan(trained_on).sum())
+        if not isinstance(self.predictor, Regressor):
+            self.counts.update(zip(texts(table, "predicted").tolist(), flagged.tolist(), strict=True))
+        if any(has(table, name) for name in self._targets):
+            wanted = (*self._targets, "file", "name", "flag", "predicted", "p_")
+            self.known.append(table[[name for name in table.colnames if name.startswith(wanted)]][trained_on != 1])
+
+    def check(self) -> Check:
+        counts, predictor, unseen = self.counts, self.predictor, stacked(self.known)
+        elsewhere = counts["elsewhere"] / max(counts["spectra"], 1)
+        figures = {"spectra": counts["spectra"], "flagged": counts["flagged"], "other_instrument": elsewhere}
+        found: dict[str, Any] = figures | {"trained_on": None if counts["cannot_tell"] else counts["trained_on"]}
+        found["differs_from_training"] = counts["spectra"] >= _FEWEST_IN_A_BATCH and elsewhere > _MOSTLY
+        if isinstance(predictor, Regressor):
+            found["known_values"] = {}
+            for name in (name for name in predictor.targets if has(unseen, name)):
+                ours = (numbers(unseen, f"predicted_{name}{suffix}") for suffix in ("", "_error"))
+                found["known_values"][name] = evaluation.number_scores(numbers(unseen, name), *ours)
+            return Check(plain(found))
+        found["classes"] = classes = predictor.classes
+        found["predicted"] = [counts[name, True] + counts[name, False] for name in classes]
+        found["flagged_by_class"] = [counts[name, True] for name in classes]
+        if has(unseen, predictor.target):
+            found["known_labels"] = _against_labels(unseen, labels_of(unseen, predictor.target), classes)
+        return Check(plain(found))
+
+
+def _against_labels(table: Table, labels: Array, classes: list[str]) -> dict[str, Any] | None:
     number = {label_key(name): place for place, name in enumerate(classes)}
     # G2V is a G star.
     places = {
@@ -127,11 +156,8 @@ def _against_labels(
     if not (known := truth >= 0).any():
         return None
     table, others = table[known], int((~known & (labels != "")).sum())
-    truth, predicted, objects = (
-        truth[known],
-        predicted[known],
-        object_numbers(with_ids(table["file", "name"], len(table))),
-    )
+    truth, predicted = truth[known], np.array([classes.index(name) for name in texts(table, "predicted").tolist()])
+    objects = object_numbers(with_ids(table["file", "name"], len(table)))
     probabilities = np.transpose([numbers(table, f"p_{name}") for name in classes])
     chosen = probabilities[np.arange(len(table)), predicted]
     return {

@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 from astropy.table import Table
 
-from dracula.cluster import gaps as cluster_gaps
-from dracula.cluster import stability
+from dracula.cluster import gaps, stability
 from dracula.cluster.confounds import confound_warnings
 from dracula.cluster.grouping import Grouping
 from dracula.cluster.indices import INDICES, IndexParameters, agreement, score
+from dracula.cluster.measurements import measured_by_cluster, summed_up
 from dracula.cluster.methods.rules import NOISE
 from dracula.cluster.quality_summary import Quality
 from dracula.core.feedback import QUIET, Feedback
 from dracula.core.parameters import checked, spelling_of
 from dracula.data.census import weighted_percentiles
 from dracula.data.rows import has, texts
-from dracula.measure import lines as measurements
 from dracula.model import Model
 from dracula.prepare.spectrum_set import SpectrumSet
 
@@ -41,7 +40,7 @@ def measure_quality(
         seed: For the refits and the simulated clouds. Unset: the clusters' own.
         feedback: Where progress is shown. By default, nowhere.
     """
-    grouping, spectra = model.clusters, spectra and model.shown(spectra)
+    grouping, spectra = model.clusters, spectra and model.embedding().drawn(spectra)
     features, labels, census = grouping.sample.member_features, grouping.labels, grouping.census
     metrics = indices if isinstance(indices, Mapping) else dict.fromkeys(indices, "euclidean")
     metrics = {
@@ -49,8 +48,8 @@ def measure_quality(
     }
     scores = {name: score(name, features, labels, metric, census) for name, metric in metrics.items()}
     layout = spectra.layout if spectra is not None else model.reduction.layout if model.reduction else None
-    measured = {} if spectra is None else measurements.by_cluster(grouping, spectra)
-    made = measurements.summed_up(spectra) if spectra is not None and measured else []
+    measured = {} if spectra is None else measured_by_cluster(grouping, spectra)
+    made = summed_up(spectra) if spectra is not None and measured else []
     figures: dict[str, Any] = {
         "reduction": model.reduction.method if model.reduction else "external",
         "clustering": grouping.method,
@@ -77,11 +76,11 @@ def measure_quality(
 
 def _test_against_one_cloud(grouping: Grouping, seed: int, figures: dict[str, Any]) -> None:
     each = grouping.census.one_each()
-    if cloud := cluster_gaps.against_one_cloud(grouping.sample.member_features[each], grouping.labels[each], seed):
+    if cloud := gaps.against_one_cloud(grouping.sample.member_features[each], grouping.labels[each], seed):
         is_split = {"groups": True, "continuum": False}.get(cloud.outcome)
         figures["one_cloud"] = vars(cloud) | {"clustered": is_split, "verdict": cloud.verdict}
     else:
-        figures["notes"]["one_cloud"] = f"not tested: it takes 2 to {cluster_gaps.MOST_CLUSTERS} clusters"
+        figures["notes"]["one_cloud"] = f"not tested: it takes 2 to {gaps.MOST_CLUSTERS} clusters"
 
 
 def _resample(grouping: Grouping, count: int, seed: int, figures: dict[str, Any], feedback: Feedback) -> Table | None:
@@ -91,7 +90,7 @@ def _resample(grouping: Grouping, count: int, seed: int, figures: dict[str, Any]
         return None
     features, labels, census = grouping.sample.member_features, grouping.labels, grouping.census
     with feedback.progress("Resampling") as progress:
-        found = stability.resample(grouping.clusterer, features, labels, census, count, seed, progress)
+        found = stability.resample(grouping.clusterer, features, labels, census, progress, n_resamples=count, seed=seed)
     if found is None:
         figures["notes"]["stability"] = "not measured: no refit on fewer objects succeeded"
         return None

@@ -8,7 +8,7 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.cluster.arguments import sample_where
-from dracula.core.arrays import Array, chunks, sample_rows, take
+from dracula.core.arrays import Array, chunks, sample_rows, take, usable
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback, ProgressOnly
 from dracula.core.parameters import checked, spelling_of
@@ -16,12 +16,13 @@ from dracula.core.summary import Grid, Summary
 from dracula.data.rows import from_records, has, numbers, texts
 from dracula.data.selection import Where
 from dracula.data.splits import hold_out
-from dracula.embed.base import ReducerParameters, check_rows, usable
+from dracula.embed.base import ReducerParameters, check_rows
+from dracula.embed.embedding import Embedding
 from dracula.embed.extremes import screen
 from dracula.embed.options import FitOptions
 from dracula.embed.pca import PcaModel
-from dracula.embed.reduction import Reduction, fit_reduction
-from dracula.embed.registry import REDUCERS
+from dracula.embed.reduction import Reduction
+from dracula.embed.registry import REBUILDING, REDUCERS, fit_reduction
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _MOST_VALUES = 30_000_000
@@ -85,17 +86,14 @@ def measure_reconstruction(
         feedback: Where progress is shown. By default, nowhere.
         **options: As in `Model.fit`.
     """
-    shared, given = (
-        checked(FitOptions, options),
-        reducers if isinstance(reducers, Mapping) else {name: {} for name in reducers},
-    )
+    shared = checked(FitOptions, options)
+    given = reducers if isinstance(reducers, Mapping) else {name: {} for name in reducers}
     methods = {spelling_of(name, REDUCERS): settings for name, settings in given.items()}
     sets = {name: replace(spectra, errors=(errors or {}).get(name, spectra.errors), flux=None) for name in methods}
     for name, one in sets.items():
         require_reconstruction(name)
         check_rows(REDUCERS[name], name, one.matrix, one.errors if REDUCERS[name].weighted else None)
-    nothing = np.zeros(len(spectra), bool)
-    mask = sample_where(spectra.rows, nothing[:, None], nothing, where, False, shared).mask
+    mask = sample_where(spectra.rows, ReducerParameters(), where, False, shared).mask
     train, test, how = _split(spectra, test_fraction, example_features, shared)
     splits = [train, test]
     if not mask.all() and mask[train].sum() > 1 and mask[test].any():
@@ -108,7 +106,7 @@ def measure_reconstruction(
             line, reduction = _measure(name, settings.with_features(size), parts, shared, feedback)
             lines.append({"method": name, "n_components": size} | line)
             if size == min(sizes, key=lambda size: abs(size - example_features)):
-                features = reduction.transform(one[examples])
+                features = Embedding.of(reduction, one[examples]).features
                 rebuilt[f"{name}, {size} features"] = reduction.rebuilt(features, take(one.matrix, examples))
     columns = ["method", "n_components", "residual", "masked_with_transfer", "masked_without_transfer"]
     table = from_records(lines, columns if len(splits) > 2 else ())
@@ -117,9 +115,8 @@ def measure_reconstruction(
 
 def require_reconstruction(method: str) -> None:
     """Refuse a reducer that cannot rebuild its rows."""
-    if not REDUCERS[method].reconstructs or REDUCERS[method].by_object:
-        able = ", ".join(name for name, kind in REDUCERS.items() if kind.reconstructs and not kind.by_object)
-        raise InputError(f"{method} cannot reconstruct; these can: {able}")
+    if method not in REBUILDING:
+        raise InputError(f"{method} cannot reconstruct; these can: {', '.join(REBUILDING)}")
 
 
 def _split(spectra: SpectrumSet, fraction: float, n_features: int, options: FitOptions) -> tuple[Array, Array, str]:
@@ -162,12 +159,12 @@ def _measure(
 ) -> tuple[dict[str, float], Reduction]:
     """`parts` are the training and test spectra, then the masked ones among each."""
     feedback = ProgressOnly(feedback)
-    reduction = fit_reduction(parts[0], method, settings, options, feedback).reduction
+    reduction = fit_reduction(parts[0], method, settings, options, feedback)[0]
     line = {"residual": residual_variance(reduction, *parts[:2])}
     if len(parts) > 2:
         line["masked_with_transfer"] = residual_variance(reduction, *parts[2:])
         if settings.n_features < len(parts[2]):
-            alone = fit_reduction(parts[2], method, settings, options, feedback).reduction
+            alone = fit_reduction(parts[2], method, settings, options, feedback)[0]
             line["masked_without_transfer"] = residual_variance(alone, *parts[2:])
     return line, reduction
 

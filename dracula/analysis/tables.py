@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
+from dracula.cluster.probabilities import chance_columns
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.summary import Grid, Summary
 from dracula.data.objects import table_of_objects
-from dracula.data.rows import carried, has, numbers, table_of, texts, without_ids
+from dracula.data.rows import are_objects, carried, has, numbers, table_of, texts, without_ids
 from dracula.data.selection import days_from_middle
-from dracula.embed import covariance as uncertainty
+from dracula.embed.covariance import feature_columns
+from dracula.embed.registry import REDUCERS
 from dracula.measure import correlations as meaning
 from dracula.measure import lines as measurements
 from dracula.model import Model
@@ -59,15 +61,8 @@ class Tables(Summary):
         lines = []
         for line in top:
             best = max(names, key=lambda name: np.nan_to_num(abs(line[name])))
-            lines.append(
-                [
-                    line["quantity"],
-                    line["objects"],
-                    f"{best[8:]} ({line[best]:+.2f})",
-                    f"{line['held_out_r2']:.2f}",
-                    f"{line['held_out_rms']:.3g}",
-                ]
-            )
+            closest, r2, rms = f"{best[8:]} ({line[best]:+.2f})", line["held_out_r2"], line["held_out_rms"]
+            lines.append([line["quantity"], line["objects"], closest, f"{r2:.2f}", f"{rms:.3g}"])
         return [(["quantity", "objects", "closest feature (rank correlation)", "held-out R²", "held-out rms"], lines)]
 
     def findings(self) -> list[str]:
@@ -81,41 +76,34 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
         model: A model with clusters.
         spectra: Its training spectra. Every column of their rows is kept.
     """
-    model.require_training_spectra(spectra)
-    objects, covariance, of_spectra = spectra.objects, None, {}
-    places = np.arange(len(spectra))
-    if reduction := model.reduction:
-        scatter = uncertainty.scatter_of(reduction, spectra, model.features) if model.scatter is None else model.scatter
-        covariance = uncertainty.covariance_of(reduction, scatter, spectra, model.features)
-    if reduction and model.is_by_object:
-        dated = reduction.evolving.dated(spectra)
-        placed = reduction.evolving.place(spectra, dated)
-        covariance, lines = placed.covariance_with(uncertainty.shift_errors(dated.rows)), np.full(objects.max() + 1, -1)
-        lines[objects[dated.places]], places = dated.objects, np.full(len(spectra), -1)
-        places[dated.places] = dated.objects
-        of_spectra = {"misfit": np.full(len(spectra), np.nan), "left_out": dated.reasons}
-        of_spectra["misfit"][dated.places] = placed.misfit.round(2)
-        of_objects = _chosen({name: dated.rows[name] for name in ("first_phase", "last_phase")}, lines)
-        of_objects["n_used"] = np.bincount(objects, places >= 0).astype(int)
-        missing = "no spectrum within the model's phases"
+    embedding, objects, preset = model.embedding(spectra), spectra.objects, spectra.layout.preset
+    subjects, covariance, measured = embedding.subjects, embedding.covariance, measurements.of_spectra(spectra)
+    results, by_object = _results(model, covariance), measurements.of_objects(measured, spectra)
+    # `lines` holds each object's row of features, or -1.
+    if are_objects(embedding.rows):
+        lines, missing = np.full(objects.max() + 1, -1), "no spectrum within the model's phases"
+        lines[objects[subjects.places]] = subjects.owners[subjects.places]
+        of_spectra = embedding.spectrum_columns() | {"left_out": subjects.reasons}
+        of_objects = _chosen({name: subjects.rows[name] for name in ("first_phase", "last_phase")}, lines)
+        of_objects["n_used"] = np.bincount(objects, subjects.owners >= 0).astype(int)
     else:
         lines, missing = _representatives(model, objects), "no spectrum in the mask"
-        of_spectra = {"in_mask": model.mask.astype(int)}
-        of_objects = {"features_from": texts(spectra.rows, "spectrum_id"), "phase": numbers(spectra.rows, "phase")}
-        of_objects = _chosen(of_objects if "phase" in spectra.rows.colnames else dict([*of_objects.items()][:1]), lines)
-    results, measured = _results(model, covariance), measurements.of_spectra(spectra)
-    by_object, preset = measurements.of_objects(measured, spectra), spectra.layout.preset
+        of_spectra, of_objects = (
+            {"in_mask": model.mask.astype(int)},
+            {"features_from": texts(spectra.rows, "spectrum_id")},
+        )
+        of_objects |= {"phase": numbers(spectra.rows, "phase")} if "phase" in spectra.rows.colnames else {}
+        of_objects = _chosen(of_objects, lines) | _chances_of_objects(model, results, objects, lines)
     of_objects = _chosen(results, lines) | _rounded(by_object, preset, with_classes=True) | of_objects
-    if not model.is_by_object:
-        of_objects |= _chances_of_objects(model, results, objects, lines)
     of_objects["note"] = np.where(lines < 0, missing, "").astype(text.TEXT)
     catalogue = without_ids(table_of_objects(spectra.rows))
     known = {name: numbers(catalogue, name) for name in catalogue.colnames if catalogue[name].dtype.kind in "fiu"}
     known |= {"phase": of_objects["phase"]} if "phase" in of_objects else {}
     quantities = {name: values for name, values in (known | by_object).items() if not _NO_QUANTITY.fullmatch(name)}
     usable = (lines >= 0) & ~model.clusters.all_set_aside()[lines]
+    of_spectra = _chosen(results, subjects.owners) | _rounded(measured, preset) | of_spectra
     return Tables(
-        _table(without_ids(spectra.rows), _chosen(results, places) | _rounded(measured, preset) | of_spectra, preset),
+        _table(without_ids(spectra.rows), of_spectra, preset),
         _table(catalogue, of_objects, preset),
         meaning.correlate(np.where(usable[:, None], model.features[lines], np.nan), quantities),
         preset,
@@ -137,11 +125,7 @@ def _results(model: Model, covariance: Array | None) -> Columns:
     """For each row of features."""
     grouping, features, labels = model.clusters, model.features, model.clusters.all_labels()
     columns: Columns = {"cluster": np.ma.array(labels, mask=~model.mask)}
-    columns |= uncertainty.chance_columns(grouping, features, covariance, labels)
-    for (name, errors), values in zip(
-        uncertainty.error_columns(covariance, features.shape).items(), features.T, strict=True
-    ):
-        columns |= {name.removesuffix("_error"): values, name: errors}
+    columns |= chance_columns(grouping, features, covariance, labels) | feature_columns(features, covariance)
     return columns | ({} if model.outlier_scores is None else {"outlier_score": model.outlier_scores})
 
 
@@ -201,7 +185,8 @@ def _notes(model: Model, spectra: SpectrumSet, covariance: Array | None, measure
     notes = []
     if covariance is None:
         able = model.reduction and model.reduction.reducer.has_errors
-        reason = "the matrix has none (ERRORS_DATA)" if able else "only Evolution, Autoencoder, empca and pca give them"
+        others = ", ".join(name for name, method in REDUCERS.items() if method.has_errors)
+        reason = "the matrix has none (ERRORS_DATA)" if able else f"only these reducers give them: {others}"
         notes.append(f"The features have no errors, nor the clusters probabilities: {reason}.")
     if not measured and measurements.measurements_for(spectra):
         notes.append("No lines are measured: that needs the flux before smoothing, which DRAC_PREPROCESS keeps.")

@@ -1,83 +1,60 @@
-"""A classifier's held-out scores, as figures, tables and sentences."""
+"""DRAC_TRAIN, from Python."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import Any
 
 from astropy.table import Table
 
-from dracula.core.summary import Grid, Summary
-from dracula.model import Model
+from dracula.analysis.training_summary import Training
+from dracula.core.errors import InputError
+from dracula.core.feedback import QUIET, Feedback
+from dracula.core.parameters import checked
+from dracula.core.workers import Workers
+from dracula.identify.training.own_spectra import trained_typer
+from dracula.io.source import PathLike, Source, Spectra
+from dracula.predict.parameters import ClassifyParameters
+from dracula.predict.training.classifier import trained_classifier
+from dracula.predict.training.labelled import is_numeric
+from dracula.predict.training.regressor import trained_regressor
+from dracula.prepare.spectrum_set import SpectrumSet
 
 
-@dataclass(repr=False)
-class Training(Summary):
-    """What `train_classifier` or `train_typer` made. Print it for the scores that DRAC_TRAIN shows.
+def train_classifier(spectra: SpectrumSet, *, feedback: Feedback = QUIET, **settings: Any) -> Training:
+    """Train on most objects and test on the rest, as DRAC_TRAIN does. The model is the one that was tested.
 
-    Attributes:
-        metrics: The content of metrics.json.
-        model: The classifier, to save or apply.
-        split: The rows, each with what it was `used_for`.
+    Args:
+        spectra: With a `label` column in their rows, or the `target`. Numbers there give a regressor.
+        feedback: Where progress is shown. By default, nowhere.
+        **settings: The CLASSIFY_ keys without the prefix.
     """
+    chosen = checked(ClassifyParameters, settings)
+    if chosen.preset == "typer":
+        raise InputError("a typer learns from spectra as they were observed, not from prepared ones; use train_typer")
+    train = trained_regressor if is_numeric(spectra.rows, chosen) else trained_classifier
+    return Training.of(train(spectra, chosen, feedback))
 
-    metrics: dict[str, Any]
-    model: Model = field(default_factory=Model)
-    split: Table = field(default_factory=Table)
 
-    def tables(self) -> list[Grid]:
-        return [self._errors() if "targets" in self.metrics else self._accuracies()]
+def train_typer(
+    spectra: Spectra | None = None,
+    *,
+    catalog: PathLike | Table | None = None,
+    read_options: Mapping[str, Any] | None = None,
+    n_jobs: int = -1,
+    feedback: Feedback = QUIET,
+    **settings: Any,
+) -> Training:
+    """Train the design behind `type_supernova` on most objects and test it on the rest, as DRAC_TRAIN does.
 
-    def _errors(self) -> Grid:
-        targets = self.metrics["targets"]
-        scores = [
-            {
-                "vote": one["vote"],
-                **one["networks"],
-                **{f"baseline: {name}": score for name, score in one["baselines"].items()},
-            }
-            for one in targets.values()
-        ]
-        rows = [[name, *(one[name].get("median_error") for one in scores)] for name in scores[0]]
-        return ["median error of", *targets], rows
-
-    def _accuracies(self) -> Grid:
-        def cell(score: dict[str, Any], key: str) -> str:
-            return "{:.3f} ({:.3f}–{:.3f})".format(score[key], *score[f"{key}_interval"])
-
-        scores = {"vote": self.metrics["vote"], **self.metrics["networks"]}
-        scores |= {f"baseline: {name}": score for name, score in self.metrics["baselines"].items()}
-        rows = [[name, cell(score, "accuracy"), cell(score, "balanced_accuracy")] for name, score in scores.items()]
-        return ["classifier", "accuracy (95% interval)", "balanced accuracy"], rows
-
-    def findings(self) -> list[str]:
-        metrics = self.metrics
-        if "targets" in metrics:
-            folded = metrics.get("cross_validation", {})
-            parts = {"Held out": metrics["targets"], f"Over {folded.get('folds')} folds": folded.get("targets", {})}
-            sentence = (
-                "{}, {} has a median error of {median_error:.3g}; {within_error:.0%} of {spectra:,} are within 1σ."
-            )
-            return [
-                sentence.format(title, name, **one["vote"])
-                for title, part in parts.items()
-                for name, one in part.items()
-                if one["vote"]["spectra"]
-            ]
-        verb = "beats" if metrics["vote_beats_best_network"] else "does not beat"
-        lines = [f"On the held-out spectra, the vote {verb} its best network ({metrics['best_network']})."]
-        if "subtype_error" in metrics:
-            lines.append(f"The classes are in the MK order. The mean error is {metrics['subtype_error']:.2f} subtypes.")
-        if groups := metrics.get("groups"):
-            lines.append(f"With no redshift given, the group is right for {groups['accuracy']:.1%}.")
-        if redshift := metrics.get("redshift"):
-            lines.append(
-                "Redshift: the median error is {median_error:.4f}; {wrong:.1%} are off by over 0.02, and "
-                "{within_error:.0%} are within 1σ.".format(**redshift)
-            )
-        if phase := metrics.get("phase"):
-            lines.append("Phase: the median error is {median_error:.1f} days, in {spectra:,} spectra.".format(**phase))
-        if folded := metrics.get("cross_validation"):
-            lines.append(
-                f"Over {folded['folds']} folds: accuracy {folded['vote']['accuracy']:.3f}, "
-                f"balanced {folded['vote']['balanced_accuracy']:.3f}."
-            )
-        return lines
+    Args:
+        spectra: Files, folders, globs, or spectra in memory, as observed. Unset: all in the catalogue.
+        catalog: A catalogue's file or table, with each `label` and `redshift`, and any `name` and `phase`.
+        read_options: The options of `read_spectra`.
+        n_jobs: Worker processes that read the files; -1 for one per core.
+        feedback: Where progress is shown. By default, nowhere.
+        **settings: The CLASSIFY_ keys without the prefix, but for `preset`.
+    """
+    chosen = checked(ClassifyParameters, settings)
+    if chosen.preset not in {"default", "typer"}:
+        raise InputError(f"the preset {chosen.preset!r} is not a typer's; use train_classifier")
+    source = Source.of(spectra, catalog=catalog, options=read_options)
+    return Training.of(trained_typer(source, Workers(n_jobs), chosen, feedback))

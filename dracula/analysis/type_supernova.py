@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 from astropy.table import Table
 
-from dracula.core.workers import Workers
 from dracula.data.rows import stacked
-from dracula.data.spectrum import ReadOptions
-from dracula.identify.tables import Typed, Typing, checked_limits
+from dracula.identify.model import shipped
+from dracula.identify.sketch import Sketch
+from dracula.identify.tables import checked_limits, own_typer, type_spectra
+from dracula.io.source import PathLike, Spectra
 from dracula.model import Model
-from dracula.prepare import new_spectra
-from dracula.prepare.describing import noting_rejected
-from dracula.prepare.layout import Layout
-from dracula.prepare.sources import PathLike, Sources, listing_of
+from dracula.prepare.new_spectra import Intake, NewSpectra
+from dracula.prepare.rejections import noting_rejected
 
 
 def type_supernova(
-    spectra: Sources | None = None,
+    spectra: Spectra | None = None,
     *,
     redshift: Any = None,
     redshift_range: tuple[float, float] | None = None,
@@ -44,25 +44,17 @@ def type_supernova(
         A table with the columns of types.csv, with NaN for blank numbers. Spectra that cannot be used are left out
         with a warning, and listed in its `meta["rejected"]`.
     """
-    parts = typed_parts(spectra, 0, redshift, redshift_range, rest_frame, catalog, model, read_options, n_jobs)
-    tables = [part.table for part in parts if len(part.table)]
-    return noting_rejected(stacked(tables), stacked([part.rejected for part in parts]))
+    known = {"redshift": redshift, "rest_frame": rest_frame, "catalog": catalog, "read_options": read_options}
+    return typed_with_sketches(spectra, 0, redshift_range=redshift_range, model=model, n_jobs=n_jobs, **known)[0]
 
 
-def typed_parts(
-    spectra: Sources | None,
-    n_sketches: int,
-    redshift: Any = None,
-    redshift_range: tuple[float, float] | None = None,
-    rest_frame: Any = None,
-    catalog: PathLike | Table | None = None,
-    model: Model | PathLike | None = None,
-    read_options: Mapping[str, Any] | None = None,
-    n_jobs: int = -1,
-) -> list[Typed]:
-    own = None if model is None else (model if isinstance(model, Model) else Model.load(model)).require_typer()
-    typing = Typing(own, checked_limits(redshift_range, redshift), n_sketches)
-    options = ReadOptions(**(read_options or {}))
-    listing = listing_of(spectra, catalog, options=options).with_values(redshift=redshift, rest_frame=rest_frame)
-    parts = new_spectra.files_in_parts(listing, Layout.of_typer(), options)
-    return list(Workers(n_jobs).map(partial(new_spectra.load_then, typing), parts, new_spectra.most_workers(parts)))
+def typed_with_sketches(
+    spectra: Spectra | None, n_sketches: int, *, redshift_range: Any = None, model: Any = None, **known: Any
+) -> tuple[Table, list[Sketch]]:
+    """As `type_supernova`, with what the plots of the first few in each part need."""
+    own = None if model is None else own_typer((model if isinstance(model, Model) else Model.load(model)).classifier)
+    limits = checked_limits(redshift_range, known.get("redshift"), typer := own or shipped())
+    work = partial(type_spectra, own=own, limits=limits, n_sketches=n_sketches)
+    parts = NewSpectra.of(spectra, Intake(typer.grid.layout), **known).on_workers(repeat(work), "Typing")
+    tables, rejected, sketches = zip(*parts, strict=True)
+    return noting_rejected(stacked(tables), stacked(rejected)), [one for part in sketches for one in part]

@@ -4,8 +4,8 @@ import gc
 from collections.abc import Callable
 from functools import partial
 
-from dracula.cli.commands import COMMANDS
 from dracula.cli.runner import main
+from dracula.project.commands import COMMANDS
 
 __all__ = ["main"]
 

@@ -5,13 +5,23 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from dracula.cli.commands import COMMANDS, TOOLS, parser_for
+from dracula.cli.parser import parser_for
 from dracula.core.errors import InputError, RunError
+from dracula.project.commands import COMMANDS
 
 if TYPE_CHECKING:
     from dracula.project.terminal import Terminal
+
+
+_TOOLS = {
+    "DRAC_DEMO": "dracula.project.tools.demo:run_demo",
+    "DRAC_INIT": "dracula.project.tools.init:write_config",
+    "DRAC_INSPECT": "dracula.project.tools.inspection:inspect_files",
+}
+"""The commands that need no project."""
 
 
 def main(name: str, arguments: Sequence[str] | None = None) -> int:
@@ -54,8 +64,9 @@ def _dispatch(name: str, terminal: "Terminal", flags: dict[str, Any]) -> None:
     from dracula.project.project import run_command
 
     command, given, overrides = COMMANDS[name], flags.pop("config"), flags.pop("overrides")
-    if name in TOOLS and command.function:
-        return command.function(given, overrides, terminal, **flags)
+    if name in _TOOLS:
+        resolve_name(_TOOLS[name])(given, overrides, terminal, **flags)
+        return None
     if (flags.get("model") or not command.needs_config) and not given:
         config = Config.without_a_file(parse_overrides(overrides))
     elif command.reads_som_config:

@@ -6,8 +6,7 @@ from dracula.cluster.grouping import Grouping
 from dracula.cluster.methods.rules import NOISE
 from dracula.core.arrays import Array, sample_rows
 from dracula.data.column_names import column_named
-from dracula.data.objects import OF_OBJECTS
-from dracula.data.rows import numbers, texts
+from dracula.data.rows import are_objects, numbers, texts
 from dracula.presets.base import NOISE_LEVEL, Confound, Preset
 
 # Of a quantity's variance. Type Ia clusters of all ages take 0.44 to 0.8 of the phase's; at maximum, under 0.1.
@@ -53,7 +52,7 @@ def confound_warnings(grouping: Grouping, preset: Preset | None) -> list[str]:
     picked = picked[sample_rows(len(picked), 50_000)]
     rows, labels = grouping.sample.member_rows[picked], grouping.labels[picked]
     warnings = ["every row is noise; loosen the method's density settings."] if grouping.labels.max() < 0 else []
-    is_unmasked = grouping.sample.mask.all() and not grouping.sample.rows.meta.get(OF_OBJECTS)
+    is_unmasked = grouping.sample.mask.all() and not are_objects(grouping.sample.rows)
     for confound in preset.confounds if preset else (_PHASE, NOISE_LEVEL):
         n_known = np.isfinite(values := numbers(rows, confound.column)).sum()
         if confound.if_unknown and 2 * n_known < len(rows) and is_unmasked:

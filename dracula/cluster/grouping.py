@@ -15,10 +15,16 @@ from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.core.private_paths import PrivatePaths, private_names
 from dracula.data.census import Census, CountBy, weighted_percentiles
-from dracula.data.objects import OF_OBJECTS
-from dracula.data.rows import has, numbers, object_numbers, texts, with_columns, without_ids
-from dracula.data.selection import Where, phase_range
-from dracula.embed.evolution.reduction import DECODED_AT
+from dracula.data.rows import (
+    DRAWN_AT,
+    are_objects,
+    has,
+    numbers,
+    object_numbers,
+    texts,
+    with_columns,
+    without_ids,
+)
 from dracula.embed.options import FitOptions
 from dracula.prepare.spectrum_set import SpectrumSet
 
@@ -42,19 +48,14 @@ class Sample:
     """The phases that the mask allows, in days, if it goes by phase."""
 
     @classmethod
-    def masked(
-        cls, rows: Table, features: Array, extreme: Array, mask: Array, where: Where, is_given: bool, count_by: CountBy
-    ) -> Self:
-        """With a mask that follows `where`. If it `is_given` as flags too, it allows the phases that it selects."""
-        phases, selected = phase_range(rows, where), numbers(rows, "phase")[mask]
-        if phases is None and is_given and not np.isnan(selected).all():
-            phases = np.floor(np.nanmin(selected)), np.ceil(np.nanmax(selected))
-        return cls(rows, np.asarray(features, float), mask, extreme, count_by, phases)
+    def of(cls, rows: Table, features: Array, mask: Array, extreme: Array | None = None, **others: Any) -> Self:
+        extreme = np.zeros(len(rows), bool) if extreme is None else extreme
+        return cls(rows, np.asarray(features, float), mask, extreme, **others)
 
-    @classmethod
-    def before_reduction(cls, rows: Table, mask: Array, count_by: CountBy) -> Self:
-        """With each row's number standing in for its features: enough to count what would be clustered."""
-        return cls(rows, np.arange(len(rows))[:, None], mask, np.zeros(len(rows), bool), count_by)
+    @property
+    def noun(self) -> str:
+        """What the rows are."""
+        return "objects" if are_objects(self.rows) else "spectra"
 
     @cached_property
     def members(self) -> Array:
@@ -178,14 +179,14 @@ class Grouping:
 
     def drawn(self, spectra: SpectrumSet) -> Drawn:
         """The spectra to draw or measure: no copies, nothing that was set aside, and a sample of very many."""
-        require_same_rows(self.sample.rows, spectra)
+        require_same_rows(self.sample.rows, spectra.rows)
         members, counted = self.sample.members, self.census.counted
         width = spectra.flux_of(members[:1]).shape[1]
         picked, note = counted[sample_rows(len(counted), _DRAWN_VALUES // width)], ""
         if len(picked) < len(counted):  # However small a cluster is, it is drawn.
             picked = np.union1d(picked, counted[np.unique(self.labels[counted], return_index=True)[1]])
             note = f"From a sample of {len(picked):,} of the {len(members):,} spectra."
-        if (phase := spectra.rows.meta.get(DECODED_AT)) is not None:
+        if (phase := spectra.rows.meta.get(DRAWN_AT)) is not None:
             note += f" Each object is the model's spectrum of it at {phase:+g} d."
         weights = self.census.weights[picked]
         if (weights != 1).any():
@@ -196,7 +197,7 @@ class Grouping:
         """Each cluster's spectra, objects and median phase, with -1 last."""
         rows, census = self.sample.member_rows, self.census
         phases, is_named, lines = numbers(rows, "phase"), has(rows, "name"), []
-        sizes = numbers(rows, "n_spectra") if rows.meta.get(OF_OBJECTS) else np.ones(len(rows))
+        sizes = numbers(rows, "n_spectra") if are_objects(rows) else np.ones(len(rows))
         for label in sorted(np.unique(self.labels).tolist(), key=lambda label: (label == NOISE, label)):
             members = self.labels == label
             dated = members & np.isfinite(phases) & (census.weights > 0)
@@ -213,14 +214,14 @@ class Grouping:
         return lines
 
 
-def require_same_rows(rows: Table, spectra: SpectrumSet) -> None:
-    """Refuse spectra that are not those of the rows, in their order."""
-    if spectra.rows is rows:
+def require_same_rows(rows: Table, given: Table) -> None:
+    """Refuse the `given` rows of some spectra, unless they are a model's `rows` in their order."""
+    if given is rows:
         return
-    ours, theirs = (texts(table, "spectrum_id").tolist() for table in (rows, spectra.rows))
+    ours, theirs = (texts(table, "spectrum_id").tolist() for table in (rows, given))
     # A model that was saved has lost the folders of its files.
     if ours != theirs and private_names(ours) != private_names(theirs):
         raise InputError(
-            f"these {len(spectra):,} spectra are not the {len(rows):,} that the model was fitted to, in their order; "
+            f"these {len(given):,} spectra are not the {len(rows):,} that the model was fitted to, in their order; "
             "give those, or use Model.apply for new ones"
         )

@@ -34,9 +34,10 @@ def resample(
     features: Array,
     labels: Array,
     census: Census,
+    progress: Progress = no_progress,
+    *,
     n_resamples: int,
     seed: int,
-    progress: Progress = no_progress,
 ) -> Stability | None:
     """Refit on random subsets of the objects, and put every row through each refit. None if none converged."""
     from scipy.optimize import linear_sum_assignment

@@ -1,9 +1,9 @@
 """Helpers for matrices that may be memory maps larger than memory."""
 
 import mmap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -164,3 +164,49 @@ def feature_hashes(features: Array) -> Array:
     """`row_hashes` to single precision: the last digits of a copy's features depend on its place in the matrix."""
     with np.errstate(over="ignore"):
         return row_hashes(features.astype(np.float32))
+
+
+def median_of_known(values: Array, axis: int) -> Array:
+    """The median along an axis, leaving out NaN; NaN where nothing is left. It is quicker than `numpy.nanmedian`."""
+    ranked = np.sort(values, axis=axis)
+    counts = np.count_nonzero(~np.isnan(values), axis=axis, keepdims=True)
+    lower, upper = (np.take_along_axis(ranked, place, axis) for place in (np.maximum(counts - 1, 0) // 2, counts // 2))
+    return np.asarray(lower / 2 + upper / 2).squeeze(axis)
+
+
+def usable(rows: Array, errors: Array | None) -> Array:
+    """Which pixels have a value, and an error if there are errors."""
+    return np.asarray(np.isfinite(rows) if errors is None else np.isfinite(rows) & np.isfinite(errors))
+
+
+def check_errors(matrix: Array, errors: Array) -> None:
+    """Refuse errors that are not a σ for each value."""
+    if errors.shape != matrix.shape:
+        raise InputError(f"the errors have shape {errors.shape}, but the matrix has {matrix.shape}")
+    if place := first_where(errors, lambda values: values <= 0):
+        raise InputError(
+            f"the error at row {place[0]}, column {place[1]} is not positive; give σ, or NaN for a missing pixel"
+        )
+
+
+Fields = TypeVar("Fields")
+
+
+def concatenated(parts: Sequence[Fields]) -> Fields:
+    """Dataclasses of one kind, whose fields are all arrays with a line for each row, as one."""
+    fields = {name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])}
+    return type(parts[0])(**fields)
+
+
+def concatenated_columns(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:
+    """Likewise, dicts of arrays."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def pooled(values: Array, count: int) -> Array:
+    """(rows, count) The means over so many equal stretches, leaving out NaN."""
+    starts, known = np.linspace(0, values.shape[1], count, endpoint=False).astype(int), np.isfinite(values)
+    totals, counts = (
+        np.add.reduceat(one, starts, axis=1, dtype=np.float32) for one in (np.where(known, values, 0), known)
+    )
+    return np.asarray(totals / np.where(counts > 0, counts, np.nan))

@@ -8,8 +8,11 @@ import numpy as np
 
 from dracula.core.arrays import Array
 
+STORED_TYPES: dict[str, type["Stored"]] = {}
+"""Those that have been imported, by their tags."""
 
-@dataclass
+
+@dataclass(eq=False)
 class Stored:
     """A dataclass whose fields are arrays, JSON values, other Stored objects, or lists of these.
 
@@ -23,6 +26,7 @@ class Stored:
     def __init_subclass__(cls, tag: str | None = None) -> None:
         super().__init_subclass__()
         cls.tag = tag or cls.__name__
+        STORED_TYPES[cls.tag] = cls
 
 
 def _stored_names(kind: type[Stored]) -> dict[str, str]:

@@ -9,10 +9,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -22,6 +22,9 @@ from dracula.core.resources import core_count
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 _CONNECT_SECONDS = 5
+# What a worker costs before it does any work: as a copy of this process, and as a new one that must import NumPy.
+_SECONDS_TO_FORK = 0.06
+_SECONDS_TO_START = 0.6
 
 
 @dataclass(frozen=True)
@@ -41,26 +44,25 @@ class Workers:
         return _on_processes(n_workers, work, iter(tasks)) if n_workers > 1 else map(work, tasks)
 
 
-@cache
-def _thread_pools() -> Any:
+@lru_cache(1)
+def _thread_pools(n_modules: int) -> Any:
+    """Finding them takes longer than a small fit, so they are looked for again only after an import."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """Within it, the last digits of NumPy's products do not depend on the number of cores or workers."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
+def one_thread(library: str = "blas") -> AbstractContextManager[Any]:
+    """Within it, the last digits of sums do not depend on the number of cores. `library` may be "openmp" too."""
+    limit: AbstractContextManager[Any] = _thread_pools(len(sys.modules)).limit(limits=1, user_api=library)
     return limit
 
 
 def on_threads(work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
     """Each task's result, in order, two at a time: NumPy's share of one runs while JAX does the other's."""
-    from threadpoolctl import threadpool_limits
-
     # Idle BLAS threads spin, and would take the cores from JAX.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(2) as pool:
-        yield from _in_order(lambda task: pool.submit(work, task), lambda future: future.result(), tasks, lambda: 3)
+    with one_thread(), ThreadPoolExecutor(2) as pool:
+        yield from _in_order(lambda task: pool.submit(work, task), Future.result, tasks, lambda: 3)
 
 
 def _in_order(
@@ -97,29 +99,32 @@ def _start_worker(threads: int, parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _on_processes(n_workers: int, work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
-    others, setup = set(multiprocessing.active_children()), (max(core_count() // n_workers, 1), os.getpid())
-    # Forking starts at once, but is unsafe after JAX or OpenMP have started their threads.
-    if sys.platform == "linux" and not {"jax", "sklearn"} & sys.modules.keys():
-        pool = ProcessPoolExecutor(n_workers, multiprocessing.get_context("fork"), _start_worker, setup)
-    else:
-        # Unlike the standard library's "spawn", it does not run the user's script again in each worker.
-        import loky
+def _can_fork() -> bool:
+    """Forking is unsafe once JAX or OpenMP have started their threads."""
+    return sys.platform == "linux" and not {"jax", "sklearn"} & sys.modules.keys()
 
-        pool = loky.ProcessPoolExecutor(n_workers, initializer=_start_worker, initargs=setup)
-    with pool:
-        try:
-            yield from _in_order(
-                lambda task: pool.submit(work, task), lambda done: done.result(), tasks, lambda: 4 * n_workers
-            )
-        except BrokenExecutor:
-            raise RunError(
-                "a worker process was killed, perhaps for lack of memory; lower N_JOBS and run again"
-            ) from None
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()
-            raise
+
+def workers_worth(seconds: float) -> int:
+    """How many processes are worth starting for a job that would take one of them so many seconds."""
+    return int(seconds / (_SECONDS_TO_FORK if _can_fork() else _SECONDS_TO_START))
+
+
+def _on_processes(n_workers: int, work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
+    # Unlike the standard library's pool, loky's does not run the user's script again in each new process.
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(
+        n_workers,
+        context=multiprocessing.get_context("fork") if _can_fork() else None,
+        initializer=_start_worker,
+        initargs=(max(core_count() // n_workers, 1), os.getpid()),
+    )
+    try:
+        yield from _in_order(partial(pool.submit, work), Future.result, tasks, lambda: 4 * n_workers)
+    except BrokenExecutor:
+        raise RunError("a worker process was killed, perhaps for lack of memory; lower N_JOBS and run again") from None
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 @contextmanager

@@ -35,6 +35,11 @@ class Census:
             originals = first[copy_of]
         return cls(objects, (originals == rows) * 1.0, count_by, originals).without(np.zeros(len(objects), bool))
 
+    @classmethod
+    def of_objects(cls, objects: Array, count_by: CountBy) -> "Census":
+        """Of rows that have no features yet, and so no known copies."""
+        return cls.of(np.arange(len(objects))[:, None], objects, count_by)
+
     def without(self, rows: Array) -> "Census":
         """With no weight on the `rows` that are True. Their objects' other rows make up for them."""
         counts = (self.weights > 0) & ~rows

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, median_of_known
 from dracula.data.spectrum import ErrorKind
 
 # The median of |2b - a - c| is 0.6745 * sqrt(6) times the σ of independent a, b and c.
@@ -29,7 +29,7 @@ def scatter_of_rows(flux: Array, n_parts: int = 1) -> Array:
     """The σ of each bin, as `scatter` finds it in each of so many parts of its row; NaN where a part has no data."""
     bends = np.pad(_curvature(flux, 2), ((0, 0), (2, 2)), constant_values=np.nan)
     parts = np.array_split(bends, n_parts, axis=1)
-    levels = [np.ma.median(np.ma.masked_invalid(part), axis=1).filled(np.nan) for part in parts]
+    levels = [median_of_known(part, axis=1) for part in parts]
     return np.repeat(np.transpose(levels), [part.shape[1] for part in parts], axis=1)
 
 

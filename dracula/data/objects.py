@@ -1,8 +1,7 @@
 """Spectra grouped into objects."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from astropy.table import Table
@@ -33,8 +32,6 @@ _OF_A_SPECTRUM = {
 _MEDIANS = {"redshift", "redshift_error", "snr", "t_max", "ra", "dec"}
 _MOST_DISAGREEING = 0.1
 _LISTED = 20
-OF_OBJECTS = "of_objects"
-"""True in the `meta` of rows that are objects, and not spectra."""
 
 
 def in_groups(objects: Array) -> list[Array]:
@@ -76,50 +73,6 @@ def _agreed(cells: Array, objects: Array, *, is_kept: bool) -> Array | None:
         return None
     usual = dict(pair for pair, _ in reversed(counts.most_common()))
     return np.array([usual.get(number, "") for number in range(objects.max() + 1)], text.TEXT)
-
-
-@dataclass
-class Dated:
-    """The spectra that have a phase within some limits, by object."""
-
-    rows: Table
-    """One for each object that has any."""
-    places: Array
-    """Those spectra, among all."""
-    objects: Array
-    """Each one's line in `rows`."""
-    phases: Array
-    reasons: Array
-    """For every spectrum, why it is left out, or ''."""
-
-    @classmethod
-    def of(cls, rows: Table, limits: Any) -> Self:
-        """`limits` are the first and last phase, in days."""
-        for column, meaning in (("name", "which spectra are of one object"), ("phase", "days from maximum light")):
-            if not has(rows, column):
-                also = ", or 'mjd' and 't_max'" if column == "phase" else ""
-                raise InputError(f"Evolution needs {meaning}; give the catalogue a {column!r} column{also}")
-        phases, span = numbers(rows, "phase"), f"{limits[0]:g} to {limits[1]:g} days"
-        reasons = np.zeros(len(rows), text.TEXT)
-        reasons[(phases < limits[0]) | (phases > limits[1])] = f"phase outside the model's: {span}"
-        reasons[np.isnan(phases)] = "no phase"
-        if not len(places := np.flatnonzero(reasons == "")):
-            known = f"{np.nanmin(phases):g} to {np.nanmax(phases):g}"
-            raise InputError(f"no spectrum has a phase from {span}; theirs run from {known}. Correct Evolution_phases")
-        used, phases = rows[places], phases[places]
-        objects, table = object_numbers(used), table_of_objects(used)
-        ends = {"first_phase": np.minimum, "last_phase": np.maximum}
-        order, starts = np.argsort(objects, kind="stable"), np.cumsum(sizes := np.bincount(objects)) - sizes
-        table = with_columns(table, **{name: end.reduceat(phases[order], starts) for name, end in ends.items()})
-        table.meta[OF_OBJECTS] = True
-        return cls(table, places, objects, phases, reasons)
-
-    def with_any(self, flags: Array) -> Array:
-        """Which objects have a spectrum that is True in `flags`, which has one for every spectrum."""
-        found = np.bincount(self.objects, flags[self.places]) > 0
-        if not found.any():
-            raise InputError("the mask selects no spectrum that has a phase within the model's; widen it")
-        return found
 
 
 def joined_by_name(rows: Table, objects: Table) -> tuple[Table, list[str]]:

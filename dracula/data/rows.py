@@ -17,11 +17,17 @@ from dracula.data.column_names import ALIASES
 IDS = ("spectrum_id", "object_id")
 UNLIKE = "unlike the training spectra"
 """The `flag` of a new row that a model cannot speak for."""
+OF_OBJECTS = "of_objects"
+"""True in the `meta` of rows that are objects, and not spectra."""
+DRAWN_AT = "drawn_at"
+"""In the `meta` of the rows of spectra that a model made: their phase, in days."""
+CHECK = "type_check"
+"""The column in which a preset's checks say what is wrong with a new spectrum, or nothing."""
 FLOAT_COLUMNS = frozenset({"redshift", "redshift_error", "phase", "mjd", "t_max", "snr", "ebv"})
 _CLASSES = ("predicted", "vote_partial", "vote_general", "vote_cnn")
 _OWN = ("user_note", "original_label")
 TEXT_COLUMNS = frozenset({*IDS, "file", "name", "label", "subclass", "read_notes", "reason", *_CLASSES, *_OWN})
-_OPTIONAL = frozenset({*ALIASES, "subclass", "split", "simulated", "read_notes", "redshift_from", "type_check"})
+_OPTIONAL = frozenset({*ALIASES, "subclass", "split", "simulated", "read_notes", "redshift_from", CHECK})
 # 007 and 2004e1 are names.
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,18}")
 _DECIMAL = re.compile(r"(?i)[-+]?((0|[1-9]\d{0,15})([.,]\d*)?|\.\d+)(e[-+]\d+)?|[-+]?\d\.\d+e\d+")
@@ -104,6 +110,7 @@ def from_records(records: Sequence[Mapping[str, Any]], first: Iterable[str] = ()
 
 def stacked(tables: Sequence[Table]) -> Table:
     """Tables one under another. A column that one of them lacks is unknown there."""
+    tables = [table for table in tables if table.colnames]
     if len(tables) == 1:
         return tables[0]
     columns = {}
@@ -218,3 +225,14 @@ def object_key(name: str) -> str:
 def label_key(label: str) -> str:
     """What two spellings of one class share. Case means nothing, but that dC is a red dwarf and DC a white one."""
     return label.casefold() + ("*" if re.match("d[A-Z]", label) else "")
+
+
+def shift_errors(rows: Table) -> Array:
+    """Each row's `redshift_error`, as a shift in ln λ; 0 where it has none."""
+    errors = numbers(rows, "redshift_error")
+    return np.asarray(np.where(errors > 0, errors, 0) / (1 + np.nan_to_num(numbers(rows, "redshift"))))
+
+
+def are_objects(rows: Table) -> bool:
+    """Whether each row stands for a whole object, and not for one spectrum."""
+    return bool(rows.meta.get(OF_OBJECTS))

@@ -100,6 +100,9 @@ def rows_of_objects(rows: Table, names: list[str]) -> dict[str, Array]:
     return found
 
 
-def at_any_phase(rows: Table, where: Where) -> Where:
-    """The conditions without that on the phase, which means nothing for a whole object."""
-    return {name: condition for name, condition in where.items() if column_named(rows.colnames, name) != "phase"}
+def allowed_phases(rows: Table, where: Where, flagged: Array | None) -> tuple[float, float] | None:
+    """The phases, in days, that a mask allows: by its conditions, or else by the rows that it has `flagged` (True)."""
+    if (ends := phase_range(rows, where)) or flagged is None:
+        return ends
+    selected = numbers(rows, "phase")[flagged]
+    return None if np.isnan(selected).all() else (np.floor(np.nanmin(selected)), np.ceil(np.nanmax(selected)))

@@ -1,8 +1,9 @@
 """One spectrum, and the options for reading one."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -55,6 +56,12 @@ class Spectrum:
             raise InputError("wavelength must be strictly ascending; sort the pixels")
         if self.error is not None and (is_void := np.isposinf(self.error)).any():
             self.flux, self.error = (np.where(is_void, np.nan, values) for values in (self.flux, self.error))
+
+    def with_meta(self, meta: dict[str, Any]) -> Self:
+        """The same pixels, with another `meta`."""
+        other = copy(self)
+        other.meta = meta
+        return other
 
 
 @dataclass(frozen=True)

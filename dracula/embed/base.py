@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from astropy.table import Table
 
-from dracula.core.arrays import Array, Progress, chunks, first_where, no_progress, require_finite
+from dracula.core.arrays import Array, Progress, check_errors, chunks, no_progress, require_finite, usable
 from dracula.core.errors import InputError
 from dracula.core.parameters import Parameters
 from dracula.core.stored import Stored
+from dracula.data.selection import Where
+from dracula.embed.subjects import Subjects
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,9 @@ class Context:
 class ReducerParameters(Parameters):
     """A reducer's settings."""
 
+    gives_objects: ClassVar[bool] = False
+    """Whether its rows of features are whole objects, so that a fit depends on the spectra's names and phases."""
+
     @property
     def n_features(self) -> int:
         """How many features the reducer gives."""
@@ -34,19 +40,27 @@ class ReducerParameters(Parameters):
         """The same settings for another number of features."""
         return self.model_copy(update={"n_components": n_features})
 
+    def subjects(self, rows: Table) -> Subjects:
+        """What the reducer would give features for, of spectra with these rows."""
+        return Subjects.each_spectrum(rows)
+
+    def mask_rules(self, rows: Table, where: Where, one_per_object: bool) -> tuple[Where, bool]:
+        """Those of a mask's conditions on spectra that mean something for the reducer's features."""
+        return where, one_per_object
+
 
 @dataclass
 class Reducer(Stored):
     """A fitted reducer. A subclass is a method: it names its parameters and says what it can do."""
 
+    name: ClassVar[str]
+    """Its REDUCTION_METHOD."""
     parameters: ClassVar[type[ReducerParameters]]
     weighted: ClassVar[bool] = False
     """Whether it uses errors and takes missing pixels."""
     reconstructs: ClassVar[bool] = True
     needs_continuum: ClassVar[bool] = False
     """Whether its features describe the continuum, which is then not divided out for it."""
-    by_object: ClassVar[bool] = False
-    """Whether its rows of features are objects, and not spectra."""
     has_errors: ClassVar[bool] = False
     """Whether its features are a least-squares fit, whose errors can be worked out."""
     usual_seed: ClassVar[int] = 0
@@ -68,6 +82,10 @@ class Reducer(Stored):
     def inverse_transform(self, features: Array) -> Array:
         """The rows that features stand for."""
         raise NotImplementedError
+
+    def views(self, features: Array) -> dict[str, Array]:
+        """All that features stand for, by a title for each kind of row."""
+        return {"": self.inverse_transform(features)}
 
     def slopes(self, features: Array) -> Array:
         """(rows, features, columns) How the rows that features stand for change with each."""
@@ -109,21 +127,6 @@ def check_rows(method: type[Reducer], name: str, matrix: Array, errors: Array | 
         if len(empty := np.flatnonzero(~usable(rows, row_errors).any(axis=1))):
             raise InputError(f"row {seen + empty[0] + 1} has no usable value; remove it")
         seen += len(rows)
-
-
-def check_errors(matrix: Array, errors: Array) -> None:
-    """Refuse errors that are not a σ for each value."""
-    if errors.shape != matrix.shape:
-        raise InputError(f"the errors have shape {errors.shape}, but the matrix has {matrix.shape}")
-    if place := first_where(errors, lambda values: values <= 0):
-        raise InputError(
-            f"the error at row {place[0]}, column {place[1]} is not positive; give σ, or NaN for a missing pixel"
-        )
-
-
-def usable(rows: Array, errors: Array | None) -> Array:
-    """Which pixels have a value, and an error if there are errors."""
-    return np.asarray(np.isfinite(rows) if errors is None else np.isfinite(rows) & np.isfinite(errors))
 
 
 def check_feature_count(key: str, n_features: int, limit: int) -> None:

@@ -1,22 +1,16 @@
-"""The errors of features, and what they mean for a row's cluster."""
+"""The errors of the features of single spectra."""
 
 import numpy as np
-from astropy.table import Table
 
-from dracula.cluster.grouping import Grouping
-from dracula.core.arrays import Array, row_slices, sample_rows, take_with_errors
-from dracula.core.isolation import LARGEST_OFFSET
-from dracula.core.workers import one_blas_thread
-from dracula.data.rows import numbers
-from dracula.embed.base import usable
+from dracula.core.arrays import Array, row_slices, sample_rows, take_with_errors, usable
+from dracula.core.workers import one_thread
+from dracula.data.rows import shift_errors
 from dracula.embed.pca import principal_axes
-from dracula.embed.reduction import Reduction
+from dracula.embed.reduction import Reduction, over_continuum
 from dracula.prepare.smoothing import noise_correlation
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _SCATTER_AXES, _SCATTER_VALUES = 24, 300_000
-_MOST_LISTED = 50
-_DRAWS, _FEWEST_DRAWS, _MOST_POINTS = 400, 20, 5_000_000
 
 
 def scatter_of(reduction: Reduction, spectra: SpectrumSet, features: Array) -> Array | None:
@@ -24,7 +18,7 @@ def scatter_of(reduction: Reduction, spectra: SpectrumSet, features: Array) -> A
 
     It is what a missing pixel might have held. None for a reducer that needs every pixel.
     """
-    if not reduction.reducer.weighted or reduction.reducer.by_object:
+    if not reduction.reducer.weighted:
         return None
     chosen = sample_rows(len(spectra), max(_SCATTER_VALUES // spectra.layout.n_columns, 200))
     rows, errors = take_with_errors(*reduction.input_of(spectra[chosen]), slice(None))
@@ -35,25 +29,19 @@ def scatter_of(reduction: Reduction, spectra: SpectrumSet, features: Array) -> A
     return np.asarray(axes * np.sqrt(variances)[:, None])
 
 
-def shift_errors(rows: Table) -> Array:
-    """Each row's `redshift_error`, as a shift in ln λ; 0 where it has none."""
-    errors = numbers(rows, "redshift_error")
-    return np.asarray(np.where(errors > 0, errors, 0) / (1 + np.nan_to_num(numbers(rows, "redshift"))))
-
-
 def covariance_of(reduction: Reduction, scatter: Array | None, spectra: SpectrumSet, features: Array) -> Array | None:
     """(rows, features, features), from noise, missing pixels and the redshift; None where they are not known."""
     reducer, layout = reduction.reducer, reduction.layout
-    if not reducer.has_errors or reducer.by_object or spectra.errors is None:
+    if not reducer.has_errors or spectra.errors is None:
         return None
-    matrix, sigmas = reduction.over_continuum(spectra.matrix, spectra.errors)
+    matrix, sigmas = over_continuum(spectra.matrix, spectra.errors, reduction.continuum_bins)
     recipe = layout.recipe
     lags = noise_correlation(recipe.smooth_bins, recipe.transform == "log_derivative") if recipe else np.ones(1)
     parts, shifts = [], shift_errors(spectra.rows)
     for part in row_slices(len(spectra), layout.n_columns * features.shape[1]):
         rows, errors = take_with_errors(matrix, sigmas, part)
         assert errors is not None
-        with one_blas_thread():
+        with one_thread():
             good, slopes = usable(rows, errors if reducer.weighted else None), reducer.slopes(features[part])
         weights = np.where(good, reducer.pixel_weights(errors if reduction.uses_errors else None), 0)
         response = _response(slopes, weights)
@@ -74,9 +62,7 @@ def _response(slopes: Array, weights: Array) -> Array:
     """(rows, features, columns) How the best features change with each pixel."""
     weighted = slopes * weights[:, None]
     normal = weighted @ slopes.transpose(0, 2, 1)
-    ridge = 1e-9 * np.einsum("rkk->r", normal)[:, None, None] * np.eye(slopes.shape[1]) + 1e-300 * np.eye(
-        slopes.shape[1]
-    )
+    ridge = (1e-9 * np.einsum("rkk->r", normal)[:, None, None] + 1e-300) * np.eye(slopes.shape[1])
     return np.asarray(np.linalg.inv(normal + ridge) @ weighted)
 
 
@@ -89,33 +75,18 @@ def _correlated(values: Array, lags: Array) -> Array:
     return np.asarray(correlate1d(values, np.r_[lags[:0:-1], lags], mode="constant"))
 
 
-def error_columns(covariance: Array | None, shape: tuple[int, ...]) -> dict[str, Array]:
-    """`feature_1_error` and so on, for features of this shape; blank where they are not known."""
-    errors = np.full(shape, np.nan) if covariance is None else np.sqrt(np.einsum("rkk->rk", covariance).clip(0))
-    return {f"feature_{number}_error": _four_digits(values) for number, values in enumerate(errors.T, 1)}
+def feature_columns(features: Array, covariance: Array | None, *, with_errors: bool = True) -> dict[str, Array]:
+    """`feature_1`, `feature_1_error` and so on. The errors are blank where they are not known."""
+    errors = (
+        np.full(features.shape, np.nan) if covariance is None else np.sqrt(np.einsum("rkk->rk", covariance).clip(0))
+    )
+    columns = {}
+    for number, (values, sigma) in enumerate(zip(features.T, errors.T, strict=True), 1):
+        columns[f"feature_{number}"] = values
+        columns |= {f"feature_{number}_error": _four_digits(sigma)} if with_errors else {}
+    return columns
 
 
 def _four_digits(values: Array) -> Array:
     units = 10.0 ** (3 - np.floor(np.log10(np.where(values > 1e-300, values, 1))))
     return np.asarray((values * units).round() / units)
-
-
-def chance_columns(grouping: Grouping, features: Array, covariance: Array | None, labels: Array) -> dict[str, Array]:
-    """The share of each row's error ellipsoid in its own cluster, and in each. Rows labelled -1 have none."""
-    names = [
-        "cluster_probability",
-        *(f"p_cluster_{label}" for label in range(min(len(grouping.centres), _MOST_LISTED))),
-    ]
-    chances, chosen = np.full((len(features), len(names)), np.nan), np.flatnonzero(labels >= 0)
-    n_draws = int(np.clip(_MOST_POINTS // max(len(chosen), 1), _FEWEST_DRAWS, _DRAWS))
-    half = np.random.default_rng(0).normal(size=(n_draws // 2, features.shape[1]))
-    for part in row_slices(len(chosen), 2 * half.size) if covariance is not None else ():
-        assert covariance is not None
-        values, vectors = np.linalg.eigh(np.nan_to_num(covariance[rows := chosen[part]]).clip(-1e200, 1e200))
-        roots = (vectors * np.sqrt(values.clip(0))[:, None]) @ vectors.transpose(0, 2, 1)
-        points = (features[rows, None] + np.r_[half, -half] @ roots).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
-        drawn = grouping.rule.assign(points.reshape(-1, features.shape[1])).reshape(len(rows), -1)
-        chances[rows] = np.transpose(
-            [(drawn == one).mean(axis=1) for one in (labels[rows, None], *range(len(names) - 1))]
-        )
-    return dict(zip(names, chances.T.round(3), strict=True))

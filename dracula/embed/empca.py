@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
 
-from dracula.core.arrays import Array, chunks, largest_entry_signs, sample_rows, take_with_errors
+from dracula.core.arrays import Array, chunks, largest_entry_signs, sample_rows, take_with_errors, usable
 from dracula.core.errors import InputError
 from dracula.core.parameters import Count, FileName
-from dracula.embed.base import Context, ReducerParameters, check_feature_count, usable
+from dracula.embed.base import Context, ReducerParameters, check_feature_count
 from dracula.embed.pca import PcaModel, principal_axes
 
 _KEPT_IN_MEMORY = 20_000_000
@@ -61,6 +61,7 @@ def _coefficients(weighted_rows: Array, weights: Array, components: Array) -> Ar
 class EmpcaModel(PcaModel):
     """Eigenspectra that minimise χ²."""
 
+    name = "empca"
     parameters = EmpcaParameters  # type: ignore[assignment]
     weighted = True
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dracula.core.arrays import Array, chunks, first_copies, row_hashes, take_with_errors
+from dracula.core.arrays import Array, chunks, first_copies, median_of_known, row_hashes, take_with_errors, usable
 from dracula.core.isolation import FEWEST_ROWS, LARGEST_OFFSET, Isolation, rows_to_compare
-from dracula.embed.base import Reducer, usable
+from dracula.embed.base import Reducer
 from dracula.embed.pca import principal_axes
 
 _SAMPLE_VALUES = 3_000_000
@@ -27,10 +27,7 @@ class Screening:
 
 def median_row(rows: Array, errors: Array | None) -> Array:
     """The median of each column's usable pixels; 0 where it has none."""
-    good = usable(rows, errors)
-    ranked, counts = np.sort(np.where(good, rows, np.inf), axis=0), good.sum(axis=0)
-    middles = np.take_along_axis(ranked, np.array([np.maximum(counts - 1, 0) // 2, counts // 2]), axis=0)
-    return np.where(counts > 0, middles[0] / 2 + middles[1] / 2, 0)
+    return np.nan_to_num(median_of_known(np.where(usable(rows, errors), rows, np.nan), axis=0))
 
 
 def screen(method: type[Reducer], matrix: Array, errors: Array | None, n_components: int) -> Screening:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dracula.core.arrays import Array, sample_rows, some_rows, take_with_errors
+from dracula.core.arrays import Array, sample_rows, some_rows, take_with_errors, usable
 from dracula.core.errors import InputError
-from dracula.embed.base import Context, Reducer, ReducerParameters, usable
+from dracula.embed.base import Context, Reducer, ReducerParameters
 from dracula.embed.extremes import screen
 from dracula.embed.pca import PcaModel, principal_axes
 
@@ -26,6 +26,10 @@ class Fit:
     """Exact copies of other rows, which were not learnt from again."""
     warnings: list[str]
     """Each goes on from the method's name."""
+
+    def extreme(self, n_rows: int) -> Array:
+        """(rows,) True for each that was set aside."""
+        return np.isin(np.arange(n_rows), self.set_aside)
 
 
 def fit_safely(

@@ -46,6 +46,7 @@ def _graph(neighbours: Array, distances: Array) -> Any:
 class IsomapModel(LandmarkModel):
     """Stores the landmarks' graph, and works out their shortest paths when they are first needed."""
 
+    name = "isomap"
     parameters = IsomapParameters
 
     neighbours: Array

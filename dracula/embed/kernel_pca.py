@@ -41,6 +41,7 @@ def _kernel(rows: Array, landmarks: Array, options: dict[str, Any]) -> Array:
 class KernelPcaModel(LandmarkModel):
     """PCA in the space that a kernel implies."""
 
+    name = "kpca"
     parameters = KernelPcaParameters
 
     options: dict[str, Any]

@@ -5,11 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.core import text
-from dracula.core.arrays import Array, feature_hashes, first_copies, row_slices, sample_rows, take_with_errors
+from dracula.core.arrays import (
+    Array,
+    concatenated,
+    feature_hashes,
+    first_copies,
+    row_slices,
+    sample_rows,
+    take_with_errors,
+    usable,
+)
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import nearest
 from dracula.core.stored import Stored
-from dracula.embed.base import Reducer, usable
+from dracula.embed.base import Reducer
 from dracula.embed.extremes import median_row
 
 FLAG_PERCENTILE = 98.0
@@ -84,6 +93,7 @@ class OutlierScale(Stored):
         matrix: Array,
         errors: Array | None,
         features: Array,
+        *,
         objects: Array | None = None,
         set_aside: Array | None = None,
     ) -> tuple["OutlierScale", Outliers]:
@@ -96,11 +106,10 @@ class OutlierScale(Stored):
         rows, sample_errors = take_with_errors(matrix, errors, sample)
         median, unset = median_row(model.comparable(rows), sample_errors), np.empty(0)
         self = cls(features[known], objects[known], median, 0.0, 1.0, unset, unset, unset, unset, unset)
-        parts = [
-            vars(self._powers(model, *take_with_errors(matrix, errors, part), features[part]))
-            for part in row_slices(*matrix.shape)
-        ]
-        powers = _Powers(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+        parts = row_slices(*matrix.shape)
+        powers = concatenated(
+            [self._powers(model, *take_with_errors(matrix, errors, at), features[at]) for at in parts]
+        )
         self._calibrate(_Powers(**{name: values[usual] for name, values in vars(powers).items()}), model.reconstructs)
         found = self._judge(powers, model.reconstructs)
         least = min(max(found.score[usual].max(), FLAG_PERCENTILE) + 0.01, 100)

@@ -68,6 +68,7 @@ def pooling_matrix(n_columns: int, count: int, seed: int) -> Array:
 class PartialGeneralModel(Reducer):
     """Both sets of features from min-max scaled flux, each scaled to a total variance of 1."""
 
+    name = "PartialGeneral"
     parameters = PartialGeneralParameters
     reconstructs = False
     needs_continuum = True

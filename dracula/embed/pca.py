@@ -56,6 +56,7 @@ def principal_axes(matrix: Array, count: int) -> tuple[Array, Array, Array, floa
 class PcaModel(Reducer):
     """Rows as sums of eigenspectra."""
 
+    name = "pca"
     parameters = PcaParameters
     has_errors = True
 

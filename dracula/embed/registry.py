@@ -1,22 +1,41 @@
 """The reducers, by the name that a config gives them."""
 
+from dracula.core.feedback import QUIET, Feedback
 from dracula.embed.autoencoder.reducer import AutoencoderModel
-from dracula.embed.base import Reducer
+from dracula.embed.base import Reducer, ReducerParameters, check_rows
+from dracula.embed.embedding import Embedding
 from dracula.embed.empca import EmpcaModel
+from dracula.embed.evolution.embedding import ObjectEmbedding
 from dracula.embed.evolution.reducer import EvolutionModel
+from dracula.embed.fitting import Fit
 from dracula.embed.h2o.reducer import DeepLearningModel
 from dracula.embed.isomap import IsomapModel
 from dracula.embed.kernel_pca import KernelPcaModel
+from dracula.embed.options import FitOptions
 from dracula.embed.partial_general import PartialGeneralModel
 from dracula.embed.pca import PcaModel
+from dracula.embed.reduction import Reduction
+from dracula.prepare.spectrum_set import SpectrumSet
 
 REDUCERS: dict[str, type[Reducer]] = {
-    "Autoencoder": AutoencoderModel,
-    "pca": PcaModel,
-    "empca": EmpcaModel,
-    "Evolution": EvolutionModel,
-    "kpca": KernelPcaModel,
-    "isomap": IsomapModel,
-    "DeepLearning": DeepLearningModel,
-    "PartialGeneral": PartialGeneralModel,
+    method.name: method
+    for method in (
+        *(AutoencoderModel, PcaModel, EmpcaModel, EvolutionModel),
+        *(KernelPcaModel, IsomapModel, DeepLearningModel, PartialGeneralModel),
+    )
 }
+_EMBEDDINGS: dict[str, type[Embedding]] = {"Evolution": ObjectEmbedding}
+REBUILDING = [name for name, method in REDUCERS.items() if method.reconstructs and name not in _EMBEDDINGS]
+"""Those that can turn one spectrum into features, and those back into it."""
+
+
+def embedding_kind(reduction: Reduction | None) -> type[Embedding]:
+    return _EMBEDDINGS.get(reduction.method, Embedding) if reduction else Embedding
+
+
+def fit_reduction(
+    spectra: SpectrumSet, method: str, settings: ReducerParameters, options: FitOptions, feedback: Feedback = QUIET
+) -> tuple[Reduction, Fit]:
+    """Fit the named reducer to every spectrum."""
+    check_rows(kind := REDUCERS[method], method, spectra.matrix, spectra.errors if kind.weighted else None)
+    return _EMBEDDINGS.get(method, Embedding).fit(spectra, kind, settings, options, feedback)

@@ -4,22 +4,28 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from astropy.table import Table
 
 from dracula.core import text
-from dracula.core.arrays import Array
-from dracula.core.workers import one_blas_thread
+from dracula.core.arrays import Array, concatenated_columns
+from dracula.core.workers import one_thread
+from dracula.data.rows import numbers
 from dracula.data.transient_types import NOT_A_SUPERNOVA, UNKNOWN, is_transient
+from dracula.identify.grid import phase_of, signal_to_noise
 from dracula.identify.model import Typer
-from dracula.identify.observed import STEP, phase_of, redshift_of, shift_of, signal_to_noise
 from dracula.identify.posterior import LEAST_AGREEMENT, Posterior, Solution
 
-TOO_NOISY, TOO_SHORT, UNLIKE, MAYBE_NONE = "too noisy", "too short", "unlike anything known", "may be no supernova"
-CONTRADICTED, TOO_FAR = "contradicts the given redshift", "the given redshift is over 1"
+TOO_NOISY = "too noisy"
+TOO_SHORT = "too short"
+UNLIKE_ANY = "unlike anything known"
+MAYBE_NONE = "may be no supernova"
+CONTRADICTED = "contradicts the given redshift"
+TOO_FAR = "the given redshift is over"
 UNSURE = "unsure of the group"
 COLUMNS = (
-    *("type", "group", "probability", "redshift", "redshift_error", "phase", "phase_error", "flag"),
-    *("runner_up", "runner_up_probability", "runner_up_redshift", "redshift_from", "fitted_redshift"),
-    "type_probability",
+    *("group", "probability", "type", "type_probability", "flag"),
+    *("redshift", "redshift_error", "redshift_from", "fitted_redshift", "phase", "phase_error"),
+    *("runner_up", "runner_up_probability", "runner_up_redshift"),
 )
 ROWS_AT_ONCE = 128
 
@@ -37,7 +43,7 @@ _PRECISE, _ROUNDED = 0.001, 0.005
 
 
 @dataclass
-class Given:
+class KnownRedshifts:
     """What is known of each spectrum's redshift. Each is (rows,), with NaN for nothing."""
 
     redshift: Array
@@ -53,18 +59,24 @@ class Given:
     def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(self.redshift[rows], self.at_rest[rows], self.limits)
 
+    @classmethod
+    def of(cls, rows: Table, limits: tuple[float, float] | None = None) -> Self:
+        """What the rows say. A range of `limits` takes the place of the redshifts that are not yet removed."""
+        redshift, at_rest = numbers(rows, "redshift"), numbers(rows, "rest_frame") == 1
+        return cls(np.where(at_rest, redshift, np.nan), at_rest, limits) if limits else cls(redshift, at_rest)
+
     @property
-    def shifts(self) -> tuple[Array, Array]:
-        """The lowest and the highest that each spectrum may have, as it stands."""
+    def bounds(self) -> tuple[Array, Array]:
+        """The lowest and the highest redshift that each spectrum may have, as it stands."""
         margin = np.where((self.redshift.round(2) == self.redshift) & (self.redshift != 0), _ROUNDED, _PRECISE)
         centre = np.where(self.at_rest, 0, self.redshift)
         low = np.where(np.isnan(centre), self.limits[0], centre - margin)
-        return shift_of(low), shift_of(np.where(np.isnan(centre), self.limits[1], centre + margin))
+        return low, np.where(np.isnan(centre), self.limits[1], centre + margin)
 
 
 @dataclass
 class Answers:
-    """For some rows."""
+    """What a typer says of some spectra. Every array has a line for each."""
 
     columns: dict[str, Array]
     """By the names in COLUMNS."""
@@ -77,20 +89,21 @@ class Answers:
     age: Array
 
 
-def answer(typer: Typer, flux: Array, given: Given) -> Answers:
-    """For any number of rows on the grid of `observed`."""
+def answer(typer: Typer, flux: Array, given: KnownRedshifts) -> Answers:
+    """The type, redshift and age of any number of rows (rows, bins) on the typer's grid."""
     cuts = [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(flux), ROWS_AT_ONCE)]
-    with one_blas_thread():
+    with one_thread():
         parts = [from_posterior(typer, typer.read(flux[rows]), flux[rows], given[rows]) for rows in cuts]
-    columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in COLUMNS}
+    columns = concatenated_columns([part.columns for part in parts])
     others = zip(*(list(vars(part).values())[1:] for part in parts), strict=True)
     return Answers(columns, *map(np.concatenate, others))
 
 
-def from_posterior(typer: Typer, free: Posterior, flux: Array, given: Given) -> Answers:
+def from_posterior(typer: Typer, free: Posterior, flux: Array, given: KnownRedshifts) -> Answers:
     """`free` is what the typer reads in the flux alone."""
     membership, transient = typer.membership, np.array([is_transient(group) for group in typer.groups])
-    low, high = given.shifts
+    low, high = map(typer.grid.shift_of, given.bounds)
+    is_too_far = given.bounds[0] > typer.grid.highest_redshift
     has_redshift = membership[transient].any(axis=0) | (np.array(typer.types) == "galaxy")
     posterior = free.narrowed(low, high, has_redshift) if np.isfinite(low).any() else free
     by_type = posterior.mass.sum(axis=1, dtype=float)
@@ -109,10 +122,10 @@ def from_posterior(typer: Typer, free: Posterior, flux: Array, given: Given) -> 
     flags = {
         TOO_NOISY: signal_to_noise(flux) < _LEAST_SIGNAL_TO_NOISE,
         TOO_SHORT: np.isfinite(flux).sum(axis=1) < _FEWEST_BINS,
-        UNLIKE: by_type @ (np.array(typer.types) == UNKNOWN) > np.minimum(_MOST_UNKNOWN, 0.999 * probability),
+        UNLIKE_ANY: by_type @ (np.array(typer.types) == UNKNOWN) > np.minimum(_MOST_UNKNOWN, 0.999 * probability),
         MAYBE_NONE: transient[group] & (by_group @ (np.array(typer.groups) == NOT_A_SUPERNOVA) > _MOST_NOT_A_SUPERNOVA),
-        CONTRADICTED: transient[group] & ((agreement < LEAST_AGREEMENT) | is_outside) & (low <= shift_of(1)),
-        TOO_FAR: low > shift_of(1),
+        CONTRADICTED: transient[group] & ((agreement < LEAST_AGREEMENT) | is_outside) & np.isfinite(low) & ~is_too_far,
+        f"{TOO_FAR} {typer.grid.highest_redshift:g}": is_too_far,
         UNSURE: probability < _LEAST_PROBABILITY,
     }
     types, groups = np.array(typer.types, text.TEXT), np.array(typer.groups, text.TEXT)
@@ -132,20 +145,20 @@ def from_posterior(typer: Typer, free: Posterior, flux: Array, given: Given) -> 
         **_runner_up(typer, posterior, given, group, found),
     }
     unaided = free.solution(free.of_types(membership[group]), group).shift
-    columns["fitted_redshift"] = np.where(transient[group], _in_the_sky(unaided, given), np.nan).round(4)
-    exact = shift_of(np.where(given.at_rest, 0, given.redshift))
+    columns["fitted_redshift"] = np.where(transient[group], _in_the_sky(typer, unaided, given), np.nan).round(4)
+    exact = typer.grid.shift_of(np.where(given.at_rest, 0, given.redshift))
     return Answers(columns, by_type, best_type, np.where(np.isnan(exact), found.shift, exact), found.age)
 
 
-def _in_the_sky(shift: Array, given: Given) -> Array:
+def _in_the_sky(typer: Typer, shift: Array, given: KnownRedshifts) -> Array:
     """The redshift, with what was already removed put back."""
-    return redshift_of(shift.astype(float) + np.where(given.at_rest, shift_of(given.redshift), 0))
+    return typer.grid.redshift_of(shift.astype(float) + np.where(given.at_rest, typer.grid.shift_of(given.redshift), 0))
 
 
-def _redshifts(typer: Typer, given: Given, found: Solution, is_a_transient: Array) -> dict[str, Any]:
+def _redshifts(typer: Typer, given: KnownRedshifts, found: Solution, is_a_transient: Array) -> dict[str, Any]:
     is_fitted = is_a_transient & np.isnan(given.redshift) & ~given.at_rest
-    redshift = redshift_of(found.shift.astype(float))
-    error = typer.redshift_factor * (1 + redshift) * STEP * found.shift_error
+    redshift = typer.grid.redshift_of(found.shift.astype(float))
+    error = typer.redshift_factor * (1 + redshift) * typer.grid.step * found.shift_error
     origin = np.select([is_fitted, np.isfinite(given.redshift)], ["fitted", "given"], "")
     return {
         "redshift": np.where(is_fitted, redshift.round(4), given.redshift),
@@ -154,7 +167,9 @@ def _redshifts(typer: Typer, given: Given, found: Solution, is_a_transient: Arra
     }
 
 
-def _runner_up(typer: Typer, posterior: Posterior, given: Given, group: Array, found: Solution) -> dict[str, Any]:
+def _runner_up(
+    typer: Typer, posterior: Posterior, given: KnownRedshifts, group: Array, found: Solution
+) -> dict[str, Any]:
     """The likeliest other group, or the same one at another redshift."""
     membership, rows = typer.membership, np.arange(len(group))
     transient = np.array([is_transient(name) for name in typer.groups])
@@ -167,7 +182,7 @@ def _runner_up(typer: Typer, posterior: Posterior, given: Given, group: Array, f
     return {
         "runner_up": np.where(counts, np.array(typer.groups, text.TEXT)[second], ""),
         "runner_up_probability": np.where(counts, probability.round(4), np.nan),
-        "runner_up_redshift": np.where(counts & transient[second], _in_the_sky(shift, given), np.nan).round(4),
+        "runner_up_redshift": np.where(counts & transient[second], _in_the_sky(typer, shift, given), np.nan).round(4),
     }
 
 

@@ -1,6 +1,6 @@
 """A trained typer, and the one that comes with the package."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -9,19 +9,15 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
-from dracula.core.workers import one_blas_thread
+from dracula.core.workers import one_thread
 from dracula.data.transient_types import group_of
 from dracula.identify import network
-from dracula.identify.network import STRIDE, TAPS, Weights
-from dracula.identify.observed import channels
+from dracula.identify.grid import GRID, TyperGrid
+from dracula.identify.network import Weights
 from dracula.identify.posterior import Posterior
 from dracula.io.model_files import load_model
 
 SHIPPED = Path(__file__).with_name("weights.npz")
-AGES = np.linspace(-1.2, 3.6, 13)
-"""Those of the typical spectra: from 15 days before maximum light to 180 after."""
-REST_BINS = np.arange(STRIDE * TAPS[0], STRIDE * (TAPS[-1] + 1))
-"""Their bins, counted from the first of the observed grid."""
 
 
 @dataclass(eq=False)
@@ -39,7 +35,8 @@ class Typer(Stored):
     dated: list[str] | None = None
     """The types that had enough spectra of known phase."""
     typical: Array | None = None
-    """(types, AGES, REST_BINS) The mean flux over the continuum, less 1; NaN where too few objects have any."""
+    """(types, ages, rest bins) The mean flux over the continuum, less 1; NaN where too few objects have any."""
+    grid: TyperGrid = field(default_factory=lambda: GRID)
 
     @property
     def groups(self) -> list[str]:
@@ -51,25 +48,25 @@ class Typer(Stored):
         return np.array([[group_of(name) == group for name in self.types] for group in self.groups])
 
     @cached_property
-    def _ready(self) -> list[tuple[Weights, Array]]:
+    def _ready(self) -> list[Weights]:
         def single(value: Any) -> Any:
             return [single(one) for one in value] if isinstance(value, list | tuple) else value.astype(np.float32)
 
         networks = [{name: single(value) for name, value in weights.items()} for weights in self.networks]
-        with one_blas_thread():
-            return [(weights, network.sliding_spectrum(np, weights.pop("kernel"))) for weights in networks]
+        with one_thread():
+            return [one | {"spectrum": network.sliding_spectrum(np, self.grid, one["kernel"])} for one in networks]
 
     def __getstate__(self) -> dict[str, Any]:
         """Workers make `_ready` for themselves: it is six times the size of the rest."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     def read(self, flux: Array) -> Posterior:
-        """From a few hundred rows at most, on the grid of `observed`."""
-        inputs = channels(flux)
-        readings = [network.read(np, weights, spectrum, inputs, len(self.types)) for weights, spectrum in self._ready]
+        """What the networks make of a few hundred rows (rows, bins) at most, on the typer's grid."""
+        inputs = self.grid.channels(flux)
+        readings = [network.read(np, self.grid, weights, inputs) for weights in self._ready]
         masses = [self._probabilities(reading.logits) / len(readings) for reading in readings]
         others = zip(*(reading[1:] for reading in readings), strict=True)
-        return Posterior(*(np.concatenate(parts, axis=1) for parts in (masses, *others)))
+        return Posterior(self.grid, *(np.concatenate(parts, axis=1) for parts in (masses, *others)))
 
     def _probabilities(self, logits: Array) -> Array:
         scaled = logits / np.float32(self.temperature) + self.offsets.astype(np.float32)
@@ -81,5 +78,5 @@ class Typer(Stored):
 @cache
 def shipped() -> Typer:
     """The typer that scripts/train_typer.py made."""
-    typer: Typer = load_model(SHIPPED, "Install DRACULA again.", {"Typer": Typer}.__getitem__)["model"]
+    typer: Typer = load_model(SHIPPED, "Install DRACULA again.")["model"]
     return typer

@@ -12,18 +12,15 @@ from dracula.core.workers import Workers
 from dracula.data.census import weighted_percentiles
 from dracula.data.objects import in_groups
 from dracula.data.rows import from_records, numbers, object_key, object_numbers, texts, with_ids
-from dracula.data.spectrum import ReadOptions
 from dracula.data.transient_types import is_transient
-from dracula.identify.answers import UNSURE, Given, answer
+from dracula.identify.answers import UNSURE, KnownRedshifts, answer
 from dracula.identify.model import shipped
-from dracula.identify.reading import Corrections, grid_entries
-from dracula.io.source import Entry, Listing
-from dracula.prepare.batch import Record
+from dracula.io.source import Source
+from dracula.prepare.batch import Preparation
+from dracula.prepare.corrections import Corrections
 from dracula.prepare.describing import describe
+from dracula.project.provenance import Record
 
-SPECTRA_PER_WORKER = 40
-"""With fewer to type, starting a process takes longer than typing them."""
-_ENTRIES_AT_ONCE = 64
 _SAME_REDSHIFT = 0.02
 """Two solutions that are nearer than this are one."""
 
@@ -51,23 +48,20 @@ class Redshift:
 
 
 def spectrum_key(identity: Record) -> tuple[str, str]:
-    """What tells a spectrum from the others of its listing."""
+    """What tells a spectrum from the others of its source."""
     return identity["file"], identity.get("spectrum", "")
 
 
-def shared_redshifts(
-    listing: Listing, options: ReadOptions, corrections: Corrections, workers: Workers
-) -> dict[tuple[str, str], Redshift]:
+def shared_redshifts(source: Source, corrections: Corrections, workers: Workers) -> dict[tuple[str, str], Redshift]:
     """By `spectrum_key`, for the spectra of objects that have several. A lone spectrum is fitted as it is prepared."""
-    if not len(places := _may_share(listing)):
-        return {}
-    entries = listing.entries(slice(None))
-    tasks = ([entries[place] for place in part] for part in np.array_split(places, -(-len(places) // _ENTRIES_AT_ONCE)))
-    work = partial(_fit_each, options=options, corrections=corrections)
-    if not (each := [pair for part in workers.map(work, tasks, len(places) // SPECTRA_PER_WORKER) for pair in part]):
+    may_share, preparation = _may_share(source), Preparation(shipped().grid.layout, corrections=corrections)
+    parts = source.parts() if may_share.any() else []
+    tasks = [(part, np.flatnonzero(may_share[part.first_row :][: len(part.table)])) for part in parts]
+    results = workers.map(partial(_fit_each, preparation), tasks, preparation.workers_for(parts))
+    if not (each := [pair for part in results for pair in part]):
         return {}
     records, fits = zip(*each, strict=True)
-    rows = with_ids(describe(listing.table, from_records(records)), len(records))
+    rows = with_ids(describe(source.table, from_records(records)), len(records))
     given, errors = numbers(rows, "redshift"), numbers(rows, "redshift_error")
     shared: dict[tuple[str, str], Redshift] = {}
     for own in (own for own in in_groups(object_numbers(rows)) if len(own) > 1):
@@ -79,25 +73,23 @@ def shared_redshifts(
     return shared
 
 
-def _may_share(listing: Listing) -> Array:
-    """The rows that must be read: all but those of objects that the catalogue shows to need no shared redshift."""
-    names = [object_key(name) for name in texts(listing.table, "name").tolist()]
-    is_blank = np.isnan(numbers(listing.table, "redshift")) & (numbers(listing.table, "rest_frame") != 1)
+def _may_share(source: Source) -> Array:
+    """Which rows must be read: all but those of objects that the catalogue shows to need no shared redshift."""
+    names = [object_key(name) for name in texts(source.table, "name").tolist()]
+    is_blank = np.isnan(numbers(source.table, "redshift")) & (numbers(source.table, "rest_frame") != 1)
     lacking = {name for name, blank in zip(names, is_blank, strict=True) if blank}
     # A row with no name may get any from its file, and even a name that is listed once may have several spectra there.
-    return np.flatnonzero([name in lacking or (bool(lacking) and not name) or "" in lacking for name in names])
+    return np.array([name in lacking or (bool(lacking) and not name) or "" in lacking for name in names])
 
 
-def _fit_each(
-    entries: Sequence[Entry], options: ReadOptions, corrections: Corrections
-) -> list[tuple[Record, Redshift | None]]:
+def _fit_each(preparation: Preparation, task: tuple[Source, Array]) -> list[tuple[Record, Redshift | None]]:
     """What each readable spectrum's file says, and its own fit if it has no redshift."""
-    batch = grid_entries(entries, options, corrections)
+    batch = preparation(task[0].read(task[1]))
     fits: list[Redshift | None] = [None] * len(batch.found)
     if blank := [
         row for row, facts in enumerate(batch.found) if "redshift" not in facts and not facts.get("rest_frame")
     ]:
-        columns = answer(shipped(), batch.matrix[blank], Given.nothing(len(blank))).columns
+        columns = answer(shipped(), batch.arrays["matrix"][blank], KnownRedshifts.nothing(len(blank))).columns
         for number, row in enumerate(blank):
             fits[row] = Redshift.of_answer({name: values[number] for name, values in columns.items()})
     return list(zip(batch.found, fits, strict=True))

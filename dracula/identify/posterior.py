@@ -6,14 +6,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.identify.network import POSITIONS, STRIDE
+from dracula.identify.grid import TyperGrid
 
 # The usual redshifts of training, as two exponential distributions: the share and the mean shift of each.
 _USUAL_SHIFTS = ((0.8, 35.0), (0.2, 150.0))
 _WRONG_REDSHIFTS = 0.05
 LEAST_AGREEMENT = 0.02
 """A spectrum contradicts a redshift if it puts less than this share of its probability on one side of it."""
-_SAME_SOLUTION = 2 * STRIDE
+_SAME_SOLUTION = 2
+"""Components within this many strides of each other are one solution."""
 # A solution's shape is found from its heaviest components, at this many shifts.
 _HEAVIEST, _SHAPE_POINTS = 24, 97
 _TROUGH = 0.5
@@ -34,6 +35,7 @@ class Solution(NamedTuple):
 class Posterior:
     """A mixture, with one component for each network and position."""
 
+    grid: TyperGrid
     mass: Array
     """(rows, components, types), adding up to 1 in each row."""
     shift: Array
@@ -45,7 +47,16 @@ class Posterior:
     age_spread: Array
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        return type(self)(*(values[rows] for values in vars(self).values()))
+        return type(self)(self.grid, *(values[rows] for values in self.arrays))
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.mass, self.shift, self.spread, self.age, self.age_spread
+
+    @property
+    def _reach(self) -> int:
+        """Of one solution, in bins."""
+        return _SAME_SOLUTION * self.grid.stride
 
     def of_types(self, chosen: Array) -> Array:
         """(rows, components) The mass of the `chosen` types, which are (types,) or (rows, types) of True."""
@@ -60,7 +71,7 @@ class Posterior:
     def narrowed(self, low: Array, high: Array, has_redshift: Array) -> Self:
         """Given that the shift lies between two limits (rows,), which now and then are wrong. NaN: there are none."""
         usual = sum(
-            share * (np.exp(-np.maximum(low, 0) / mean) - np.exp(-np.maximum(high, STRIDE / 2) / mean))
+            share * (np.exp(-np.maximum(low, 0) / mean) - np.exp(-np.maximum(high, self.grid.stride / 2) / mean))
             for share, mean in _USUAL_SHIFTS
         )
         usual = np.maximum(usual, 1e-4)[:, None, None]
@@ -74,11 +85,12 @@ class Posterior:
 
         `group` (rows,) says whose ages to take. `limits` are the lowest and the highest shift of each row, or NaN.
         """
-        rows, positions = np.arange(len(mass)), np.tile(np.arange(len(POSITIONS)), mass.shape[1] // len(POSITIONS))
-        by_position = np.pad(mass.reshape(len(mass), -1, len(POSITIONS)).sum(axis=1), ((0, 0), (1, 1)))
+        count = len(self.grid.positions)
+        rows, positions = np.arange(len(mass)), np.tile(np.arange(count), mass.shape[1] // count)
+        by_position = np.pad(mass.reshape(len(mass), -1, count).sum(axis=1), ((0, 0), (1, 1)))
         peak = (by_position[:, :-2] + 1.01 * by_position[:, 1:-1] + by_position[:, 2:]).argmax(axis=1)
         centre = _mean_and_error(mass * (np.abs(positions - peak[:, None]) <= 1), self.shift, self.spread)[0]
-        near = mass * (np.abs(self.shift - centre[:, None]) <= _SAME_SOLUTION)
+        near = mass * (np.abs(self.shift - centre[:, None]) <= self._reach)
         ages = _mean_and_error(near, self.age[rows, :, group], self.age_spread[rows, :, group])
         return Solution(near.sum(axis=1), *self._shift_and_error(near, limits), *ages)
 
@@ -89,7 +101,7 @@ class Posterior:
         is given as it is.
         """
         mean, error = _mean_and_error(mass, self.shift, self.spread)
-        low, high = mean - _SAME_SOLUTION, mean + _SAME_SOLUTION
+        low, high = mean - self._reach, mean + self._reach
         is_cut = np.zeros(len(mass), bool)
         if limits is not None:
             below, up_to = ((mass * self.below(limit)).sum(axis=1) / mass.sum(axis=1).clip(1e-30) for limit in limits)
@@ -112,7 +124,7 @@ class Posterior:
 
     def elsewhere(self, shift: Array) -> Array:
         """(rows, components) Which belong to another solution than the one at `shift`."""
-        return np.asarray(np.abs(self.shift - shift[:, None]) > _SAME_SOLUTION)
+        return np.asarray(np.abs(self.shift - shift[:, None]) > self._reach)
 
     def density(self, mass: Array, shifts: Array) -> Array:
         """(rows, shifts) The probability in a bin."""

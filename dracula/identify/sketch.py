@@ -8,23 +8,22 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.data.transient_types import is_transient
 from dracula.data.units import LIGHT_SPEED
-from dracula.identify.answers import Answers, Given
+from dracula.identify.answers import Answers, KnownRedshifts
 from dracula.identify.lines import lines_of
-from dracula.identify.model import AGES, REST_BINS, Typer
-from dracula.identify.observed import N_BINS, redshift_of, shift_of, split
+from dracula.identify.model import Typer
 
-_SHIFTS = np.arange(-4, float(shift_of(1.0)), 0.5)
 _LEAST_DRAWN = 0.02
 _MOST_DRAWN = 4
 
 
 @dataclass
 class Sketch:
-    """Spectra are on the grid of `observed`."""
+    """Its spectra are on the typer's grid."""
 
     title: str
     line: dict[str, Any]
     """Its cells in types.csv."""
+    wavelength: Array
     flux: Array
     best_type: str
     typical: Array | None
@@ -43,17 +42,20 @@ class Sketch:
     at_rest: bool
 
 
-def sketch(typer: Typer, flux: Array, given: Given, found: Answers, row: int, title: str) -> Sketch:
+def sketch(typer: Typer, flux: Array, given: KnownRedshifts, found: Answers, *, row: int, title: str) -> Sketch:
     """Of one `row` of the answers, whose flux and redshift are given."""
+    grid = typer.grid
+    shifts = np.arange(-4, float(grid.shift_of(grid.highest_redshift)), 0.5)
     line, name = {key: values[row] for key, values in found.columns.items()}, typer.types[found.best_type[row]]
     kind, shift, is_placed = lines_of(name), found.shift[row], is_transient(line["group"])
-    stretch = (1 + redshift_of(shift)) * (1 - kind.velocity / LIGHT_SPEED)
-    free, redshifts = typer.read(flux[None]), redshift_of(_SHIFTS)
+    stretch = (1 + grid.redshift_of(shift)) * (1 - kind.velocity / LIGHT_SPEED)
+    free, redshifts = typer.read(flux[None]), grid.redshift_of(shifts)
     masses = {group: free.of_types(types) for group, types in zip(typer.groups, typer.membership, strict=True)}
     likeliest = sorted(filter(is_transient, masses), key=lambda group: -masses[group].sum())[:_MOST_DRAWN]
     return Sketch(
         title,
         line,
+        grid.wavelength,
         flux,
         name,
         _typical(typer, flux, found.best_type[row], shift, found.age[row]) if is_placed else None,
@@ -62,21 +64,24 @@ def sketch(typer: Typer, flux: Array, given: Given, found: Answers, row: int, ti
         dict(zip(typer.types, found.probabilities[row].tolist(), strict=True)),
         redshifts,
         {
-            group: free.density(masses[group], _SHIFTS)[0] * np.gradient(_SHIFTS, redshifts)
+            group: free.density(masses[group], shifts)[0] * np.gradient(shifts, redshifts)
             for group in likeliest
             if masses[group].sum() >= _LEAST_DRAWN or group == line["group"]
         },
-        redshift_of(np.concatenate(given.shifts)),
+        np.concatenate(given.bounds),
         bool(given.at_rest[0]),
     )
 
 
 def _typical(typer: Typer, flux: Array, kind: int, shift: float, age: float) -> Array | None:
     assert typer.typical is not None
-    nearness = np.maximum(1 - np.abs(AGES - np.clip(age, AGES[0], AGES[-1])) / (AGES[1] - AGES[0]), 0)
+    grid = typer.grid
+    nearness = np.maximum(
+        1 - np.abs(grid.ages - np.clip(age, grid.ages[0], grid.ages[-1])) / (grid.ages[1] - grid.ages[0]), 0
+    )
     at_rest = nearness @ typer.typical[kind].astype(float)
-    usual = np.interp(np.arange(N_BINS) - shift, REST_BINS, at_rest, np.nan, np.nan)
-    lines, continuum, known = (values[0] for values in split(flux[None]))
+    usual = np.interp(np.arange(grid.n_bins) - shift, grid.rest_bins, at_rest, np.nan, np.nan)
+    lines, continuum, known = (values[0] for values in grid.split(flux[None]))
     if not (both := known & np.isfinite(usual)).any():
         return None
     # Host light weakens every line alike.

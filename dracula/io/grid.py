@@ -19,7 +19,7 @@ _COMMENT_LINES = re.compile(rf"(?:[ \t\r]*(?:{text.HASH_COMMENT}[^\r\n]*\r?)?\n)
 
 
 @dataclass
-class Grid:
+class NumberGrid:
     """Numbers from a text file."""
 
     values: Array
@@ -33,17 +33,17 @@ class Grid:
     """Numbers that Fortran wrote as asterisks, which are NaN here."""
 
 
-def parse_grid(data: bytes, *, allow_names: bool = False) -> Grid:
+def parse_grid(data: bytes, *, allow_names: bool = False) -> NumberGrid:
     """Read the numbers in a text file. Errors name the line; the caller names the file."""
     comments = _COMMENT_LINES.match(data := text.as_utf8(data))
     start = comments.end() if comments else 0
     values = _parse_clean(data, start)
     if values is not None:
-        return Grid(values, data[:start].decode().splitlines())
+        return NumberGrid(values, data[:start].decode().splitlines())
     return _parse_under_header(data, allow_names) or _parse_any(text.decode(data), allow_names)
 
 
-def _parse_under_header(data: bytes, allow_names: bool) -> Grid | None:
+def _parse_under_header(data: bytes, allow_names: bool) -> NumberGrid | None:
     """A long file whose top alone needs care: the rest is then read quickly."""
     head = data[: data.find(b"\n", _HEAD_BYTES) + 1]
     if not head or b"\0" in head or head.count(b"\r") not in {0, head.count(b"\n")}:
@@ -90,7 +90,7 @@ def _is_numeric(cells: list[str]) -> bool:
     return any(cells) and all(text.is_number(cell) or text.is_blank(cell) for cell in cells)
 
 
-def _parse_any(lines: list[str], allow_names: bool) -> Grid:
+def _parse_any(lines: list[str], allow_names: bool) -> NumberGrid:
     # IDL starts a comment with a semicolon, and a spreadsheet an empty first cell.
     others = [line for line in lines[:5000] if not line.lstrip().startswith(";")]
     has_idl_comments = 2 * len(others) > len(lines[:5000]) and text.find_separator(others) != ";"
@@ -125,7 +125,7 @@ def _parse_any(lines: list[str], allow_names: bool) -> Grid:
         row, column = divmod(error.index, len(columns))
         raise InputError(f"line {rows[row][0]}, column {columns[column] + 1}: {error}") from None
     names = [re.sub("^'(?=#)", "", cells[0]) for _, cells in rows] if named else None
-    return Grid(values.reshape(len(rows), -1), lines[: rows[0][0] - 1], separator, names, overflows)
+    return NumberGrid(values.reshape(len(rows), -1), lines[: rows[0][0] - 1], separator, names, overflows)
 
 
 def _blank_overflows(rows: list[tuple[int, list[str]]]) -> int:

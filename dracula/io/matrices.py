@@ -12,7 +12,7 @@ from dracula.core import text
 from dracula.core.arrays import CHUNK_VALUES, Array, row_slices
 from dracula.core.errors import InputError, located
 from dracula.core.resources import require_memory
-from dracula.io.grid import NAME_HEADINGS, Grid, parse_grid
+from dracula.io.grid import NAME_HEADINGS, NumberGrid, parse_grid
 
 MAX_TEXT_BYTES = 2 * 2**30
 _NPY_START = b"\x93NUMPY"
@@ -92,7 +92,7 @@ def _refuse_summaries(values: Array, names: list[str] | None) -> None:
                 raise InputError("the last row is the sum of the others, and is no spectrum; remove it")
 
 
-def _is_heading(grid: Grid, is_csv: bool) -> bool:
+def _is_heading(grid: NumberGrid, is_csv: bool) -> bool:
     """Whether the first row of numbers is the columns' numbers or wavelengths, and not a spectrum that rises."""
     values, has_corner = grid.values, np.isnan(grid.values[0, 0])
     first, others = values[0, int(has_corner) :], values[1:51, int(has_corner) :]
@@ -118,7 +118,7 @@ def _is_heading(grid: Grid, is_csv: bool) -> bool:
     return is_even
 
 
-def _has_column_names(grid: Grid) -> bool:
+def _has_column_names(grid: NumberGrid) -> bool:
     last = next((line for line in reversed(grid.header) if line.strip()), "")
     return bool(len(text.split_line(last.lstrip("# "), grid.separator)) - bool(grid.names) == grid.values.shape[1])
 

@@ -1,6 +1,7 @@
-"""What model files of earlier format versions hold, in today's form."""
+"""Model files and records of earlier format versions, in today's form. Each step goes up one version."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,27 +9,67 @@ import numpy as np
 from dracula.core.arrays import Array
 
 FORMAT_VERSION = 4
-"""Of model files. Version 4 only adds fields, and a file that lacks them gives what it gave."""
+"""Of model files."""
 RECORD_VERSION = 3
 """Of a folder's records, in info/."""
-FORMAT_1_RECIPE: dict[str, Any] = {"narrow_lines": "smooth", "mask_spikes": False}
+_FORMAT_1_RECIPE: dict[str, Any] = {"narrow_lines": "smooth", "mask_spikes": False}
 """What preprocessing did before it had these settings."""
 
 
-def upgraded_content(value: Any, version: int, arrays: Mapping[str, Array]) -> Any:
+Content = dict[str, Any]
+
+
+def upgraded_content(content: Any, version: int, arrays: Mapping[str, Array]) -> Any:
     """A model file's JSON content, such that it gives what it gave."""
-    if version >= 3 or not isinstance(value, dict | list):
-        return value
+    steps: dict[int, Any] = {1: partial(_from_version_1, arrays=arrays), 2: _from_version_2, 3: _from_version_3}
+    for older in range(version, FORMAT_VERSION):
+        content = _applied_throughout(steps[older], content)
+    return content
+
+
+def upgraded_record(name: str, record: Content) -> Content:
+    """A step's record, with what earlier versions left out. `project/upgrade.py` renews its inputs."""
+    if name == "preprocess" and record.get("format_version", 1) == 1:
+        record["details"].setdefault("recipe", _FORMAT_1_RECIPE)
+    return record
+
+
+def _applied_throughout(step: Callable[[Content], Content], value: Any) -> Any:
+    """To every dict, the innermost first."""
     if isinstance(value, list):
-        return [upgraded_content(item, version, arrays) for item in value]
-    if value.get("$type") == "Recipe":
-        # No transform used the continuum's width before version 3. These are the two presets' that there were.
-        width = 400.0 if _preset_of(value) == "star" else 1000.0
-        return value | (FORMAT_1_RECIPE if version == 1 else {}) | {"continuum_width": width}
-    if value.get("$type") == "OutlierScale" and version == 1:
-        return value | _outlier_scale_fields(*(arrays[value[name]["$array"]] for name in ("reference", "quantiles")))
-    value = {key: upgraded_content(item, version, arrays) for key, item in value.items()}
-    return {"model": _with_layout(value)} if {"model", "n_columns", "recipe"} <= value.keys() else value
+        return [_applied_throughout(step, item) for item in value]
+    if isinstance(value, dict):
+        return step({key: _applied_throughout(step, item) for key, item in value.items()})
+    return value
+
+
+def _from_version_1(content: Content, arrays: Mapping[str, Array]) -> Content:
+    if content.get("$type") == "OutlierScale":
+        return content | _outlier_scale_fields(*(arrays[content[key]["$array"]] for key in ("reference", "quantiles")))
+    return content | _FORMAT_1_RECIPE if content.get("$type") == "Recipe" else content
+
+
+def _from_version_2(content: Content) -> Content:
+    if content.get("$type") == "Recipe":
+        # No transform used the continuum's width. These are the two presets' that there were.
+        return content | {"continuum_width": 400.0 if _preset_of(content) == "star" else 1000.0}
+    return {"model": _with_layout(content)} if {"model", "n_columns", "recipe"} <= content.keys() else content
+
+
+def _from_version_3(content: Content) -> Content:
+    """Networks now keep the constants that they were trained with. These are the ones that there were."""
+    if content.get("$type") == "Typer":
+        grid = {"$type": "TyperGrid", "range": [3000, 10500], "n_bins": 1000, "highest_redshift": 1.0}
+        grid |= {"convolutions": [[4, 3], [2, 4], [1, 5]], "position_range": [-1, 71], "tap_range": [-22, 117]}
+        grid |= {"period": 188, "age_range": [-1.2, 3.6, 13], "continuum_bins": 121, "noise_bins": 41}
+        return content | {
+            "grid": grid | {"continuum": {"$type": "Continuum", "lowest": -2, "highest": 8, "floor": 0.08}}
+        }
+    if content.get("$type") == "Lens":
+        sampling = {"$type": "Sampling", "most_bins": 1200, "n_slopes": 24, "n_zones": 8, "sharpness": 1 / 14}
+        continuum = {"$type": "Continuum", "lowest": -0.5, "highest": 6, "floor": 0.03}
+        return content | {"sampling": sampling | {"continuum": continuum}}
+    return {key: value for key, value in content.items() if (content.get("$type"), key) != ("Layout", "is_for_typer")}
 
 
 def _preset_of(recipe: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,18 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.resources import require_memory
-from dracula.core.stored import Stored, flatten, rebuild
+from dracula.core.stored import STORED_TYPES, Stored, flatten, rebuild
 from dracula.io.migrations import FORMAT_VERSION, upgraded_content
 
-_NO_TYPES: Mapping[str, type[Stored]] = {}
+_HOMES = ("dracula.model", "dracula.identify.tables", "dracula.predict.heads", "dracula.predict.paper.voting")
+"""The modules that bring in every Stored class. The last load JAX, which a model with no networks need not wait for."""
+
+
+def _type_named(tag: str) -> type[Stored]:
+    for module in _HOMES:
+        if tag not in STORED_TYPES:
+            import_module(module)
+    return STORED_TYPES[tag]
 
 
 def save_model(path: Path, content: dict[str, Any]) -> None:
@@ -27,10 +35,8 @@ def save_model(path: Path, content: dict[str, Any]) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def load_model(
-    path: Path, advice: str, type_named: Callable[[str], type[Stored]] = _NO_TYPES.__getitem__, only: str | None = None
-) -> dict[str, Any]:
-    """What `save_model` wrote, or `only` one entry. Only what `type_named` gives is built; `advice` ends each error."""
+def load_model(path: Path, advice: str, only: str | None = None) -> dict[str, Any]:
+    """What `save_model` wrote, or `only` one entry of it. `advice` ends each error."""
     try:
         with zipfile.ZipFile(path) as archive:
             require_memory(sum(entry.file_size for entry in archive.infolist()), str(path), advice)
@@ -43,20 +49,11 @@ def load_model(
                 )
             wanted = description["content"] if only is None else {only: description["content"][only]}
             wanted = upgraded_content(wanted, version, arrays)
-            content: dict[str, Any] = rebuild(wanted, arrays, type_named)
+            content: dict[str, Any] = rebuild(wanted, arrays, _type_named)
     except InputError:
         raise
     except FileNotFoundError:
         raise InputError(f"{path} is missing. {advice}") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        ValueError,
-        KeyError,
-        TypeError,
-        NotImplementedError,
-    ):
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, KeyError, TypeError, NotImplementedError):
         raise InputError(f"{path} is damaged or is not a DRACULA model. {advice}") from None
     return content

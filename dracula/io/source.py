@@ -1,105 +1,152 @@
-"""The spectra that a catalogue, folders, globs or objects in memory stand for."""
+"""What the user gave as spectra, with what is known of each. Every command and Python call resolves its input here."""
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from astropy.table import Table
 
+from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.data.rows import cell_text, from_records, has, texts, with_columns
 from dracula.data.spectrum import ColumnChoices, ReadOptions, Spectrum
 from dracula.io.catalog import read_catalog
-from dracula.io.reading import read_in_memory
+from dracula.io.entries import READING_COLUMNS, Entry, Read, read_entries
+from dracula.io.formats.in_memory import is_in_memory
+from dracula.io.reading import read_each, read_in_memory
 
-READING_COLUMNS = (
-    *("file", "spectrum", "spectrum_type", "redshift", "rest_frame", "ebv", "medium"),
-    *("wavelength_unit", "flux_unit", "archive_wavelength_unit", "archive_flux_unit"),
-)
-"""The only columns of a catalogue that a prepared row depends on."""
-
-Entry = tuple[str | Spectrum | InputError, dict[str, str]]
-"""A file's path, or what was read from memory; and its `catalog_row`, from 1, with its cells in the reading columns."""
+PathLike: TypeAlias = str | os.PathLike[str]
+Spectra: TypeAlias = PathLike | Spectrum | Table | Iterable[Any]
+"""Files, folders, globs, Spectrum objects, or whatever else `read_spectra` takes: one, or several."""
+_PARTS = 32
+"""The work is cut into about this many parts, so that the workers finish together."""
+# The spectra in a part: fewer are not worth a task, and more take long to redo after a kill.
+_SMALLEST_PART = 16
+_LARGEST_PART = 500
+_SURVEY_FILE_BYTES = 8_000_000
+"""A FITS file this large may hold hundreds of targets, and is opened to count them."""
 
 
 @dataclass
-class Listing:
-    """A catalogue, and where its spectra are."""
+class Source:
+    """A catalogue of spectra, where they are, and how to read them."""
 
     table: Table
     folder: Path
     """What its files are relative to."""
+    options: ReadOptions = field(default_factory=ReadOptions)
     in_memory: Sequence[Spectrum | InputError | None] = ()
     """For each row that has no file: its spectrum, or why that cannot be used."""
-
-    @classmethod
-    def of_catalog(
-        cls, catalog: Path | Table, folder: Path | None = None, columns: ColumnChoices | None = None
-    ) -> Self:
-        """The files in a catalogue. They lie beside it, unless a `folder` is given."""
-        beside = catalog.absolute().parent if isinstance(catalog, Path) else Path.cwd()
-        return cls(read_catalog(catalog, columns=columns), folder or beside)
+    first_row: int = 0
+    """Of a part: the place of its first row in the whole catalogue."""
+    within: slice = field(default_factory=lambda: slice(None))
+    """Of a part of one file that holds many spectra: which of them."""
 
     @classmethod
     def of(
         cls,
-        sources: Iterable[Any],
-        folder: Path,
-        skip: Callable[[Path], bool] | None = None,
+        spectra: "Spectra | Source | None" = None,
         *,
-        options: ReadOptions | None = None,
-    ) -> Self:
-        """Files, folders (with their subfolders), globs, and spectra in memory, which are read with the `options`.
+        catalog: PathLike | Table | None = None,
+        folder: PathLike | None = None,
+        columns: ColumnChoices | None = None,
+        options: ReadOptions | Mapping[str, Any] | None = None,
+        skip: Callable[[Path], bool] = lambda path: False,
+        **values: Any,
+    ) -> "Source":
+        """The `spectra`, with what the `catalog` says of them; or else all that it lists.
 
-        In a folder, `skip` is what to pass over.
+        Args:
+            spectra: Files, folders (with their subfolders), globs, and spectra in memory, which are read at once.
+            catalog: A catalogue's file or table.
+            folder: What the files are relative to. Unset: the catalogue's folder, or the current one.
+            columns: Which column of the catalogue is which.
+            options: What the user says of the files.
+            skip: What to pass over in a folder.
+            **values: As in `with_values`.
         """
+        if isinstance(spectra, Source):
+            return spectra.with_values(**values)
+        options = options if isinstance(options, ReadOptions) else ReadOptions(**(options or {}))
+        base, listed = Path(folder or ".").absolute(), None
+        if isinstance(catalog, Table):
+            listed = cls(read_catalog(catalog, columns=columns), base, options)
+        elif catalog is not None:
+            beside = base if folder else Path(catalog).absolute().parent
+            listed = cls(read_catalog(Path(catalog), columns=columns), beside, options)
+        if spectra is None and listed:
+            return listed.with_values(**values)
+        is_one = isinstance(spectra, str | os.PathLike | Spectrum) or is_in_memory(spectra)
+        given: Any = [spectra] if is_one else () if spectra is None else spectra
         found: dict[str, Spectrum | InputError | None] = {}
-        for source in sources:
-            if isinstance(source, str | os.PathLike):
-                found |= dict.fromkeys(_files_named(os.fspath(source), folder, skip))
+        for one in given:
+            if isinstance(one, str | os.PathLike):
+                found |= dict.fromkeys(_files_named(os.fspath(one), base, skip))
                 continue
-            for spectrum in (
-                [source] if isinstance(source, Spectrum) else read_in_memory(source, options or ReadOptions())
-            ):
+            for spectrum in [one] if isinstance(one, Spectrum) else read_in_memory(one, options):
                 found[f"spectrum {len(found)}"] = spectrum
         if not found:
             raise InputError("there is no input; give spectra, their files, or a folder of them")
-        return cls(from_records([{"file": name} for name in found]), folder, list(found.values()))
+        named = cls(from_records([{"file": name} for name in found]), base, options, list(found.values()))
+        return (named.with_rows_from(listed) if listed else named).with_values(**values)
 
-    def paths(self, rows: slice = slice(None)) -> Iterator[str]:
+    def read(self, rows: Iterable[int] | None = None) -> Iterator[Read]:
+        """Each spectrum, or why it cannot be used; of some `rows` alone, if they are given."""
+        cells = {name: texts(self.table, name).tolist() for name in READING_COLUMNS if name in self.table.colnames}
+        paths = list(self.paths())
+
+        def entry(row: int) -> Entry:
+            known = {name: column[row] for name, column in cells.items()}
+            in_memory = self.in_memory[row] if self.in_memory else None
+            return in_memory or paths[row], known | {"catalog_row": str(self.first_row + row + 1)}
+
+        return read_entries(map(entry, range(len(paths)) if rows is None else rows), self.options, self.within)
+
+    def parts(self) -> list["Source"]:
+        """Pieces with about as many spectra each, however those are spread over the files."""
+        counts = self._spectra_in_each_row()
+        size = int(np.clip(counts.sum() // _PARTS, _SMALLEST_PART, _LARGEST_PART))
+        is_split = counts > size
+        # A new part starts after every `size` spectra, and on both sides of a file that is split.
+        starts = np.diff((np.cumsum(counts) - counts) // size, prepend=-1) > 0
+        edges = [*np.flatnonzero(starts | is_split | np.roll(is_split, 1)).tolist(), len(counts)]
+        parts = []
+        for start, end in pairwise(edges):
+            part = replace(self, table=self.table[start:end], in_memory=self.in_memory[start:end], first_row=start)
+            firsts = range(0, counts[start], size) if is_split[start] else ()
+            parts += [replace(part, within=slice(first, first + size)) for first in firsts] or [part]
+        return parts
+
+    @property
+    def size(self) -> int:
+        """About how many spectra a part holds."""
+        return int(self.within.stop - self.within.start) if self.within.stop else len(self.table)
+
+    def _spectra_in_each_row(self) -> Array:
+        counts, paths = np.ones(len(self.table), int), list(self.paths())
+        # Among many files, whole ones share out well enough.
+        for row in np.flatnonzero(texts(self.table, "spectrum") == "") if len(paths) <= _LARGEST_PART else ():
+            with suppress(OSError, ValueError):
+                if ".fit" in (path := Path(paths[row])).name.lower() and path.stat().st_size > _SURVEY_FILE_BYTES:
+                    counts[row] = max(len(read_each(path, self.options)), 1)
+        return counts
+
+    def paths(self) -> Iterator[str]:
         """Each row's file."""
         folder = f"{self.folder}/"
-        return (name if name.startswith("/") else folder + name for name in self.table["file"][rows].tolist())
-
-    def entries(self, rows: slice) -> list[Entry]:
-        """Some rows, as the readers take them."""
-        part, places = self.table[rows], range(len(self.table))[rows]
-        columns = {name: texts(part, name).tolist() for name in READING_COLUMNS if name in part.colnames}
-        columns["catalog_row"] = [str(place + 1) for place in places]
-        spectra = self.in_memory[rows] or [None] * len(places)
-        return [
-            (spectrum or path, {name: cells[index] for name, cells in columns.items()})
-            for index, (spectrum, path) in enumerate(zip(spectra, self.paths(rows), strict=True))
-        ]
+        return (name if name.startswith("/") else folder + name for name in self.table["file"].tolist())
 
     def reading_cells(self) -> dict[str, list[str]]:
         """All that the catalogue tells the readers."""
         return {name: texts(self.table, name).tolist() for name in READING_COLUMNS if has(self.table, name)}
 
-    def parts(self) -> list[slice]:
-        """The rows in pieces small enough to share among workers and to redo after a kill."""
-        size = int(np.clip(len(self.table) // 32, 16, 500))
-        return [slice(start, start + size) for start in range(0, len(self.table), size)]
-
-    def part(self, rows: slice) -> Self:
-        """Some of the rows."""
-        return replace(self, table=self.table[rows], in_memory=self.in_memory[rows])
-
-    def with_rows_from(self, catalogue: "Listing") -> Self:
+    def with_rows_from(self, catalogue: "Source") -> Self:
         """These files, with the redshift and other columns of those that a catalogue lists."""
         wanted = {Path(path).name for path in self.paths()}
         listed: dict[str, list[int]] = {}
@@ -124,7 +171,7 @@ class Listing:
 
 
 def with_given_values(rows: Table, **values: Any) -> Table:
-    """`Listing.with_values`, for any table of rows. The values are checked as a catalogue's are."""
+    """`Source.with_values`, for any table of rows. The values are checked as a catalogue's are."""
     given = {}
     for name, value in values.items():
         if value is None:
@@ -138,13 +185,13 @@ def with_given_values(rows: Table, **values: Any) -> Table:
     return with_columns(rows, **read_catalog(Table(given), needs_files=False).columns) if given else rows
 
 
-def _files_named(name: str, folder: Path, skip: Callable[[Path], bool] | None) -> list[str]:
+def _files_named(name: str, folder: Path, skip: Callable[[Path], bool]) -> list[str]:
     target = folder / Path(name).expanduser()
     if target.exists():
         matches = [str(Path(name).expanduser())]
     else:
         matches = sorted(glob.glob(os.path.expanduser(name), root_dir=folder, recursive=True))  # noqa: PTH111, PTH207
-    found = [file for match in matches for file in _files_under(match, folder, skip or (lambda path: False))]
+    found = [file for match in matches for file in _files_under(match, folder, skip)]
     if not found:
         raise InputError(f"{target}: {'there are no files in it' if matches else 'no such file'}; check the path")
     return found

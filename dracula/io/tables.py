@@ -1,7 +1,9 @@
 """Table files: delimited text, .xlsx, FITS, ECSV, IPAC, CDS and VOTable in; CSV out."""
 
 import csv
+import pickle
 import re
+import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -180,12 +182,25 @@ def without_apostrophes(column: Array) -> Array:
 
 def write_table(path: Path, table: Table) -> None:
     """Write CSV in which no cell can run as a spreadsheet formula."""
-    write_table_parts(path, table.colnames, [table])
+    _write_parts(path, table.colnames, [table])
 
 
-def write_table_parts(path: Path, names: list[str], parts: Iterable[Table]) -> None:
-    """Write the named columns of a table that arrives in parts. A column that a part lacks is blank there."""
+def write_table_parts(path: Path, parts: Iterable[Table]) -> None:
+    """Write a table that arrives in parts. A column that a part lacks is blank there.
 
+    The columns are known only at the end, so the parts wait on disk beside the file, and not in memory.
+    """
+    names: dict[str, None] = {}
+    count = 0
+    with tempfile.TemporaryFile(dir=path.parent) as waiting:
+        for part in parts:
+            pickle.dump(part, waiting)
+            names, count = names | dict.fromkeys(part.colnames), count + 1
+        waiting.seek(0)
+        _write_parts(path, list(names), (pickle.load(waiting) for _ in range(count)))
+
+
+def _write_parts(path: Path, names: list[str], parts: Iterable[Table]) -> None:
     def cells(rows: Table, name: str) -> Iterable[str]:
         if name not in rows.colnames:
             return [""] * len(rows)

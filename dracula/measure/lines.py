@@ -1,17 +1,12 @@
-"""The preset's physical quantities, for each spectrum, object and cluster."""
-
-from typing import Any
+"""The preset's physical quantities, for each spectrum and object."""
 
 import numpy as np
 
-from dracula.cluster.grouping import Grouping
 from dracula.core.arrays import Array, row_slices, take
-from dracula.data.census import first_copies_by_object, weighted_percentiles
+from dracula.data.census import first_copies_by_object
 from dracula.data.noise import scatter_of_rows
-from dracula.data.rows import numbers
+from dracula.data.rows import numbers, shift_errors
 from dracula.data.units import LIGHT_SPEED
-from dracula.embed.covariance import shift_errors
-from dracula.identify.review import PRESETS as TRANSIENT_PRESETS
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Measurement
 
@@ -24,11 +19,6 @@ def measurements_for(spectra: SpectrumSet) -> tuple[Measurement, ...]:
     layout = spectra.layout
     has_flux = spectra.flux is not None or layout.transform not in {None, "minmax"}
     return layout.preset.measurements if layout.preset and layout.lines_apply and has_flux else ()
-
-
-def summed_up(spectra: SpectrumSet) -> list[Measurement]:
-    """Those that are given for each cluster."""
-    return [one for one in measurements_for(spectra) if one.rough]
 
 
 def of_spectra(spectra: SpectrumSet) -> dict[str, Array]:
@@ -77,8 +67,8 @@ def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Ar
     """
     if not measured or spectra.binned is None:
         return {}
-    objects, phases = spectra.objects, numbers(spectra.rows, "phase")
-    is_transient = spectra.preset in TRANSIENT_PRESETS and np.isfinite(phases).any()
+    objects, phases, preset = spectra.objects, numbers(spectra.rows, "phase"), spectra.layout.preset
+    is_transient = preset is not None and preset.kind == "transient" and np.isfinite(phases).any()
     days = np.nan_to_num(phases, nan=1e3) if is_transient else np.zeros(len(objects))
     columns: dict[str, Array] = {}
 
@@ -101,34 +91,3 @@ def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Ar
         variance = total((weights * errors) ** 2) + scatter + total(weights * shared) ** 2
         columns |= {key: mean, f"{key}_error": np.sqrt(variance) + 0 * mean}
     return columns
-
-
-def by_cluster(grouping: Grouping, spectra: SpectrumSet) -> dict[int, dict[str, Any]]:
-    """For each cluster and measurement, its median and half its 16–84% range; or None, and a note on why."""
-    if not (measurements := summed_up(spectra)) or (wavelength := spectra.wavelength) is None:
-        return {}
-    drawn = grouping.drawn(spectra)
-    rows, labels = grouping.sample.member_rows[drawn.picked], grouping.labels[drawn.picked]
-    binned = None if spectra.binned is None else take(spectra.binned, grouping.sample.members[drawn.picked])
-    results: dict[int, dict[str, Any]] = {label: {} for label in np.unique(labels).tolist()}
-    for measurement in measurements:
-        assert measurement.rough is not None
-        measure = measurement.rough if binned is None else measurement.measure
-        values, reasons = measure(wavelength, drawn.flux if binned is None else binned, rows)[measurement.key]
-        for label, result in results.items():
-            members = labels == label
-            result |= _typical(measurement, values[members], reasons[members], drawn.weights[members])
-    return results
-
-
-def _typical(measurement: Measurement, values: Array, reasons: Array, weights: Array) -> dict[str, Any]:
-    key, known = measurement.key, np.isfinite(values)
-    if weights[known].sum() <= weights.sum() / 2:
-        names, codes = np.unique(reasons[~known], return_inverse=True)
-        return {
-            key: None,
-            f"{key}_spread": None,
-            f"{key}_note": f"mostly {names[np.bincount(codes, weights[~known]).argmax()]}",
-        }
-    low, middle, high = weighted_percentiles(values[known], weights[known], [16, 50, 84]).tolist()
-    return {key: round(middle, measurement.decimals), f"{key}_spread": round((high - low) / 2, measurement.decimals)}

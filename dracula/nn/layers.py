@@ -1,11 +1,9 @@
-"""Dense and convolutional layers as plain lists of arrays."""
+"""Dense and convolutional layers as plain lists of arrays. They run in NumPy or in JAX, as their inputs do."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, TypeAlias
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from dracula.core.arrays import Array
@@ -25,12 +23,17 @@ def new_layers(rng: np.random.Generator, sizes: Sequence[int]) -> Layers:
 
 
 def product(left: Any, right: Any) -> Any:
-    """A matrix product in full float32. A GPU would otherwise round to ten bits and give other features."""
+    """(..., inputs) times (inputs, outputs), in full float32: a GPU would round to ten bits and give other features."""
+    if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
+        # As one matrix, so that BLAS is called once.
+        return (left.reshape(-1, len(right)) @ right).reshape(*left.shape[:-1], -1)
+    import jax.numpy as jnp
+
     return jnp.matmul(left, right, precision="highest")
 
 
 def leaky_relu(values: Any) -> Any:
-    return jnp.where(values > 0, values, LEAK * values)
+    return values.__array_namespace__().maximum(values, LEAK * values)
 
 
 def dense(layers: Layers, values: Any) -> Any:
@@ -50,7 +53,7 @@ def convolve(layer: list[Any], values: Any, stride: int) -> Any:
     cells = values[:, : length // stride * stride].reshape(rows, length // stride, stride * channels)
     span = len(weights) // cells.shape[2]
     outputs = cells.shape[1] - span + 1
-    patches = jnp.concatenate([cells[:, shift : shift + outputs] for shift in range(span)], axis=2)
+    patches = cells.__array_namespace__().concat([cells[:, shift : shift + outputs] for shift in range(span)], axis=2)
     return leaky_relu(product(patches, weights) + biases)
 
 
@@ -66,4 +69,4 @@ def in_batches(function: Callable[..., Any], arrays: Sequence[Array], size: int)
         for padded, array in zip(batch, arrays, strict=True):
             padded[: n_rows - start] = array[start : start + size]
         results.append(function(*batch))
-    return np.concatenate(jax.device_get(results))[:n_rows]
+    return np.concatenate(results)[:n_rows]

@@ -1,4 +1,4 @@
-"""One network of the classifier: dense, or convolutional with a dense head."""
+"""One network of a classifier or a regressor: dense, or convolutional with a dense head."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dracula.core.arrays import Array, Progress, sample_rows
+from dracula.core.arrays import Array, Progress, no_progress, sample_rows
 from dracula.core.stored import Stored
+from dracula.nn.architecture import Architecture
 from dracula.nn.layers import Layers, convolve, dense, in_batches, new_layers
 from dracula.nn.training import Schedule, shuffled_rows, train
-from dracula.predict.parameters import Architecture
 
 Shape = tuple[tuple[int, int], ...]
 """The stride and the pooling of each convolution."""
@@ -97,16 +97,17 @@ def train_network(
     values: Array,
     targets: Array,
     rows: Array,
-    held_out: Array,
     design: Architecture,
+    progress: Progress = no_progress,
+    *,
     steps: int | None,
     seed: list[int],
-    progress: Progress,
+    held_out: Array | None = None,
     n_distinct: int | None = None,
 ) -> tuple[Network, Array]:
     """Train on `rows` of `values`. `targets` are as in a `TrainingSet`; `n_distinct` counts those not augmented.
 
-    Also gives the training curve: step, loss, and score on `held_out` (on training rows if that is empty).
+    Also gives the training curve: step, loss, and score on `held_out` (unset: on the training rows).
     """
     rng, size = np.random.default_rng(seed), (n_distinct or len(values)) / _USUAL_ROWS
     steps = steps or int(design.steps * np.clip(np.sqrt(size), 0.2, 3))
@@ -124,7 +125,7 @@ def train_network(
         return inputs, targets[picked]
 
     schedule = Schedule(steps, design.learning_rate, design.weight_decay, block=20 if values.shape[1] > 500 else 50)
-    watched = held_out if len(held_out) else rows
+    watched = rows if held_out is None else held_out
     watched = watched[sample_rows(len(watched), 256)]
     every = max(steps // schedule.block // _CURVE_POINTS, 1)
     curve = []

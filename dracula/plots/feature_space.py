@@ -15,7 +15,7 @@ from dracula.embed.isomap import isomap_view
 from dracula.model import Model
 from dracula.plots.drawing import features as draw
 from dracula.plots.drawing import hierarchy
-from dracula.plots.drawing.style import COLOURS, GREY, Series, by_cluster, by_label
+from dracula.plots.drawing.style import COLOURS, GREY, PlotGroup, by_cluster, by_label
 from dracula.plots.frames import flux_frame
 from dracula.prepare.spectrum_set import SpectrumSet
 
@@ -55,8 +55,8 @@ def mask(
     chosen, usual = _feature_numbers(model, features), np.flatnonzero(~model.clusters.all_set_aside())
     rows = usual[sample_rows(len(usual), _DRAWN_POINTS)]
     series = [
-        Series("In the mask", model.mask[rows], COLOURS[5] if colours else "black"),
-        Series("The other rows", ~model.mask[rows], GREY, ".", is_group=False),
+        PlotGroup("In the mask", model.mask[rows], COLOURS[5] if colours else "black"),
+        PlotGroup("The other rows", ~model.mask[rows], GREY, ".", is_group=False),
     ]
     values, note = model.features[rows][:, np.array(chosen) - 1], _sample_note(len(rows), len(usual), len(model.mask))
     return draw.corner(values, chosen, {"The masked rows among all": series}, draw.CornerLayout(**layout), note)  # type: ignore[arg-type]
@@ -95,7 +95,7 @@ def isomap(
         None,
     )
     if spectra is not None and marked:
-        require_same_rows(grouping.sample.rows, spectra := model.shown(spectra))
+        require_same_rows(grouping.sample.rows, spectra := model.embedding().drawn(spectra))
         flux = spectra.flux_of(grouping.sample.members[[rows[0] for rows in marked.values()]])
         for one, own in zip(highlights, flux, strict=True):
             one.flux = own
@@ -133,9 +133,9 @@ def _sample_note(drawn: int, usual: int, total: int) -> str:
     return f"{sample} Set aside as extreme, and not drawn: {total - usual:,}.".strip() if usual < total else sample
 
 
-def _panels(grouping: Grouping, picked: Array, colours: bool) -> dict[str, list[Series]]:
+def _panels(grouping: Grouping, picked: Array, colours: bool) -> dict[str, list[PlotGroup]]:
     if not colours:
-        return {"": [Series("Spectra", np.ones(len(picked), bool), "black")]}
+        return {"": [PlotGroup("Spectra", np.ones(len(picked), bool), "black")]}
     known = by_label(texts(grouping.sample.member_rows[picked], "label"))
     return {"Clusters": by_cluster(grouping.labels[picked])} | ({"Known labels": known} if known else {})
 

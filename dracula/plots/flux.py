@@ -13,6 +13,7 @@ from dracula.core.neighbours import nearest
 from dracula.data.rows import cell_text, texts
 from dracula.embed.outlier_scale import FLAG_PERCENTILE
 from dracula.embed.pca import PcaModel
+from dracula.embed.registry import embedding_kind
 from dracula.model import Model
 from dracula.plots.drawing import spectra as draw
 from dracula.plots.drawing.hierarchy import splitting
@@ -28,7 +29,7 @@ def mean_spectra(model: Model, spectra: SpectrumSet) -> Figure:
         model: A model with clusters.
         spectra: Its training spectra. With Evolution, `model.at_phase(days)` chooses another phase than maximum light.
     """
-    grouping, spectra = model.clusters, model.shown(spectra)
+    grouping, spectra = model.clusters, model.embedding().drawn(spectra)
     drawn = grouping.drawn(spectra)
     frame, note = flux_frame(spectra, drawn.flux.shape[1]), drawn.note
     if grouping.labels.max() < 0:
@@ -45,7 +46,7 @@ def every_spectrum(model: Model, spectra: SpectrumSet) -> Iterator[Figure]:
         model: A model with clusters.
         spectra: Its training spectra.
     """
-    drawn = model.clusters.drawn(spectra := model.shown(spectra))
+    drawn = model.clusters.drawn(spectra := model.embedding().drawn(spectra))
     frame, clusters = flux_frame(spectra, drawn.flux.shape[1]), by_cluster(model.labels[drawn.picked])
     return (draw.every_spectrum(frame, drawn.flux, drawn.weights, one, drawn.note) for one in clusters if one.is_group)
 
@@ -65,7 +66,7 @@ def hierarchy(models: Sequence[Model], spectra: SpectrumSet | None = None, title
         labelings.insert(0, np.zeros_like(first.labels))
     if spectra is None:
         return splitting(None, None, first.census.weights, labelings, [], title)
-    drawn = first.drawn(spectra := models[0].shown(spectra))
+    drawn = first.drawn(spectra := models[0].embedding().drawn(spectra))
     frame = flux_frame(spectra, drawn.flux.shape[1])
     known = by_label(texts(first.sample.member_rows[drawn.picked], "label"))
     shown = [labels[drawn.picked] for labels in labelings]
@@ -91,7 +92,7 @@ def new_spectrum(model: Model, spectrum: SpectrumSet) -> Figure:
         model: A model with a reducer.
         spectrum: A set of one, such as `model.prepare(file, redshift=0.02)` gives.
     """
-    if model.is_by_object:
+    if embedding_kind(model.reduction).needs_whole_input:
         raise InputError("this model places objects; use new_object")
     if len(spectrum) != 1:
         raise InputError(f"the set holds {len(spectrum):,} spectra; give one, as in spectra[0]")
@@ -101,7 +102,7 @@ def new_spectrum(model: Model, spectrum: SpectrumSet) -> Figure:
 def applied_row(model: Model, line: Any, values: Array) -> Figure:
     """`new_spectrum`, from its line of applied.csv and its row of the matrix."""
     reduction, cells = model.require_reduction(), {name: cell_text(line[name]) for name in line.colnames}
-    features = np.array([[line[name] for name in line.colnames if re.fullmatch(r"feature_\d+", name)]], float)
+    features = features_in(line)
     others = {}
     if reduction.reducer.reconstructs:
         others["Reconstruction"] = reduction.rebuilt(features, values[None])
@@ -111,6 +112,11 @@ def applied_row(model: Model, line: Any, values: Array) -> Figure:
     title = f"{cells.get('file', '')[-80:]}\n{', '.join(_facts(cells))}".strip()
     frame = matrix_frame(reduction.layout, flux.shape[1])
     return draw.reconstructions(frame, [title], flux, dict(zip(others, models, strict=True)))
+
+
+def features_in(line: Any) -> Array:
+    """(1, features) Those in a line of applied.csv."""
+    return np.array([[line[name] for name in line.colnames if re.fullmatch(r"feature_\d+", name)]], float)
 
 
 def _facts(cells: dict[str, str]) -> Iterator[str]:

@@ -29,14 +29,7 @@ def feature_effects(model: Model) -> Figure:
     count = min(levels.shape[1], _MOST_FEATURES)
     points = np.where(np.eye(levels.shape[1], dtype=bool)[:count, None], levels, np.median(levels, axis=0))
     points = points.reshape(-1, levels.shape[1])
-    if model.is_by_object:
-        evolution = reduction.evolving.model
-        days = np.unique(
-            np.round([0.5 * (evolution.usual_phase + end) for end in (*evolution.limits, evolution.usual_phase)], 1)
-        )
-        rows = {f"{day:+g} d": evolution.at_phases(points, np.full(len(points), day)) for day in days.tolist()}
-    else:
-        rows = {"": reduction.reducer.inverse_transform(points)}
+    rows = reduction.reducer.views(points)
     flux = {title: reduction.layout.as_flux(one).reshape(count, len(_PERCENTILES), -1) for title, one in rows.items()}
     frame = matrix_frame(reduction.layout, next(iter(flux.values())).shape[2])
     frame.y_label = "Flux / continuum" if reduction.continuum_bins else frame.y_label

@@ -5,7 +5,7 @@ from astropy.table import Table
 from matplotlib.figure import Figure
 
 from dracula.analysis.reconstruction import Reconstruction
-from dracula.analysis.training import Training
+from dracula.analysis.training_summary import Training
 from dracula.cluster.indices import INDICES
 from dracula.cluster.som.map import Map
 from dracula.cluster.sweeps import Sweep
@@ -45,7 +45,7 @@ def som(
     if len(found.cells) != len(grouping.labels):
         raise InputError(f"the map has {len(found.cells):,} rows, but the model's mask has {len(grouping.labels):,}")
     if spectra is not None:
-        spectra = model.shown(spectra)
+        spectra = model.embedding().drawn(spectra)
         drawn = grouping.relabelled(found.cells @ (found.weights.shape[1], 1)).drawn(spectra)
         frame = flux_frame(spectra, drawn.flux.shape[1])
         drawn_spectra, note = (frame, drawn.flux, drawn.weights, found.cells[drawn.picked]), drawn.note

@@ -1,19 +1,15 @@
 """Binned rows as another instrument might have seen them; and simulated rows of what is none of them."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from dracula.core.arrays import Array
-from dracula.predict.feature_extractor import running_mean
+from dracula.nn.augmentation import across, blurred, calibration_errors, noise_levels, some
 from dracula.predict.parameters import LEAST_COVERAGE
+from dracula.prepare.continuum import running_mean
 
-_WIGGLES = (0.35, 0.2, 0.05, 0.04, 0.03)
+_WAVES = {5: 0.05, 9: 0.04, 14: 0.03}
 _POPULATIONS = 0.3
 """Their share of the out-of-distribution examples."""
-
-
-def _some(rng: np.random.Generator, count: int, share: float) -> Array:
-    return np.asarray(rng.random((count, 1)) < share)
 
 
 def shifted(rows: Array, bins: Array) -> Array:
@@ -27,30 +23,24 @@ def shifted(rows: Array, bins: Array) -> Array:
 def _blurred(rng: np.random.Generator, rows: Array, share: float, widths: tuple[float, ...]) -> None:
     choices = np.where(rng.random(len(rows)) < share, rng.integers(len(widths), size=len(rows)), -1)
     for choice, width in enumerate(widths):
-        known = np.isfinite(some := rows[choices == choice])
-        smooth, cover = gaussian_filter1d(np.array([np.nan_to_num(some), known], np.float32), width)
-        rows[choices == choice] = smooth / np.where(known, cover, np.nan)
+        rows[choices == choice] = blurred(rows[choices == choice], width)
 
 
 def altered(rng: np.random.Generator, binned: Array, is_flux: bool) -> Array:
     """With another radial velocity, resolution, continuum and reddening, noise and coverage."""
     count, length = binned.shape
-    across, pace = np.linspace(-1, 1, length, dtype=np.float32), length / 1200
-    rows = shifted(binned, rng.laplace(0, 0.35, (count, 1)) * _some(rng, count, 0.7))
+    places, pace = across(length), length / 1200
+    rows = shifted(binned, rng.laplace(0, 0.35, (count, 1)) * some(rng, count, 0.7))
     _blurred(rng, rows, 0.4, tuple(max(pace, 0.5) * width for width in (0.5, 0.7, 1.0, 1.5, 2.5)))
     if is_flux:
-        waves = np.array([across, across**2, *(np.sin(k * across + k) for k in (5, 9, 14))])
-        rows *= np.exp((rng.normal(size=(count, len(waves))) * _WIGGLES * _some(rng, count, 0.7)) @ waves).astype(
-            np.float32
-        )
+        rows *= calibration_errors(rng, rows.shape, _WAVES, tilt=(0.35, 0.2), share=0.7)
         rows /= np.nanmean(np.abs(rows), axis=1, keepdims=True) + 1e-20
-    ends = 1 + rng.exponential(0.8, (count, 1)) * (across - rng.uniform(-0.2, 0.4, (count, 1))) ** 2
-    sizes = _some(rng, count, 0.6) * 10 ** rng.uniform(-2.3, -1.0, (count, 1)) * ends
+    sizes = noise_levels(rng, rows.shape, (-2.3, -1.0), share=0.6, rise=0.8, best_place=(-0.2, 0.4))
     rows += sizes.astype(np.float32) * rng.standard_normal(rows.shape, np.float32)
-    lost = (1 - LEAST_COVERAGE) * rng.random((count, 1)) * _some(rng, count, 0.45)
+    lost = (1 - LEAST_COVERAGE) * rng.random((count, 1)) * some(rng, count, 0.45)
     first = lost * rng.beta(0.3, 0.9, (count, 1))
-    hole = np.abs(across - rng.uniform(-1, 1, (count, 1))) < rng.exponential(0.02, (count, 1)) * _some(rng, count, 0.15)
-    cut = (across < 2 * first - 1) | (across > 1 - 2 * (lost - first)) | hole
+    hole = np.abs(places - rng.uniform(-1, 1, (count, 1))) < rng.exponential(0.02, (count, 1)) * some(rng, count, 0.15)
+    cut = (places < 2 * first - 1) | (places > 1 - 2 * (lost - first)) | hole
     cut &= (np.isfinite(rows) & ~cut).mean(axis=1, keepdims=True) > 0.6 * LEAST_COVERAGE
     return np.where(cut, np.float32(np.nan), rows)
 
@@ -93,12 +83,12 @@ def foreign(rng: np.random.Generator, binned: Array, is_flux: bool) -> Array:
         rows[:, ::-1] if not is_flux else continuum * (rows / np.maximum(continuum, 0.03))[:, ::-1],
         continuum + level * broad + 0.3 * rng.random((count, 1)) * (rows - continuum),
         continuum + level * peaks,
-        continuum * _some(rng, count, 0.8) + 10 ** rng.uniform(-2, 0, (count, 1)) * rng.standard_normal(rows.shape),
+        continuum * some(rng, count, 0.8) + 10 ** rng.uniform(-2, 0, (count, 1)) * rng.standard_normal(rows.shape),
         far + level * broad,
     ]
     chosen = np.choose(kinds, made)
     if is_flux:
-        chosen = np.where(_some(rng, count, _POPULATIONS), _populations(rng, rows), chosen)
+        chosen = np.where(some(rng, count, _POPULATIONS), _populations(rng, rows), chosen)
     else:  # There another object's lines may be far weaker, over any slope.
         slope = rng.normal(0, 0.06, (count, 1)) + rng.normal(0, 0.08, (count, 1)) * np.linspace(-1, 1, length)
         chosen = chosen * 10 ** rng.uniform(-1.2, 0.1, (count, 1)) + slope

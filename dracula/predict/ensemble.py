@@ -9,7 +9,7 @@ import numpy as np
 
 from dracula.core.arrays import Array, Progress, row_slices, sample_rows, take
 from dracula.core.stored import Stored
-from dracula.core.workers import one_blas_thread
+from dracula.core.workers import one_thread
 from dracula.nn.network import Network, train_network
 from dracula.nn.training import side_by_side
 from dracula.predict import augmentation
@@ -35,7 +35,7 @@ class TrainingSet:
 
 
 @dataclass
-class _Examples:
+class _Augmented:
     """The training rows, then their augmented copies, as the networks and the novelty detector take them."""
 
     origins: Array
@@ -89,7 +89,7 @@ class Ensemble(Stored, tag="Committee"):
         """With (kinds, rows, outputs): what the one network of each kind that has not seen a row says of it."""
         count, design = len(training.rows), training.design
         extractor = FeatureExtractor.fit(training.rows[sample_rows(count, _FITTED_ROWS, training.seed)], design)
-        examples = _Examples.of(extractor, training)
+        examples = _Augmented.of(extractor, training)
         origins, kinds, folds = examples.origins, range(len(examples.views)), range(training.folds.max() + 1)
         repeats = max(round(design.as_observed / (1 - design.as_observed) * (len(origins) - count) / count), 1)
         drawn = np.r_[np.tile(np.arange(count), repeats), count : len(origins)]
@@ -98,25 +98,25 @@ class Ensemble(Stored, tag="Committee"):
 
         def train_one(kind: int, fold: int, report: Progress) -> Any:
             used = drawn[training.folds[origins[drawn]] != fold] if len(folds) > 1 else drawn
-            how = design.networks[kind], training.steps, [training.seed, kind, fold]
-            return train_network(examples.views[kind], targets, used, held[fold], *how, report, count)
+            return train_network(
+                examples.views[kind],
+                targets,
+                used,
+                design.networks[kind],
+                report,
+                steps=training.steps,
+                seed=[training.seed, kind, fold],
+                held_out=held[fold],
+                n_distinct=count,
+            )
 
         order = [(kind, fold) for kind in reversed(kinds) for fold in folds]  # The slowest first.
         usual_misfit = _usual_misfit(training) if examples.novelty_features and not extractor.is_flux else 1.0
         steps = training.steps and max(training.steps, 500)
         jobs: list[Callable[[Progress], Any]] = [partial(train_one, *job) for job in order]
-        jobs.append(
-            partial(
-                NoveltyDetector.fit,
-                examples.places,
-                count,
-                usual_misfit,
-                examples.novelty_features,
-                steps,
-                training.seed,
-            )
-        )
-        with one_blas_thread():
+        how: dict[str, Any] = {"n_plain": count, "usual_misfit": usual_misfit, "steps": steps, "seed": training.seed}
+        jobs.append(partial(NoveltyDetector.fit, examples.places, examples.novelty_features, **how))
+        with one_thread():
             *results, novelty_detector = side_by_side(jobs, progress)
         trained = [[results[order.index((kind, fold))] for fold in folds] for kind in kinds]
         networks = [[network for network, _ in copies] for copies in trained]

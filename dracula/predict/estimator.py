@@ -112,7 +112,9 @@ class PartialGeneralClassifier(ClassifierMixin, _Networks):
         if self.preset == "paper":
             self.model_ = fit_as_published(rows[chosen], labels, seed, self.steps, weights=weights)
         else:
-            self.model_ = ClassHead.fit(rows[chosen], labels, objects, seed, self.steps, weights=weights, places=places)
+            self.model_ = ClassHead.fit(
+                rows[chosen], labels, objects, seed=seed, steps=self.steps, weights=weights, places=places
+            )
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -167,7 +169,9 @@ class PartialGeneralRegressor(RegressorMixin, _Networks):
         if np.isnan(values[chosen]).all(axis=0).any():
             raise ValueError("a column of y has no value")
         seed = seed_from(self.random_state)
-        self.model_ = NumberHead.fit(rows[chosen], values[chosen], objects, seed, self.steps, weights=weights)
+        self.model_ = NumberHead.fit(
+            rows[chosen], values[chosen], objects, seed=seed, steps=self.steps, weights=weights
+        )
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

@@ -1,37 +1,29 @@
 """The features that the networks take from a row, whichever part of the range it covers and at whatever scale."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, pooled
 from dracula.core.stored import Stored
 from dracula.embed.pca import principal_axes
 from dracula.predict.parameters import FEWEST_COLUMNS, Design
-
-_MOST_BINS, _N_SLOPES, _N_ZONES = 1200, 24, 8
-_SHARP = 1 / 14
+from dracula.prepare.continuum import Continuum, running_mean
 
 
-def pooled(values: Array, count: int) -> Array:
-    """(rows, count) The means over so many equal stretches, leaving out NaN."""
-    starts, known = np.linspace(0, values.shape[1], count, endpoint=False).astype(int), np.isfinite(values)
-    totals, counts = (
-        np.add.reduceat(one, starts, axis=1, dtype=np.float32) for one in (np.where(known, values, 0), known)
-    )
-    return np.asarray(totals / np.where(counts > 0, counts, np.nan))
+@dataclass
+class Sampling(Stored):
+    """How finely a row is looked at. A trained network keeps the values that it had."""
 
-
-def running_mean(values: Array, width: float) -> Array:
-    """Over about `width` bins, leaving out NaN."""
-    known = np.isfinite(values)
-    totals, shares = (
-        uniform_filter1d(one, int(width) | 1, axis=1, mode="constant")
-        for one in (np.where(known, values, 0), known.astype(np.float32))
-    )
-    return np.asarray(totals / np.maximum(shares, 1e-3))
+    most_bins: int = 1200
+    n_slopes: int = 24
+    """The continuum's shape is given by this many slopes."""
+    n_zones: int = 8
+    """The networks are told how much is missing in each of this many parts of the range."""
+    sharpness: float = 1 / 14
+    """The convolutions see only what is narrower than this share of the range."""
+    continuum: Continuum = field(default_factory=lambda: Continuum(lowest=-0.5, highest=6, floor=0.03))
 
 
 @dataclass
@@ -46,11 +38,8 @@ class Features:
     """(rows, axes) Of the lines, along the training rows' principal axes."""
     slopes: Array
     """Of the continuum, less their means; 0 where they are missing."""
-
-    @property
-    def zones(self) -> Array:
-        """What is missing of each part of the range."""
-        return 1 - pooled(self.known, min(_N_ZONES, self.known.shape[1]))
+    zones: Array
+    """(rows, zones) The share of each part of the range that is missing."""
 
 
 @dataclass
@@ -71,24 +60,16 @@ class FeatureExtractor(Stored, tag="Lens"):
     """The variance in a bin that the axes leave."""
     mean_slopes: Array
     slope_spread: float
+    sampling: Sampling = field(default_factory=Sampling)
 
     @classmethod
     def fit(cls, rows: Array, design: Design) -> Self:
         is_spectrum, nothing = rows.shape[1] >= FEWEST_COLUMNS, np.zeros(1, np.float32)
         unit = np.nanstd(rows, axis=None if is_spectrum else 0, keepdims=True)[0]
         is_flux = is_spectrum and bool((rows < 0).mean() < 0.1)
-        self = cls(
-            is_flux,
-            design.continuum,
-            design.n_partial,
-            4 * np.where(unit > 0, unit, 1),
-            nothing,
-            nothing,
-            nothing,
-            1.0,
-            nothing,
-            1.0,
-        )
+        unfitted: dict[str, Any] = dict.fromkeys(("mean", "axes", "spreads", "mean_slopes"), nothing)
+        unit = 4 * np.where(unit > 0, unit, 1)
+        self = cls(is_flux, design.continuum, design.n_partial, unit, leftover=1.0, slope_spread=1.0, **unfitted)
         lines, slopes = self._split(self.binned(rows))
         self.mean, self.mean_slopes = (
             np.ma.masked_invalid(one).mean(axis=0).filled(0).astype(np.float32) for one in (lines, slopes)
@@ -110,15 +91,14 @@ class FeatureExtractor(Stored, tag="Lens"):
         rows = np.where(np.isfinite(rows), rows, np.nan)
         level = np.nanmean(np.abs(rows), axis=1, keepdims=True) if self.is_flux else self.unit
         rows = (rows / np.where(level > 0, level, 1)).clip(-1e4, 1e4)
-        return pooled(rows, rows.shape[1] // -(-rows.shape[1] // _MOST_BINS))
+        return pooled(rows, rows.shape[1] // -(-rows.shape[1] // self.sampling.most_bins))
 
     def _split(self, binned: Array) -> tuple[Array, Array]:
         if not self.is_flux:
             return np.arcsinh(binned), np.zeros((len(binned), 1), np.float32)
-        # Cosmic rays and sky residuals are clipped before they can lift the continuum.
         flux = binned / np.maximum(np.nanmean(np.abs(binned), axis=1, keepdims=True), 1e-20)
-        continuum = np.maximum(running_mean(flux.clip(-0.5, 6), self.continuum * flux.shape[1]), 0.03)
-        slopes = np.diff(pooled(np.log(continuum) + 0 * flux, _N_SLOPES + 1), axis=1)
+        continuum = self.sampling.continuum(flux, self.continuum * flux.shape[1])
+        slopes = np.diff(pooled(np.log(continuum) + 0 * flux, self.sampling.n_slopes + 1), axis=1)
         return np.clip(flux / continuum - 1, -1, 0.7), slopes
 
     def features_of(self, binned: Array) -> Features:
@@ -130,7 +110,9 @@ class FeatureExtractor(Stored, tag="Lens"):
             filling = np.linalg.solve(np.eye(len(lost)) - lost @ lost.T + prior, coefficients[row]) @ lost
             lines[row, ~known[row]] = filling
             coefficients[row] += lost @ filling
-        return Features(lines, known, coefficients, np.nan_to_num(slopes - self.mean_slopes) / self.slope_spread)
+        slopes = np.nan_to_num(slopes - self.mean_slopes) / self.slope_spread
+        zones = 1 - pooled(known, min(self.sampling.n_zones, known.shape[1]))
+        return Features(lines, known, coefficients, slopes, zones)
 
     def scaled(self, features: Features) -> Array:
         """The coefficients, halfway to whitened: weak ones count for more, but noise is not blown up."""
@@ -142,11 +124,8 @@ class FeatureExtractor(Stored, tag="Lens"):
         if len(self.mean) < FEWEST_COLUMNS:
             return [np.asarray(4 * features.lines, np.float32)] * 3
         # The convolutions see the lines alone, which dust and calibration change least.
-        sharp = (
-            features.lines - running_mean(features.lines, _SHARP * len(self.mean))
-            if self.continuum > _SHARP
-            else features.lines
-        )
+        sharp, share = features.lines, self.sampling.sharpness
+        sharp = sharp - running_mean(sharp, share * len(self.mean)) if self.continuum > share else sharp
         general = np.hstack([scaled, 0.3 * features.slopes, features.zones])
         return [
             one.astype(np.float32)

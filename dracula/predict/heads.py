@@ -8,11 +8,11 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 from dracula.core.arrays import Array, Progress, no_progress
 from dracula.core.stored import Stored
-from dracula.data.noise import ONE_SIGMA
 from dracula.data.splits import assign_folds
+from dracula.nn.calibration import error_factor, vote_weights
 from dracula.nn.network import spread_of
 from dracula.predict.ensemble import Ensemble, TrainingSet
-from dracula.predict.paper.voting import Prediction, calibrate
+from dracula.predict.paper.voting import Prediction
 from dracula.predict.parameters import CLASSIFYING, FOLDS, MEASURING, SUBCLASSIFYING
 
 # Of the probability of a row from another instrument, the share that goes to the classes that it is confused with.
@@ -47,10 +47,10 @@ class ClassHead(Stored):
         rows: Array,
         labels: Array,
         objects: Array,
-        seed: int,
-        steps: int | None = None,
         progress: Progress = no_progress,
         *,
+        seed: int,
+        steps: int | None = None,
         weights: Array | None = None,
         places: Array | None = None,
     ) -> Self:
@@ -71,7 +71,7 @@ class ClassHead(Stored):
         )
         ensemble, unseen = Ensemble.fit(training, progress)
         logs = log_softmax(unseen, axis=2)
-        factors, offsets = calibrate(logs, labels, weights / weights.mean())
+        factors, offsets = vote_weights(logs, labels, weights / weights.mean())
         chances = softmax(np.tensordot(factors, logs, 1) + offsets, axis=1)
         shared = (chances.T @ chances + 0.1) * (1 - np.eye(len(offsets)))
         return cls(ensemble, factors, offsets, shared / shared.sum(axis=1, keepdims=True), places)
@@ -125,10 +125,10 @@ class NumberHead(Stored):
         rows: Array,
         values: Array,
         objects: Array,
-        seed: int,
-        steps: int | None = None,
         progress: Progress = no_progress,
         *,
+        seed: int,
+        steps: int | None = None,
         weights: Array | None = None,
     ) -> Self:
         """`values` are (rows, numbers), with NaN where one is not known."""
@@ -157,9 +157,7 @@ class NumberHead(Stored):
             ensemble, is_log, centres, scales, limits, misses**-4 / (misses**-4).sum(axis=0), np.ones(len(scales))
         )
         means, errors = self._combined(unseen[:, None])
-        self.error_factors = np.quantile(
-            np.abs(means - values) / errors, ONE_SIGMA, axis=0, weights=counted, method="inverted_cdf"
-        )
+        self.error_factors = error_factor((means - values) / errors, counted)
         return self
 
     @property

@@ -5,12 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dracula.core.arrays import Array, Progress, sample_rows
+from dracula.core.arrays import Array, Progress, pooled, sample_rows
 from dracula.core.neighbours import nearest
 from dracula.core.stored import Stored
+from dracula.nn.architecture import Architecture
 from dracula.nn.network import Network, train_network
-from dracula.predict.feature_extractor import FeatureExtractor, Features, pooled, running_mean
-from dracula.predict.parameters import FEWEST_COLUMNS, FLAG_SCORE, Architecture
+from dracula.predict.feature_extractor import FeatureExtractor, Features
+from dracula.predict.parameters import FEWEST_COLUMNS, FLAG_SCORE
+from dracula.prepare.continuum import running_mean
 
 _NETWORK = Architecture((96, 96), 4e-3, weight_decay=0.3, steps=2500, noise=0.1)
 _N_KEPT, _MOST_KEPT, _NEIGHBOURS = 16, 3000, 3
@@ -87,12 +89,13 @@ class NoveltyDetector(Stored, tag="Watch"):
     def fit(
         cls,
         places: Array,
+        kinds: list[Array],
+        progress: Progress,
+        *,
         n_plain: int,
         usual_misfit: float,
-        kinds: list[Array],
         steps: int | None,
         seed: int,
-        progress: Progress,
     ) -> Self:
         """The first `n_plain` places are of rows as observed, and the rest of augmented ones.
 
@@ -104,18 +107,10 @@ class NoveltyDetector(Stored, tag="Watch"):
             self.centre, sizes = kinds[0].mean(axis=0), np.array([len(one) for one in kinds])
             # Out-of-distribution examples get half the weight of each other kind, so that few good rows are flagged.
             targets = np.diag(np.array([1.2, 1.2, 0.6]) * sizes.mean() / sizes).repeat(sizes, axis=0).astype(np.float32)
-            rows = np.arange(len(targets))
-            self.network = train_network(
-                np.concatenate(kinds) - self.centre,
-                targets,
-                rows,
-                rows[:0],
-                _NETWORK,
-                steps or _NETWORK.steps,
-                [seed],
-                progress,
-                1500,
-            )[0]
+            values, rows, steps = np.concatenate(kinds) - self.centre, np.arange(len(targets)), steps or _NETWORK.steps
+            self.network, _ = train_network(
+                values, targets, rows, _NETWORK, progress, steps=steps, seed=[seed], n_distinct=1500
+            )
         return self
 
     @staticmethod

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from dracula.core.parameters import Count, Parameters, Seed
+from dracula.nn.architecture import Architecture
 
 
 class ClassifyParameters(Parameters):
@@ -25,22 +26,6 @@ class ClassifyParameters(Parameters):
     """Training steps of each network. Unset: the preset's (20 epochs for "paper", 1,500 for "typer")."""
     seed: Seed | None = None
     """Unset: SEED."""
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """One network, and how it is trained."""
-
-    hidden: tuple[int, ...]
-    learning_rate: float
-    convolutions: tuple[tuple[int, int, int, int], ...] = ()
-    """Channels, kernel width, stride and pooling of each."""
-    weight_decay: float = 0
-    steps: int = 0
-    """On 1,500 rows; 0 stands for the paper's 20 epochs."""
-    noise: float = 0
-    """Typical σ of the noise added to its inputs on 1,500 rows. Fewer rows get more."""
-    batch_size: int = 32
 
 
 @dataclass(frozen=True)

@@ -1,188 +1,125 @@
-"""Many spectra to a block of rows, with every one either kept or rejected with its reason."""
+"""A part of a source to rows, with every spectrum either kept or rejected with its reason."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
+from itertools import islice
+from typing import Any, Self
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, concatenated_columns
 from dracula.core.errors import InputError, LeftOut
-from dracula.core.on_demand import Numbered
-from dracula.data.spectrum import ReadOptions, Spectrum
-from dracula.io.reading import read_each
-from dracula.io.source import Entry
-from dracula.prepare.one_spectrum import Incomplete, Prepared, prepare
+from dracula.core.workers import workers_worth
+from dracula.data.spectrum import Spectrum
+from dracula.io.entries import Read, header_facts
+from dracula.io.source import Source
+from dracula.prepare.blocks import Prepared, prepare_block
+from dracula.prepare.corrections import UNCORRECTED, Corrections
+from dracula.prepare.layout import Layout
+from dracula.prepare.observed import on_grid
+from dracula.prepare.one_spectrum import Incomplete
 from dracula.prepare.recipe import Recipe
+from dracula.project.provenance import Record
 
-Record = dict[str, Any]
-Read = tuple[Record, Spectrum | InputError]
-"""Which spectrum of the listing it is, and the spectrum or why there is none."""
 Reviewer = Callable[[list[Read]], list[Read]]
 """It may give spectra a redshift, or turn them away. What it puts in `meta["review"]` joins their rows."""
-
-_READ_AHEAD = 32
-_OPEN_FILES = 8
-"""How many files stay open for later rows, each of which may choose another of their spectra."""
-_UNIT_COLUMNS = ("wavelength_unit", "flux_unit", "archive_wavelength_unit", "archive_flux_unit")
-FROM_HEADER = ("name", "redshift", "rest_frame", "phase", "label", "subclass", "snr", "ra", "dec", "mjd", "t_max")
-_NOT_THE_OBJECT = {"host", "sky", "arc", "arcs"}
-"""What WISeREP calls the other spectra that it files under an object."""
+MATRICES = ("matrix", "errors", "flux", "binned")
+"""The arrays that a recipe gives, by their names in a SpectrumSet."""
+_BLOCK_VALUES = 32_000
+"""A block holds about this many bins in all, so that it stays in the processor's cache."""
+# What a spectrum takes to read and prepare, without a network's look at it and with one.
+_SECONDS_TO_PREPARE = 0.002
+_SECONDS_TO_REVIEW = 0.01
 
 
 @dataclass
 class Batch:
     """Prepared rows, and the spectra that gave none."""
 
-    matrix: Array
-    errors: Array
-    flux: Array
-    binned: Array
+    arrays: dict[str, Array]
+    """Some of the MATRICES, in single precision."""
     found: list[Record]
     """For each row: its `catalog_row`, what its file says, and what preparing it found."""
     rejected: list[Record]
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        found, rejected = ([one for part in parts for one in vars(part)[name]] for name in ("found", "rejected"))
+        return cls(concatenated_columns([part.arrays for part in parts]), found, rejected)
 
-def prepare_entries(
-    entries: Sequence[Entry],
-    recipe: Recipe,
-    options: ReadOptions,
-    *,
-    partial: bool = False,
-    dtype: Any = np.float32,
-    review: Reviewer | None = None,
-) -> Batch:
-    """Read and prepare every spectrum. With `partial`, one that the recipe finds incomplete keeps what it has."""
-    kept: list[Prepared] = []
-    found, rejected = [], []
-    for identity, read in (one for block in map(review or list, read_in_blocks(entries, options)) for one in block):
+
+@dataclass(frozen=True)
+class Preparation:
+    """How spectra become rows of some layout. Call it with what `Source.read` gives."""
+
+    layout: Layout
+    keeps_partial: bool = False
+    """Whether a spectrum that the recipe finds incomplete keeps what it has."""
+    review: Reviewer | None = None
+    corrections: Corrections = UNCORRECTED
+    """For a layout with no recipe."""
+
+    def __call__(self, reads: Iterable[Read]) -> Batch:
+        reads, size = iter(reads), max(_BLOCK_VALUES // self.layout.n_columns, 16)
+        blocks = iter(lambda: list(islice(reads, size)), [])
+        return Batch.joined([self._of_block((self.review or list)(block)) for block in blocks] or [self._of_block([])])
+
+    def of_part(self, part: Source) -> Batch:
+        return self(part.read())
+
+    def workers_for(self, parts: Sequence[Source]) -> int:
+        """How many processes are worth starting."""
+        each = _SECONDS_TO_REVIEW if self.review or self.layout.is_as_observed else _SECONDS_TO_PREPARE
+        return min(workers_worth(each * sum(part.size for part in parts)), len(parts))
+
+    def _of_block(self, reads: list[Read]) -> Batch:
+        spectra, recipe = [_readable(read) for _, read in reads], self.layout.recipe
+        results: Sequence[Any] = self._by_recipe(spectra, recipe) if recipe else list(map(self._as_observed, spectra))
+        kept, found, rejected = [], [], []
+        for (identity, read), result in zip(reads, results, strict=True):
+            meta = read.meta if isinstance(read, Spectrum) else {}
+            if isinstance(result, InputError):
+                known = {key: meta[key] for key in ("label", "redshift") if recipe and meta.get(key)}
+                rejected.append({"file": identity["file"], "reason": str(result)} | identity | known)
+            else:
+                kept.append((result.row, result.error, result.flux, result.binned) if recipe else (result,))
+                found.append(header_facts(identity, meta) | _findings(meta, read, result if recipe else None))
+        widths = (recipe.n_columns,) * 2 + (len(recipe.centres),) * 2 if recipe else (self.layout.n_columns,)
+        arrays = [np.array([one[i] for one in kept], np.float32).reshape(-1, width) for i, width in enumerate(widths)]
+        return Batch(dict(zip(MATRICES, arrays, strict=False)), found, rejected)
+
+    def _by_recipe(self, spectra: list[Spectrum | InputError], recipe: Recipe) -> list[Prepared | InputError]:
+        # The recipe as it is comes first, so that a training spectrum gets the row that it had.
+        results = prepare_block(spectra, recipe)
+        short = [row for row, result in enumerate(results) if self.keeps_partial and isinstance(result, Incomplete)]
+        if short:
+            partial_rows = prepare_block([spectra[row] for row in short], replace(recipe, keep_partial=True))
+            for row, result in zip(short, partial_rows, strict=True):
+                results[row] = result
+        return results
+
+    def _as_observed(self, spectrum: Spectrum | InputError) -> Array | InputError:
+        edges = self.layout.observed_edges
+        assert edges is not None
         try:
-            kept.append(_prepare(spectrum := readable(read), recipe, partial))
-            found.append(_findings(identity, spectrum, kept[-1]))
+            return spectrum if isinstance(spectrum, InputError) else on_grid(spectrum, edges, self.corrections)
         except InputError as error:
-            known = {key: read.meta.get(key) for key in ("label", "redshift")} if isinstance(read, Spectrum) else {}
-            rejected.append(rejection(identity, error) | {key: value for key, value in known.items() if value})
-    return Batch(
-        np.array([one.row for one in kept], dtype).reshape(-1, recipe.n_columns),
-        np.array([one.error for one in kept], dtype).reshape(-1, recipe.n_columns),
-        np.array([one.flux for one in kept], dtype).reshape(-1, len(recipe.centres)),
-        np.array([one.binned for one in kept], dtype).reshape(-1, len(recipe.centres)),
-        found,
-        rejected,
-    )
+            return error
 
 
-def readable(read: Spectrum | InputError) -> Spectrum:
-    if isinstance(read, InputError):
-        raise read if isinstance(read, LeftOut) else InputError(f"unreadable: {read}")
-    return read
+def _readable(read: Spectrum | InputError) -> Spectrum | InputError:
+    return InputError(f"unreadable: {read}") if isinstance(read, InputError) and not isinstance(read, LeftOut) else read
 
 
-def rejection(identity: Record, error: InputError) -> Record:
-    return {"file": identity["file"], "reason": str(error)} | identity
-
-
-def _prepare(spectrum: Spectrum, recipe: Recipe, partial: bool) -> Prepared:
-    if spectrum.meta.get("is_sky"):
-        raise LeftOut("a sky fibre: it holds no target")
-    # The recipe as it is comes first, so that a training spectrum gets the row that it had.
-    try:
-        return prepare(spectrum, recipe)
-    except Incomplete:
-        if not partial:
-            raise
-    return prepare(spectrum, replace(recipe, keep_partial=True))
-
-
-def read_in_blocks(entries: Sequence[Entry], options: ReadOptions) -> Iterator[list[Read]]:
-    """Reading a few spectra and then preparing them is faster than alternating: each half stays in the CPU's cache."""
-    waiting: list[Read] = []
-    for read in read_entries(entries, options):
-        waiting.append(read)
-        if len(waiting) >= _READ_AHEAD:
-            yield waiting
-            waiting = []
-    yield waiting
-
-
-def read_entries(entries: Iterable[Entry], options: ReadOptions) -> Iterator[Read]:
-    """The spectra that catalogue rows stand for, with each row's redshift, frame and dust in place of their own."""
-
-    @lru_cache(_OPEN_FILES)
-    def open_file(path: str, *units: str) -> Numbered[Spectrum | InputError]:
-        wavelength_unit, flux_unit, archive_wavelength_unit, archive_flux_unit = units
-        stated: dict[str, Any] = {"wavelength_unit": wavelength_unit, "flux_unit": flux_unit}
-        if archive_wavelength_unit or archive_flux_unit:
-            stated["archive_units"] = (archive_wavelength_unit, archive_flux_unit)
-        stated = {key: value for key, value in stated.items() if value}
-        return read_each(Path(path), replace(options, **stated) if stated else options)
-
-    for source, row in entries:
-        identity = {key: row[key] for key in ("spectrum", "catalog_row") if row.get(key)} | {"file": row["file"]}
-        try:
-            spectra = _spectra_of_row(source, row, open_file)
-        except InputError as error:
-            spectra = [error]
-        for number, one in enumerate(spectra):
-            numbered = {"spectrum": str(number)} | identity if len(spectra) > 1 else identity
-            yield numbered, _with_row(one, row) if isinstance(one, Spectrum) else one
-
-
-def _spectra_of_row(
-    source: str | Spectrum | InputError, row: dict[str, str], open_file: Callable[..., Numbered[Spectrum | InputError]]
-) -> Numbered[Spectrum | InputError]:
-    if (kind := row.get("spectrum_type", "").lower()) in _NOT_THE_OBJECT:
-        raise LeftOut(
-            f"not the object's spectrum: the catalogue calls it {kind}; "
-            "to keep such spectra, set CATALOG_COLUMNS = {'spectrum_type': None}"
-        )
-    if not isinstance(source, str):
-        return [source]
-    if not row["file"]:
-        raise InputError("the catalogue row names no file")
-    spectra = open_file(source, *(row.get(name, "") for name in _UNIT_COLUMNS))
-    if not (chosen := row.get("spectrum")):
-        return spectra
-    if not chosen.isdigit() or int(chosen) >= len(spectra):
-        raise InputError(f"there is no spectrum {chosen}; the file holds {len(spectra)}, counted from 0")
-    return [spectra[int(chosen)]]
-
-
-def _with_row(spectrum: Spectrum, row: dict[str, str]) -> Spectrum | InputError:
-    if spectrum.meta.get("may_be_magnitudes"):
-        return LeftOut(
-            "flux or magnitudes: its unnamed values vary little, between 8 and 28; "
-            "set SPECTRA_FLUX_UNIT, or the catalogue's flux_unit, to 'flam', 'ABmag' or 'STmag'"
-        )
-    meta = spectrum.meta | {"notes": list(spectrum.meta.get("notes", ()))}
-    if "frame_from" in meta and row.get("rest_frame") == str(int(not meta["rest_frame"])):
-        frame = "rest" if meta["rest_frame"] else "observed"
-        return LeftOut(
-            f"two frames: {meta['frame_from']} is in the {frame} frame, but rest_frame is given as "
-            f"{row['rest_frame']}; leave rest_frame blank"
-        )
-    if row.get("rest_frame") == "0" and meta.get("rest_frame"):
-        meta["notes"].append("the file says that it is in the rest frame, but the catalogue's 0 was followed")
-    meta |= {key: float(row[key]) for key in ("redshift", "ebv") if row.get(key)}
-    meta |= {"medium": row["medium"]} if row.get("medium") else {}
-    meta |= {"rest_frame": row["rest_frame"] == "1"} if row.get("rest_frame") else {}
-    return replace(spectrum, meta=meta)
-
-
-def header_facts(identity: Record, spectrum: Spectrum) -> Record:
-    """What a spectrum's file says of it, as a row of the table."""
-    return identity | {key: spectrum.meta[key] for key in FROM_HEADER if key in spectrum.meta}
-
-
-def _findings(identity: Record, spectrum: Spectrum, prepared: Prepared) -> Record:
-    found = header_facts(identity, spectrum)
-    found.setdefault("snr", round(prepared.snr, 2) if math.isfinite(prepared.snr) else None)
-    return found | {
-        "errors_from": "scatter" if spectrum.error is None else "file",
+def _findings(meta: Record, read: Any, prepared: Prepared | None) -> Record:
+    """The columns of a row that come of preparing it."""
+    if prepared is None:
+        return {"read_notes": "; ".join(meta["notes"])}
+    return {
+        "snr": meta.get("snr", round(prepared.snr, 2) if math.isfinite(prepared.snr) else None),
+        "errors_from": "scatter" if read.error is None else "file",
         "bridged_angstrom": round(prepared.bridged),
-        "read_notes": "; ".join([*spectrum.meta["notes"], *prepared.notes]),
-        **spectrum.meta.get("review", {}),
+        "read_notes": "; ".join([*meta["notes"], *prepared.notes]),
+        **meta.get("review", {}),
     }

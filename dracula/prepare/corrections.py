@@ -1,7 +1,8 @@
 """What is done to a spectrum's own pixels before rebinning: medium, dust, masks and redshift."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,26 +10,54 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.data.spectrum import Spectrum
 from dracula.data.units import convert_medium
-from dracula.prepare.recipe import Recipe, Window
+from dracula.prepare.recipe import PreprocessParameters, Recipe, Window
 
 Meta = Mapping[str, Any]
 
 
-def correct(spectrum: Spectrum, recipe: Recipe) -> tuple[Array, Array, Array | None, list[Window]]:
-    """Wavelength (Å, in the grid's frame and medium), flux, error, and the masked windows in that frame."""
-    meta, flux, error = spectrum.meta, spectrum.flux, spectrum.error
-    wavelength = convert_medium(spectrum.wavelength, meta.get("medium"), recipe.medium)
-    at_rest = bool(meta.get("rest_frame"))
-    if recipe.deredden:
-        factor = dereddening(wavelength, meta, recipe.r_v)
-        flux, error = flux * factor, None if error is None else error * factor
-    if recipe.deredshift and not at_rest:
-        wavelength, at_rest = wavelength / _stretch(meta, ""), True
-    windows = masked_windows(meta, recipe.mask_observed, recipe.mask_rest, at_rest=at_rest)
-    return wavelength, without_windows(wavelength, flux, windows), error, windows
+@dataclass(frozen=True)
+class Corrections:
+    """The PREPROCESS_ keys that act on a spectrum's own pixels. Call it with a spectrum."""
+
+    mask_observed: tuple[Window, ...] = ()
+    mask_rest: tuple[Window, ...] = ()
+    deredden: bool = False
+    r_v: float = 3.1
+    range: Window | None = None
+    """The wavelengths to keep, in Å, as the file has them."""
+    medium: str | None = None
+    """Either "air" or "vacuum"; None leaves the file's own."""
+    deredshift: bool = False
+
+    @classmethod
+    def of(cls, settings: PreprocessParameters | Recipe, **others: Any) -> Self:
+        """The masks and the dust of some settings, with any `others` of the fields."""
+        return cls(tuple(settings.mask_observed), tuple(settings.mask_rest), settings.deredden, settings.r_v, **others)
+
+    def __call__(self, spectrum: Spectrum) -> tuple[Array, Array, Array | None, list[Window]]:
+        """The wavelength (Å), flux and error, and the masked windows in that frame.
+
+        InputError if the spectrum lacks the redshift or the E(B-V) that is needed.
+        """
+        meta, flux, error = spectrum.meta, spectrum.flux, spectrum.error
+        wavelength = convert_medium(spectrum.wavelength, self.medium and meta.get("medium"), self.medium or "")
+        at_rest = bool(meta.get("rest_frame"))
+        if self.deredden:
+            factor = _dereddening(wavelength, meta, self.r_v)
+            flux, error = flux * factor, None if error is None else error * factor
+        if self.deredshift and not at_rest:
+            wavelength, at_rest = wavelength / _stretch(meta, ""), True
+        windows = _masked_windows(meta, self.mask_observed, self.mask_rest, at_rest=at_rest)
+        windows += [(0, self.range[0]), (self.range[1], np.inf)] if self.range else []
+        for low, high in windows:
+            flux = np.where((wavelength >= low) & (wavelength <= high), np.nan, flux)
+        return wavelength, flux, error, windows
 
 
-def dereddening(wavelength: Array, meta: Meta, r_v: float) -> Array:
+UNCORRECTED = Corrections()
+
+
+def _dereddening(wavelength: Array, meta: Meta, r_v: float) -> Array:
     """What the flux is multiplied by to remove the Milky Way's dust. The wavelengths (Å) are in the file's frame."""
     import extinction
 
@@ -38,7 +67,7 @@ def dereddening(wavelength: Array, meta: Meta, r_v: float) -> Array:
     return np.asarray(10 ** (0.4 * extinction.fitzpatrick99(observed, r_v * meta["ebv"], r_v)))
 
 
-def masked_windows(meta: Meta, observed: Iterable[Window], rest: Iterable[Window], *, at_rest: bool) -> list[Window]:
+def _masked_windows(meta: Meta, observed: Iterable[Window], rest: Iterable[Window], *, at_rest: bool) -> list[Window]:
     """Windows (Å) of both frames in one: the rest frame if `at_rest`, and otherwise the observer's."""
     windows = []
     for low, high in observed:
@@ -48,13 +77,6 @@ def masked_windows(meta: Meta, observed: Iterable[Window], rest: Iterable[Window
         shift = 1 if at_rest else _stretch(meta, " to place the rest-frame masks")
         windows.append((low * shift, high * shift))
     return windows
-
-
-def without_windows(wavelength: Array, flux: Array, windows: Iterable[Window]) -> Array:
-    """The flux, with NaN in each window."""
-    for low, high in windows:
-        flux = np.where((wavelength >= low) & (wavelength <= high), np.nan, flux)
-    return flux
 
 
 def _stretch(meta: Meta, purpose: str) -> float:

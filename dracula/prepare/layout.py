@@ -8,7 +8,6 @@ import numpy as np
 from dracula.core.arrays import Array, take
 from dracula.core.errors import InputError
 from dracula.core.stored import Stored
-from dracula.identify import observed
 from dracula.prepare.rebin import bin_edges
 from dracula.prepare.recipe import PreprocessParameters, Recipe
 from dracula.prepare.transforms import WITHOUT_CONTINUUM, Transform, to_flux
@@ -29,16 +28,21 @@ class Layout(Stored):
     preset_name: str | None = None
     is_positive: bool = False
     """Whether rows of unknown meaning look like flux."""
-    is_for_typer: bool = False
-    """Whether the rows are flux as observed, on the typer's grid. They then need no recipe."""
+    observed_edges: Array | None = None
+    """In Å, of the bins of rows that are flux as it was observed. Such rows need no recipe."""
 
     @classmethod
-    def of_typer(cls) -> Self:
-        return cls(observed.N_BINS, observed.WAVELENGTH, is_positive=True, is_for_typer=True)
+    def as_observed(cls, edges: Array) -> Self:
+        """Of flux in the observed frame, between `edges` (Å) that are even in ln λ."""
+        return cls(len(edges) - 1, np.sqrt(edges[1:] * edges[:-1]), is_positive=True, observed_edges=edges)
+
+    @property
+    def is_as_observed(self) -> bool:
+        return self.observed_edges is not None
 
     @property
     def takes_files(self) -> bool:
-        return self.recipe is not None or self.is_for_typer
+        return self.recipe is not None or self.is_as_observed
 
     @classmethod
     def of_recipe(cls, recipe: Recipe, preset: str | None) -> Self:

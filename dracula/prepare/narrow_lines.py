@@ -26,7 +26,7 @@ def without_narrow_lines(flux: Array, sigma: Array, smooth_bins: int) -> tuple[A
     for _ in range(_PASSES):
         found = in_line.copy()
         for peak in _candidates(cleaned, sigma, reaches[0]):
-            found[_extent(cleaned, sigma, peak, *reaches)] = True
+            found[_extent(cleaned, sigma, peak, reaches)] = True
         if np.array_equal(found, in_line) or found.all():
             break
         in_line, bins = found, np.arange(len(flux))
@@ -53,19 +53,30 @@ def _curved_bridge(flux: Array, in_line: Array, start: int, end: int, reach: int
     return np.asarray(straight + np.clip(curved - straight, -0.2 * np.abs(straight), 0.2 * np.abs(straight)))
 
 
-def _candidates(flux: Array, sigma: Array, core: int) -> list[int]:
-    """The highest bin of each stretch that stands above, or below, the bins on both sides."""
-    left, right, centre = flux[: -2 * core], flux[2 * core :], flux[core:-core]
+def may_have_lines(flux: Array, sigma: Array, smooth_bins: int) -> Array:
+    """(spectra,) False for those of a block (spectra, bins) in which `without_narrow_lines` would find nothing."""
+    return np.asarray(_prominence(flux, sigma, max(round(_CORE * smooth_bins), 1)).any(axis=1))
+
+
+def _prominence(flux: Array, sigma: Array, core: int) -> Array:
+    """How far each bin stands above, or below, the two that lie `core` bins from it; 0 if that is not significant."""
+    left, right, centre = flux[..., : -2 * core], flux[..., 2 * core :], flux[..., core:-core]
     height = np.abs(centre - (left + right) / 2)
     # A strong line's own bins are noisier than those around it.
-    noise = np.minimum(sigma[core:-core], np.maximum(sigma[: -2 * core], sigma[2 * core :]))
+    noise = np.minimum(sigma[..., core:-core], np.maximum(sigma[..., : -2 * core], sigma[..., 2 * core :]))
     least = np.maximum(_LEAST_SIGMAS * noise, _LEAST_HEIGHT * np.minimum(left, right))
-    standing = (height > least) & ((centre > left) == (centre > right))
-    return [core + start + int(height[start:end].argmax()) for start, end in runs(standing)] if standing.any() else []
+    return np.asarray(height * ((height > least) & ((centre > left) == (centre > right))))
 
 
-def _extent(flux: Array, sigma: Array, peak: int, core: int, wings: int, surroundings: int) -> slice:
+def _candidates(flux: Array, sigma: Array, core: int) -> list[int]:
+    """The most prominent bin of each stretch of prominent ones."""
+    height = _prominence(flux, sigma, core)
+    return [core + start + int(height[start:end].argmax()) for start, end in runs(height > 0)]
+
+
+def _extent(flux: Array, sigma: Array, peak: int, reaches: list[int]) -> slice:
     """The bins of the line at `peak`; none if it is the top of a broad feature, or too weak to matter."""
+    core, wings, surroundings = reaches
 
     def median_within(values: Array, reach: int) -> float:
         return middle(values[max(peak - reach, 0) : peak + reach + 1])

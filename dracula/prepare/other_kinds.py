@@ -10,7 +10,8 @@ from dracula.core.arrays import Array
 from dracula.data.kinds import STELLAR_REDSHIFT, kind_of
 from dracula.data.rows import numbers, stacked, table_of, texts, with_columns
 from dracula.data.stellar_types import mk_letter
-from dracula.prepare.describing import describe, rejection_table
+from dracula.prepare.describing import describe
+from dracula.prepare.rejections import rejection_table
 from dracula.presets.base import Preset
 
 _NAMES = {

@@ -1,22 +1,9 @@
 """Flux-conserving rebinning, with errors carried through."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dracula.core.arrays import Array
-
-
-@dataclass
-class Binned:
-    """A spectrum on new bins."""
-
-    flux: Array
-    """(bins,) mean flux over the part of each bin that good pixels cover; NaN where they cover none."""
-    coverage: Array
-    """(bins,) that part, from 0 to 1."""
-    covariance: list[Array]
-    """Entry k is the covariance of each bin with the k-th after it; bins that share a pixel share its noise."""
+from dracula.data.block import SpectrumBlock
 
 
 def bin_edges(centres: Array) -> Array:
@@ -27,8 +14,11 @@ def bin_edges(centres: Array) -> Array:
     return edges
 
 
-def rebin(wavelength: Array, flux: Array, error: Array, edges: Array) -> Binned:
-    """Average pixels into the bins between `edges` (Å). NaN flux is left out; `error` is each pixel's 1σ."""
+def rebin(wavelength: Array, flux: Array, error: Array, edges: Array, most_lag: int = 0) -> SpectrumBlock:
+    """Average pixels into the bins between `edges` (Å). NaN flux is left out; `error` is each pixel's 1σ.
+
+    The covariance is kept for bins that are up to `most_lag` apart.
+    """
     n_bins = len(edges) - 1
     pixel_edges = bin_edges(wavelength)
     # Cut the axis at both sets of edges: each piece lies in one pixel and one bin.
@@ -51,9 +41,11 @@ def rebin(wavelength: Array, flux: Array, error: Array, edges: Array) -> Binned:
     mean = np.where(covered > 0, np.bincount(bins, share * values, n_bins), np.nan)
     noise = share * noise
     covariance = [np.bincount(bins, noise * noise, n_bins)]
-    while len(shared := np.flatnonzero(pixels[len(covariance) :] == pixels[: -len(covariance)])):
-        covariance.append(np.bincount(bins[shared], noise[shared] * noise[shared + len(covariance)], n_bins))
-    return Binned(mean, covered / (edges[1:] - edges[:-1]), covariance)
+    for lag in range(1, most_lag + 1):
+        if not len(shared := np.flatnonzero(pixels[lag:] == pixels[:-lag])):
+            break
+        covariance.append(np.bincount(bins[shared], noise[shared] * noise[shared + lag], n_bins))
+    return SpectrumBlock(mean[None], covered[None] / (edges[1:] - edges[:-1]), np.array([covariance]))
 
 
 def mark_holes(wavelength: Array, flux: Array, error: Array) -> tuple[Array, Array, Array]:

@@ -40,7 +40,7 @@ class PreprocessParameters(Parameters):
     mask_spikes: bool | None = None
     """Mask cosmic-ray spikes. Unset: True."""
     transform: Transform | None = None
-    """What a row holds. `continuum` divides the continuum out, and `asinh` tames strong lines."""
+    """What a row holds. `continuum` divides the continuum out, and `asinh` compresses strong lines."""
     continuum_width: PositiveFloat | None = None
     """The width in Å over which the continuum is averaged."""
     deredshift: bool | None = None
@@ -186,6 +186,11 @@ class Recipe(Stored):
     def n_columns(self) -> int:
         """The length of a row."""
         return len(self.centres) - (self.transform == "log_derivative")
+
+    @property
+    def finds_lines(self) -> bool:
+        """Whether narrow lines are kept from the smoothing."""
+        return self.smooth_bins > 1 and self.narrow_lines != "smooth"
 
     @property
     def removes_lines(self) -> bool:

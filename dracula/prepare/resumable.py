@@ -3,7 +3,6 @@
 import json
 import shutil
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -15,15 +14,11 @@ from dracula.core.arrays import Array
 from dracula.core.feedback import Feedback
 from dracula.core.workers import Workers
 from dracula.data.rows import from_records, stacked
-from dracula.data.spectrum import ReadOptions
 from dracula.io.model_files import load_model, save_model
 from dracula.io.replacing import plain, replacing
-from dracula.io.source import Listing
-from dracula.prepare.batch import Reviewer, prepare_entries
-from dracula.prepare.describing import rejected_table
-from dracula.prepare.recipe import Recipe
-
-MATRICES = ("matrix", "errors", "flux", "binned")
+from dracula.io.source import Source
+from dracula.prepare.batch import Preparation
+from dracula.prepare.rejections import rejected_table
 
 # NumPy parses an array's header with `ast`, which in Python 3.11 can fail if two threads use it at once.
 _READING = Lock()
@@ -32,27 +27,25 @@ _READING = Lock()
 class Parts:
     """Those of one `job`, in a folder of that name under `root`. Any other job's are cleared away."""
 
-    def __init__(self, root: Path, job: str, listing: Listing) -> None:
+    def __init__(self, root: Path, job: str, source: Source) -> None:
         for other in set(root.glob("*")) - {root / job}:
             shutil.rmtree(other)
-        self._root, self._listing = root, listing
-        self._files = {root / job / f"{rows.start}.npz": rows for rows in listing.parts()}
+        self._root = root
+        self._files = {root / job / f"{number}.npz": part for number, part in enumerate(source.parts())}
 
-    def prepare(
-        self, recipe: Recipe, options: ReadOptions, workers: Workers, feedback: Feedback, review: Reviewer | None
-    ) -> None:
+    def prepare(self, preparation: Preparation, workers: Workers, feedback: Feedback) -> None:
         """Make the parts that are not yet there."""
         waiting = [path for path in self._files if not path.exists()]
         if len(waiting) < len(self._files):
             feedback.say(f"Resuming: {len(self._files) - len(waiting)} of {len(self._files)} parts were already done.")
-        work = partial(prepare_entries, recipe=recipe, options=options, review=review)
+        parts = [self._files[path] for path in waiting]
         with feedback.progress("Preprocessing") as progress:
-            batches = workers.map(work, (self._listing.entries(self._files[path]) for path in waiting), len(waiting))
+            batches = workers.map(preparation.of_part, parts, preparation.workers_for(parts))
             for done, (batch, path) in enumerate(zip(batches, waiting, strict=True), 1):
                 # As an array, so that reading a block of the matrix does not parse them too.
                 records = np.frombuffer(json.dumps(plain([batch.found, batch.rejected])).encode(), np.uint8)
                 with replacing(path) as scratch:
-                    save_model(scratch, {name: vars(batch)[name] for name in MATRICES} | {"records": records})
+                    save_model(scratch, batch.arrays | {"records": records})
                 progress(done / len(waiting))
 
     def blocks(self, name: str) -> Iterator[Any]:

@@ -1,9 +1,10 @@
 """Savitzky-Golay smoothing as a banded matrix, so that errors can follow the flux exactly."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from dracula.core.arrays import Array
 
@@ -13,40 +14,34 @@ _DEEPEST_UNDERSHOOT = 0.2
 
 @dataclass
 class Band:
-    """A linear map whose output i is `weights[i] · values[columns[i]]`, over consecutive columns."""
+    """A linear filter whose output i is `weights[i]` times the inputs from `starts[i]` on."""
 
-    columns: Array
+    starts: Array
+    """(outputs,)"""
     weights: Array
+    """(outputs, width)"""
 
     def __call__(self, values: Array) -> Array:
-        return np.asarray(np.einsum("ij,ij->i", self.weights, values[self.columns]))
+        """(spectra, outputs), from inputs (spectra, bins)."""
+        windows = sliding_window_view(values, self.weights.shape[1], axis=1)[:, self.starts]
+        return np.asarray(np.vecdot(windows, self.weights))
 
-    def covariance_with(self, other: "Band", covariance: list[Array]) -> Array:
-        """Of this map's outputs with another's over the same columns, given the inputs' banded covariance."""
-        ours, theirs = self.weights, other.weights
-        total = np.einsum("ij,ij,ij->i", ours, theirs, covariance[0][self.columns])
-        for lag, band in enumerate(covariance[1 : ours.shape[1]], 1):
-            pairs = ours[:, :-lag] * theirs[:, lag:]
-            pairs += pairs if other is self else ours[:, lag:] * theirs[:, :-lag]
-            total += np.einsum("ij,ij->i", pairs, band[self.columns[:, :-lag]])
-        return np.asarray(total)
+    def covariance(self, of_inputs: Array, apart: int) -> Array:
+        """(spectra, outputs − apart) Of each output with itself (`apart` 0) or with the next (1).
 
-    def log_difference_variance(self, outputs: Array, covariance: list[Array]) -> Array:
-        """The variance of log(outputs[i + 1]) − log(outputs[i])."""
-        columns, earlier, later = self._neighbours
-        difference = Band(columns, later / outputs[1:, None] - earlier / outputs[:-1, None])
-        return difference.covariance_with(difference, covariance)
-
-    @cached_property
-    def _neighbours(self) -> tuple[Array, Array, Array]:
-        """The weights of outputs i and i + 1 on the columns that they use between them."""
-        n_outputs, width = self.weights.shape
-        columns = np.minimum(self.columns[:-1, :1] + np.arange(width + 1), self.columns.max())
-        earlier, later = np.zeros((2, n_outputs - 1, width + 1))
-        earlier[:, :-1] = self.weights[:-1]
-        moved = self.columns[1:, 0] > self.columns[:-1, 0]
-        later[moved, 1:], later[~moved, :-1] = self.weights[1:][moved], self.weights[1:][~moved]
-        return columns, earlier, later
+        `of_inputs` is as in a SpectrumBlock.
+        """
+        starts, ours, theirs = self.starts, self.weights, self.weights
+        if apart:
+            # The window grows by one input, and the next output's weights stand at the end of it if they moved on.
+            first, last = np.pad(ours, ((0, 0), (0, 1))), np.pad(ours, ((0, 0), (1, 0)))
+            starts, ours, theirs = starts[:-1], first[:-1], np.where(np.diff(starts)[:, None] > 0, last[1:], first[1:])
+            of_inputs = np.pad(of_inputs, ((0, 0), (0, 0), (0, 1)))
+        total = Band(starts, ours * theirs)(of_inputs[:, 0])
+        for lag in range(1, min(of_inputs.shape[1], ours.shape[1])):
+            pairs = ours[:, :-lag] * theirs[:, lag:] + ours[:, lag:] * theirs[:, :-lag]
+            total += Band(starts, pairs)(of_inputs[:, lag])
+        return total
 
 
 @lru_cache(maxsize=32)
@@ -64,25 +59,25 @@ def savitzky_golay(width: int, first: int, count: int, stretches: tuple[tuple[in
         inside = (outputs >= start) & (outputs < end)
         starts[inside] = np.clip(outputs[inside] - width // 2, start, end - width)
         weights[inside] = fits[outputs[inside] - starts[inside]]
-    return Band(starts[:, None] + np.arange(width), weights)
+    return Band(starts, weights)
 
 
-def without_ringing(band: Band, first: int, values: Array) -> Band:
-    """The filter, eased into a shorter one with no negative weights wherever it would dig below the `values`.
+def may_ring(outputs: Array, centres: Array) -> Array:
+    """(spectra,) Whether an output is far below the three inputs nearest to it. Both are (spectra, outputs)."""
+    lowest = np.minimum(centres[:, 1:-1], np.minimum(centres[:, :-2], centres[:, 2:]))
+    return np.asarray((outputs[:, 1:-1] < (1 - _DEEPEST_UNDERSHOOT) * lowest).any(axis=1) | (outputs <= 0).any(axis=1))
 
-    `first` is the place of the first output among the values.
+
+def without_ringing(band: Band, first: int, values: Array, outputs: Array) -> Band:
+    """The filter, eased into a shorter one with no negative weights wherever it digs below one spectrum's `values`.
+
+    `first` is the place of the first of its `outputs` among the values.
     """
     n_outputs, width = band.weights.shape
     reach = max(width // 5, 1)
-    outputs = band(values)
-    # The usual case, quickly: no output is far below the value under it and those beside that.
-    centres = values[first : first + n_outputs]
-    lowest = np.minimum(centres[1:-1], np.minimum(centres[:-2], centres[2:]))
-    if not (outputs[1:-1] < (1 - _DEEPEST_UNDERSHOOT) * lowest).any() and not (outputs <= 0).any():
-        return band
     taper = 1 + np.cos(np.linspace(-np.pi, np.pi, 2 * reach + 3)[1:-1])
     local_mean = np.convolve(np.pad(values, 2 * reach, "edge"), taper / taper.sum(), "valid")
-    windows = np.lib.stride_tricks.sliding_window_view(local_mean, 2 * reach + 1)[first : first + n_outputs]
+    windows = sliding_window_view(local_mean, 2 * reach + 1)[first : first + n_outputs]
     lowest_nearby = windows.min(axis=1)
     rings = (lowest_nearby > 0) & (outputs < (1 - _DEEPEST_UNDERSHOOT) * lowest_nearby)
     if not rings.any():
@@ -92,10 +87,10 @@ def without_ringing(band: Band, first: int, values: Array) -> Band:
     distance = np.minimum(np.abs(places - ringing[after]), np.abs(places - ringing[after - 1]))
     # The shorter filter is noisier, and must not take the flux below zero either.
     share = np.where(windows[:, reach] > 0, np.clip(2 - distance / (width / 2), 0, 1), 0)[:, None]
-    offsets = band.columns - (first + places)[:, None]
+    offsets = (band.starts - first - places)[:, None] + np.arange(width)
     gentle = np.where(np.abs(offsets) <= reach, 1 + np.cos(np.pi * offsets / (reach + 1)), 0)
     gentle /= np.maximum(gentle.sum(axis=1, keepdims=True), 1e-300)
-    return Band(band.columns, (1 - share) * band.weights + share * gentle)
+    return Band(band.starts, (1 - share) * band.weights + share * gentle)
 
 
 def noise_correlation(width: int, is_differenced: bool) -> Array:

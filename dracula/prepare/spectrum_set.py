@@ -1,6 +1,6 @@
 """Prepared spectra, with what is known of each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -14,19 +14,21 @@ from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked
 from dracula.core.workers import Workers
 from dracula.data.objects import in_groups
-from dracula.data.rows import from_records, object_numbers, stacked, with_ids
+from dracula.data.rows import from_records, object_numbers, stacked, with_ids, without_ids
 from dracula.data.selection import Where, choose_rows
-from dracula.data.spectrum import ColumnChoices, ReadOptions
+from dracula.data.spectrum import ColumnChoices
 from dracula.data.splits import hold_out
 from dracula.io.catalog import read_catalog
-from dracula.io.source import Listing
-from dracula.prepare.batch import Batch
-from dracula.prepare.describing import describe, nothing_usable, rejected_table, rejection_table, rejection_warnings
+from dracula.io.source import PathLike, Source, Spectra
+from dracula.prepare.batch import MATRICES, Batch
+from dracula.prepare.checks import checks_of
+from dracula.prepare.continuum import normalised
+from dracula.prepare.describing import describe
 from dracula.prepare.layout import Layout
 from dracula.prepare.other_kinds import reject_other_kinds
+from dracula.prepare.planning import choose_preset, preparation_for
 from dracula.prepare.recipe import PreprocessParameters
-from dracula.prepare.sources import PathLike, Sources, choose_preset, listing_of, prepare_all, review_for
-from dracula.prepare.transforms import normalised
+from dracula.prepare.rejections import nothing_usable, rejected_table, rejection_table, rejection_warnings
 from dracula.presets import choice
 
 
@@ -56,7 +58,7 @@ class SpectrumSet:
     @classmethod
     def read(
         cls,
-        sources: Sources | None = None,
+        sources: Spectra | Source | None = None,
         *,
         catalog: PathLike | Table | None = None,
         folder: PathLike | None = None,
@@ -83,28 +85,35 @@ class SpectrumSet:
         Raises:
             InputError: If no spectrum can be used, or the data do not tell which preset they need.
         """
-        chosen, options = checked(PreprocessParameters, settings), ReadOptions(**(read_options or {}))
-        listing = listing_of(sources, catalog, folder, catalog_columns, options=options)
-        listing = listing.with_values(redshift=redshift, rest_frame=rest_frame)
-        chosen = chosen.with_preset(choose_preset(chosen, listing, options).preset)
-        layout = Layout.of_recipe(recipe := chosen.new_recipe(), chosen.preset)
-        review = review_for(layout, chosen.fit_redshift, with_phases=True)
-        review = review and review.for_listing(listing, options, Workers(n_jobs))
-        batch = prepare_all(listing, recipe, options, n_jobs, review=review)
-        spectra = cls.of_batch(batch, listing, layout).unless_empty()
+        chosen, workers = checked(PreprocessParameters, settings), Workers(n_jobs)
+        source = Source.of(sources, catalog=catalog, folder=folder, columns=catalog_columns, options=read_options)
+        source = source.with_values(redshift=redshift, rest_frame=rest_frame)
+        preparation = preparation_for(chosen, choose_preset(chosen, source).preset, source, workers)
+        parts, layout = source.parts(), preparation.layout
+        batch = Batch.joined(list(workers.map(preparation.of_part, parts, preparation.workers_for(parts))))
+        spectra = cls.of_batch(batch, source, layout).unless_empty()
         if layout.preset and not chosen.keep_other_kinds:
-            is_kept, spectra.rejected = reject_other_kinds(listing.table, spectra.rows, spectra.rejected, layout.preset)
+            is_kept, spectra.rejected = reject_other_kinds(source.table, spectra.rows, spectra.rejected, layout.preset)
             spectra = spectra if is_kept.all() else spectra[is_kept].unless_empty()
         for warning in rejection_warnings(len(spectra), spectra.rejected):
             QUIET.warn(warning)
         return spectra
 
     @classmethod
-    def of_batch(cls, batch: Batch, listing: Listing, layout: Layout) -> Self:
-        rows = with_ids(describe(listing.table, from_records(batch.found, ["catalog_row"])), len(batch.found))
-        if layout.is_for_typer:
-            return cls(batch.matrix, rows, layout, rejected=rejected_table(batch.rejected))
-        return cls(batch.matrix, rows, layout, batch.errors, batch.flux, rejected_table(batch.rejected), batch.binned)
+    def of_batch(cls, batch: Batch, source: Source, layout: Layout) -> Self:
+        rows = describe(source.table, from_records(batch.found, ["catalog_row"]), source.first_row)
+        rejected = rejected_table(batch.rejected)
+        return cls(rows=with_ids(rows, len(rows)), layout=layout, rejected=rejected, **batch.arrays)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        rows, rejected = stacked([without_ids(part.rows) for part in parts]), stacked([part.rejected for part in parts])
+        shared = [name for name in MATRICES if all(vars(part)[name] is not None for part in parts)]
+        arrays = {name: np.concatenate([vars(part)[name] for part in parts]) for name in shared}
+        return cls(rows=with_ids(rows, len(rows)), layout=parts[0].layout, rejected=rejected, **arrays)
+
+    def groups(self) -> list[str]:
+        return checks_of(self.layout.preset).groups_among(self.layout, self.matrix, self.rows)
 
     @classmethod
     def from_arrays(
@@ -155,7 +164,7 @@ class SpectrumSet:
 
     def __getitem__(self, chosen: Any) -> Self:
         places = np.atleast_1d(np.arange(len(self))[chosen])
-        arrays = {name: vars(self)[name] for name in ("matrix", "errors", "flux", "binned")}
+        arrays = {name: vars(self)[name] for name in MATRICES}
         chosen = {name: values[places] for name, values in arrays.items() if values is not None}
         return replace(self, rows=self.rows[places], **chosen)
 

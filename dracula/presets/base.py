@@ -86,6 +86,8 @@ class Preset:
     measurements: tuple[Measurement, ...] = ()
     diagram: Diagram | None = None
     confounds: tuple[Confound, ...] = field(default=(NOISE_LEVEL,))
+    checks: str = ""
+    """Its subclass of `prepare.checks.Checks`, as "module:name". It is imported only when it is needed."""
     divides_continuum: bool = False
     """Whether reducers see the flux over its continuum, though the matrix keeps the continuum for the classifier."""
 

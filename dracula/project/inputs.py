@@ -1,24 +1,20 @@
-"""What steps depend on: each function here is an Input, or gives settings. Nothing heavy is imported."""
+"""What steps depend on: each function here is an Input, or gives settings."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
+from dracula.project import contents
+from dracula.project.run import Run
 from dracula.project.sources import (
     binned_file,
     errors_file,
     features_file,
     flux_file,
-    is_by_object,
     labels_file,
     matrix_file,
     preset_name,
     rows_file,
 )
-
-if TYPE_CHECKING:
-    from dracula.project.run import Run
-    from dracula.project.step import Input, Sources
+from dracula.project.step import Input, Origins
 
 
 def recipe_settings(run: Run) -> dict[str, Any]:
@@ -54,23 +50,23 @@ def made(role: str, output: str) -> Input:
     return lambda run: {role: run.output(output)}
 
 
-def matrix(run: Run) -> Sources:
+def matrix(run: Run) -> Origins:
     return {"the matrix": matrix_file(run)}
 
 
-def errors(run: Run) -> Sources:
+def errors(run: Run) -> Origins:
     return {"the errors": errors_file(run, run.config.settings.REDUCTION_METHOD)}
 
 
-def features(run: Run) -> Sources:
+def features(run: Run) -> Origins:
     return {"the feature matrix": features_file(run)}
 
 
-def flux(run: Run) -> Sources:
+def flux(run: Run) -> Origins:
     return {"the flux": flux_file(run), **given("WAVELENGTH_DATA")(run)}
 
 
-def rows(run: Run) -> Sources:
+def rows(run: Run) -> Origins:
     """Every column. A fit depends only on what it reads: see `of_rows`."""
     chosen = run.config.settings.CATALOG_COLUMNS
     table = {"the rows": rows_file(run), "CATALOG_COLUMNS": repr(sorted(chosen.items())) if chosen else None}
@@ -80,28 +76,25 @@ def rows(run: Run) -> Sources:
 def of_rows(role: str, what: str) -> Input:
     """The "mask", the "objects", or one column. A fit that depends on no more outlasts other edits of the catalogue."""
 
-    def fingerprint(run: Run) -> Sources:
-        from dracula.project.contents import fingerprint_of
-
-        return {role: fingerprint_of(run, what)}
-
-    return fingerprint
+    return lambda run: {role: contents.fingerprint_of(run, what)}
 
 
 MASK, OBJECTS = of_rows("the mask", "mask"), of_rows("the grouping into objects", "objects")
 KNOWN_LABELS, SPLIT = of_rows("the labels", "label"), of_rows("the split", "split")
 
 
-def epochs(run: Run) -> Sources:
-    """What Evolution reads of the rows."""
-    return {**OBJECTS(run), **of_rows("the phases", "phase")(run)} if is_by_object(run) else {}
+def epochs(run: Run) -> Origins:
+    """What a reducer of whole objects reads of the rows."""
+    return (
+        {**OBJECTS(run), **of_rows("the phases", "phase")(run)} if run.config.source_of_features.gives_objects else {}
+    )
 
 
-def binned(run: Run) -> Sources:
+def binned(run: Run) -> Origins:
     return {"the flux before smoothing": binned_file(run)}
 
 
-def clusters(run: Run) -> Sources:
+def clusters(run: Run) -> Origins:
     """The rows in their clusters."""
     masks = given("MASK_DATA", "CLUSTERS_DATA_EXTERNAL")(run)
     return {**features(run), **rows(run), **masks, "the labels": labels_file(run)}

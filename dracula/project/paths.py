@@ -52,6 +52,7 @@ REPORT = "report.html"
 _TOP_LEVEL = {"plots", *(name.partition("/")[0] for key, name in list(vars().items()) if key.isupper())}
 
 
+PREPARED_MATRICES = (MATRIX, ERRORS, FLUX, BINNED)
 EARLIER = "earlier"
 """Beside the results for new spectra: those that a later run displaced."""
 OUT_RECORDS = ".dracula_results"

@@ -14,15 +14,15 @@ from dracula.model import Model
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.project import contents, paths, sources
 from dracula.project.atomic import require_writable
+from dracula.project.commands import COMMANDS, Command
 from dracula.project.config.loader import load_config, load_som_config, plain_value
 from dracula.project.config.schema import KEYS
 from dracula.project.config.values import Config, unknown_key
 from dracula.project.provenance import locked
 from dracula.project.run import Run
-from dracula.project.step import Command
 from dracula.project.steps.export import folder_model
 from dracula.project.steps.preprocess import PREPROCESS, listed_spectra
-from dracula.project.steps.registry import COMMANDS, STEPS
+from dracula.project.steps.registry import FUNCTIONS, STEPS
 from dracula.project.terminal import Terminal
 from dracula.project.upgrade import upgrade
 
@@ -148,8 +148,8 @@ def run_command(command: Command, config: Config, terminal: Terminal, flags: dic
     if out and out.resolve() == (config.folder / steps[0].outputs[0]).parent.resolve():
         out = None  # It is the usual folder, whose records lie with the config's.
     with opened(config, terminal, models_only=command.uses_models_only, out=out) as run:
-        if command.function:
-            command.function(run, **flags)
+        if command.name in FUNCTIONS:
+            FUNCTIONS[command.name](run, **flags)
         for step in steps[1:]:
             run.check_outputs(step)
         for step in (step for step in steps if step.possible(run)):

@@ -14,7 +14,7 @@ from typing import Any
 
 from dracula import __version__
 from dracula.core.errors import InputError
-from dracula.io.migrations import RECORD_VERSION
+from dracula.io.migrations import RECORD_VERSION, upgraded_record
 from dracula.io.replacing import plain, write_json
 from dracula.project.atomic import Change
 from dracula.project.edits import Edits, Inputs
@@ -55,7 +55,7 @@ class Workspace:
         with suppress(ValueError):
             record = json.loads(path.read_text(encoding="utf-8"))
             if isinstance(record, dict) and {"settings", "inputs", "outputs", "details"} <= record.keys():
-                return record
+                return upgraded_record(name, record)
         raise InputError(f"{path} is damaged; delete it and run the step again")
 
     def records(self) -> dict[str, Record]:

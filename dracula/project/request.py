@@ -1,35 +1,26 @@
 """The INPUT of DRAC_APPLY, DRAC_CLASSIFY and DRAC_TYPE. Paths are relative to the current folder."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import repeat
-from operator import call
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 from astropy.table import Table
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
-from dracula.core.workers import on_threads
 from dracula.data.annotations import annotated
 from dracula.data.rows import with_columns, with_ids
 from dracula.io.catalog import read_catalog
-from dracula.io.source import Listing
+from dracula.io.source import Source
 from dracula.model import Model
-from dracula.prepare import new_spectra
-from dracula.prepare.layout import Layout
-from dracula.prepare.new_spectra import Part
-from dracula.prepare.sources import review_for
-from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.prepare.matrix_parts import matrix_in_parts
+from dracula.prepare.new_spectra import Intake, NewSpectra
 from dracula.project import contents, paths, sources
+from dracula.project.commands import COMMANDS
 from dracula.project.model_keys import corrections_for
 from dracula.project.outputs import Outputs
 from dracula.project.run import Run
-
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -38,6 +29,7 @@ class Request:
 
     run: Run
     out: Outputs
+    _: KW_ONLY
     inputs: Sequence[str] = ()
     catalog: str | None = None
     matrix: str | None = None
@@ -56,7 +48,8 @@ class Request:
     def __post_init__(self) -> None:
         self.inputs = [str(name) for name in ([self.inputs] if isinstance(self.inputs, str | Path) else self.inputs)]
         if not (self.inputs or self.catalog or self.matrix):
-            other = "" if self.out.record["command"] == "DRAC_TYPE" else " or --matrix FILE"
+            flags = (names for names, _ in COMMANDS[self.out.record["command"]].flags)
+            other = " or --matrix FILE" if ("--matrix",) in flags else ""
             raise InputError(f"there is no input; give spectrum files or folders, or --catalog FILE{other}")
         self._given: dict[str, object] = {
             "redshift": self.redshift,
@@ -68,37 +61,27 @@ class Request:
         for name in filter(None, (*self.inputs[:1000], self.catalog, self.matrix, self.rows, self.errors)):
             _note_input(self.run, self.out, Path(name))
 
-    def parts(
-        self, layout: Layout, *, takes_gaps: bool = False, needs_errors: bool = False, groups: Sequence[str] = ()
-    ) -> list[Part]:
-        """The inputs in pieces, for a model with this layout that was trained on these `groups` of supernovae."""
+    def spectra(self, intake: Intake, *, needs_errors: bool = False) -> NewSpectra:
+        """The inputs, for a model that takes this."""
+        config, layout = self.run.config, intake.layout
         matrices = [name for name in self.inputs if not layout.takes_files or name.endswith(".npy")]
-        names, matrices = (
-            [name for name in self.inputs if name not in matrices],
-            [*matrices, *filter(None, [self.matrix])],
-        )
+        names = [name for name in self.inputs if name not in matrices]
+        matrices += [self.matrix] if self.matrix else []
         if (self.errors or self.rows) and len(matrices) != 1:
             raise InputError(f"{'--errors' if self.errors else '--rows'} goes with exactly one matrix")
         errors = self.errors or (self._training_errors(matrices) if needs_errors and matrices else None)
-        parts: list[Part] = [
-            part
-            for name in matrices
-            for part in new_spectra.matrix_in_parts(name, errors, layout, self._given, self._rows_of(name))
-        ]
-        self.fit_redshift |= bool(layout.recipe and self.run.config.preprocess.fit_redshift)
-        review = review_for(layout, self.fit_redshift, groups)
+        new = NewSpectra(intake, config.workers, self.run.terminal)
+        for name in matrices:
+            new.parts += matrix_in_parts(name, errors, layout, self._given, self._rows_of(name))
+        if self.fit_redshift and not (names or self.catalog):
+            raise InputError("--fit-redshift needs raw spectra; a matrix is already prepared")
+        self.fit_redshift |= bool(layout.recipe and config.preprocess.fit_redshift)
         corrections = corrections_for(self.run, layout, is_folders=self.has_folders_model)
-        for files in self._listings(names):
-            files, options = files.with_values(**self._given), self.run.config.read_options
-            ready = review and review.for_listing(files, options, self.run.config.workers)
-            parts += new_spectra.files_in_parts(
-                files, layout, options, takes_gaps=takes_gaps, review=ready, corrections=corrections
-            )
-            if layout.preset:
-                self.run.terminal.say_once(
-                    f"Preset: {layout.preset.name}, for {layout.preset.subject} (the model's own)."
-                )
-        return parts
+        for source in self._sources(names):
+            new.add_files(source.with_values(**self._given), fit_redshift=self.fit_redshift, corrections=corrections)
+            if preset := layout.preset:
+                self.run.terminal.say_once(f"Preset: {preset.name}, for {preset.subject} (the model's own).")
+        return new
 
     def _rows_of(self, matrix: str) -> Table | None:
         """What --rows says; or ROWS_DATA, of the config's own matrix."""
@@ -115,7 +98,7 @@ class Request:
         own = getattr(self.run.config.settings, key)
         return bool(own) and self.run.config.resolve(own).resolve() == Path(name).resolve()
 
-    def _annotated(self, own: Listing) -> Listing:
+    def _annotated(self, own: Source) -> Source:
         """The config's catalogue, with the labels that a classifier learns from it."""
         if not (self.wants_labels and (lines := contents.annotations(self.run))):
             return own
@@ -131,43 +114,18 @@ class Request:
         self.run.terminal.warn("the model was trained with errors, and this matrix has none; give them with --errors.")
         return None
 
-    def _listings(self, names: list[str]) -> Iterator[Listing]:
+    def _sources(self, names: list[str]) -> Iterator[Source]:
         config, settings = self.run.config, self.run.config.settings
         if names:
             files = sources.named_spectra(self.run, names, Path.cwd())
             is_listed = settings.CATALOG and config.resolve(settings.CATALOG).exists()
-            yield files.with_rows_from(self._annotated(sources.listing(self.run))) if is_listed else files
+            yield files.with_rows_from(self._annotated(sources.source(self.run))) if is_listed else files
         if self.catalog:
-            files = Listing.of_catalog(Path(self.catalog), columns=settings.CATALOG_COLUMNS)
+            files = Source.of(catalog=self.catalog, columns=settings.CATALOG_COLUMNS, options=config.read_options)
             self.run.terminal.say_once(*files.table.meta["notes"])
             if settings.SPECTRA_DIR and not Path(next(files.paths())).exists():
                 files.folder = config.resolve(settings.SPECTRA_DIR)
             yield self._annotated(files) if self._is_named_by("CATALOG", self.catalog) else files
-
-    def process(self, parts: list[Part], use: Callable[[SpectrumSet], Result], title: str) -> Iterator[Result]:
-        """`use` on each part's spectra, in order.
-
-        On Dask the workers do it all. Locally they only read files: the networks already use every core.
-        """
-        workers = self.run.config.workers
-        if workers.scheduler:
-            return self.on_workers(parts, repeat(use), title)
-        loaded = workers.map(new_spectra.load, parts, new_spectra.most_workers(parts))
-        return self._counted(on_threads(use, loaded), len(parts), title)
-
-    def on_workers(
-        self, parts: list[Part], uses: Iterable[Callable[[SpectrumSet], Result]], title: str
-    ) -> Iterator[Result]:
-        """Each part is read and then used by one worker."""
-        tasks = (partial(new_spectra.load_then, use, part) for part, use in zip(parts, uses, strict=False))
-        results: Iterator[Result] = self.run.config.workers.map(call, tasks, new_spectra.most_workers(parts))
-        return self._counted(results, len(parts), title)
-
-    def _counted(self, results: Iterator[Result], count: int, title: str) -> Iterator[Result]:
-        with self.run.terminal.progress(title) as progress:
-            for done, result in enumerate(results, 1):
-                progress(done / count)
-                yield result
 
 
 def _note_input(run: Run, out: Outputs, path: Path) -> None:

@@ -110,7 +110,7 @@ class Run:
         reason = self.why_stale(output, check_inputs=check_inputs)
         if reason and step.on_demand:
             self.execute(step)
-        elif not reason and check_inputs and step.listing and step.listing.output == output:
+        elif not reason and check_inputs and step.row_table and step.row_table.output == output:
             reason = self.relist(step, over_edits=False)
         shown = self.locate(output).relative_to(self.config.folder)
         if reason and not step.on_demand:
@@ -137,21 +137,21 @@ class Run:
         self.check_outputs(step)
         earlier = PurePosixPath(self._name(step.scope, step.outputs[0])).with_name(paths.EARLIER)
         with self.publishing(stage, step.scope, earlier=earlier if step.scope == "results" else None) as out:
-            if step.listing:
-                out.record["listed"] = self.fingerprinted(step.listing.inputs)
+            if step.row_table:
+                out.record["listed"] = self.fingerprinted(step.row_table.inputs)
             step.function(self, out, **flags)
 
     def relist(self, step: Step, *, over_edits: bool = True) -> str | None:
-        """Rewrite a current step's listing if the rows' columns have changed, or say why that cannot be done."""
-        if not (listing := step.listing) or not (record := self.record(listing.output)):
+        """Rewrite a current step's `row_table` if the rows' columns have changed, or say why that cannot be done."""
+        if not (row_table := step.row_table) or not (record := self.record(row_table.output)):
             return None
-        if record.get("listed") == (now := self.fingerprinted(listing.inputs)):
+        if record.get("listed") == (now := self.fingerprinted(row_table.inputs)):
             return None
-        if not (over_edits or self.is_ours(listing.output)):
+        if not (over_edits or self.is_ours(row_table.output)):
             return "was edited, and what it was made from has changed since"
-        table = listing.table(self)
+        table = row_table.table(self)
         with self.publishing(self.stage(step, False), step.scope, record | {"listed": now}) as out:
-            out.table(listing.output, table)
+            out.table(row_table.output, table)
         return None
 
     @contextmanager

@@ -1,42 +1,37 @@
-"""Which file holds each thing, the user's or a step's. Nothing heavy is imported."""
-
-from __future__ import annotations
+"""Which file holds each thing, the user's or a step's."""
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dracula.core.errors import InputError
+from dracula.embed.registry import REDUCERS
+from dracula.io.source import Source
 from dracula.project import paths
-
-if TYPE_CHECKING:
-    from dracula.io.source import Listing
-    from dracula.project.run import Run
+from dracula.project.run import Run
 
 
-def listing(run: Run) -> Listing:
+def source(run: Run) -> Source:
     """The spectra that CATALOG or SPECTRA names."""
-    from dracula.io.source import Listing
-
     config, settings = run.config, run.config.settings
-    if "listing" not in run.lasting:
+    if "source" not in run.lasting:
         folder = config.resolve(settings.SPECTRA_DIR) if settings.SPECTRA_DIR else None
         if catalog := config.file("CATALOG"):
-            run.lasting["listing"] = Listing.of_catalog(catalog, folder, settings.CATALOG_COLUMNS)
+            run.lasting["source"] = Source.of(
+                catalog=catalog, folder=folder, columns=settings.CATALOG_COLUMNS, options=config.read_options
+            )
         elif settings.SPECTRA:
-            run.lasting["listing"] = named_spectra(run, [settings.SPECTRA], folder or config.folder)
+            run.lasting["source"] = named_spectra(run, [settings.SPECTRA], folder or config.folder)
         else:
             raise InputError(f"{config.path}: there is no input; set CATALOG, SPECTRA or ORG_DATA")
-    found: Listing = run.lasting["listing"]
+    found: Source = run.lasting["source"]
     run.terminal.say_once(*found.table.meta.get("notes", ()))
     return found
 
 
-def named_spectra(run: Run, names: list[str], folder: Path) -> Listing:
+def named_spectra(run: Run, names: list[str], folder: Path) -> Source:
     """Files, folders and globs, without the project's own files."""
-    from dracula.io.source import Listing
-
-    return Listing.of(names, folder, partial(paths.is_not_a_spectrum, run.config.folder.resolve()))
+    skip = partial(paths.is_not_a_spectrum, run.config.folder.resolve())
+    return Source.of(names, folder=folder, options=run.config.read_options, skip=skip)
 
 
 def preset_name(run: Run) -> str | None:
@@ -64,8 +59,6 @@ def prepared(run: Run, output: str) -> Path | None:
 
 def errors_file(run: Run, method: str) -> Path | None:
     """The σ that a reducer is to use."""
-    from dracula.embed.registry import REDUCERS
-
     config = run.config
     if not REDUCERS[method].weighted:
         return None
@@ -118,13 +111,8 @@ def wants_clusters(run: Run) -> bool:
     return not wants_classifier(run) or named or config.sets("Autoencoder") or config.sets("KMeans")
 
 
-def is_by_object(run: Run) -> bool:
-    """Whether the rows of features are objects."""
-    return run.config.settings.REDUCTION_METHOD == "Evolution" and not run.config.settings.REDUCED_DATA_EXTERNAL
-
-
 def binned_file(run: Run) -> Path | None:
-    """The flux before smoothing. Earlier releases kept none."""
+    """The flux before smoothing, if the folder has it."""
     is_there = matrix_is_prepared(run) and run.locate(paths.BINNED).exists()
     return run.output(paths.BINNED) if is_there and not run.config.settings.SPECTRAL_DATA_EXTERNAL else None
 

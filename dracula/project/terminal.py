@@ -41,23 +41,16 @@ class Terminal(Feedback):
         if not self.quiet:
             write_line(sys.stdout, message)
 
-    def say_once(self, *messages: str) -> None:
+    def say_once(self, *messages: str, as_warnings: bool = False) -> None:
         """Say what several steps of one command would each say."""
         for message in messages:
             if message not in self._said:
                 self._said.add(message)
-                self.say(message)
+                (self.warn if as_warnings else self.say)(message)
 
     def warn(self, message: str) -> None:
         if self._warnings:
             write_line(sys.stderr if self.quiet else sys.stdout, f"Warning: {message}")
-
-    def warn_once(self, *messages: str) -> None:
-        """Likewise, a warning."""
-        for message in messages:
-            if message not in self._said:
-                self._said.add(message)
-                self.warn(message)
 
     def table(self, table: Grid) -> None:
         if not self.quiet:

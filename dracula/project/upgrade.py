@@ -14,9 +14,10 @@ import numpy as np
 from dracula.core.arrays import take
 from dracula.core.errors import InputError
 from dracula.data.rows import texts, typed, with_columns
-from dracula.io.migrations import FORMAT_1_RECIPE, RECORD_VERSION
-from dracula.io.source import Listing
-from dracula.prepare.batch import FROM_HEADER, prepare_entries
+from dracula.io.entries import FROM_HEADER
+from dracula.io.migrations import RECORD_VERSION
+from dracula.io.source import Source
+from dracula.prepare.batch import Preparation
 from dracula.prepare.describing import FINDINGS
 from dracula.project import contents, inputs, paths, sources
 from dracula.project.provenance import Record, Stage
@@ -86,52 +87,51 @@ def _fit(run: Run, name: str, record: Record) -> None:
 
 
 def _preprocessing(run: Run, record: Record) -> None:
-    step, listing, settings = run.maker(paths.MATRIX), sources.listing(run), record["settings"]
+    step, source, settings = run.maker(paths.MATRIX), sources.source(run), record["settings"]
     now, catalogue = run.fingerprinted(step.inputs), run.config.file("CATALOG")
     same_columns = settings.pop("CATALOG_COLUMNS", None) == run.config.settings.CATALOG_COLUMNS
     same_catalogue = same_columns and record["inputs"].get("CATALOG") == (catalogue and run.fingerprints.of(catalogue))
-    record["details"] = {"recipe": FORMAT_1_RECIPE} | record["details"]
     if record["details"].get("differs_from") == now:
         return
     with run.workspaces["out"].publish(Stage(step.name, step.command.name), record):
         pass
     run.derived.clear()
-    is_same = same_catalogue and record["inputs"]["a spectrum file"] == _by_size_and_date(listing)
-    is_same = is_same or _prepares_alike(run, listing)
-    record["details"] |= {"catalog_rows": len(listing.table)} if is_same else {"differs_from": now}
+    is_same = same_catalogue and record["inputs"]["a spectrum file"] == _by_size_and_date(source)
+    is_same = is_same or _prepares_alike(run, source)
+    record["details"] |= {"catalog_rows": len(source.table)} if is_same else {"differs_from": now}
     if is_same:
-        assert step.listing is not None
-        listed = run.fingerprinted(step.listing.inputs) if same_catalogue else None
+        assert step.row_table is not None
+        listed = run.fingerprinted(step.row_table.inputs) if same_catalogue else None
         record |= {"format_version": RECORD_VERSION, "inputs": now, "listed": listed}
     with run.publishing(Stage(step.name, step.command.name), "prepared", record) as out:
         if is_same and run.is_ours(paths.ROWS):
             rows = contents.table(run, paths.ROWS, "file")
             found = rows[[name for name in rows.colnames if name in {"spectrum", *FROM_HEADER, *FINDINGS}]]
             # What the catalogue says of a spectrum is not its file's word.
-            theirs = listing.table[np.asarray(rows["catalog_row"]) - 1]
+            theirs = source.table[np.asarray(rows["catalog_row"]) - 1]
             for name in set(FROM_HEADER) & set(found.colnames) & set(theirs.colnames):
                 own = np.where(texts(theirs, name) == "", texts(found, name), "")
                 found = with_columns(found, **{name: typed(name, own)})
             out.table(paths.FROM_FILES, found)
 
 
-def _by_size_and_date(listing: Listing) -> str:
+def _by_size_and_date(source: Source) -> str:
     digest = hashlib.sha256()
-    for path, name in zip(listing.paths(), listing.table["file"].tolist(), strict=True):
+    for path, name in zip(source.paths(), source.table["file"].tolist(), strict=True):
         status = Path(path).stat() if os.path.exists(path) else None  # noqa: PTH110 (it takes any name)
         digest.update(os.fsencode(name) + (b"%d:%d," % (status.st_size, status.st_mtime_ns) if status else b"missing,"))
     return digest.hexdigest()[:32]
 
 
-def _prepares_alike(run: Run, listing: Listing) -> bool:
+def _prepares_alike(run: Run, source: Source) -> bool:
     spectra, done = contents.spectra(run), 0
-    if (recipe := spectra.layout.recipe) is None or "catalog_row" not in spectra.rows.colnames:
+    if spectra.layout.recipe is None or "catalog_row" not in spectra.rows.colnames:
         return False
-    for part in listing.parts():
-        batch = prepare_entries(listing.entries(part), recipe, run.config.read_options)
+    for part in source.parts():
+        batch = Preparation(spectra.layout).of_part(part)
         rows, done = slice(done, done + len(batch.found)), done + len(batch.found)
         if [int(one["catalog_row"]) for one in batch.found] != spectra.rows["catalog_row"][rows].tolist():
             return False
-        if not np.allclose(batch.matrix, take(spectra.matrix, rows), 1e-4, 1e-6, equal_nan=True):
+        if not np.allclose(batch.arrays["matrix"], take(spectra.matrix, rows), 1e-4, 1e-6, equal_nan=True):
             return False
     return done == len(spectra)

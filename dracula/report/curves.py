@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from dracula.core.arrays import Array, row_slices, take
-from dracula.data.rows import numbers
+from dracula.data.rows import DRAWN_AT, are_objects
 from dracula.model import Model
 from dracula.plots.drawing.spectra import Frame
 from dracula.plots.frames import flux_frame, matrix_frame
+from dracula.prepare.continuum import continuum_of
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.prepare.transforms import WITHOUT_CONTINUUM, continuum_of
+from dracula.prepare.transforms import WITHOUT_CONTINUUM
 from dracula.report import packing
 
 
@@ -22,12 +23,17 @@ class Curves:
     model: Model
     spectra: SpectrumSet
     owners: Array
-    """(spectra,) Each one's row of features; -1 for one of an object that Evolution left out."""
+    """(spectra,) Each one's row of features; -1 for one of an object that has none."""
 
     @property
     def _is_rebuilt(self) -> bool:
         reduction, spectra = self.model.reduction, self.spectra
         return bool(reduction and reduction.reducer.reconstructs and (spectra.layout.transform or spectra.flux is None))
+
+    @property
+    def _has_typical(self) -> bool:
+        """Whether each row of features has a spectrum of the model's, beside those that were observed."""
+        return self.model.grouping is not None and are_objects(self.model.clusters.sample.rows)
 
     @property
     def _is_smoothed(self) -> bool:
@@ -51,7 +57,7 @@ class Curves:
         layers = np.bincount(self.owners[self.owners >= 0], minlength=n_rows) * (
             1 + self._is_rebuilt + self._is_smoothed
         )
-        return np.asarray((layers + self.model.is_by_object) * len(packing.coarse(self.frame().x)))
+        return np.asarray((layers + self._has_typical) * len(packing.coarse(self.frame().x)))
 
     def described(self, shown: Array, places: Array) -> dict[str, Any]:
         """For the page: the spectra at some `places`, which are those of the `shown` rows."""
@@ -62,12 +68,9 @@ class Curves:
         if (width := packing.bins_averaged(len(frame.x))) > 1:
             notes.append(f"Every {width} bins are averaged.")
         found: dict[str, Any] = {"x": packing.rounded(packing.coarse(frame.x)), "lines": frame.lines, "layers": layers}
-        if self.model.is_by_object:
-            evolving = self.model.require_reduction().evolving
-            typical = evolving.layout.as_flux(evolving.model.inverse_transform(self.model.features[shown]))
-            if typical.shape[1] == len(frame.x):
-                layers["typical"] = packing.packed(typical)
-                found["typicalName"] = f"the model's spectra at {evolving.model.usual_phase:+g} d"
+        if self._has_typical and (typical := self.model.at_phase()).flux_of(shown[:1]).shape[1] == len(frame.x):
+            layers["typical"] = packing.packed(typical.flux_of(shown))
+            found["typicalName"] = f"the model's spectra at {typical.rows.meta[DRAWN_AT]:+g} d"
         names = {"xLabel": frame.x_label, "yLabel": frame.y_label, "fluxName": frame.flux_name}
         found["isOnMatrix"] = abs(len(frame.x) - self.spectra.layout.n_columns) <= 1
         return found | names | {"note": " ".join(filter(None, notes))}
@@ -89,14 +92,10 @@ class Curves:
 
     def _rebuilt(self, places: Array, values: Array) -> list[Array]:
         """Rows of the matrix as flux, and their reconstructions."""
-        reduction, features = self.model.require_reduction(), self.model.features[self.owners[places]]
-        if not self.model.is_by_object:
-            return self.spectra.layout.with_models(values, reduction.rebuilt(features, values))
-        evolution, phases = reduction.evolving.model, numbers(self.spectra.rows, "phase")[places]
-        is_known = (phases >= evolution.limits[0]) & (phases <= evolution.limits[1])
-        decoded = evolution.at_phases(features, np.where(is_known, phases, evolution.usual_phase))
-        own, rebuilt = self.spectra.layout.with_models(values, decoded)
-        return [own, np.where(is_known[:, None], rebuilt, np.nan)]
+        rebuilt = self.model.embedding().rebuilt(self.owners[places], self.spectra.rows[places], values)
+        is_known = ~np.isnan(rebuilt).all(axis=1, keepdims=True)
+        own, model = self.spectra.layout.with_models(values, np.where(is_known, rebuilt, values))
+        return [own, np.where(is_known, model, np.nan)]
 
     def _on_scale_of(self, flux: Array, own: Array, rebuilt: Array) -> Array:
         """The reconstruction, with the continuum or the offset that the transform took from the flux."""

@@ -12,11 +12,11 @@ from dracula.core.arrays import Array
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import nearest
 from dracula.data.annotations import NOTE, ORIGINAL_LABEL, Annotation, places_of
-from dracula.data.rows import as_text, carried, numbers, object_key, object_numbers, texts, without_ids
+from dracula.data.rows import are_objects, as_text, carried, numbers, object_key, object_numbers, texts, without_ids
 from dracula.embed.outlier_scale import FLAG_PERCENTILE
 from dracula.model import Model
 from dracula.plots.drawing.style import GREY, LABEL_COLOURS, by_cluster
-from dracula.predict.predictors import Classifier, Regressor
+from dracula.predict.predictors import Predictor
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.report import packing, shown
 from dracula.report.curves import Curves
@@ -31,7 +31,7 @@ _FIRST = ("name", "label", "cluster", "outlier_score", "phase", NOTE, ORIGINAL_L
 
 @dataclass
 class Explorer:
-    """Its rows are those of the features: spectra or, with Evolution, objects. With no features, they are spectra."""
+    """Its rows are those of the features: spectra, or whole objects. With no features, they are spectra."""
 
     model: Model
     spectrum_rows: Table
@@ -53,7 +53,7 @@ class Explorer:
         self.masked = grouping.sample.mask if grouping else np.ones(len(self.rows), bool)
         self.aside = grouping.all_set_aside() if grouping else ~self.masked
         self.objects, self.owners = object_numbers(self.rows), np.arange(len(self.rows))
-        if self.model.is_by_object:
+        if are_objects(self.rows):  # Even a spectrum that the reducer left out is drawn with its object.
             lines = {key: line for line, key in enumerate(self.rows["object_id"].tolist())}
             self.owners = np.array([lines.get(key, -1) for key in self.spectrum_rows["object_id"].tolist()])
 
@@ -65,7 +65,7 @@ class Explorer:
         places, rows = np.flatnonzero(np.isin(self.owners, chosen)), self.rows[chosen]
         epochs, (columns, left_out) = self.spectrum_rows[places], _described(self._columns(chosen))
         return {
-            "ofObjects": self.model.is_by_object,
+            "ofObjects": are_objects(self.rows),
             "total": len(self.rows),
             "id": rows["spectrum_id"].tolist(),
             "object": rows["object_id"].tolist(),
@@ -122,7 +122,7 @@ class Explorer:
             ours |= {f"feature_{n}": one for n, one in enumerate(model.features[chosen].T[:_MOST_FEATURES], 1)}
         if model.outlier_scores is not None:
             ours["outlier_score"] = model.outlier_scores[chosen]
-        if self.spectra is not None and isinstance(model.classifier, Classifier | Regressor) and not model.is_by_object:
+        if self.spectra is not None and model.classifier and not are_objects(self.rows):
             ours |= _predictions(model.classifier, self.spectra[chosen])
         ours = ours | self.more_columns(chosen) | ours
         columns = {"name": texts(self.rows[chosen], "name"), "label": texts(self.rows[chosen], "label")}
@@ -145,9 +145,7 @@ class Explorer:
         model, rows = self.model, chosen.searchsorted(places).tolist()
         if self.reduced is None or model.outlier_scale is None or model.outlier_scores is None:
             return [{"row": row, "kind": "", "wavelength": None, "column": None} for row in rows]
-        reduction = model.require_reduction()
-        subjects = reduction.subjects(self.reduced, model.features)
-        found = verdict_on(reduction, subjects, model.features, model.outlier_scale, places)
+        found = verdict_on(model.embedding(self.reduced), model.outlier_scale, places)
         grid = (self.spectra or self.reduced).layout.column_wavelengths
         return [
             {
@@ -160,9 +158,9 @@ class Explorer:
         ]
 
 
-def _predictions(learner: Classifier | Regressor, spectra: SpectrumSet) -> Columns:
+def _predictions(learner: Predictor, spectra: SpectrumSet) -> Columns:
     """Blank for the rows that it cannot take."""
-    if spectra.layout.n_columns != learner.layout.n_columns:
+    if learner.intake.layout.is_as_observed or spectra.layout.n_columns != learner.intake.layout.n_columns:
         return {}
     ids = spectra.rows["spectrum_id", "object_id"]
     ids["row"] = np.arange(len(spectra))

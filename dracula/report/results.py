@@ -7,7 +7,7 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.analysis.checking import Check
-from dracula.analysis.training import Training
+from dracula.analysis.training_summary import Training
 from dracula.cluster.sweeps import Sweep
 from dracula.core.summary import Grid
 from dracula.data.rows import has, numbers, texts

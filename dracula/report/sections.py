@@ -9,10 +9,9 @@ from astropy.table import Table
 from dracula.analysis.tables import Tables
 from dracula.cluster.quality_summary import Quality
 from dracula.core.summary import Grid
-from dracula.data.objects import Dated
-from dracula.data.rows import first_few, grid_of, has, object_numbers, texts
+from dracula.data.rows import are_objects, first_few, grid_of, has, object_numbers, texts
 from dracula.model import Model
-from dracula.prepare.describing import count_reasons, rejection_warnings
+from dracula.prepare.rejections import count_reasons, rejection_warnings
 from dracula.presets.base import Preset
 from dracula.report import words
 from dracula.report.explorer import Explorer
@@ -40,7 +39,7 @@ def of_input(rows: Table, rejected: Table | None, preset: Preset | None) -> Sect
 
 def of_clusters(model: Model, quality: Quality, mask: Sequence[str], warnings: Sequence[str]) -> Section:
     """What was clustered, and into what. `mask` has its conditions in words."""
-    figures, grouping, noun = quality.figures, model.clusters, "objects" if model.is_by_object else "spectra"
+    figures, grouping, noun = quality.figures, model.clusters, model.clusters.sample.noun
     warnings = [*warnings, *figures["warnings"]]
     if len(aside := np.flatnonzero(grouping.all_set_aside())):
         warnings.append(f"set aside as extreme, and in no cluster: {first_few(grouping.sample.rows, aside)}.")
@@ -116,21 +115,18 @@ def of_meaning(tables: Tables, images: Mapping[str, bytes]) -> Section:
 def of_objects(model: Model, rows: Table, images: Mapping[str, bytes]) -> Section | None:
     """None where each object has one spectrum."""
     sizes = np.bincount(object_numbers(rows))
-    if sizes.max() == 1 and not model.is_by_object:
+    embedding = model.embedding()
+    if sizes.max() == 1 and not are_objects(embedding.rows):
         return None
     text = [
         f"Objects with several spectra: {(sizes > 1).sum():,} of {len(sizes):,}. The most of one is {sizes.max():,}. "
         "Select an object above to see all its epochs. tables/objects.csv has a line for each."
     ]
     tables: list[Grid] = []
-    if model.is_by_object:
-        first, last = limits = model.require_reduction().evolving.model.limits
-        dated = Dated.of(rows, limits)
-        text.append(
-            f"Evolution gave each of {len(dated.rows):,} objects one set of features, from {len(dated.places):,} "
-            f"spectra between {first:g} and {last:+g} days. From those it foretells the spectrum at any such phase."
-        )
-        if len(left_out := dated.reasons[dated.reasons != ""]):
+    if are_objects(embedding.rows):
+        text.append(embedding.in_words(rows))
+        reasons = embedding.subjects_of(rows).reasons
+        if len(left_out := reasons[reasons != ""]):
             tables.append((["left out", "spectra"], count_reasons(Table({"reason": left_out.tolist()}))))
     else:
         objects, labels = model.clusters.census.objects, model.labels

@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import Array, row_slices, take
+from dracula.core.arrays import Array, pooled, row_slices, take
 from dracula.core.errors import InputError
 from dracula.data.rows import carried, table_of, texts, without_ids
-from dracula.prepare.describing import first_rejections
+from dracula.prepare.continuum import Continuum
 from dracula.prepare.new_spectra import without_unusable
+from dracula.prepare.rejections import first_rejections
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _BINS, _CONTINUUM, _SHAPE = 300, 1 / 6, 0.15
@@ -19,17 +20,15 @@ _MOST_EXAMPLES, _NEAREST = 1000, 3
 
 def _outline(rows: Array, is_flux: bool) -> Array:
     """The lines and a little of the continuum's shape, in broad bins."""
-    from dracula.predict.feature_extractor import pooled, running_mean
-
     if is_flux:
         flux = rows / np.maximum(np.nanmean(np.abs(rows), axis=1, keepdims=True), 1e-300)
-        continuum = np.maximum(running_mean(flux.clip(-0.5, 6), _CONTINUUM * rows.shape[1]), 0.05)
+        continuum = Continuum(lowest=-0.5, highest=6, floor=0.05)(flux, _CONTINUUM * rows.shape[1])
         rows = np.arcsinh(2 * (flux / continuum - 1)) / 2 + _SHAPE * np.log(continuum)
     return pooled(rows.clip(-1e15, 1e15), min(_BINS, rows.shape[1])).astype(float)
 
 
 @dataclass
-class Examples:
+class Exemplars:
     """The spectra that others are compared with."""
 
     outlines: Array
@@ -66,19 +65,19 @@ class Examples:
             nearest.append(self.names[apart.argmin(axis=1)])
         return np.concatenate(distances), np.concatenate(nearest)
 
-    def table(self, spectra: SpectrumSet) -> Table:
-        """The lines of like.csv for a set on their grid. Its unusable rows are in `meta["rejected"]`."""
+    def table(self, spectra: SpectrumSet) -> tuple[Table, Table]:
+        """The lines of like.csv for a set on their grid, and the spectra that were rejected."""
         if not len(spectra := without_unusable(spectra, takes_gaps=True, with_errors=False)):
-            return Table(meta={"rejected": spectra.rejected})
+            return Table(), spectra.rejected
         (distances, nearest), rows = self(spectra), without_ids(spectra.rows)
         ours = {"file": texts(rows, "file"), "distance": distances.astype(float).round(6), "nearest_example": nearest}
-        table = table_of(ours | carried(rows, {*ours, "rank"}, {"file"}))
-        table.meta["rejected"] = spectra.rejected
+        return table_of(ours | carried(rows, {*ours, "rank"}, {"file"})), spectra.rejected
+
+
+def most_alike_first(table: Table) -> Table:
+    """The lines of `Exemplars.table`, in order and with their `rank`."""
+    if not len(table):
         return table
-
-
-def ranked(table: Table) -> Table:
-    """The lines of `Examples.table`, the most alike first."""
     table = table[np.argsort(table["distance"], kind="stable")]
     table.add_column(np.arange(1, len(table) + 1), 0, "rank")
     return table

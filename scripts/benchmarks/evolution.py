@@ -45,7 +45,7 @@ def forecast(model: dracula.Model, train: dracula.SpectrumSet, test: dracula.Spe
     far, near = test[np.abs(_phases(test)) >= 5], test[np.abs(_phases(test)) <= 3]
     near, placed = near[np.isin(near.rows["name"], far.rows["name"])], model.apply(far)
     lines = [placed["name"].tolist().index(name) for name in near.rows["name"]]
-    ours = model.reduction.evolving.model.at_phases(_features(placed)[lines], _phases(near))
+    ours = model.reduction.reducer.at_phases(_features(placed)[lines], _phases(near))
     apart = np.abs(_phases(far) - _phases(near)[:, None]) + 1e3 * (far.rows["name"][None] != near.rows["name"][:, None])
     closest = far[apart.argmin(axis=1)]
     simple = usual(_phases(near)) + 0.6 * (closest.matrix - usual(_phases(closest)))

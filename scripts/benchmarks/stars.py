@@ -11,10 +11,10 @@ import dracula
 from benchmarks.harness import Bench, Results, drac, numbers, read_columns
 from dracula.data.splits import assign_folds
 from dracula.data.stellar_types import mk_places, mk_subclass
-from dracula.identify.observed import WAVELENGTH
 from dracula.identify.training import invented
 from dracula.predict.training import evaluation
 from dracula.predict.training import regressor as regression
+from dracula.project.paths import WAVELENGTH
 
 TASKS = (("lamost", "AM"), ("lamost", "FK"), ("miles", "AM"), ("lamost", "AF"), ("lamost", "AFG"), ("miles", "AFGKM"))
 
@@ -117,9 +117,9 @@ def parameters(bench: Bench) -> Results:
         ("Teff", "log g", "[Fe/H]"), np.concatenate(parts, axis=1).transpose(2, 0, 1), strict=True
     ):
         found = "median error {median_error:.3g}, {within_error:.0%} of {spectra} within 1σ".format(
-            **regression.scores(truth, ours, errors)
+            **evaluation.number_scores(truth, ours, errors)
         )
-        yield name, f"{found}; kernel ridge {regression.scores(truth, theirs)['median_error']:.3g}"
+        yield name, f"{found}; kernel ridge {evaluation.number_scores(truth, theirs)['median_error']:.3g}"
 
 
 def _trained(stars: Survey, **settings: object) -> dracula.Model:

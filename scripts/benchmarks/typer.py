@@ -16,9 +16,9 @@ from sklearn.metrics import f1_score
 import dracula
 from benchmarks.harness import Bench, Results, drac, median_of, numbers, read_columns, timed
 from dracula.data.transient_types import group_of, is_transient, types_of
-from dracula.identify.answers import Given, answer
+from dracula.identify.answers import KnownRedshifts, answer
+from dracula.identify.grid import GRID
 from dracula.identify.model import SHIPPED, shipped
-from dracula.identify.observed import STEP, WAVELENGTH, shift_of
 from dracula.identify.training.augmentation import HOST_MARGIN, moved
 from dracula.identify.training.scores import extra_trees
 from dracula.predict.parameters import FLAG_SCORE
@@ -32,7 +32,9 @@ def _binned(bench: Bench) -> tuple[np.ndarray, dict[str, np.ndarray]]:
 
 
 def _typed(flux: np.ndarray, redshift: np.ndarray | None = None) -> dict[str, np.ndarray]:
-    given = Given.nothing(len(flux)) if redshift is None else Given(redshift, np.zeros(len(flux), bool))
+    given = (
+        KnownRedshifts.nothing(len(flux)) if redshift is None else KnownRedshifts(redshift, np.zeros(len(flux), bool))
+    )
     return answer(shipped(), flux.astype(np.float32), given).columns
 
 
@@ -75,11 +77,13 @@ def accuracy(bench: Bench) -> Results:
 
 def _degraded(bench: Bench, flux: np.ndarray, truth: np.ndarray, redshift: np.ndarray) -> Results:
     known = np.isfinite(flux)
-    smooth, cover = gaussian_filter1d([np.nan_to_num(flux), 1.0 * known], 1 / (2.355 * STEP * 100))
-    coarse = np.where(known & (WAVELENGTH > 3800) & (WAVELENGTH < 9200), smooth / np.maximum(cover, 1e-9), np.nan)
+    smooth, cover = gaussian_filter1d([np.nan_to_num(flux), 1.0 * known], 1 / (2.355 * GRID.step * 100))
+    coarse = np.where(
+        known & (GRID.wavelength > 3800) & (GRID.wavelength < 9200), smooth / np.maximum(cover, 1e-9), np.nan
+    )
     yield "At resolution 100, over 3800–9200 Å (simulated)", _type_scores(truth, _typed(coarse)["group"])
     hosts = typer_data.hosts(bench.data)
-    light = moved(hosts[np.arange(len(flux)) % len(hosts)], shift_of(redshift).round(), HOST_MARGIN) + 0 * flux
+    light = moved(hosts[np.arange(len(flux)) % len(hosts)], GRID.shift_of(redshift).round(), HOST_MARGIN) + 0 * flux
     mixed = sum(one / np.nanmedian(one, axis=1, keepdims=True) for one in (flux, light))
     yield "With 50% host light (simulated)", _type_scores(truth, _typed(mixed)["group"])
 
@@ -113,7 +117,9 @@ def _not_supernovae(bench: Bench, coverage: np.ndarray) -> Results:
     levels = 10 ** rng.uniform(-1.5, 0.5, (len(coverage), 1))
     samples = {
         "test stars": np.array([row.flux for row in stars if row.is_test]),
-        "test galaxies, ten redshifts each": moved(galaxies, shift_of(rng.uniform(0.005, 0.2, len(galaxies))).round()),
+        "test galaxies, ten redshifts each": moved(
+            galaxies, GRID.shift_of(rng.uniform(0.005, 0.2, len(galaxies))).round()
+        ),
         "simulated noise": 0 * coverage + rng.integers(2, size=levels.shape) + levels * rng.normal(size=coverage.shape),
     }
     for name, flux in samples.items():
@@ -174,7 +180,7 @@ def _of_other_groups(bench: Bench) -> tuple[list[dracula.Spectrum], np.ndarray]:
     """The scored spectra that are not of type Ia, and their redshifts."""
     flux, rows = _binned(bench)
     chosen = (rows["scored"] == "1") & (rows["group"] != "Ia")
-    return [dracula.Spectrum(WAVELENGTH, one) for one in flux[chosen]], numbers(rows["redshift"])[chosen]
+    return [dracula.Spectrum(GRID.wavelength, one) for one in flux[chosen]], numbers(rows["redshift"])[chosen]
 
 
 def checks_of_new_spectra(bench: Bench) -> Results:
@@ -226,7 +232,7 @@ def own_training(bench: Bench) -> Results:
     firsts = firsts[(rows["split"][firsts] == "train") & np.isin(rows["group"][firsts], GROUPS)]
     folder, lines = bench.project("own_typer", CATALOG="catalog.csv"), ["file,name,label,redshift,phase"]
     for row in np.random.default_rng(0).choice(firsts, 600, replace=False):
-        np.savetxt(folder / f"{row}.dat", np.transpose([WAVELENGTH, flux[row]])[np.isfinite(flux[row])])
+        np.savetxt(folder / f"{row}.dat", np.transpose([GRID.wavelength, flux[row]])[np.isfinite(flux[row])])
         lines.append(",".join([f"{row}.dat", *(rows[name][row] for name in ("name", "group", "redshift", "phase"))]))
     (folder / "catalog.csv").write_text("\n".join(lines))
     yield "DRAC_TRAIN on 450, tested on 150", str(drac(folder, "TRAIN"))

@@ -16,13 +16,13 @@ from support import cells, read_csv, write_csv
 
 from dracula.core.errors import InputError
 from dracula.data.rows import from_records, has, texts
-from dracula.data.spectrum import ReadOptions
 from dracula.io.catalog import read_catalog
 from dracula.io.matrices import read_matrix, read_named_matrix
 from dracula.io.own_files import read_own_table
-from dracula.io.source import Listing
+from dracula.io.source import Source
 from dracula.io.tables import write_table
-from dracula.prepare.batch import prepare_entries
+from dracula.prepare.batch import Preparation
+from dracula.prepare.layout import Layout
 from dracula.prepare.recipe import PreprocessParameters
 
 
@@ -137,14 +137,8 @@ def test_no_row_of_a_catalogue_is_lost(tmp_path_factory, rows, separator, name_f
     lines = [[cells[1], cells[0], cells[2]] if name_first else cells for cells in lines]
     (folder / "any").write_text("\n".join(separator.join(cells) for cells in lines))
     with suppress(InputError):
-        entries = Listing(read_catalog(folder / "any"), folder).entries(slice(None))
-        batch = prepare_entries(
-            entries,
-            PreprocessParameters(
-                preset="supernova",
-            ).recipe(),
-            ReadOptions(),
-        )
+        layout = Layout.of_recipe(PreprocessParameters(preset="supernova").recipe(), "supernova")
+        batch = Preparation(layout).of_part(Source.of(catalog=folder / "any"))
         comments = sum(separator.join(cells).lstrip().startswith("#") for cells in lines)
         assert len(rows) - comments <= len(batch.found) + len(batch.rejected) <= len(rows)
 

@@ -12,7 +12,7 @@ from support import Project, read_csv, write_csv
 import dracula
 from dracula.data.simulate import simulate_stars, supernova_flux
 from dracula.data.splits import assign_folds, hold_out
-from dracula.predict.paper.voting import calibrate
+from dracula.nn.calibration import vote_weights
 from dracula.predict.training.evaluation import scores
 from dracula.predict.training.labelled import Labelled, class_warnings
 from dracula.project.tools.demo import write_simulated
@@ -130,7 +130,7 @@ def test_calibration_finds_the_informative_network_and_its_temperature():
     rng = np.random.default_rng(0)
     logits = 2 * rng.normal(size=(6000, 3))
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    weights, _ = calibrate(np.array([4 * logits, *rng.normal(size=(2, 6000, 3))]), labels)
+    weights, _ = vote_weights(np.array([4 * logits, *rng.normal(size=(2, 6000, 3))]), labels)
     assert weights == pytest.approx([0.25, 0, 0], abs=0.03)
 
 

@@ -12,7 +12,7 @@ from dracula.data.objects import medians
 from dracula.embed.evolution import codes
 from dracula.embed.evolution.baseline import Baseline
 from dracula.embed.evolution.dating import fit_maximum
-from dracula.embed.evolution.series import Series
+from dracula.embed.evolution.series import SpectralSeries
 from dracula.nn.layers import new_layers
 
 X = np.linspace(0, 1, 60)
@@ -78,7 +78,9 @@ def test_the_date_of_maximum(fitted):
     days = known["phases"].reshape(8, 3) + 100
     # A fourth spectrum, far too late for the model, must not pull the others out of it.
     found = [
-        fit_maximum(fitted.model_, Series(np.r_[own, 3 * own[:1] ** 2], None, np.r_[day, 300], np.zeros(4, int)))
+        fit_maximum(
+            fitted.model_, SpectralSeries(np.r_[own, 3 * own[:1] ** 2], None, np.r_[day, 300], np.zeros(4, int))
+        )
         for own, day in zip(rows.reshape(8, 3, -1), days, strict=True)
     ]
     assert np.abs(np.array(found)[:, 0] - 100).max() < 1.5

@@ -11,33 +11,42 @@ from dracula.cluster.grouping import Grouping, Sample
 from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.data.rows import table_of, with_ids
 from dracula.embed.options import FitOptions
-from dracula.identify.answers import Given, from_posterior
+from dracula.embed.pca import PcaModel
+from dracula.embed.reduction import Reduction
+from dracula.identify.answers import KnownRedshifts, from_posterior
+from dracula.identify.grid import GRID
 from dracula.identify.model import shipped
-from dracula.identify.network import POSITIONS, STRIDE
-from dracula.identify.observed import on_grid, redshift_of
 from dracula.identify.posterior import Posterior
 from dracula.predict.ensemble import Ensemble
+from dracula.prepare.layout import Layout
+from dracula.prepare.observed import on_grid
 from dracula.search import placing
+from dracula.search.placement import Placement
 
 
 def typed(chances, *, shifts=(40.0, 40.0), redshift=np.nan, snr=60, bins=slice(None)):
     """The answer where two networks give these probabilities of types, each at its own shift."""
     typer = shipped()
     mass, centres = (
-        np.full((2, len(POSITIONS), len(typer.types)), 1e-12, np.float32),
-        np.tile(STRIDE * POSITIONS, (2, 1)) * 1.0,
+        np.full((2, len(GRID.positions), len(typer.types)), 1e-12, np.float32),
+        np.tile(GRID.stride * GRID.positions, (2, 1)) * 1.0,
     )
     for network, shift in enumerate(shifts):
-        centres[network, position := round(shift / STRIDE) - POSITIONS[0]] = shift
+        centres[network, position := round(shift / GRID.stride) - GRID.positions[0]] = shift
         for name, chance in chances.items():
             mass[network, position, typer.types.index(name)] = chance * (0.6, 0.4)[network]
     ages = np.ones((1, centres.size, len(typer.groups)))
     posterior = Posterior(
-        mass.reshape(1, centres.size, -1), centres.reshape(1, -1), np.ones((1, centres.size)), 0 * ages, 0.2 * ages
+        GRID,
+        mass.reshape(1, centres.size, -1),
+        centres.reshape(1, -1),
+        np.ones((1, centres.size)),
+        0 * ages,
+        0.2 * ages,
     )
     flux = np.full((1, 1000), np.nan)
-    flux[0, bins] = on_grid(typical_spectrum("Ia-normal", 0.05, snr=snr))[bins]
-    columns = from_posterior(typer, posterior, flux, Given(np.array([redshift]), np.zeros(1, bool))).columns
+    flux[0, bins] = on_grid(typical_spectrum("Ia-normal", 0.05, snr=snr), GRID.edges)[bins]
+    columns = from_posterior(typer, posterior, flux, KnownRedshifts(np.array([redshift]), np.zeros(1, bool))).columns
     return {name: values[0] for name, values in columns.items()}
 
 
@@ -62,9 +71,9 @@ def test_the_typers_flags(flag, trips, passes):
 
 def test_between_two_peaks_the_redshift_is_the_higher_and_its_error_covers_both():
     two, merged = typed(IA, shifts=(36.0, 48.0)), typed(IA, shifts=(40.0, 41.0))
-    assert two["redshift"] == pytest.approx(redshift_of(36), abs=4e-4)
-    assert two["redshift_error"] > 0.5 * (redshift_of(48) - redshift_of(36))
-    assert merged["redshift"] == pytest.approx(redshift_of(40.4), abs=1e-4)
+    assert two["redshift"] == pytest.approx(GRID.redshift_of(36), abs=4e-4)
+    assert two["redshift_error"] > 0.5 * (GRID.redshift_of(48) - GRID.redshift_of(36))
+    assert merged["redshift"] == pytest.approx(GRID.redshift_of(40.4), abs=1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +107,11 @@ def grouping():
 )
 def test_the_flags_of_new_spectra(grouping, flag, change):
     case = {"phase": 0.0, "features": (0, 0), "score": 50, "is_short": False} | change
-    placed = placing._place(grouping, *(np.array([value]) for value in case.values()))
+    measured = {"features": case["features"], "score": case["score"], "coverage": 0.5 if case["is_short"] else 1.0}
+    measured = {name: np.array([value]) for name, value in (measured | {"kind": "", "column": 0}).items()}
+    reduction = Reduction(PcaModel(np.zeros(2), np.eye(2), np.ones(2)), Layout(2), uses_errors=False)
+    new = Placement(table_of({"phase": [case["phase"]]}), table_of({}), measured)
+    placed = placing.applied_table(reduction, grouping, new, slice(None))
     assert placed["flag"][0] == flag and placed["cluster"].mask[0] == bool(flag)
 
 

@@ -92,7 +92,7 @@ def test_an_estimator_sets_rows_aside_and_says_so():
 
 def scale_of(method, matrix, objects=None, **settings):
     model = REDUCERS[method].fit(matrix, None, REDUCERS[method].parameters(n_components=3, **settings), Context())
-    scale, found = OutlierScale.fit(model, matrix, None, model.transform(matrix), objects)
+    scale, found = OutlierScale.fit(model, matrix, None, model.transform(matrix), objects=objects)
     return lambda rows: scale.judge(model, rows, None, model.transform(rows)), found
 
 

@@ -10,7 +10,7 @@ from dracula.core.errors import InputError
 from dracula.data.simulate import supernova_flux
 from dracula.data.spectrum import Spectrum
 from dracula.data.units import blueshifted, convert_medium
-from dracula.prepare.one_spectrum import prepare
+from dracula.prepare.blocks import prepare
 from dracula.prepare.rebin import bin_edges, rebin
 from dracula.prepare.recipe import PreprocessParameters
 from dracula.prepare.transforms import to_flux
@@ -31,13 +31,13 @@ def test_rebinning_conserves_flux_on_uneven_grids(seed, n_pixels, n_bins):
     wavelength, flux = 4000 + np.cumsum(rng.uniform(0.1, 20, n_pixels)), rng.normal(size=n_pixels)
     old = bin_edges(wavelength)
     edges = np.r_[old[0], np.sort(rng.uniform(old[0], old[-1], n_bins - 1)), old[-1]]
-    binned = rebin(wavelength, flux, np.ones(n_pixels), edges)
-    assert binned.flux @ np.diff(edges) == pytest.approx(flux @ np.diff(old), abs=1e-8)
+    binned = rebin(wavelength, flux, np.ones(n_pixels), edges, most_lag=n_bins)
+    assert binned.flux[0] @ np.diff(edges) == pytest.approx(flux @ np.diff(old), abs=1e-8)
     # The total's variance is conserved too, but only if the covariances between bins are right.
     widths = np.diff(edges)
     variance = sum(
         (1 + (lag > 0)) * band[: n_bins - lag] @ (widths[: n_bins - lag] * widths[lag:])
-        for lag, band in enumerate(binned.covariance[:n_bins])
+        for lag, band in enumerate(binned.covariance[0, :n_bins])
     )
     assert variance == pytest.approx((np.diff(old) ** 2).sum())
 
@@ -52,7 +52,7 @@ def test_rebinning_agrees_with_specutils():
     theirs = FluxConservingResampler()(
         specutils.Spectrum(flux=flux * u.one, spectral_axis=wavelength * u.AA), centres * u.AA
     )
-    np.testing.assert_allclose(rebin(wavelength, flux, flux, bin_edges(centres)).flux, theirs.flux.value, rtol=1e-9)
+    np.testing.assert_allclose(rebin(wavelength, flux, flux, bin_edges(centres)).flux[0], theirs.flux.value, rtol=1e-9)
 
 
 @pytest.mark.parametrize("start", [3900, 3960, 4000])

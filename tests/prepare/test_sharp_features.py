@@ -9,7 +9,7 @@ from support import with_host_lines
 import dracula
 from dracula.data.simulate import simulate_stars, simulate_supernovae, supernova_flux
 from dracula.data.spectrum import Spectrum
-from dracula.prepare.one_spectrum import prepare
+from dracula.prepare.blocks import prepare
 from dracula.prepare.recipe import PreprocessParameters
 
 WAVELENGTH = np.arange(3700.0, 9100.0, 1.5)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from dracula.embed import reduction
 from dracula.project import cases as sweep_cases
+from dracula.project.steps import reduction
 
 K = {"VAR_PAR": "KMeans_n_clusters", "VAR_VALS": [2, 3, 4]}
 

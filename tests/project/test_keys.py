@@ -5,10 +5,10 @@ import pytest
 from support import Project, save_spectrum, typical_spectrum
 
 import dracula
-from dracula.prepare.layout import Layout
+from dracula.identify.grid import GRID
 from dracula.project.config.schema import GROUPS, KEYS, Settings
 from dracula.project.config.values import Config
-from dracula.project.model_keys import OBEYED_KEYS, TYPER_KEYS, corrections_for
+from dracula.project.model_keys import AS_OBSERVED_KEYS, OBEYED_KEYS, corrections_for
 from dracula.project.run import Run
 from dracula.project.steps.registry import STEPS
 from dracula.project.terminal import Terminal
@@ -32,7 +32,7 @@ def default_of(key):
 @pytest.fixture(scope="module")
 def layouts():
     return {
-        "typer": Layout.of_typer(),
+        "typer": GRID.layout,
         "model": dracula.SpectrumSet.read(typical_spectrum("Ia-normal", 0), rest_frame=True, preset="supernova").layout,
     }
 
@@ -53,7 +53,7 @@ def test_a_finished_model_refuses_every_key_that_it_cannot_obey(layouts, kind):
     for key in KEYS.keys() - set(OBEYED_KEYS):
         name = key.removeprefix("PREPROCESS_")
         found = outcome(layouts[kind], **{key: (OTHER_RECIPE | OF_ROWS).get(name, default_of(key))})
-        if kind == "typer" and key in TYPER_KEYS:
+        if kind == "typer" and key in AS_OBSERVED_KEYS:
             assert not isinstance(found, str) and found != plain, key
         elif not (kind == "model" and name in OF_ROWS):
             assert key in found

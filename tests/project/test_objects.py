@@ -144,7 +144,7 @@ def test_a_catalogues_first_phase_does_not_make_its_spectra_objects(supernovae):
 
 def test_a_date_that_is_fitted_at_the_end_of_the_models_phases_is_flagged(project):
     model = dracula.Project(project.folder, quiet=True).model
-    last = model.reduction.evolving.model.limits[1]
+    last = model.reduction.reducer.limits[1]
     flags = [model.apply(model.at_phase(phase).matrix[:1])["flag"][0] for phase in (0, last)]
     assert [flag.startswith("cannot be dated") for flag in flags] == [False, True]
 

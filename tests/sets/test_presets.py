@@ -13,7 +13,8 @@ import dracula
 from dracula import InputError, Model, Spectrum, SpectrumSet
 from dracula.data.rows import from_records
 from dracula.data.simulate import simulate_stars, simulate_supernovae
-from dracula.prepare.transforms import continuum_of, to_flux
+from dracula.prepare.continuum import continuum_of
+from dracula.prepare.transforms import to_flux
 from dracula.presets import choice
 from dracula.presets.registry import PRESETS
 from dracula.project.config.loader import load_config

@@ -9,7 +9,6 @@ import pytest
 from support import Project, cells, read_csv, with_host_lines, write_csv
 
 import dracula
-from dracula.cluster import storage
 from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.data.simulate import simulate_supernovae
 from dracula.data.spectrum import Spectrum
@@ -18,9 +17,9 @@ from dracula.embed.base import Context
 from dracula.embed.outlier_scale import OutlierScale
 from dracula.embed.registry import REDUCERS
 from dracula.io.migrations import FORMAT_VERSION
-from dracula.io.model_files import save_model
+from dracula.io.model_files import load_model, save_model
 from dracula.predict.paper.voting import fit_as_published
-from dracula.prepare.one_spectrum import prepare
+from dracula.prepare.blocks import prepare
 from dracula.prepare.recipe import PreprocessParameters
 
 HERE = Path(__file__).parent
@@ -44,7 +43,7 @@ def answers(stored):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_stored_models_give_what_they_gave(version):
-    stored = storage.load(HERE / f"version_{version}.npz", "")
+    stored = load_model(HERE / f"version_{version}.npz", "")
     for name, values in answers(stored).items():
         np.testing.assert_allclose(
             values, stored["answers"][name], rtol=5e-3, atol=2e-3 * np.abs(values).max(), err_msg=name
@@ -185,7 +184,7 @@ def write_sample():
     reducers = {
         name: kind.fit(rows, None, kind.parameters(**settings[name]), Context())
         for name, kind in REDUCERS.items()
-        if not kind.by_object
+        if not kind.parameters.gives_objects
     }
     labels = np.array([spectrum.meta["phase"] > 0 for spectrum in spectra], int)
     classifiers = {"paper": fit_as_published(rows, labels, 0)}

@@ -8,24 +8,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import laplace
 
+from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import TYPES, group_of, span_several_groups, types_of
-from dracula.identify import network, observed
-from dracula.identify.model import REST_BINS, SHIPPED, shipped
-from dracula.identify.network import POSITIONS, STRIDE, TAPS
+from dracula.identify import network
+from dracula.identify.grid import GRID
+from dracula.identify.model import SHIPPED, shipped
 from dracula.identify.posterior import Posterior
 from dracula.identify.training import calibration
 from dracula.identify.training.augmentation import moved
-from dracula.identify.training.examples import Examples
+from dracula.identify.training.examples import TyperExamples
+from dracula.prepare.observed import on_grid
 
 
 def test_the_fast_sliding_layer_is_the_plain_sum():
     rng = np.random.default_rng(0)
-    cells, kernel = rng.normal(size=(2, 125, 3)), rng.normal(size=(len(TAPS), 3, 4))
+    cells, kernel = rng.normal(size=(2, 125, 3)), rng.normal(size=(len(GRID.taps), 3, 4))
     plain = [
-        sum(cells[:, at + tap] @ weights for tap, weights in zip(TAPS, kernel, strict=True) if 0 <= at + tap < 125)
-        for at in POSITIONS
+        sum(cells[:, at + tap] @ weights for tap, weights in zip(GRID.taps, kernel, strict=True) if 0 <= at + tap < 125)
+        for at in GRID.positions
     ]
-    fast = network.slide(np, network.sliding_spectrum(np, kernel), cells)
+    fast = network.slide(np, GRID, network.sliding_spectrum(np, GRID, kernel), cells)
     np.testing.assert_allclose(fast, np.transpose(plain, (1, 0, 2)), atol=1e-4)
 
 
@@ -33,19 +35,18 @@ def test_numpy_and_jax_read_the_shipped_weights_alike():
     import jax.numpy as jnp
 
     typer = shipped()
-    inputs = observed.channels(1 + np.random.default_rng(0).random((2, 1000), np.float32))
-    weights, spectrum = typer._ready[0]
-    ours, theirs = (network.read(xp, weights, spectrum, inputs, len(typer.types)) for xp in (np, jnp))
+    inputs = GRID.channels(1 + np.random.default_rng(0).random((2, 1000), np.float32))
+    ours, theirs = (network.read(xp, typer.grid, typer._ready[0], inputs) for xp in (np, jnp))
     np.testing.assert_allclose(ours.logits, theirs.logits, atol=0.02)
 
 
 def posterior(*peaks):
     """Each peak is a position's index, a type and a mass."""
-    mass = np.full((1, len(POSITIONS), 2), 1e-12, np.float32)
+    mass = np.full((1, len(GRID.positions), 2), 1e-12, np.float32)
     for position, kind, weight in peaks:
         mass[0, position, kind] = weight
-    shift = STRIDE * POSITIONS[None].astype(float)
-    return Posterior(mass, shift, 2 + 0 * shift, shift[..., None] / 100, 0.1 + 0 * shift[..., None])
+    shift = GRID.stride * GRID.positions[None].astype(float)
+    return Posterior(GRID, mass, shift, 2 + 0 * shift, shift[..., None] / 100, 0.1 + 0 * shift[..., None])
 
 
 def test_a_solution_is_one_peak_and_not_the_mean_of_two():
@@ -79,16 +80,16 @@ def test_a_redshift_picks_the_type_that_fits_there_unless_none_does():
 @given(st.floats(-16, 16), st.integers(0, 100))
 def test_the_flux_scale_changes_no_channel(power, seed):
     flux = np.random.default_rng(seed).normal(1, 0.5, 500)
-    rows = [observed.on_grid(observed.Spectrum(np.linspace(4000, 8000, 500), flux * k)) for k in (1, 10**power)]
-    np.testing.assert_allclose(*observed.channels(np.array(rows)), atol=1e-4)
+    rows = [on_grid(Spectrum(np.linspace(4000, 8000, 500), flux * k), GRID.edges) for k in (1, 10**power)]
+    np.testing.assert_allclose(*GRID.channels(np.array(rows)), atol=1e-4)
 
 
 @given(st.integers(-1200, 1200))
 def test_moving_a_row_is_a_redshift(shift):
-    row = moved(observed.WAVELENGTH[None], np.array([shift]))[0]
+    row = moved(GRID.wavelength[None], np.array([shift]))[0]
     known = np.isfinite(row)
     assert known.sum() == max(1000 - abs(shift), 0)
-    np.testing.assert_allclose(row[known] * (1 + observed.redshift_of(shift)), observed.WAVELENGTH[known])
+    np.testing.assert_allclose(row[known] * (1 + GRID.redshift_of(shift)), GRID.wavelength[known])
 
 
 @pytest.mark.parametrize(
@@ -122,9 +123,9 @@ def test_no_typical_spectrum_gives_an_object_away():
     flux[4:, 500] = 2
     flux[0, 800:] = np.nan
     zeros = np.zeros(44)
-    typical = calibration._typical(Examples(flux, zeros, zeros, zeros, np.ones((44, 1)), objects, ["II"]), zeros)
-    assert typical[:, REST_BINS == 500] == pytest.approx(0.2, abs=0.02)
-    assert np.isnan(typical[:, REST_BINS >= 800]).all()
+    typical = calibration._typical(TyperExamples(flux, zeros, zeros, zeros, np.ones((44, 1)), objects, ["II"]), zeros)
+    assert typical[:, GRID.rest_bins == 500] == pytest.approx(0.2, abs=0.02)
+    assert np.isnan(typical[:, GRID.rest_bins >= 800]).all()
 
 
 def test_the_weights_are_small_and_know_every_type():

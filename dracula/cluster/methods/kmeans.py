@@ -1,6 +1,5 @@
 """k-means."""
 
-from functools import cache
 from typing import Any, Literal, Self
 
 from pydantic import NonNegativeFloat
@@ -10,18 +9,11 @@ from dracula.cluster.methods.rules import nearest_centre
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.core.parameters import Count, Seed
+from dracula.core.workers import one_thread
 from dracula.data.census import Census
 
 _SEARCHED_ROWS = 20_000
 _REFIT_STARTS = 25
-
-
-@cache
-def _thread_pools() -> Any:
-    """Finding them takes longer than a small fit."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 class KMeans(Clusterer):
@@ -59,7 +51,7 @@ class KMeans(Clusterer):
         sample = rows[sample_rows(len(rows), max(_SEARCHED_ROWS, 10 * self.n_clusters), seed)]
         too_few = f"there are fewer than {self.n_clusters} distinct rows; lower KMeans_n_clusters"
         # One thread: sums then come in one order, and small fits do not wait on each other.
-        with must_converge(too_few), _thread_pools().limit(limits=1, user_api="openmp"):
+        with must_converge(too_few), one_thread("openmp"):
             fitted = cluster.KMeans(**options).fit(features[sample], sample_weight=census.weights[sample])
             if len(sample) < len(rows):
                 finish = cluster.KMeans(**options | {"init": fitted.cluster_centers_, "n_init": 1})

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dracula.core.arrays import Array, row_slices, sample_rows
+from dracula.core.arrays import Array, row_slices, sample_rows, usable
 from dracula.core.errors import InputError
 from dracula.core.stored import Stored
-from dracula.embed.base import usable
 from dracula.embed.pca import principal_axes
 
 N_COEFFICIENTS = 96

@@ -38,6 +38,7 @@ class AutoencoderParameters(ReducerParameters):
 class AutoencoderModel(Reducer):
     """Averaged encoders and decoders around a linear compression of the rows."""
 
+    name = "Autoencoder"
     parameters = AutoencoderParameters
     weighted = True
     has_errors = True

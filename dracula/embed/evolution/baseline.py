@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, usable
 from dracula.core.errors import InputError
 from dracula.core.stored import Stored
-from dracula.embed.base import usable
 from dracula.embed.pca import principal_axes
 
 N_COEFFICIENTS = 48

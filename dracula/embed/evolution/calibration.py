@@ -9,12 +9,12 @@ from typing import Self
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.data.noise import ONE_SIGMA
 from dracula.data.objects import in_groups
 from dracula.embed.evolution.dating import MOST_DATE_ERROR, fit_maximum
 from dracula.embed.evolution.reducer import EvolutionModel
-from dracula.embed.evolution.series import Series
+from dracula.embed.evolution.series import SpectralSeries
 from dracula.embed.outlier_scale import OutlierScale
+from dracula.nn.calibration import error_factor
 
 _HALVINGS = 3
 """How many random halves of each object's spectra are placed."""
@@ -46,7 +46,7 @@ class HeldOut:
     """(objects, features) In the model of all objects."""
 
     @classmethod
-    def measure(cls, model: EvolutionModel, series: Series, features: Array, seed: int) -> Self:
+    def measure(cls, model: EvolutionModel, series: SpectralSeries, features: Array, seed: int) -> Self:
         """Of a `series` that `model` has not seen. `features` are its objects' in the model of all."""
         rng, groups, whole = np.random.default_rng(seed), in_groups(series.objects), model.place(series)
         misses = [np.empty((0, features.shape[1]))]
@@ -71,7 +71,7 @@ def calibrated(model: EvolutionModel, folds: list[HeldOut]) -> EvolutionModel:
 
     misses, (date_misses, date_errors), features = pooled("feature_misses"), pooled("date_misses").T, pooled("features")
     own_share = len(misses) / (_PRIOR_WEIGHT + len(misses))
-    own_factors, common_factor = np.quantile(misses, ONE_SIGMA, axis=0), np.quantile(misses, ONE_SIGMA)
+    own_factors, common_factor = error_factor(misses), error_factor(misses.ravel())
     is_dated = date_errors <= MOST_DATE_ERROR
     rows = model.inverse_transform(features) + pooled("residuals")
     return replace(
@@ -87,6 +87,6 @@ def _date_error_factor(misses: Array) -> float:
     """What the errors of dates must be multiplied by, given the sizes of some misses in units of them. At least 1."""
     if not len(misses):
         return 1.0
-    usual, far = np.quantile(misses, [ONE_SIGMA, _WITHIN_THREE_SIGMA])
+    usual, far = error_factor(misses), np.quantile(misses, _WITHIN_THREE_SIGMA)
     # A few objects with wrong dates in the catalogue must not widen every other's error by much.
     return max(float(np.clip(far / 3, usual, 1.5 * usual)), 1.0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.embed.evolution.baseline import N_KNOTS, Baseline, Evidence, clock
-from dracula.embed.evolution.series import Series
+from dracula.embed.evolution.series import SpectralSeries
 
 Layers = list[list[Array]]
 N_TIME_INPUTS = 5
@@ -27,7 +27,7 @@ def time_inputs(times: Array) -> Array:
     return np.stack([1.7 * centred, *waves], axis=1, dtype=np.float32)
 
 
-def worth(series: Series) -> Array:
+def worth(series: SpectralSeries) -> Array:
     """(rows,) What each spectrum's misfit is multiplied by. A copy of a spectrum is worth nothing."""
     originals = series.originals()
     counts = np.bincount(series.objects, originals)[series.objects]
@@ -68,14 +68,14 @@ class Epochs:
     worth: Array
 
     @classmethod
-    def of(cls, baseline: Baseline, series: Series, slopes: Array | None = None) -> Self:
+    def of(cls, baseline: Baseline, series: SpectralSeries, slopes: Array | None = None) -> Self:
         """Of a series that is in memory. `slopes` is the change of its rows with a shift in ln λ."""
         evidence = baseline.evidence(series.matrix, series.errors, series.phases, slopes)
         return cls(evidence, clock(series.phases, baseline.limits), series.objects, worth(series))
 
 
 @dataclass
-class Fitted:
+class FittedCodes:
     """For each object."""
 
     codes: Array
@@ -88,11 +88,11 @@ class Fitted:
     """For each spectrum, over its coverage."""
 
 
-def fit_codes(layers: Layers, epochs: Epochs) -> Fitted:
+def fit_codes(layers: Layers, epochs: Epochs) -> FittedCodes:
     """By damped Gauss-Newton steps from the average object. Each object stops when it has settled."""
     objects = epochs.objects
     count, size = objects[-1] + 1, len(layers[0][0]) - N_TIME_INPUTS
-    best = Fitted(
+    best = FittedCodes(
         np.zeros((count, size)),
         np.full(count, np.inf),
         np.zeros((count, size, size)),
@@ -118,7 +118,7 @@ def fit_codes(layers: Layers, epochs: Epochs) -> Fitted:
     return best
 
 
-def _measure(layers: Layers, epochs: Epochs, rows: Array, codes: Array) -> tuple[Fitted, Array]:
+def _measure(layers: Layers, epochs: Epochs, rows: Array, codes: Array) -> tuple[FittedCodes, Array]:
     """How well `codes` fit the objects of some `rows`, and the way downhill."""
     evidence, objects = epochs.evidence, epochs.objects[rows]
     starts = np.flatnonzero(np.diff(objects, prepend=-1))
@@ -135,4 +135,4 @@ def _measure(layers: Layers, epochs: Epochs, rows: Array, codes: Array) -> tuple
     cost = by_object(epochs.worth[rows] * cost_of(np, misfit, coverage)) + 0.5 * (own**2).sum(axis=1)
     curvature = by_object(weighted @ curved[:, 1:].transpose(0, 2, 1)) + np.eye(codes.shape[1])
     pulls = by_object(weighted @ np.stack([residual, evidence.shift_pull[rows]], axis=2))
-    return Fitted(own, cost, curvature, pulls[:, :, 1], misfit / coverage), pulls[:, :, 0] - own
+    return FittedCodes(own, cost, curvature, pulls[:, :, 1], misfit / coverage), pulls[:, :, 0] - own

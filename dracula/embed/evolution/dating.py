@@ -7,7 +7,7 @@ from dracula.embed.evolution import codes
 from dracula.embed.evolution.baseline import clock
 from dracula.embed.evolution.codes import Epochs
 from dracula.embed.evolution.reducer import EvolutionModel
-from dracula.embed.evolution.series import Series
+from dracula.embed.evolution.series import SpectralSeries
 
 MOST_DATE_ERROR = 5.0
 """Days. A date with a larger error means little."""
@@ -25,7 +25,7 @@ _ERROR_OF_PACE = 0.15
 """Objects age at different rates, so a maximum is less sure by this share of its distance from the nearest spectrum."""
 
 
-def fit_maximum(model: EvolutionModel, series: Series) -> tuple[float, float]:
+def fit_maximum(model: EvolutionModel, series: SpectralSeries) -> tuple[float, float]:
     """When one object was at phase 0, and the 1σ of that. The `series.phases` are rest-frame days from any origin.
 
     The date always leaves at least one spectrum within the model's phases.
@@ -49,7 +49,7 @@ def fit_maximum(model: EvolutionModel, series: Series) -> tuple[float, float]:
     return float(date), float(model.date_error_factor * np.hypot(spread, floor))
 
 
-def _costs(model: EvolutionModel, networks: list[codes.Layers], series: Series, dates: Array) -> Array:
+def _costs(model: EvolutionModel, networks: list[codes.Layers], series: SpectralSeries, dates: Array) -> Array:
     """How badly each date of maximum fits. Each is tried as an object of its own.
 
     A spectrum beyond the model's phases is compared with the nearest that it knows. So a date gains nothing by putting

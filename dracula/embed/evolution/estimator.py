@@ -12,13 +12,13 @@ from dracula.core import text
 from dracula.core.arrays import Array, missing_as_nan
 from dracula.core.errors import InputError
 from dracula.core.parameters import checked
-from dracula.data.objects import Dated
 from dracula.data.rows import as_text, object_numbers, table_of, with_ids
 from dracula.embed.base import Context, check_rows
 from dracula.embed.estimators import errors_for, seed_from
+from dracula.embed.evolution.dated import Dated
 from dracula.embed.evolution.fitting import fit_evolution
 from dracula.embed.evolution.reducer import EvolutionModel, EvolutionParameters
-from dracula.embed.evolution.series import Series
+from dracula.embed.evolution.series import SpectralSeries
 
 
 class Evolution(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -51,7 +51,7 @@ class Evolution(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _series(
         self, X: Any, names: Any, phases: Any, errors: Any, limits: Any, *, reset: bool
-    ) -> tuple[Series, Dated, Array]:
+    ) -> tuple[SpectralSeries, Dated, Array]:
         """With each row's line among the objects that have features, or -1."""
         finite = "allow-nan" if errors is None else False
         matrix = validate_data(self, missing_as_nan(X), reset=reset, ensure_all_finite=finite, dtype=float)
@@ -69,7 +69,7 @@ class Evolution(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 stacklevel=3,
             )
         used = None if errors is None else errors[dated.places]
-        return Series(matrix[dated.places], used, dated.phases, dated.objects), dated, lines[objects]
+        return SpectralSeries(matrix[dated.places], used, dated.phases, dated.objects), dated, lines[objects]
 
     def fit(self, X: Any, y: Any = None, *, names: Any, phases: Any, errors: Any = None) -> Self:
         """Learn. Rows with no phase in `phase_range` are left out, with a warning.

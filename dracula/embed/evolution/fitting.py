@@ -12,7 +12,7 @@ from dracula.embed.evolution.calibration import HeldOut, calibrated
 from dracula.embed.evolution.codes import Epochs, Layers
 from dracula.embed.evolution.decoder import Decoder
 from dracula.embed.evolution.reducer import EvolutionModel, EvolutionParameters
-from dracula.embed.evolution.series import Series
+from dracula.embed.evolution.series import SpectralSeries
 
 _FEWEST_OBJECTS = 10
 # What fits in memory.
@@ -28,7 +28,7 @@ _ENOUGH_HELD_OUT = 60
 _NETWORKS_IN_A_FOLD = 4
 
 
-def fit_evolution(series: Series, settings: EvolutionParameters, context: Context) -> EvolutionModel:
+def fit_evolution(series: SpectralSeries, settings: EvolutionParameters, context: Context) -> EvolutionModel:
     """Learn from spectra that all have a phase within `settings.phases`."""
     seed = context.seed if settings.seed is None else settings.seed
     margin = 0.04 * (settings.phases[1] - settings.phases[0])
@@ -66,7 +66,7 @@ def _folds(objects: Array, n_features: int, seed: int) -> list[Array]:
 
 
 def _fit(
-    series: Series, rows: Array, limits: Array, settings: EvolutionParameters, progress: Progress
+    series: SpectralSeries, rows: Array, limits: Array, settings: EvolutionParameters, progress: Progress
 ) -> tuple[EvolutionModel, Array]:
     """A model of some `rows`, not yet calibrated, and the features of their objects."""
     from dracula.embed.evolution.training import train_networks
@@ -94,7 +94,9 @@ def _mean_courses(epochs: Epochs, networks: list[Layers]) -> Array:
     return np.asarray(np.mean(courses, axis=0, dtype=float))
 
 
-def _training_series(series: Series, settings: EvolutionParameters, seed: int, context: Context) -> Series:
+def _training_series(
+    series: SpectralSeries, settings: EvolutionParameters, seed: int, context: Context
+) -> SpectralSeries:
     """In memory and in order of object, without copies, and with as many objects as there is room for."""
     originals = series.originals()
     counts = np.bincount(series.objects[originals])

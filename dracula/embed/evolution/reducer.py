@@ -1,25 +1,31 @@
 """The fitted model: from an object's spectra to its features, and from features to a spectrum at any phase."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
+from astropy.table import Table
 from pydantic import Field, field_validator
 
-from dracula.core.arrays import Array, Progress, no_progress, row_slices, take
+from dracula.core.arrays import Array, Progress, concatenated, no_progress, row_slices, take
 from dracula.core.errors import InputError
 from dracula.core.parameters import Count, Seed
+from dracula.data.column_names import column_named
+from dracula.data.selection import Where
 from dracula.embed.base import Reducer, ReducerParameters
 from dracula.embed.evolution import codes
 from dracula.embed.evolution.baseline import Baseline, clock, knot_weights
 from dracula.embed.evolution.codes import Epochs, Layers
+from dracula.embed.evolution.dated import Dated
 from dracula.embed.evolution.decoder import Decoder
-from dracula.embed.evolution.series import Placed, Series
+from dracula.embed.evolution.series import ObjectFeatures, SpectralSeries
 from dracula.embed.outlier_scale import OutlierScale
 
 
 class EvolutionParameters(ReducerParameters):
     """One set of features for each object, from all its epochs. It uses errors and takes missing pixels."""
+
+    gives_objects = True
 
     n_components: Annotated[Count, Field(le=20)] = 6
     """Number of features."""
@@ -39,14 +45,21 @@ class EvolutionParameters(ReducerParameters):
             raise ValueError("give the first phase and then a later one, in days")
         return phases
 
+    def subjects(self, rows: Table) -> Dated:
+        return Dated.of(rows, self.phases)
+
+    def mask_rules(self, rows: Table, where: Where, one_per_object: bool) -> tuple[Where, bool]:
+        """A range of phases means nothing for a whole object, and each has one row of features anyway."""
+        return {name: value for name, value in where.items() if column_named(rows.colnames, name) != "phase"}, False
+
 
 @dataclass
 class EvolutionModel(Reducer):
     """Networks that fill in each object's course through time, and a decoder of that course's features."""
 
+    name = "Evolution"
     parameters = EvolutionParameters
     weighted = True
-    by_object = True
     has_errors = True
     needs_continuum = True
 
@@ -67,7 +80,7 @@ class EvolutionModel(Reducer):
         """(2,) The phases that it knows, in days."""
         return self.baseline.limits
 
-    def place(self, series: Series, slopes: Any = None, progress: Progress = no_progress) -> Placed:
+    def place(self, series: SpectralSeries, slopes: Any = None, progress: Progress = no_progress) -> ObjectFeatures:
         """Fit each object's spectra together. `slopes` gives some rows' change with a shift in ln λ."""
         parts, misfit = [], np.empty(len(series.objects))
         for rows in series.batches():
@@ -75,12 +88,9 @@ class EvolutionModel(Reducer):
             parts.append(self._place(Epochs.of(self.baseline, some, slopes and slopes(some.matrix))))
             misfit[rows] = parts[-1].misfit
             progress((series.objects[rows[-1]] + 1) / (series.objects.max() + 1))
-        features, covariance, by_shift, _ = map(
-            np.concatenate, zip(*(vars(one).values() for one in parts), strict=True)
-        )
-        return Placed(features, covariance, by_shift, misfit)
+        return replace(concatenated(parts), misfit=misfit)
 
-    def _place(self, epochs: Epochs) -> Placed:
+    def _place(self, epochs: Epochs) -> ObjectFeatures:
         decoder, fits = self.decoder, [codes.fit_codes(layers, epochs) for layers in self.networks]
         found = [codes.course(layers, fit.codes) for layers, fit in zip(self.networks, fits, strict=True)]
         courses, slopes = (np.array(one) for one in zip(*found, strict=True))
@@ -93,9 +103,9 @@ class EvolutionModel(Reducer):
         covariance = (slopes.transpose(0, 1, 3, 2) @ spread + apart.transpose(0, 1, 3, 2) @ apart).mean(axis=0)
         by_shift = (np.array([fit.shift_gradient for fit in fits])[:, :, None] @ spread)[:, :, 0].mean(axis=0)
         misfit = np.mean([fit.misfit for fit in fits], axis=0) / self.usual_misfit
-        return Placed(features, covariance * np.outer(self.error_factors, self.error_factors), by_shift, misfit)
+        return ObjectFeatures(features, covariance * np.outer(self.error_factors, self.error_factors), by_shift, misfit)
 
-    def median_residuals(self, series: Series, features: Array) -> tuple[Array, Array]:
+    def median_residuals(self, series: SpectralSeries, features: Array) -> tuple[Array, Array]:
         """For each object, the row of its spectrum with the median misfit; and that spectrum less the model."""
 
         def residuals(rows: Array) -> Array:
@@ -129,6 +139,11 @@ class EvolutionModel(Reducer):
 
     def inverse_transform(self, features: Array) -> Array:
         return self.at_phases(features, np.full(len(features), self.usual_phase))
+
+    def views(self, features: Array) -> dict[str, Array]:
+        """At maximum light, and halfway from there to the first and the last phase."""
+        days = np.unique(np.round([(self.usual_phase + end) / 2 for end in (*self.limits, self.usual_phase)], 1))
+        return {f"{day:+g} d": self.at_phases(features, np.full(len(features), day)) for day in days.tolist()}
 
     def summary(self) -> dict[str, Any]:
         return {"phases": self.limits.tolist()}

@@ -13,7 +13,7 @@ _ROWS_AT_ONCE = 500
 
 
 @dataclass
-class Series:
+class SpectralSeries:
     """Spectra of objects, each with its phase."""
 
     matrix: Array
@@ -41,7 +41,7 @@ class Series:
 
 
 @dataclass
-class Placed:
+class ObjectFeatures:
     """The features of some objects, with their errors."""
 
     features: Array

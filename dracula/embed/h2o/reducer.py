@@ -77,6 +77,7 @@ class DeepLearningParameters(ReducerParameters):
 class DeepLearningModel(Reducer):
     """The network that H2O trained, run in NumPy."""
 
+    name = "DeepLearning"
     parameters = DeepLearningParameters
     usual_seed = 1
 

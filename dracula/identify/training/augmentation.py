@@ -3,23 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from dracula.core.arrays import Array
 from dracula.data.transient_types import UNKNOWN
-from dracula.identify.observed import N_BINS, STEP, WAVELENGTH, shift_of
+from dracula.identify.grid import GRID
 from dracula.identify.training import invented
-from dracula.identify.training.examples import Examples
+from dracula.identify.training.examples import TyperExamples
+from dracula.nn.augmentation import blurred, calibration_errors, noise_levels, some
 
 HOST_MARGIN = 600
 """Hosts are on the typer's grid with this many more bins to the blue, so that they can be redshifted."""
 
-_BINS, _ACROSS = np.arange(N_BINS), np.linspace(-1, 1, N_BINS, dtype=np.float32)
-_HIGHEST_SHIFT = float(shift_of(1.0))
+_BINS = np.arange(GRID.n_bins)
+_HIGHEST_SHIFT = float(GRID.shift_of(GRID.highest_redshift))
 _FEWEST_BINS = 220
 _BLENDED, _SIMULATED_HOSTS = 0.3, 1000
-_WIGGLE_SIZES = (0.45, 0.25, 0.04, 0.03, 0.02)
-_NOISIEST = -0.55
+_WAVES = {5: 0.04, 8: 0.03, 11: 0.02}
 _SKY_LINES = (5577, 5893, 6300, 6364, 7276, 7341, 7750, 7794, 7914, 7993, 8345, 8399, 8430, 8827, 8886, 9376, 9440)
 # The centre and σ in Å, and the depth.
 _TELLURIC_BANDS = (
@@ -30,16 +29,21 @@ _TELLURIC_BANDS = (
     (8200, 65, 0.15),
     (9420, 130, 0.5),
 )
-_SKY = np.array([np.exp(-0.5 * (np.log(WAVELENGTH / line) / STEP / 0.7) ** 2) for line in _SKY_LINES], np.float32)
-_TELLURIC = sum(depth * np.exp(-0.5 * ((WAVELENGTH - centre) / width) ** 2) for centre, width, depth in _TELLURIC_BANDS)
-_WIGGLES = np.array([_ACROSS, _ACROSS**2, *(np.sin(k * _ACROSS + k) for k in (5, 8, 11))], np.float32)
+_SKY = np.array(
+    [np.exp(-0.5 * (np.log(GRID.wavelength / line) / GRID.step / 0.7) ** 2) for line in _SKY_LINES], np.float32
+)
+_TELLURIC = sum(
+    depth * np.exp(-0.5 * ((GRID.wavelength - centre) / width) ** 2) for centre, width, depth in _TELLURIC_BANDS
+)
 
 
 def moved(flux: Array, shifts: Array, margin: int = 0) -> Array:
     """Rows moved to the red by whole bins, with NaN where they then have no data. They start `margin` bins early."""
-    padded = np.pad(flux, ((0, 0), (N_BINS, N_BINS)), constant_values=np.nan)
-    starts = N_BINS + margin - np.clip(shifts, margin - N_BINS, N_BINS).astype(int)
-    return np.asarray(np.lib.stride_tricks.sliding_window_view(padded, N_BINS, axis=1)[np.arange(len(flux)), starts])
+    padded = np.pad(flux, ((0, 0), (GRID.n_bins, GRID.n_bins)), constant_values=np.nan)
+    starts = GRID.n_bins + margin - np.clip(shifts, margin - GRID.n_bins, GRID.n_bins).astype(int)
+    return np.asarray(
+        np.lib.stride_tricks.sliding_window_view(padded, GRID.n_bins, axis=1)[np.arange(len(flux)), starts]
+    )
 
 
 def _level(flux: Array) -> Array:
@@ -57,14 +61,14 @@ def _level(flux: Array) -> Array:
 class Augmenter:
     """Draws examples, and changes each."""
 
-    examples: Examples
+    examples: TyperExamples
     hosts: Array
     """(galaxies, HOST_MARGIN + bins), at rest."""
     rng: np.random.Generator
 
     def __post_init__(self) -> None:
         self._chances, self._types = self.examples.chances(), self.examples.labels.argmax(axis=1)
-        self._shifts, self._is_transient = shift_of(self.examples.redshift), self.examples.is_transient
+        self._shifts, self._is_transient = GRID.shift_of(self.examples.redshift), self.examples.is_transient
         placed = (
             np.flatnonzero((self._types == kind) & np.isfinite(self._shifts))
             for kind in range(len(self.examples.types))
@@ -73,7 +77,7 @@ class Augmenter:
         self._placed_transients = np.flatnonzero(self._is_transient & np.isfinite(self._shifts))
         if len(stars := self.examples.flux[np.array(self.examples.types)[self._types] == "star"]):
             self.hosts = invented.galaxies(self.rng, self.hosts, stars, _SIMULATED_HOSTS)
-        self._noise = self.rng.standard_normal((512, N_BINS), np.float32)
+        self._noise = self.rng.standard_normal((512, GRID.n_bins), np.float32)
 
     def draw(self, count: int) -> tuple[Array, Array, Array, Array]:
         """The rows that were drawn, their flux (count, bins), their redshifts in bins, and their phases."""
@@ -82,15 +86,11 @@ class Augmenter:
         self._invent(rows, flux, shifts)
         flux /= _level(flux)
         blended = self._blend(rows, flux, shifts)
-        amounts = self.rng.normal(size=(count, len(_WIGGLES))) * _WIGGLE_SIZES * self._some(count, 0.8)
-        flux *= np.exp(amounts.astype(np.float32) @ _WIGGLES)
+        flux *= calibration_errors(self.rng, flux.shape, _WAVES, tilt=(0.45, 0.25), share=0.8)
         flux /= _level(flux)
         self._add_hosts(flux, shifts, self._is_transient[rows])
         self._observe(flux)
         return rows, self._cropped(flux), shifts, np.where(blended, np.nan, self.examples.phase[rows])
-
-    def _some(self, count: int, share: float) -> Array:
-        return np.asarray(self.rng.random((count, 1)) < share)
 
     def _redshifted(self, rows: Array) -> tuple[Array, Array]:
         """Most stay near their own redshift, so that each type keeps its usual distance; some go anywhere."""
@@ -125,15 +125,15 @@ class Augmenter:
         """Mixtures of the hosts, some with more star formation."""
         rng, count = self.rng, len(shifts)
         first, second = self.hosts[rng.integers(len(self.hosts), size=(2, count))]
-        mixed = first + rng.random((count, 1), np.float32) * self._some(count, 0.5) * second
+        mixed = first + rng.random((count, 1), np.float32) * some(self.rng, count, 0.5) * second
         galaxies = np.nan_to_num(moved(mixed, shifts.round(), HOST_MARGIN))
-        for row in np.flatnonzero(self._some(count, 0.35)):
+        for row in np.flatnonzero(some(self.rng, count, 0.35)):
             galaxies[row] *= 1 + invented.nebular_lines(rng, shifts[row])
         return galaxies
 
     def _blend(self, rows: Array, flux: Array, shifts: Array) -> Array:
         """Add some of another supernova of the same type, for more variety than there is. Gives which rows got any."""
-        chosen = self._some(len(rows), _BLENDED)[:, 0] & self._is_transient[rows] & np.isfinite(shifts)
+        chosen = some(self.rng, len(rows), _BLENDED)[:, 0] & self._is_transient[rows] & np.isfinite(shifts)
         for row in np.flatnonzero(chosen):
             alike, totals = self._alike[self._types[rows[row]]]
             other = alike[np.searchsorted(totals, self.rng.random() * totals[-1])]
@@ -145,34 +145,33 @@ class Augmenter:
         return np.asarray(chosen)
 
     def _add_hosts(self, flux: Array, shifts: Array, is_transient: Array) -> None:
-        rows = np.flatnonzero(self._some(len(flux), 0.35)[:, 0] & is_transient & np.isfinite(shifts))
+        rows = np.flatnonzero(some(self.rng, len(flux), 0.35)[:, 0] & is_transient & np.isfinite(shifts))
         hosts, share = self._galaxies(shifts[rows]) + 0 * flux[rows], self.rng.uniform(0, 0.65, (len(rows), 1))
         flux[rows] = (1 - share) * flux[rows] + share * hosts / _level(hosts)
 
     def _observe(self, flux: Array) -> None:
         count, rng = len(flux), self.rng
-        flux *= 1 - self._some(count, 0.3) * rng.uniform(-0.2, 1.1, (count, 1)) * _TELLURIC
+        flux *= 1 - some(self.rng, count, 0.3) * rng.uniform(-0.2, 1.1, (count, 1)) * _TELLURIC
         sky = (
             rng.standard_normal((count, len(_SKY)), np.float32)
-            * self._some(count, 0.25)
+            * some(self.rng, count, 0.25)
             * rng.exponential(0.2, (count, 1))
         )
-        # A spectrograph is least sensitive at its ends.
-        ends = 1 + rng.exponential(1, (count, 1)) * (_ACROSS - rng.uniform(-0.3, 0.3, (count, 1))) ** 2
-        size = self._some(count, 0.55) * 10 ** rng.uniform(-1.9, _NOISIEST, (count, 1)) * ends
+        size = noise_levels(rng, flux.shape, (-1.9, -0.55), share=0.55, rise=1, best_place=(-0.3, 0.3))
         flux += sky @ _SKY + size * self._noise[rng.integers(len(self._noise), size=count)]
-        spiked = np.flatnonzero(self._some(count, 0.15))
-        flux[spiked, rng.integers(N_BINS, size=len(spiked))] += rng.exponential(1.5, len(spiked))
-        for row in np.flatnonzero(self._some(count, 0.25)):
-            known, sigma = np.isfinite(flux[row]), 1 / (2.355 * STEP * 10 ** rng.uniform(1.9, 2.7))
-            smooth, cover = gaussian_filter1d(np.array([np.nan_to_num(flux[row]), known]), sigma, axis=1)
-            flux[row, known] = smooth[known] / cover[known]
+        spiked = np.flatnonzero(some(self.rng, count, 0.15))
+        flux[spiked, rng.integers(GRID.n_bins, size=len(spiked))] += rng.exponential(1.5, len(spiked))
+        for row in np.flatnonzero(some(self.rng, count, 0.25)):
+            flux[row] = blurred(flux[row], 1 / (2.355 * GRID.step * 10 ** rng.uniform(1.9, 2.7)))  # R from 80 to 500.
 
     def _cropped(self, flux: Array) -> Array:
         count, known = len(flux), np.isfinite(flux)
-        first, last = known.argmax(axis=1)[:, None], N_BINS - known[:, ::-1].argmax(axis=1)[:, None]
+        first, last = known.argmax(axis=1)[:, None], GRID.n_bins - known[:, ::-1].argmax(axis=1)[:, None]
         spare = np.maximum(last - first - _FEWEST_BINS, 0)
-        cuts = np.minimum(self.rng.exponential(45, (count, 2)) * self._some(count, 0.7), spare / 2)
-        hole = self.rng.uniform(0, N_BINS, (count, 1)), self.rng.exponential(8, (count, 1)) * self._some(count, 0.15)
+        cuts = np.minimum(self.rng.exponential(45, (count, 2)) * some(self.rng, count, 0.7), spare / 2)
+        hole = (
+            self.rng.uniform(0, GRID.n_bins, (count, 1)),
+            self.rng.exponential(8, (count, 1)) * some(self.rng, count, 0.15),
+        )
         kept = (first + cuts[:, :1] <= _BINS) & (last - cuts[:, 1:] > _BINS) & (np.abs(_BINS - hole[0]) >= hole[1])
         return np.where(kept, flux, np.float32(np.nan))

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from dracula.core.arrays import Array
-from dracula.data.noise import ONE_SIGMA
 from dracula.identify.answers import ROWS_AT_ONCE
-from dracula.identify.model import AGES, REST_BINS, Typer
+from dracula.identify.grid import GRID, age_of, signal_to_noise
+from dracula.identify.model import Typer
 from dracula.identify.network import Weights
-from dracula.identify.observed import N_BINS, age_of, shift_of, signal_to_noise, split
 from dracula.identify.posterior import Posterior
-from dracula.identify.training.examples import Examples
+from dracula.identify.training.examples import TyperExamples
+from dracula.nn.calibration import error_factor
 
 _FEWEST_DATED, _FEWEST_AVERAGED, _FEWEST_TO_CALIBRATE = 9, 5, 20
 _WRONG_SOLUTION = 16
@@ -25,10 +25,12 @@ def unseen_posterior(typer: Typer, flux: Array, folds: Array) -> Posterior:
     for fold, weights in enumerate(typer.networks):
         member, rows = replace(typer, networks=[weights]), flux[folds == fold]
         parts += [member.read(rows[start : start + ROWS_AT_ONCE]) for start in range(0, len(rows), ROWS_AT_ONCE)]
-    return Posterior(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))[order.argsort()]
+    return Posterior(typer.grid, *map(np.concatenate, zip(*(part.arrays for part in parts), strict=True)))[
+        order.argsort()
+    ]
 
 
-def calibrated(networks: list[Weights], examples: Examples, folds: Array) -> Typer:
+def calibrated(networks: list[Weights], examples: TyperExamples, folds: Array) -> Typer:
     """With probabilities and errors that hold for new objects, and with the typical spectra."""
     drawn, expected = examples.shares()
     offsets, folds, examples = np.log(expected / drawn), folds[examples.is_real], examples[examples.is_real]
@@ -38,7 +40,7 @@ def calibrated(networks: list[Weights], examples: Examples, folds: Array) -> Typ
     posterior, group = unseen_posterior(typer, examples.flux, folds), examples.group_numbers
     found = posterior.solution(posterior.of_types(typer.membership[group]), group)
     types = (posterior.mass.sum(axis=1) * examples.labels).argmax(axis=1)
-    shifts = shift_of(examples.redshift)
+    shifts = GRID.shift_of(examples.redshift)
     is_placed = examples.is_transient & (np.abs(found.shift - shifts) < _WRONG_SOLUTION)
     is_dated, once = is_placed & np.isfinite(examples.phase), examples.once_each()
     ages = np.where(is_dated, age_of(examples.phase), found.age)
@@ -59,7 +61,7 @@ def calibrated(networks: list[Weights], examples: Examples, folds: Array) -> Typ
     )
 
 
-def _temperature(plain: Posterior, offsets: Array, examples: Examples, membership: Array) -> float:
+def _temperature(plain: Posterior, offsets: Array, examples: TyperExamples, membership: Array) -> float:
     """The one that makes the transients' true groups likeliest."""
     chosen = examples.is_transient
     logits, truth = np.log(plain.mass[chosen]), membership[examples.group_numbers[chosen]]
@@ -75,25 +77,24 @@ def _temperature(plain: Posterior, offsets: Array, examples: Examples, membershi
 def _factor(misses: Array, errors: Array, weights: Array) -> float:
     if (used := weights > 0).sum() < _FEWEST_TO_CALIBRATE:
         return 1.0
-    ratios = np.abs(misses[used]) / errors[used]
-    return round(float(np.quantile(ratios, ONE_SIGMA, weights=weights[used], method="inverted_cdf")), 3)
+    return round(float(error_factor(misses[used] / errors[used], weights[used])), 3)
 
 
-def _typical(examples: Examples, ages: Array) -> Array:
-    """(AGES, REST_BINS) The mean lines of one type. No mean rests on so few objects that it gives one of them away."""
+def _typical(examples: TyperExamples, ages: Array) -> Array:
+    """(ages, rest bins) The mean lines of one type. No mean rests on so few objects that it gives one of them away."""
     if not len(examples):
-        return np.full((len(AGES), len(REST_BINS)), np.nan)
-    lines, _, known = split(examples.flux)
-    places = REST_BINS + shift_of(examples.redshift).round().astype(int)[:, None]
-    inside, places = (places >= 0) & (places < N_BINS), places.clip(0, N_BINS - 1)
+        return np.full((len(GRID.ages), len(GRID.rest_bins)), np.nan)
+    lines, _, known = GRID.split(examples.flux)
+    places = GRID.rest_bins + GRID.shift_of(examples.redshift).round().astype(int)[:, None]
+    inside, places = (places >= 0) & (places < GRID.n_bins), places.clip(0, GRID.n_bins - 1)
     lines, known = np.take_along_axis(lines.clip(-1, 8), places, 1), np.take_along_axis(known, places, 1) & inside
     quality = np.clip(signal_to_noise(examples.flux) / 15, 0.05, 1)
     objects = np.unique(examples.objects, return_inverse=True)[1]
     means = []
-    for age in AGES:
+    for age in GRID.ages:
         nearness = (1 + ((ages - age) / _AGE_WIDTH) ** 2) ** -2
         weights = known * (quality * nearness / np.maximum(np.bincount(objects, nearness), 1)[objects])[:, None]
-        by_object = np.zeros((objects.max() + 1, len(REST_BINS)))
+        by_object = np.zeros((objects.max() + 1, len(GRID.rest_bins)))
         np.add.at(by_object, objects, weights)
         # The heaviest few objects weigh the same, so none is more than a fifth of a mean.
         most = np.sort(by_object, axis=0)[-_FEWEST_AVERAGED] if len(by_object) >= _FEWEST_AVERAGED else 0

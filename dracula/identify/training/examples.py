@@ -7,7 +7,7 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.data.transient_types import NOT_A_SUPERNOVA, UNKNOWN, group_of, is_transient
-from dracula.identify.observed import N_BINS
+from dracula.identify.grid import GRID
 
 # A group is drawn by this power of its number of objects, and an object by this power of its number of spectra.
 _DRAWN_BY_OBJECTS, _DRAWN_BY_SPECTRA = 0.55, 0.35
@@ -28,7 +28,7 @@ def redshift_errors(is_rounded: Array) -> Array:
 
 
 @dataclass
-class Examples:
+class TyperExamples:
     """Labelled spectra on the typer's grid."""
 
     flux: Array
@@ -73,7 +73,7 @@ class Examples:
         labels = np.eye(len(types), dtype=np.float32)[[types.index(name) for name in names]].repeat(_INVENTED, axis=0)
         unknown = np.full(len(labels), np.nan)
         return type(self)(
-            np.concatenate([self.flux, np.full((len(labels), N_BINS), np.nan, np.float32)]),
+            np.concatenate([self.flux, np.full((len(labels), GRID.n_bins), np.nan, np.float32)]),
             np.concatenate([self.redshift, unknown]),
             np.concatenate([self.redshift_error, np.full(len(labels), _PRECISE)]),
             np.concatenate([self.phase, unknown]),

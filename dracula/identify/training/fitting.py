@@ -9,15 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from dracula.core.arrays import Array, Progress
-from dracula.core.workers import one_blas_thread
+from dracula.core.workers import one_thread
 from dracula.data.splits import assign_folds
 from dracula.identify import network
+from dracula.identify.grid import GRID, N_CHANNELS, age_of
 from dracula.identify.model import Typer
-from dracula.identify.network import CONVOLUTIONS, POSITIONS, TAPS, Sizes, Weights
-from dracula.identify.observed import N_CHANNELS, STEP, age_of, channels
+from dracula.identify.network import Sizes, Weights
 from dracula.identify.training.augmentation import Augmenter
 from dracula.identify.training.calibration import calibrated
-from dracula.identify.training.examples import Examples
+from dracula.identify.training.examples import TyperExamples
 from dracula.nn.layers import new_layers
 from dracula.nn.training import Schedule, side_by_side, train
 
@@ -42,9 +42,9 @@ class Plan:
 
 def _new_weights(rng: np.random.Generator, sizes: Sizes, n_types: int, n_groups: int) -> Weights:
     inputs = (N_CHANNELS, *sizes.filters[:-1])
-    shapes = zip(CONVOLUTIONS, inputs, sizes.filters, strict=True)
+    shapes = zip(GRID.convolutions, inputs, sizes.filters, strict=True)
     hidden, output = new_layers(rng, (sizes.sliding, sizes.hidden, n_types + 2 + 2 * n_groups))
-    kernel = rng.normal(0, 0.02, (len(TAPS), sizes.filters[-1], sizes.sliding))
+    kernel = rng.normal(0, 0.02, (len(GRID.taps), sizes.filters[-1], sizes.sliding))
     return {
         "convolutions": [
             new_layers(rng, (stride * width * count, filters))[0] for (stride, width), count, filters in shapes
@@ -53,7 +53,7 @@ def _new_weights(rng: np.random.Generator, sizes: Sizes, n_types: int, n_groups:
         "bias": np.zeros(sizes.sliding, np.float32),
         "hidden": hidden,
         "output": output,
-        "prior": np.tile(-np.log(2 + np.abs(POSITIONS, dtype=np.float32) / 4)[:, None], n_types),
+        "prior": np.tile(-np.log(2 + np.abs(GRID.positions, dtype=np.float32) / 4)[:, None], n_types),
     }
 
 
@@ -64,9 +64,8 @@ def _laplace(offset: Any, scale: Any) -> Any:
 def _loss(weights: Weights, batch: Any) -> Any:
     """How unlikely the catalogue's type, redshift and phase are, together."""
     inputs, labels, shift, shift_error, age, group, *kept = batch
-    reading = network.read(
-        jnp, weights, network.sliding_spectrum(jnp, weights["kernel"]), inputs, labels.shape[1], kept
-    )
+    spectrum = network.sliding_spectrum(jnp, GRID, weights["kernel"])
+    reading = network.read(jnp, GRID, weights | {"spectrum": spectrum}, inputs, kept)
     odds = jnp.exp(reading.logits - jax.lax.stop_gradient(reading.logits.max(axis=(1, 2), keepdims=True)))
     at_position = (odds * (labels[:, None] + _WRONG_TYPES / labels.shape[1])).sum(axis=2) / odds.sum(axis=(1, 2))[
         :, None
@@ -81,11 +80,11 @@ def _loss(weights: Weights, batch: Any) -> Any:
     return -(jnp.log(joint.sum(axis=1)) + _AGE_WEIGHT * jnp.where(jnp.isnan(age), 0, dating)).mean()
 
 
-def fit_network(examples: Examples, hosts: Array, plan: Plan, seed: list[int], progress: Progress) -> Weights:
+def fit_network(examples: TyperExamples, hosts: Array, plan: Plan, seed: list[int], progress: Progress) -> Weights:
     """Train on augmented copies of the examples."""
     rng, n_groups = np.random.default_rng(seed), len(examples.groups)
     augmenter, weights = Augmenter(examples, hosts, rng), _new_weights(rng, plan.sizes, len(examples.types), n_groups)
-    shift_errors = examples.redshift_error / STEP / (1 + np.nan_to_num(examples.redshift))
+    shift_errors = examples.redshift_error / GRID.step / (1 + np.nan_to_num(examples.redshift))
     groups = np.eye(n_groups)[examples.group_numbers]
     shapes = ((1, plan.sizes.filters[-1]), (1, plan.sizes.sliding))
 
@@ -95,7 +94,15 @@ def fit_network(examples: Examples, hosts: Array, plan: Plan, seed: list[int], p
             (rng.random((_BATCH, *shape)) > share) / (1 - share)
             for shape, share in zip(shapes, plan.dropout, strict=True)
         ]
-        return channels(flux), examples.labels[rows], shifts, shift_errors[rows], age_of(phases), groups[rows], *kept
+        return (
+            GRID.channels(flux),
+            examples.labels[rows],
+            shifts,
+            shift_errors[rows],
+            age_of(phases),
+            groups[rows],
+            *kept,
+        )
 
     def batches(count: int) -> tuple[Array, ...]:
         return tuple(np.array(parts, np.float32) for parts in zip(*(batch() for _ in range(count)), strict=True))
@@ -108,18 +115,18 @@ def fit_network(examples: Examples, hosts: Array, plan: Plan, seed: list[int], p
 
 
 def fit_networks(
-    examples: Examples, hosts: Array, plan: Plan, seed: int, progress: Progress
+    examples: TyperExamples, hosts: Array, plan: Plan, seed: int, progress: Progress
 ) -> tuple[list[Weights], Array]:
     """The networks, in half precision; and for each row, the one that has not seen its object."""
     folds = assign_folds(examples.group_numbers, examples.objects, plan.members, seed)
     jobs = [partial(fit_network, examples[folds != fold], hosts, plan, [seed, fold]) for fold in range(plan.members)]
     # Idle BLAS threads spin, and would take the cores from JAX.
-    with one_blas_thread():
+    with one_thread():
         networks = side_by_side(jobs, progress)
     return jax.tree.map(lambda values: values.astype(np.float16), networks), folds
 
 
-def fit_typer(examples: Examples, hosts: Array, plan: Plan, seed: int, progress: Progress) -> Typer:
+def fit_typer(examples: TyperExamples, hosts: Array, plan: Plan, seed: int, progress: Progress) -> Typer:
     """`hosts` are galaxies' spectra, as `Augmenter` takes them."""
     networks, folds = fit_networks(examples, hosts, plan, seed, progress)
     return calibrated(networks, examples, folds)

@@ -6,35 +6,33 @@ from typing import Any
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.identify.answers import Given, answer
+from dracula.identify.answers import KnownRedshifts, answer
+from dracula.identify.grid import GRID
 from dracula.identify.model import Typer
-from dracula.identify.observed import shift_of, split
 from dracula.identify.training.augmentation import moved
-from dracula.identify.training.examples import Examples
+from dracula.identify.training.examples import TyperExamples
 from dracula.predict.training import evaluation
-
-Trial = dict[str, Array]
-"""By name, something of each held-out spectrum."""
+from dracula.predict.training.held_out import Trial
 
 _WRONG_REDSHIFT = 0.02
 _BASELINE = "extra_trees_given_redshift"
 
 
-def extra_trees(train: Examples, labels: Array, test: Examples, seed: int) -> Array:
+def extra_trees(train: TyperExamples, labels: Array, test: TyperExamples, seed: int) -> Array:
     """The labels that a forest gives, from the lines in the rest frame."""
     from sklearn.ensemble import ExtraTreesClassifier
 
-    def lines(examples: Examples) -> Array:
-        at_rest = moved(examples.flux, -shift_of(np.nan_to_num(examples.redshift)).round())
-        return np.asarray(split(at_rest)[0].clip(-1, 3).reshape(len(at_rest), -1, 5).mean(axis=2))
+    def lines(examples: TyperExamples) -> Array:
+        at_rest = moved(examples.flux, -GRID.shift_of(np.nan_to_num(examples.redshift)).round())
+        return np.asarray(GRID.split(at_rest)[0].clip(-1, 3).reshape(len(at_rest), -1, 5).mean(axis=2))
 
     forest = ExtraTreesClassifier(300, n_jobs=-1, random_state=seed, class_weight="balanced")
     return np.asarray(forest.fit(lines(train), labels).predict(lines(test)))
 
 
-def trial(typer: Typer, train: Examples, test: Examples, seed: int) -> Trial:
+def trial(typer: Typer, train: TyperExamples, test: TyperExamples, seed: int) -> Trial:
     """The truth, and every answer."""
-    nothing, group_of_type = Given.nothing(len(test)), typer.membership.argmax(axis=0)
+    nothing, group_of_type = KnownRedshifts.nothing(len(test)), typer.membership.argmax(axis=0)
     found, train = answer(typer, test.flux, nothing), train[(train.labels > 0).sum(axis=1) == 1]
     members = [answer(replace(typer, networks=[one]), test.flux, nothing).best_type for one in typer.networks]
     return {
@@ -54,26 +52,21 @@ def trial(typer: Typer, train: Examples, test: Examples, seed: int) -> Trial:
     }
 
 
-def scores(trials: list[Trial]) -> dict[str, Any]:
-    """Of all together. Types are scored where the label names one, and groups everywhere."""
-    of = {name: np.concatenate([one[name] for one in trials]) for name in trials[0]}
+def scores(of: Trial) -> dict[str, Any]:
+    """Types are scored where the label names one, and groups everywhere."""
     exact, n_types = of["is_exact"], of["n_types"][0]
 
     def scored(predicted: Array) -> dict[str, Any]:
         return evaluation.scores(of["truth"][exact], predicted[exact], of["objects"][exact])
 
     networks = {f"network_{number}": scored(votes) for number, votes in enumerate(of["networks"].T, 1)}
-    best, vote = max(networks, key=lambda name: networks[name]["accuracy"]), scored(of["vote"])
     known, dated = np.isfinite(of["redshift"]), np.isfinite(of["phase_miss"])
     # A spectrum that gets no redshift has missed it.
     misses = np.nan_to_num(np.abs(of["fitted"] - of["redshift"])[known], nan=1)
     relative = misses / (1 + of["redshift"][known])
     pairs = (of["truth"] * n_types + of["vote"])[exact]
     return {
-        "vote": vote,
-        "networks": networks,
-        "best_network": best,
-        "vote_beats_best_network": vote["accuracy"] > networks[best]["accuracy"],
+        **evaluation.vote_and_networks(scored(of["vote"]), networks),
         "baselines": {_BASELINE: scored(of[_BASELINE])},
         "confusion_matrix": np.bincount(pairs, minlength=n_types**2).reshape(n_types, -1),
         "groups": evaluation.scores(of["true_group"], of["group"], of["objects"]),

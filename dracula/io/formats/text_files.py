@@ -19,7 +19,7 @@ from dracula.io.formats.remarks import stated_in_remarks
 from dracula.io.formats.roles import Roles, advice, by_position, find_roles, has_role, listing
 from dracula.io.formats.tables import named_table, table_spectra
 from dracula.io.formats.text_headings import find_titles
-from dracula.io.grid import Grid, parse_grid
+from dracula.io.grid import NumberGrid, parse_grid
 from dracula.io.interpret import Columns
 from dracula.io.standard_tables import format_title, read_standard_table, standard_format
 
@@ -92,7 +92,7 @@ def _header_meta(cards: dict[str, str]) -> dict[str, Any]:
     return meta | {"unused_redshift": number("redshift") if "redshift" in cards else number("z")}
 
 
-def _read_grid(grid: Grid, choices: ColumnChoices) -> list[Columns]:
+def _read_grid(grid: NumberGrid, choices: ColumnChoices) -> list[Columns]:
     values, width = grid.values, grid.values.shape[1]
     asked_for = {str(one).casefold() for choice in choices.values() for one in as_list(choice)}
     titles = find_titles(grid.header, grid.separator, width, asked_for)

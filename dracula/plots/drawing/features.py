@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from dracula.core.arrays import Array
-from dracula.plots.drawing.style import Series, footnote, legend, new_figure, scatter, styled
+from dracula.plots.drawing.style import PlotGroup, footnote, legend, new_figure, scatter, styled
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class CornerLayout:
 def corner(
     features: Array,
     numbers: Sequence[int],
-    panels: dict[str, list[Series]],
+    panels: dict[str, list[PlotGroup]],
     layout: CornerLayout,
     note: str = "",
 ) -> Figure:
@@ -73,7 +73,7 @@ def _limits(values: Array) -> tuple[float, float]:
     return values.min() - margin, values.max() + margin
 
 
-def _histograms(axes: Any, values: Array, series: list[Series]) -> list[Any]:
+def _histograms(axes: Any, values: Array, series: list[PlotGroup]) -> list[Any]:
     edges = np.linspace(*_limits(values), 26)
     return [axes.stairs(np.histogram(values[one.members], edges)[0], edges, color=one.colour, lw=1.3) for one in series]
 
@@ -105,7 +105,7 @@ class Highlight:
 @styled
 def isomap_panels(
     points: Array,
-    panels: dict[str, list[Series]],
+    panels: dict[str, list[PlotGroup]],
     highlights: Sequence[Highlight],
     axis: tuple[Array, str] | None,
     note: str,

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
 from dracula.plots.drawing.spectra import Frame, mean_and_spread
-from dracula.plots.drawing.style import COLOURS, GREY, MOST_NAMED, Series, by_cluster, footnote, new_figure, styled
+from dracula.plots.drawing.style import COLOURS, GREY, MOST_NAMED, PlotGroup, by_cluster, footnote, new_figure, styled
 
 _LEAVES = 50
 
@@ -41,7 +41,12 @@ def dendrogram(tree: Array, labels: Array) -> Figure:
 
 @styled
 def splitting(
-    frame: Frame | None, flux: Array | None, weights: Array, labelings: Sequence[Array], known: list[Series], note: str
+    frame: Frame | None,
+    flux: Array | None,
+    weights: Array,
+    labelings: Sequence[Array],
+    known: list[PlotGroup],
+    note: str,
 ) -> Figure:
     """Mean spectra for each clustering of the same rows, beside bands that show which groups split."""
     counts = [len(np.unique(labels[labels >= 0])) for labels in labelings]
@@ -89,7 +94,7 @@ def _colour(label: int) -> str:
     return COLOURS[label % len(COLOURS)] if label >= 0 else GREY
 
 
-def _with_usual_label(cluster: Series, known: list[Series], weights: Array) -> str:
+def _with_usual_label(cluster: PlotGroup, known: list[PlotGroup], weights: Array) -> str:
     shares = {one.name: weights[cluster.members & one.members].sum() for one in known if one.is_group}
     if not any(shares.values()):
         return cluster.title

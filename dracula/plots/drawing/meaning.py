@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
 from dracula.plots.drawing.spectra import Frame
-from dracula.plots.drawing.style import COLOURS, GREY, Series, footnote, legend, new_figure, scatter, styled
+from dracula.plots.drawing.style import COLOURS, GREY, PlotGroup, footnote, legend, new_figure, scatter, styled
 
 
 @styled
@@ -67,7 +67,7 @@ def diagram(
     x_label: str,
     y_label: str,
     points: list[Array],
-    series: list[Series],
+    series: list[PlotGroup],
     classify: Callable[[Array, Array], Array],
 ) -> Figure:
     """`points` are x, y and their errors. The borders of the classes are drawn under them."""

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
 from dracula.plots.drawing.spectra import Frame
-from dracula.plots.drawing.style import COLOURS, Series, footnote, new_figure, styled
+from dracula.plots.drawing.style import COLOURS, PlotGroup, footnote, new_figure, styled
 
 
 def _stack(frame: Frame, phases: Array, curves: Array) -> tuple[Figure, Any, Array]:
@@ -26,7 +26,7 @@ def _stack(frame: Frame, phases: Array, curves: Array) -> tuple[Figure, Any, Arr
 
 @styled
 def clusters_through_time(
-    frame: Frame, phases: list[float], clusters: Sequence[Series], means: list[list[Array]]
+    frame: Frame, phases: list[float], clusters: Sequence[PlotGroup], means: list[list[Array]]
 ) -> Figure:
     """`means` has each cluster's at each phase."""
     if not clusters:

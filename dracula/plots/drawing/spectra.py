@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
-from dracula.plots.drawing.style import COLOURS, MOST_NAMED, Series, footnote, new_figure, spectral_axis, styled
+from dracula.plots.drawing.style import COLOURS, MOST_NAMED, PlotGroup, footnote, new_figure, spectral_axis, styled
 
 _DASHES = (4, 1.5)
 _EXTREME, _FEWEST_TO_COMPARE = 3, 5
@@ -86,7 +86,7 @@ def _limit_to(axes: Any, curves: Array) -> None:
 
 @styled
 def cluster_spectra(
-    frame: Frame, flux: Array, weights: Array, clusters: list[Series], known: list[Series], note: str = ""
+    frame: Frame, flux: Array, weights: Array, clusters: list[PlotGroup], known: list[PlotGroup], note: str = ""
 ) -> Figure:
     """The clusters' means, one under another, then each with its 1σ spread. Known labels' means are dashed."""
     clusters, known = [one for one in clusters if one.is_group], [one for one in known if one.is_group]
@@ -128,7 +128,7 @@ def cluster_spectra(
     return figure
 
 
-def _stack(axes: Any, frame: Frame, series: list[Series], means: list[Array], step: float, room: int) -> None:
+def _stack(axes: Any, frame: Frame, series: list[PlotGroup], means: list[Array], step: float, room: int) -> None:
     """Each mean under the one before, with its name. A line that would run through several others is cut."""
     for place, (one, mean) in enumerate(zip(series, means, strict=True)):
         curve = (mean - np.nanmedian(mean)) / step
@@ -142,7 +142,7 @@ def _stack(axes: Any, frame: Frame, series: list[Series], means: list[Array], st
 
 
 @styled
-def every_spectrum(frame: Frame, flux: Array, weights: Array, cluster: Series, note: str = "") -> Figure:
+def every_spectrum(frame: Frame, flux: Array, weights: Array, cluster: PlotGroup, note: str = "") -> Figure:
     """Each spectrum of one cluster, under their mean."""
     figure = new_figure(10, 5.5)
     axes, members = figure.add_subplot(), flux[cluster.members]

@@ -124,7 +124,7 @@ def footnote(figure: Figure, note: str) -> None:
 
 
 @dataclass
-class Series:
+class PlotGroup:
     """Rows that are drawn alike."""
 
     name: str
@@ -139,28 +139,31 @@ class Series:
         return f"{self.name} ({np.count_nonzero(self.members):,})"
 
 
-def by_cluster(labels: Array) -> list[Series]:
+def by_cluster(labels: Array) -> list[PlotGroup]:
     """One series per cluster, in the same colours in every figure; noise is grey, and last."""
     series = [
-        Series(f"Cluster {label}", labels == label, COLOURS[label % len(COLOURS)], MARKERS[label % len(MARKERS)])
+        PlotGroup(f"Cluster {label}", labels == label, COLOURS[label % len(COLOURS)], MARKERS[label % len(MARKERS)])
         for label in np.unique(labels[labels >= 0]).tolist()
     ]
-    return [*series, Series("Noise", labels < 0, GREY, ".", False)] if (labels < 0).any() else series
+    return [*series, PlotGroup("Noise", labels < 0, GREY, ".", False)] if (labels < 0).any() else series
 
 
-def by_label(labels: Array) -> list[Series]:
+def by_label(labels: Array) -> list[PlotGroup]:
     """One series for each of the most common known labels; the rest are grey. Empty if no row has one."""
     names, counts = np.unique(labels[labels != ""], return_counts=True)
     common = names[np.argsort(-counts, kind="stable")][: len(LABEL_COLOURS)].tolist()
     series = [
-        Series(name[:30], labels == name, LABEL_COLOURS[i], MARKERS[i % len(MARKERS)]) for i, name in enumerate(common)
+        PlotGroup(name[:30], labels == name, LABEL_COLOURS[i], MARKERS[i % len(MARKERS)])
+        for i, name in enumerate(common)
     ]
     if series and (rest := ~np.any([one.members for one in series], axis=0)).any():
-        series.append(Series("Other or no label" if len(names) > len(common) else "No label", rest, GREY, ".", False))
+        series.append(
+            PlotGroup("Other or no label" if len(names) > len(common) else "No label", rest, GREY, ".", False)
+        )
     return series
 
 
-def scatter(axes: Any, x: Array, y: Array, series: Sequence[Series]) -> list[Any]:
+def scatter(axes: Any, x: Array, y: Array, series: Sequence[PlotGroup]) -> list[Any]:
     """Draw each series, with what is no group underneath, and give the handles."""
     size = float(np.clip(7000 / len(x), 2, 16))
     return [
@@ -179,7 +182,7 @@ def scatter(axes: Any, x: Array, y: Array, series: Sequence[Series]) -> list[Any
     ]
 
 
-def legend(owner: Any, handles: Sequence[Any], series: Sequence[Series], **options: Any) -> None:
+def legend(owner: Any, handles: Sequence[Any], series: Sequence[PlotGroup], **options: Any) -> None:
     """A legend of the first few series, which says so if there are more."""
     title = f"{MOST_NAMED} largest of {sum(one.is_group for one in series)}" if len(series) > MOST_NAMED else None
     box = owner.legend(handles[:MOST_NAMED], [one.title for one in series[:MOST_NAMED]], title=title, **options)

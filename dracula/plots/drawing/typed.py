@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
 from dracula.identify.answers import in_words
-from dracula.identify.observed import WAVELENGTH, signal_to_noise
+from dracula.identify.grid import signal_to_noise
 from dracula.identify.sketch import Sketch
 from dracula.plots.drawing.style import COLOURS, GREY, new_figure, styled
 
@@ -37,16 +37,16 @@ def _smoothed(flux: Array) -> Array:
 
 
 def _spectrum(axes: Any, sketch: Sketch) -> None:
-    flux, covered = sketch.flux, WAVELENGTH[np.isfinite(sketch.flux)]
+    flux, covered = sketch.flux, sketch.wavelength[np.isfinite(sketch.flux)]
     if signal_to_noise(flux[None])[0] < _SMOOTHED_BELOW:
-        axes.plot(WAVELENGTH, flux, color=GREY, lw=0.6, label="Data")
-        axes.plot(WAVELENGTH, flux := _smoothed(flux), color="black", lw=1, label="Smoothed")
+        axes.plot(sketch.wavelength, flux, color=GREY, lw=0.6, label="Data")
+        axes.plot(sketch.wavelength, flux := _smoothed(flux), color="black", lw=1, label="Smoothed")
     else:
-        axes.plot(WAVELENGTH, flux, color="black", lw=0.9, label="Data")
+        axes.plot(sketch.wavelength, flux, color="black", lw=0.9, label="Data")
     if sketch.typical is not None:
         age = "" if np.isnan(sketch.line["phase"]) else f" at {sketch.line['phase']:+z.0f} d"
         label = f"Typical {sketch.best_type}{age}, on the data's continuum"
-        axes.plot(WAVELENGTH, sketch.typical, color=_MODEL, lw=1.4, alpha=0.9, label=label)
+        axes.plot(sketch.wavelength, sketch.typical, color=_MODEL, lw=1.4, alpha=0.9, label=label)
     low, high = np.nanquantile(flux, [0.005, 0.995])
     low, high = min(low, 0), min(np.nanmax(flux), 2 * abs(high))
     axes.set(xlim=covered[[0, -1]], ylim=(low, high + 0.45 * (high - low) + 1e-6), ylabel="Flux / median")

@@ -3,27 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
 from dracula.embed.partial_general import min_max, partial_projection, pooling_matrix
 from dracula.predict.parameters import FEWEST_COLUMNS
+from dracula.prepare.continuum import Continuum
 
 _CONTINUUM = 1 / 4
 """The width of a running mean, as a share of the columns."""
-
-
-def _running_mean(rows: Array, share: float) -> Array:
-    return np.asarray(uniform_filter1d(rows, int(rows.shape[1] * share) | 1, axis=1))
 
 
 def split_continuum(rows: Array, share: float = _CONTINUUM) -> tuple[Array, Array]:
     """Each row's lines (flux over continuum, minus 1), and its flux without spikes. Flux scale drops out."""
     level = np.abs(rows).mean(axis=1, keepdims=True)
     flux = (rows / np.where(level > 0, level, 1)).astype(np.float32)
-    # Cosmic rays and sky residuals are clipped before they can lift the continuum.
-    continuum = np.maximum(_running_mean(np.clip(flux, -0.5, 6), share), 0.03)
+    continuum = Continuum(lowest=-0.5, highest=6, floor=0.03, reflects=True)(flux, share * flux.shape[1])
     lines = np.clip(flux / continuum - 1, -1, 0.5)
     return lines, continuum * (1 + lines)
 

@@ -1,11 +1,10 @@
-"""The classifier of Jiang et al. 2021: three networks, and their vote. Earlier releases stored their default so too."""
+"""The classifier of Jiang et al. 2021: three networks, and their vote."""
 
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import logsumexp, softmax
 
 from dracula.core.arrays import Array, Progress, chunks, no_progress
 from dracula.core.stored import Stored
@@ -87,17 +86,9 @@ def fit_as_published(
     views = Views.fit(rows[sample], seed)
     inputs = [np.concatenate(parts) for parts in zip(*(views(part) for part, _ in chunks(rows)), strict=True)]
     targets = np.eye(labels.max() + 1)[labels] * (1 if weights is None else weights[:, None] / weights.mean())
+    targets = targets.astype(np.float32)
     jobs = [
-        partial(
-            train_network,
-            inputs[kind],
-            targets.astype(np.float32),
-            every,
-            every[:0],
-            PAPER[kind],
-            steps,
-            [seed, kind, 0],
-        )
+        partial(train_network, inputs[kind], targets, every, PAPER[kind], steps=steps, seed=[seed, kind, 0])
         for kind in reversed(range(len(NETWORKS)))  # The slowest first, so that the cores finish together.
     ]
     networks, curves = zip(*side_by_side(jobs, progress)[::-1], strict=True)
@@ -105,19 +96,3 @@ def fit_as_published(
     return VotingClassifier(
         views, [[one] for one in networks], even, np.zeros(labels.max() + 1), list(curves), Novelty.fit(rows[sample])
     )
-
-
-def calibrate(logs: Array, labels: Array, counts: Array | float = 1) -> tuple[Array, Array]:
-    """The weights and offsets that best predict the labels of rows that the networks did not train on."""
-    n_networks, n_rows, n_classes = logs.shape
-    even = np.r_[np.full(n_networks, 1 / n_networks), np.zeros(n_classes)]
-
-    def cost(values: Array) -> float:
-        combined = log_softmax(np.tensordot(values[:n_networks], logs, 1) + values[n_networks:], axis=1)
-        # The pull to an even vote keeps a task with no mistakes from driving the weights to infinity.
-        return float(
-            (-(counts * combined[np.arange(n_rows), labels]).sum() + 2 * ((values - even) ** 2).sum()) / n_rows
-        )
-
-    best = minimize(cost, even, bounds=[(0, None)] * n_networks + [(None, None)] * n_classes).x
-    return best[:n_networks], best[n_networks:]

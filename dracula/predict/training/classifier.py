@@ -1,127 +1,75 @@
-"""Train the stellar classifier, and measure it on held-out objects."""
+"""Train a classifier, and measure it on held-out objects beside simpler ones."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from dracula.analysis.training import Training
-from dracula.core.arrays import Array
-from dracula.core.errors import InputError
-from dracula.core.feedback import QUIET, Feedback
-from dracula.core.parameters import checked
-from dracula.data.rows import has, numbers, with_columns, without_ids
-from dracula.data.splits import assign_folds, hold_out
+from dracula.core.arrays import Array, Progress
+from dracula.core.feedback import Feedback
+from dracula.data.rows import has, numbers
 from dracula.data.stellar_types import mk_places
-from dracula.identify.tables import groups_of
 from dracula.io.replacing import plain
-from dracula.model import Model
 from dracula.predict.heads import ClassHead
-from dracula.predict.paper.voting import Prediction, VotingClassifier, fit_as_published
+from dracula.predict.paper.voting import VotingClassifier, fit_as_published
 from dracula.predict.parameters import FLAG_SCORE, LEAST_COVERAGE, NETWORKS, ClassifyParameters
 from dracula.predict.predictors import Classifier
 from dracula.predict.training import evaluation
-from dracula.predict.training.labelled import Labelled, class_warnings, is_numeric, labelled, target_columns
-from dracula.predict.training.regressor import train_regressor
+from dracula.predict.training.held_out import LearningTask, Trained, Trial, split_table
+from dracula.predict.training.labelled import class_warnings, labelled, target_columns
 from dracula.predict.training_digests import digests_of
 from dracula.prepare.spectrum_set import SpectrumSet
 
 Voting = ClassHead | VotingClassifier
 
 
-def train_classifier(spectra: SpectrumSet, *, feedback: Feedback = QUIET, **settings: Any) -> Training:
-    """Train on most objects and test on the rest, as DRAC_TRAIN does. The model is the one that was tested.
+def trained_classifier(spectra: SpectrumSet, settings: ClassifyParameters, feedback: Feedback) -> Trained:
+    seed, is_published = settings.seed or 0, settings.preset == "paper"
+    sample = labelled(spectra, settings, seed, feedback, 1 if is_published else LEAST_COVERAGE)
+    places = mk_places(sample.classes)
 
-    Args:
-        spectra: With a `label` column in their rows, or the `target`. Numbers there give a regressor.
-        feedback: Where progress is shown. By default, nowhere.
-        **settings: The CLASSIFY_ keys without the prefix.
-    """
-    chosen = checked(ClassifyParameters, settings)
-    if chosen.preset == "typer":
-        raise InputError("a typer learns from spectra as they were observed, not from prepared ones; use train_typer")
-    if is_numeric(spectra.rows, chosen):
-        return train_regressor(spectra, chosen, feedback)
-    seed, is_published = chosen.seed or 0, chosen.preset == "paper"
-    sample = labelled(spectra, chosen, seed, feedback, 1 if is_published else LEAST_COVERAGE)
-    held = hold_out(sample.labels, sample.objects, chosen.test_fraction, seed)
-    feedback.say(
-        f"Training on {(~held).sum():,} spectra and testing on {held.sum():,}, of classes {', '.join(sample.classes)}."
-    )
-    if not has(spectra.rows, "name"):
-        feedback.say("There are no names, so the split is by row: spectra of one star may fall on both sides.")
+    def fit(used: Array, progress: Progress) -> Voting:
+        rows, labels, steps = sample.rows[used], sample.labels[used], settings.steps
+        if is_published:
+            return fit_as_published(rows, labels, seed, steps, progress)
+        return ClassHead.fit(rows, labels, sample.objects[used], progress, seed=seed, steps=steps, places=places)
 
-    def fit(used: Array, title: str) -> Voting:
-        rows, labels = sample.rows[used], sample.labels[used]
-        with feedback.progress(title) as progress:
-            if is_published:
-                return fit_as_published(rows, labels, seed, chosen.steps, progress)
-            places = mk_places(sample.classes)
-            return ClassHead.fit(rows, labels, sample.objects[used], seed, chosen.steps, progress, places=places)
+    def trial(voting: Voting, used: Array) -> Trial:
+        baselines = evaluation.baseline_predictions(sample.rows[used], sample.labels[used], sample.rows[~used], seed)
+        known = {"truth": sample.labels[~used], "objects": sample.objects[~used]}
+        return known | vars(voting.predict(sample.rows[~used])) | baselines
 
-    voting = fit(~held, "Training")
-    metrics: dict[str, Any] = {"preset": chosen.preset} | _test(spectra, sample, held, voting, seed)
-    if chosen.folds:
-        metrics["cross_validation"] = _cross_validate(sample, chosen.folds, seed, fit)
-    metrics["warnings"] = class_warnings(sample, held, metrics["confusion_matrix"])
+    def scores(found: Trial) -> dict[str, Any]:
+        truth, predicted = found["truth"], found["predicted"]
+        scored = partial(evaluation.scores, truth, objects=found["objects"])
+        networks = dict(zip(NETWORKS, map(scored, found["votes"].T), strict=True))
+        baselines = {name: found[name] for name in ("linear", "dense_raw_flux")}
+        return {
+            **evaluation.vote_and_networks(scored(predicted), networks),
+            **evaluation.calibration(truth, predicted, found["probabilities"]),
+            **evaluation.subtype_error(truth, predicted, places),
+            "baselines": {
+                name: scored(one) | evaluation.subtype_error(truth, one, places) for name, one in baselines.items()
+            },
+        }
+
+    task = LearningTask(sample, f"of classes {', '.join(sample.classes)}", fit, trial, scores)
+    voting, held, found, metrics = task.run(spectra, settings, feedback)
+    rows, has_snr = sample.rows[held], has(spectra.rows, "snr")
+    snr = numbers(spectra.rows, "snr")[sample.places[held]] if has_snr else evaluation.measured_snr(rows)
+    metrics |= {
+        "classes": sample.classes,
+        "network_weights": dict(zip(NETWORKS, voting.weights, strict=True)),
+        "flagged_unfamiliar": (found["novelty"] > FLAG_SCORE).mean(),
+        "snr_from": "the rows' table" if has_snr else "the scatter",
+        "accuracy_by_snr": evaluation.by_snr(
+            voting, rows, found["truth"], found["predicted"], objects=found["objects"], snr=snr, seed=seed
+        ),
+        "training_curves": evaluation.training_curves(voting.curves, "accuracy"),
+        "training_curves_on": "training" if is_published else "validation",
+        "warnings": class_warnings(sample, held, metrics["confusion_matrix"]),
+    }
     for warning in metrics["warnings"]:
         feedback.warn(warning)
-    (target,) = target_columns(spectra.rows, chosen.target)
+    (target,) = target_columns(spectra.rows, settings.target)
     trained_on = digests_of(spectra[sample.places[~held]])
-    model = Model(classifier=Classifier(voting, sample.classes, spectra.layout, target, groups_of(spectra), trained_on))
-    return Training(plain(metrics), model, with_columns(without_ids(spectra.rows), used_for=sample.roles(held)))
-
-
-def _test(spectra: SpectrumSet, sample: Labelled, held: Array, model: Voting, seed: int) -> dict[str, Any]:
-    rows, truth, objects = sample.rows[held], sample.labels[held], sample.objects[held]
-    prediction = model.predict(rows)
-    baselines = evaluation.baseline_predictions(sample.rows[~held], sample.labels[~held], rows, seed)
-    snr = (
-        numbers(spectra.rows, "snr")[sample.places[held]] if has(spectra.rows, "snr") else evaluation.measured_snr(rows)
-    )
-    curves = zip(NETWORKS, model.curves, strict=True)
-    return {
-        "classes": sample.classes,
-        "split_by": "name" if has(spectra.rows, "name") else "row",
-        "train_spectra": (~held).sum(),
-        "test_spectra": held.sum(),
-        **evaluation.vote_and_networks(truth, prediction, objects),
-        **evaluation.subtype_error(truth, prediction.predicted, places := mk_places(sample.classes)),
-        "baselines": {
-            name: evaluation.scores(truth, predicted, objects) | evaluation.subtype_error(truth, predicted, places)
-            for name, predicted in baselines.items()
-        },
-        "network_weights": dict(zip(NETWORKS, model.weights, strict=True)),
-        "flagged_unfamiliar": (prediction.novelty > FLAG_SCORE).mean(),
-        "snr_from": "the rows' table" if has(spectra.rows, "snr") else "the scatter",
-        "accuracy_by_snr": evaluation.by_snr(model, rows, truth, prediction.predicted, objects, snr, seed),
-        "training_curves": {
-            name: dict(zip(("step", "loss", "accuracy"), curve.T, strict=True)) for name, curve in curves
-        },
-        "training_curves_on": "validation" if isinstance(model, ClassHead) else "training",
-    }
-
-
-def _cross_validate(sample: Labelled, n_folds: int, seed: int, fit: Callable[[Array, str], Voting]) -> dict[str, Any]:
-    folds = assign_folds(sample.labels, sample.objects, n_folds, seed)
-    parts, baselines = [], []
-    for fold in range(n_folds):
-        held = folds == fold
-        parts.append(fit(~held, f"Fold {fold + 1} of {n_folds}").predict(sample.rows[held]))
-        baselines.append(
-            evaluation.baseline_predictions(sample.rows[~held], sample.labels[~held], sample.rows[held], seed)
-        )
-    order = np.argsort(folds, kind="stable")
-    truth, objects = sample.labels[order], sample.objects[order]
-    pooled = Prediction(
-        *(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
-    )
-    return {
-        "folds": n_folds,
-        **evaluation.vote_and_networks(truth, pooled, objects),
-        **evaluation.subtype_error(truth, pooled.predicted, mk_places(sample.classes)),
-        "baselines": {
-            name: evaluation.scores(truth, np.concatenate([fold[name] for fold in baselines]), objects)
-            for name in baselines[0]
-        },
-    }
+    classifier = Classifier(voting, sample.classes, spectra.layout, target, spectra.groups(), trained_on)
+    return Trained(classifier, plain(metrics), split_table(spectra, sample, held))

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from dracula.core.arrays import Array, no_progress, sample_rows
+from dracula.core.arrays import Array, sample_rows
 from dracula.data.noise import scatter
 from dracula.embed.partial_general import min_max
 from dracula.nn.network import train_network
 from dracula.predict.heads import ClassHead
-from dracula.predict.paper.voting import Prediction, VotingClassifier
+from dracula.predict.paper.voting import VotingClassifier
 from dracula.predict.parameters import NETWORKS, PAPER_DENSE
 
 _SNR_EDGES = (0, 5, 10, 15, 20, 30, 50, 100, np.inf)
@@ -39,18 +39,17 @@ def scores(truth: Array, predicted: Array, objects: Array) -> dict[str, Any]:
     }
 
 
-def vote_and_networks(truth: Array, prediction: Prediction, objects: Array) -> dict[str, Any]:
-    """The scores of the vote and of each network, and how well the probabilities are calibrated."""
-    vote = scores(truth, prediction.predicted, objects)
-    networks = {name: scores(truth, votes, objects) for name, votes in zip(NETWORKS, prediction.votes.T, strict=True)}
+def vote_and_networks(vote: dict[str, Any], networks: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The `scores` of the vote and of each network, and which is best."""
     best = max(networks, key=lambda name: networks[name]["accuracy"])
-    return {
-        "vote": vote,
-        "networks": networks,
-        "best_network": best,
-        "vote_beats_best_network": vote["accuracy"] > networks[best]["accuracy"],
-        **calibration(truth, prediction.predicted, prediction.probabilities),
-    }
+    is_best = vote["accuracy"] > networks[best]["accuracy"]
+    return {"vote": vote, "networks": networks, "best_network": best, "vote_beats_best_network": is_best}
+
+
+def training_curves(curves: list[Array], score: str) -> dict[str, dict[str, Array]]:
+    """For each kind of network, its steps, its loss and its `score`, which is named."""
+    names = ("step", "loss", score)
+    return {kind: dict(zip(names, curve.T, strict=True)) for kind, curve in zip(NETWORKS, curves, strict=True)}
 
 
 def calibration(truth: Array, predicted: Array, probabilities: Array) -> dict[str, Any]:
@@ -82,7 +81,7 @@ def baseline_predictions(train: Array, labels: Array, test: Array, seed: int) ->
     linear = make_pipeline(components, StandardScaler(), LogisticRegression(max_iter=2000)).fit(train, labels)
     mean, targets = train.mean(axis=0), np.eye(labels.max() + 1, dtype=np.float32)[labels]
     rows = np.arange(len(train))
-    dense, _ = train_network(train - mean, targets, rows, rows[:0], PAPER_DENSE, None, [seed], no_progress)
+    dense, _ = train_network(train - mean, targets, rows, PAPER_DENSE, steps=None, seed=[seed])
     return {
         "linear": linear.predict(test),
         "dense_raw_flux": dense.log_probabilities(test - mean).argmax(axis=1),
@@ -106,6 +105,7 @@ def by_snr(
     rows: Array,
     truth: Array,
     predicted: Array,
+    *,
     objects: Array,
     snr: Array,
     seed: int,
@@ -128,3 +128,13 @@ def by_snr(
             noisy = rows[better] + sigma[:, None] * rng.normal(size=rows[better].shape)
             degraded.append({"snr": target, **scores(truth[better], model.predict(noisy).predicted, objects[better])})
     return {"observed": observed, "noise_added": degraded}
+
+
+def number_scores(truth: Array, values: Array, errors: Array | None = None) -> dict[str, Any]:
+    """Of one number, over the rows where it is known."""
+    misses = (values - truth)[known := np.isfinite(truth)]
+    if not known.any():
+        return {"spectra": 0}
+    found = {"spectra": known.sum(), "median_error": np.median(np.abs(misses)), "rms": np.sqrt((misses**2).mean())}
+    found["bias"] = np.median(misses)
+    return found | ({} if errors is None else {"within_error": (np.abs(misses) <= errors[known]).mean()})

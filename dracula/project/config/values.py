@@ -83,6 +83,11 @@ class Config:
         return bool(self.settings.LABELS_DATA_EXTERNAL or self.settings.CLUSTERS_DATA_EXTERNAL)
 
     @property
+    def source_of_features(self) -> ReducerParameters:
+        """The reducer's settings; or plain ones, if the features are the user's own."""
+        return ReducerParameters() if self.settings.REDUCED_DATA_EXTERNAL else self.reducer
+
+    @property
     def fit_options(self) -> FitOptions:
         chosen = self.settings
         return FitOptions(

@@ -8,11 +8,10 @@ from astropy.table import Table
 
 from dracula import plots
 from dracula.analysis.tables import Tables, make_tables
-from dracula.analysis.training import Training
+from dracula.analysis.training_summary import Training
 from dracula.cluster.quality_summary import Quality
 from dracula.core.arrays import Array, sample_rows
-from dracula.data.rows import has, numbers, object_numbers
-from dracula.data.selection import at_any_phase
+from dracula.data.rows import are_objects, has, numbers, object_numbers
 from dracula.io.own_files import read_own_table
 from dracula.model import Model
 from dracula.project import contents, paths, sources
@@ -56,16 +55,17 @@ def sections_of(run: Run) -> list[Section]:
 
 
 def _mask_in_words(run: Run) -> list[str]:
-    chosen, by_object = run.config.settings, sources.is_by_object(run)
-    said = words.conditions(at_any_phase(contents.rows(run), chosen.MASK_WHERE) if by_object else chosen.MASK_WHERE)
+    chosen, rules = run.config.settings, run.config.source_of_features.mask_rules
+    where, one_each = rules(contents.rows(run), chosen.MASK_WHERE, chosen.MASK_ONE_PER_OBJECT)
+    said = words.conditions(where)
     said += ["those that MASK_DATA marks"] if chosen.MASK_DATA else []
-    return said + (["one spectrum of each object"] if chosen.MASK_ONE_PER_OBJECT and not by_object else [])
+    return said + (["one spectrum of each object"] if one_each else [])
 
 
 def _explorer(run: Run, model: Model) -> Explorer:
     rows = contents.rows(run)
     # A row that has only its number to go by is another row in another matrix.
-    is_numbered = not has(rows, "file") and not model.is_by_object
+    is_numbered = not has(rows, "file") and not (model.grouping and are_objects(contents.subjects(run).rows))
     source = sources.matrix_file(run) if run.config.has_matrix else sources.features_file(run)
     return Explorer(
         model,
@@ -87,11 +87,11 @@ def _is_intact(run: Run, output: str) -> bool:
 def _more_columns(run: Run, model: Model, places: Array) -> Columns:
     """Of some rows of features: their errors and measurements, their confidence, and their part in training."""
     columns: Columns = {}
-    own = contents.subjects(run)[0] if model.grouping else contents.rows(run)
-    output = paths.OBJECTS_TABLE if model.is_by_object else paths.SPECTRA_TABLE
+    own = contents.subjects(run).rows if model.grouping else contents.rows(run)
+    output = paths.OBJECTS_TABLE if are_objects(own) else paths.SPECTRA_TABLE
     if model.grouping and _is_intact(run, output):
         lines = places
-        if model.is_by_object:  # That table also has the objects that Evolution left out.
+        if are_objects(own):  # That table also has the objects that the reducer left out.
             numbered = {key: line for line, key in enumerate(dict.fromkeys(contents.rows(run)["object_id"].tolist()))}
             lines = np.array([numbered[key] for key in own["object_id"][places].tolist()])
         table = read_own_table(run.locate(output), lines)
@@ -103,7 +103,7 @@ def _more_columns(run: Run, model: Model, places: Array) -> Columns:
         columns["confidence"] = np.full(len(places), np.nan)
         table = read_own_table(run.locate(paths.CONFIDENCE), lines[places[inside]])
         columns["confidence"][inside] = numbers(table, "confidence")
-    is_split = model.classifier and not model.is_by_object and not run.record(paths.SPLIT)["details"].get("typer")
+    is_split = model.classifier and not are_objects(own) and not model.classifier.intake.layout.is_as_observed
     if is_split and _is_intact(run, paths.SPLIT):
         columns["used_for"] = read_own_table(run.locate(paths.SPLIT), places)["used_for"]
     return columns
@@ -130,7 +130,8 @@ def _of_meaning(run: Run, model: Model) -> Section:
 
 
 def _of_objects(run: Run, model: Model) -> Section | None:
-    drawn = {"Each cluster through time": as_png(plots.cluster_evolution(model))} if model.is_by_object else {}
+    evolves = model.reduction and are_objects(model.clusters.sample.rows)
+    drawn = {"Each cluster through time": as_png(plots.cluster_evolution(model))} if evolves else {}
     return sections.of_objects(model, contents.rows(run), drawn)
 
 

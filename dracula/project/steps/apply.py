@@ -1,127 +1,79 @@
 """DRAC_APPLY: new spectra through a saved model, with no refit."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from dracula.project import paths
-from dracula.project.step import OUT, Command, Step, between, flag, switch
+from astropy.table import Table
+
+from dracula.data.rows import texts
+from dracula.io.tables import write_table_parts
+from dracula.model import Model, applied_lines, place
+from dracula.prepare.describing import count_fitted
+from dracula.prepare.rejections import report_rejections
+from dracula.project import commands, paths
+from dracula.project.commands import APPLIED_PLOTS
+from dracula.project.outputs import Outputs
+from dracula.project.request import Request, folder_matrix, open_model
+from dracula.project.run import Run
+from dracula.project.step import Step
 from dracula.project.steps.clustering import whole_model
-
-if TYPE_CHECKING:
-    from dracula.model import Model
-    from dracula.prepare.spectrum_set import SpectrumSet
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
-
+from dracula.search.placement import Placement
+from dracula.search.placing import overview
 
 _SHOWN_ON_SCREEN = 20
 _PART_ROWS = 200_000
 _APPLY_REJECTED = "applied/rejected.csv"
 _APPLIED_SPECTRA = "applied/spectra.csv"
-INPUT = (
-    flag("inputs", nargs="*", metavar="INPUT", help="spectrum files or folders"),
-    flag("--model", type=Path, metavar="FILE", help="a model from DRAC_EXPORT; no config is then needed"),
-    flag("--catalog", metavar="FILE", help="a catalogue of the files, with their redshifts"),
-    flag("--matrix", metavar="FILE", help="a ready matrix on the model's grid"),
-    flag("--rows", metavar="FILE", help="a table with a line for each row of that matrix"),
-    flag("--redshift", type=between(-0.02, 15), metavar="Z", help="the redshift of every input"),
-    switch("--rest-frame", help="the inputs are already in the rest frame"),
-    OUT,
-)
 
 
-def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = 50, **flags: Any) -> None:
-    from dataclasses import replace
-    from functools import partial
-
-    from dracula.data.rows import texts
-    from dracula.io.tables import write_table_parts
-    from dracula.prepare.describing import count_fitted, report_rejections
-    from dracula.project.request import Request, folder_matrix, open_model
-    from dracula.search import placing
-
+def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = APPLIED_PLOTS, **flags: Any) -> None:
     request = Request(run, out, **flags, has_folders_model=not model)
     found = open_model(run, out, model) if model else whole_model(run)
     reduction = found.require_reduction()
     out.details["model"] = run.fingerprints.of(Path(model or run.locate(paths.WHOLE_MODEL)))
-    work = partial(placing.reduce_new, reduction, found.outlier_scale, found.scatter, plots)
-    parts = request.parts(
-        reduction.layout,
-        takes_gaps=reduction.reducer.weighted,
-        needs_errors=reduction.uses_errors,
-        groups=found.supernova_groups,
-    )
+    spectra = request.spectra(found.intake, needs_errors=reduction.uses_errors)
     run.release_folder()
-    if found.is_by_object:
-        _apply_to_objects(run, out, found, list(request.process(parts, replace, "Reading")), plots)
-        return
-    reduced = placing.gathered(request.process(parts, work, "Applying"), plots)
-    report_rejections(run.terminal, count := len(reduced.rows), reduced.rejected, run.shown(_APPLY_REJECTED))
+    placed, flagged = place(found, spectra, plots), []
+    used, count = placed.of_spectra or placed.rows, len(placed.rows)
+    report_rejections(run.terminal, len(used), placed.rejected, run.shown(_APPLY_REJECTED))
     if request.fit_redshift:
-        run.terminal.say(f"  {count_fitted(reduced.rows):,} have a fitted redshift, marked so and with its error.")
-    lines = partial(placing.applied_table, reduction, found.grouping, reduced)
-    first, flags_given = lines(slice(_SHOWN_ON_SCREEN)), []
+        run.terminal.say(f"  {count_fitted(used):,} have a fitted redshift, marked so and with its error.")
 
-    def tables() -> Any:
+    def tables() -> Iterator[Table]:
         for start in range(0, count, _PART_ROWS):
-            yield (table := lines(slice(start, start + _PART_ROWS)))
-            flags_given.append((texts(table, "flag") != "").sum() if found.grouping else 0)
+            yield (table := applied_lines(found, placed, slice(start, start + _PART_ROWS)))
+            flagged.append((texts(table, "flag") != "").sum() if found.grouping else 0)
 
-    write_table_parts(out.path(paths.APPLIED), first.colnames, tables())
-    out.table(_APPLY_REJECTED, reduced.rejected)
-    if reduced.strangest:
-        from dracula.plots.flux import applied_row
-
+    write_table_parts(out.path(paths.APPLIED), tables())
+    out.table(_APPLY_REJECTED, placed.rejected)
+    if placed.of_spectra:
+        out.table(_APPLIED_SPECTRA, placed.of_spectra)
+    if placed.strangest:
         if not (model or reduction.reducer.reconstructs):
             found.training_matrix = folder_matrix(run)
-        for (row, values), line in zip(reduced.strangest.items(), lines(list(reduced.strangest)), strict=True):
-            out.figures({paths.plot_of_row("applied", row, line["file"]): applied_row(found, line, values)})
-    run.terminal.table(placing.overview(first))
-    some = f" Only the {len(reduced.strangest)} strangest are plotted." if 0 < len(reduced.strangest) < count else ""
-    run.terminal.say(f"{sum(flags_given):,} of {count:,} flagged.{some}")
+        _plot(out, found, placed)
+    run.terminal.table(overview(applied_lines(found, placed, slice(_SHOWN_ON_SCREEN))))
+    some = f" Only the {len(placed.strangest)} strangest are plotted." if 0 < len(placed.strangest) < count else ""
+    run.terminal.say(f"{sum(flagged):,} of {count:,}{' objects' if placed.of_spectra else ''} flagged.{some}")
 
 
-def _apply_to_objects(run: Run, out: Outputs, model: Model, parts: list[SpectrumSet], plots: int) -> None:
-    from dracula.data.rows import texts, without_ids
-    from dracula.embed.evolution.new_objects import place_objects
+def _plot(out: Outputs, model: Model, placed: Placement) -> None:
     from dracula.plots.evolution import placed_object
-    from dracula.prepare.describing import report_rejections
-    from dracula.prepare.new_spectra import joined
-    from dracula.search.placing import overview
+    from dracula.plots.flux import applied_row
 
-    found = place_objects(model.require_reduction(), model.grouping, model.outlier_scale, joined(parts))
-    report_rejections(run.terminal, len(found.spectra), found.rejected, run.shown(_APPLY_REJECTED))
-    out.table(paths.APPLIED, found.table)
-    out.table(_APPLIED_SPECTRA, without_ids(found.spectra.rows))
-    out.table(_APPLY_REJECTED, found.rejected)
-    for line in (-found.strangeness).argsort(kind="stable")[:plots].tolist():
-        name = paths.plot_of_row("applied", line, f"{found.table['name'][line]}.")
-        out.figures({name: placed_object(model, found, line)})
-    run.terminal.table(overview(found.table[:_SHOWN_ON_SCREEN]))
-    flagged = (texts(found.table, "flag") != "").sum() if model.grouping else 0
-    some = f" Only the {plots} strangest are plotted." if 0 < plots < len(found.table) else ""
-    run.terminal.say(f"{flagged:,} of {len(found.table):,} objects flagged.{some}")
+    lines = applied_lines(model, placed, list(placed.strangest))
+    for (row, (matrix, phases)), line in zip(placed.strangest.items(), lines, strict=True):
+        if placed.of_spectra:
+            name, figure = f"{line['name']}.", placed_object(model, line, matrix, phases)
+        else:
+            name, figure = line["file"], applied_row(model, line, matrix[0])
+        out.figures({paths.plot_of_row("applied", row, name): figure})
 
 
 APPLY = Step(
     "apply",
-    Command(
-        "DRAC_APPLY",
-        "Put new spectra through the saved preprocessing, reducer and clusters, in applied/.",
-        (
-            *INPUT,
-            switch("--fit-redshift", help="fit the redshift of supernovae that have none"),
-            flag("--name", help="the object that every input is of"),
-            flag("--errors", metavar="FILE", help="the σ of that matrix"),
-            flag("--phase", type=between(-1e4, 1e4), metavar="DAYS", help="the phase of every input, if it is known"),
-            flag(
-                "--plots", type=between(0, 1e9, int), default=50, metavar="N", help="plot the N strangest (default: 50)"
-            ),
-        ),
-        uses_models_only=True,
-    ),
+    commands.APPLY,
     _apply,
     inputs=(),
     outputs=(paths.APPLIED, _APPLY_REJECTED, _APPLIED_SPECTRA),

@@ -1,32 +1,24 @@
 """DRAC_CLUSTERING: the masked features to cl_data/, and the whole model that new spectra go through."""
 
-from __future__ import annotations
+from dataclasses import replace
 
-from typing import TYPE_CHECKING
+from astropy.table import Table
 
+from dracula.cluster.confounds import confound_warnings
+from dracula.cluster.grouping import Grouping
+from dracula.cluster.quality_summary import cluster_table
 from dracula.core.errors import InputError, located
-from dracula.project import inputs, paths, sources
-from dracula.project.step import Command, Listing, Sources, Step
-
-if TYPE_CHECKING:
-    from astropy.table import Table
-
-    from dracula.model import Model
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
-
-
-COMMAND = Command("DRAC_CLUSTERING", "Cluster the masked rows, in cl_data/.")
+from dracula.data.rows import are_objects, first_few
+from dracula.data.selection import phase_range
+from dracula.io.model_files import save_model
+from dracula.model import Model
+from dracula.project import commands, contents, inputs, paths, sources
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import Origins, RowTable, Step
 
 
 def _cluster(run: Run, out: Outputs) -> None:
-    from dracula.cluster.confounds import confound_warnings
-    from dracula.cluster.grouping import Grouping
-    from dracula.cluster.quality_summary import cluster_table
-    from dracula.data.rows import first_few
-    from dracula.data.selection import phase_range
-    from dracula.model import Model
-    from dracula.project import contents
 
     config, sample, terminal = run.config, contents.sample(run), run.terminal
     with located(config.path):
@@ -45,10 +37,10 @@ def _cluster(run: Run, out: Outputs) -> None:
     aside, warnings = sample.members[found.set_aside], confound_warnings(found, contents.preset(run))
     out.details.update(clusters=found.summary(), notes=found.fit.notes, warnings=warnings, set_aside_rows=aside + 1)
     count = "1 cluster" if len(found.centres) == 1 else f"{len(found.centres)} clusters"
-    what = "objects" if sources.is_by_object(run) else "rows"
+    what = "objects" if are_objects(sample.rows) else "rows"
     terminal.say(f"{found.method} found {count} among {len(found.labels):,} of the {len(sample.rows):,} {what}.")
-    if sources.is_by_object(run) and phase_range(contents.rows(run), config.settings.MASK_WHERE):
-        terminal.say("Evolution's features hold for all phases, so MASK_WHERE's range of phases is not used.")
+    if are_objects(sample.rows) and phase_range(contents.rows(run), config.settings.MASK_WHERE):
+        terminal.say("An object's features hold for all phases, so MASK_WHERE's range of phases is not used.")
     if (sample.census.weights != 1).any():
         terminal.say(f'Each of the {found.census.n_objects:,} objects counts once (COUNT_BY = "object").')
     terminal.say_once(*found.fit.notes)
@@ -60,12 +52,11 @@ def _cluster(run: Run, out: Outputs) -> None:
 
 
 def _members(run: Run) -> Table:
-    from dracula.project import contents
 
     return contents.grouping(run).members()
 
 
-def _parts(run: Run) -> Sources:
+def _parts(run: Run) -> Origins:
     """The fitted files that the whole model is put together from."""
     names = [paths.REDUCER, paths.FEATURES, paths.OUTLIER_SCALE]
     names += [paths.RULE, paths.LABELS] if sources.labels_are_fitted(run) else []
@@ -73,27 +64,17 @@ def _parts(run: Run) -> Sources:
 
 
 def _assemble(run: Run, out: Outputs) -> None:
-    from dataclasses import replace
 
-    from dracula.embed.covariance import scatter_of
-    from dracula.identify.tables import groups_of
-    from dracula.io.model_files import save_model
-    from dracula.project import contents
-
-    model = contents.model(run)
+    model = contents.model(run).completed(contents.embedding(run))
     if (reduction := model.require_reduction()).layout.wavelength is None:
-        # Earlier releases kept a ready matrix's wavelengths in the config alone.
+        # A ready matrix's wavelengths may be in the config alone.
         model.reduction = replace(reduction, layout=replace(contents.spectra(run).layout, recipe=None))
-    model.scatter = scatter_of(reduction, contents.spectra(run, with_errors=True), model.features)
-    if reduction.layout.recipe:
-        model.supernova_groups = groups_of(contents.spectra(run))
     save_model(out.path(paths.WHOLE_MODEL), model.content(with_spectra=True))
     out.details["parts"] = run.fingerprinted([_parts])
 
 
 def whole_model(run: Run) -> Model:
     """The folder's model. It needs no training input, as long as nothing has been fitted since it was put together."""
-    from dracula.model import Model
 
     try:
         if not sources.has_reducer(run):
@@ -112,17 +93,17 @@ def whole_model(run: Run) -> Model:
 
 CLUSTERING = Step(
     "clustering_{C}",
-    COMMAND,
+    commands.CLUSTERING,
     _cluster,
     inputs=(inputs.features, inputs.MASK, inputs.OBJECTS),
     settings=lambda run: inputs.mask_settings(run) | run.config.keyed(run.config.clusterer) | run.config.picked("SEED"),
     outputs=(paths.LABELS, paths.CENTRES, paths.PROBABILITIES, paths.MEMBERS, paths.RULE),
-    listing=Listing(paths.MEMBERS, (inputs.rows,), _members),
+    row_table=RowTable(paths.MEMBERS, (inputs.rows,), _members),
     in_all=lambda run: sources.wants_clusters(run) and not run.config.has_own_clusters,
 )
 WHOLE_MODEL = Step(
     "whole_model_{R}_{C}",
-    COMMAND,
+    commands.CLUSTERING,
     _assemble,
     inputs=(_parts, inputs.clusters),
     settings=lambda run: (

@@ -1,23 +1,19 @@
 """DRAC_COMPARISON: run every case of a sweep, and compare them."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
+from dracula.cluster.sweeps import Sweep
 from dracula.core.errors import InputError
-from dracula.project import inputs, paths
-from dracula.project.step import Command, Sources, Step
+from dracula.project import commands, contents, inputs, paths
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import Origins, Step
+from dracula.project.sweep import plan, swept, varies_cluster_count
 
-if TYPE_CHECKING:
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
-
-
-_BOTH = Command("DRAC_COMPARISON", "Sweep the keys in VAR_PAR or VAR_GRID, and plot the quality of each case.")
 _MOST_LEVELS = 10
 
 
-def _sources(run: Run) -> Sources:
+def _sources(run: Run) -> Origins:
     own = inputs.given("MASK_DATA", "REDUCED_DATA_EXTERNAL", "ERRORS_DATA")(run)
     reduced = {} if run.config.settings.REDUCED_DATA_EXTERNAL else {**inputs.matrix(run), **inputs.errors(run)}
     return {**inputs.rows(run), **own, **reduced}
@@ -30,9 +26,7 @@ def _settings(run: Run) -> dict[str, Any]:
 
 
 def _compute(run: Run, out: Outputs) -> None:
-    from dracula.cluster.sweeps import Sweep
     from dracula.project.cases import run_cases
-    from dracula.project.sweep import plan, swept
 
     cases = plan(run)
     sweep = Sweep(swept(run.config), run.config.settings.QUALITY_METHODS)
@@ -49,11 +43,8 @@ def _compute(run: Run, out: Outputs) -> None:
 
 def _draw(run: Run, out: Outputs) -> None:
     from dracula import plots
-    from dracula.cluster.sweeps import Sweep
     from dracula.plots.results import sweep_curves
-    from dracula.project import contents
     from dracula.project.cases import case_run
-    from dracula.project.sweep import plan, swept, varies_cluster_count
 
     sweep = Sweep(swept(run.config), run.config.settings.QUALITY_METHODS, contents.json(run, paths.COMPARISON_RESULTS))
     count_key, cases = varies_cluster_count(run.config), plan(run)
@@ -70,19 +61,19 @@ def _draw(run: Run, out: Outputs) -> None:
 
 COMPARISON = Step(
     "comparison",
-    Command("DRAC_COMPARISON_RUN", "Run a sweep without plotting it."),
+    commands.COMPARISON_RUN,
     _compute,
     inputs=(_sources,),
     settings=_settings,
     outputs=(paths.COMPARISON_RESULTS, paths.COMPARISON_TABLE),
-    also_in=_BOTH,
+    also_in=commands.COMPARISON,
 )
 COMPARISON_PLOT = Step(
     "comparison_plot",
-    Command("DRAC_COMPARISON_PLOT", "Plot a finished sweep."),
+    commands.COMPARISON_PLOT,
     _draw,
     inputs=(inputs.made("the results", paths.COMPARISON_RESULTS),),
     settings=lambda run: run.config.picked("PLOT_QUA_EXT"),
     outputs=("plots/quality.{SWEEP}",),
-    also_in=_BOTH,
+    also_in=commands.COMPARISON,
 )

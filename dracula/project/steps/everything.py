@@ -1,21 +1,17 @@
 """DRAC_ALL: every step that the config calls for, but for those that are up to date."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from dracula import __version__
 from dracula.core.errors import located
-from dracula.project import paths, sources
-from dracula.project.step import Command
+from dracula.data.census import Census
+from dracula.data.rows import object_numbers
+from dracula.data.selection import rows_of_objects
+from dracula.project import contents, paths, sources
+from dracula.project.config.schema import FILE_KEYS
+from dracula.project.run import Run
+from dracula.project.steps.som import run_for_map
 
-if TYPE_CHECKING:
-    from dracula.project.run import Run
 
-
-def _bring_up_to_date(main: Run) -> None:
-    from dracula import __version__
-    from dracula.project.config.schema import FILE_KEYS
-    from dracula.project.steps.som import run_for_map
+def bring_up_to_date(main: Run) -> None:
 
     config = main.config
     for key in (key for key in FILE_KEYS if not key.startswith("empca_")):
@@ -44,26 +40,19 @@ def _bring_up_to_date(main: Run) -> None:
 
 def _check_before_long_work(run: Run) -> None:
     """Whatever the later steps would refuse and can be known now."""
-    from dracula.cluster.grouping import Sample
-    from dracula.data.selection import rows_of_objects
-    from dracula.project import contents
 
     config = run.config
     for step in (step for step in run.steps if step.scope != "prepared" and step.in_all(run)):
         run.check_outputs(step)
     if not sources.wants_clusters(run):
         return
-    rows, mask = contents.subjects(run)
-    if not config.has_own_clusters:
-        with located(config.path):
-            config.clusterer.check(Sample.before_reduction(rows, mask, config.settings.COUNT_BY).census)
+    rows, of_spectra = contents.subjects(run).rows, contents.mask(run)
+    with located(config.path):
+        mask = contents.subjects(run).with_any(of_spectra)
+        if not config.has_own_clusters:
+            config.clusterer.check(Census.of_objects(object_numbers(rows)[mask], config.settings.COUNT_BY))
     if path := config.file("LABELS_DATA_EXTERNAL"):
         contents.subject_alignment(run, mask).numbers(path)
     with located(f"{config.place('PLOT_HIGHLIGHT')}: PLOT_HIGHLIGHT"):
         rows_of_objects(rows, config.settings.PLOT_HIGHLIGHT)
     contents.observed_spectra(run)
-
-
-ALL = Command(
-    "DRAC_ALL", "Run every step that the config calls for, skipping those that are up to date.", (), _bring_up_to_date
-)

@@ -1,18 +1,14 @@
 """DRAC_PLOT and DRAC_PLOT_SPECS: the features, and each cluster's spectra. The flags are the original DRACULA's."""
 
-from __future__ import annotations
-
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dracula.core.errors import InputError, located
-from dracula.project import inputs, sources
-from dracula.project.step import LAYOUT, WINDOW, Command, Step, flag, switch
-
-if TYPE_CHECKING:
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
-
+from dracula.data.rows import DRAWN_AT, are_objects
+from dracula.project import commands, contents, inputs, sources
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import Step
 
 _CORNER, _SPECTRA = "plots/plot_{R}_{C}.{PLOT}", "plots/plot_{R}_{C}_specs.{SPECTRA}"
 
@@ -20,7 +16,6 @@ _CORNER, _SPECTRA = "plots/plot_{R}_{C}.{PLOT}", "plots/plot_{R}_{C}_specs.{SPEC
 def _features(run: Run, out: Outputs, *, plot_pars: str | None = None, window: bool = False, **flags: Any) -> None:
     from dracula import plots
     from dracula.plots.feature_space import MOST_FEATURES, FlatFeatures, sample_note
-    from dracula.project import contents
 
     model, highlight = contents.model(run, with_reducer=False), run.config.settings.PLOT_HIGHLIGHT
     words = None if plot_pars is None or plot_pars.strip().upper() == "ALL" else plot_pars.replace(",", " ").split()
@@ -52,15 +47,17 @@ def _features(run: Run, out: Outputs, *, plot_pars: str | None = None, window: b
 def _spectra(run: Run, out: Outputs, *, all_spec: bool = False, window: bool = False) -> None:
     from dracula import plots
     from dracula.plots.drawing.style import save_pages
-    from dracula.project import contents
 
-    model, phase = contents.model(run, with_reducer=sources.is_by_object(run)), run.config.settings.PLOT_PHASE
+    model, phase = (
+        contents.model(run, with_reducer=are_objects(contents.subjects(run).rows)),
+        run.config.settings.PLOT_PHASE,
+    )
     with located(run.config.place("PLOT_PHASE")) if phase is not None else nullcontext():
         spectra = contents.drawn_spectra(run, phase)
     if spectra is None:
         raise InputError(f"{run.config.path}: there are no spectra to draw; set SPECTRAL_DATA_EXTERNAL")
     out.figures({_SPECTRA: plots.mean_spectra(model, spectra)}, show=window)
-    if model.is_by_object:
+    if DRAWN_AT in spectra.rows.meta:
         out.figures({"plots/plot_{R}_{C}_evolution.{SPECTRA}": plots.cluster_evolution(model)}, show=window)
     if all_spec and model.labels.max() >= 0:
         save_pages(plots.every_spectrum(model, spectra), out.path("plots/plot_{R}_{C}_specs_all.pdf"))
@@ -72,17 +69,7 @@ def _settings(*keys: str) -> Any:
 
 PLOT = Step(
     "plot_{R}_{C}",
-    Command(
-        "DRAC_PLOT",
-        "Plot the features by cluster and by known label.",
-        (
-            switch("-nd", "--no_diag", help="leave out the histograms on the diagonal"),
-            switch("-nc", "--no_colors", help="draw every point black"),
-            switch("-nf", "--no_fit", help="give each panel its own axes"),
-            flag("-pp", "--plot_pars", metavar='"1 2"', help="the features to plot, counted from 1"),
-            *LAYOUT,
-        ),
-    ),
+    commands.PLOT,
     _features,
     inputs=(inputs.clusters, inputs.flux),
     settings=_settings("PLOT_EXT", "PLOT_HIGHLIGHT"),
@@ -91,11 +78,7 @@ PLOT = Step(
 )
 PLOT_SPECS = Step(
     "plot_{R}_{C}_specs",
-    Command(
-        "DRAC_PLOT_SPECS",
-        "Plot each cluster's mean spectrum.",
-        (switch("-a", "--all_spec", help="also write a page per cluster with every spectrum"), WINDOW),
-    ),
+    commands.PLOT_SPECS,
     _spectra,
     inputs=(inputs.clusters, inputs.flux),
     settings=_settings("PLOT_SPEC_EXT", "PLOT_PHASE"),

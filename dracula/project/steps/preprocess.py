@@ -1,143 +1,127 @@
 """DRAC_PREPROCESS: raw spectra to prep_data/."""
 
-from __future__ import annotations
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
+import numpy as np
+from astropy.table import Table
 
+from dracula import __version__
 from dracula.core.errors import InputError, located
-from dracula.project import inputs, paths, sources
-from dracula.project.step import Command, Listing, Sources, Step
-
-if TYPE_CHECKING:
-    from astropy.table import Table
-
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
+from dracula.data.rows import texts
+from dracula.io.matrices import write_blocks
+from dracula.prepare.batch import MATRICES
+from dracula.prepare.describing import count_fitted, count_notes, describe
+from dracula.prepare.other_kinds import reasons_by_kind, reject_other_kinds
+from dracula.prepare.planning import choose_preset, preparation_for
+from dracula.prepare.rejections import report_rejections
+from dracula.prepare.resumable import Parts
+from dracula.presets.registry import PRESETS
+from dracula.project import commands, contents, inputs, paths, sources
+from dracula.project.config.values import READ_KEYS
+from dracula.project.fingerprints import of_bytes, of_value
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import Origins, RowTable, Step
 
 
 def listed_spectra(run: Run) -> str:
     """The fingerprint of those of the catalogue's columns that reach a prepared row."""
-    from dracula.project.fingerprints import of_value
 
-    return of_value(sources.listing(run).reading_cells())
+    return of_value(sources.source(run).reading_cells())
 
 
-def raw_spectra(run: Run) -> Sources:
+def raw_spectra(run: Run) -> Origins:
     config = run.config
     if config.settings.SPECTRA_DIR and not (folder := config.resolve(config.settings.SPECTRA_DIR)).is_dir():
         raise InputError(f"{config.place('SPECTRA_DIR')}: SPECTRA_DIR is {folder}, which is not a folder; correct it")
-    listing = sources.listing(run)
+    source = sources.source(run)
     if "raw" not in run.lasting:
-        run.lasting["raw"] = listed_spectra(run), run.fingerprints.of_many(list(listing.paths()))
+        run.lasting["raw"] = listed_spectra(run), run.fingerprints.of_many(list(source.paths()))
     return dict(zip(("the list of spectra", "a spectrum file"), run.lasting["raw"], strict=True))
 
 
-def _kinds_in_catalogue(run: Run, preset: str) -> Sources:
+def _kinds_in_catalogue(run: Run, preset: str) -> Origins:
     """Which rows the catalogue labels as another kind of object. No other change of a label prepares them again."""
-    from dracula.prepare.other_kinds import reasons_by_kind
-    from dracula.presets.registry import PRESETS
-    from dracula.project.fingerprints import of_bytes
 
-    is_other = reasons_by_kind(sources.listing(run).table, PRESETS[preset]) != ""
+    is_other = reasons_by_kind(sources.source(run).table, PRESETS[preset]) != ""
     return {"the kinds of object in the catalogue": of_bytes(is_other.tobytes()) if is_other.any() else None}
 
 
-def _names_in_catalogue(run: Run) -> Sources:
+def _names_in_catalogue(run: Run) -> Origins:
     """They say which spectra share a fitted redshift."""
-    from dracula.data.rows import texts
-    from dracula.project.fingerprints import of_value
 
-    return {"the names in the catalogue": of_value(texts(sources.listing(run).table, "name").tolist())}
+    return {"the names in the catalogue": of_value(texts(sources.source(run).table, "name").tolist())}
 
 
-def _from_labels_and_names(run: Run, preset: str, details: dict[str, Any]) -> Sources:
+def _from_labels_and_names(run: Run, preset: str, details: dict[str, Any]) -> Origins:
     """What else of the catalogue reached the rows, by the `details` of their record."""
     kinds = _kinds_in_catalogue(run, preset) if details.get("rejects_other_kinds") else {}
     return {**kinds, **(_names_in_catalogue(run) if details.get("shares_redshifts") else {})}
 
 
-def _as_recorded(run: Run) -> Sources:
+def _as_recorded(run: Run) -> Origins:
     record = run.record(paths.MATRIX)
     return _from_labels_and_names(run, record["settings"]["PREPROCESS_preset"], record["details"]) if record else {}
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    from dracula.project.config.values import READ_KEYS
 
     return inputs.recipe_settings(run) | run.config.picked(*READ_KEYS, "MATRIX_FORMAT")
 
 
 def _preprocess(run: Run, out: Outputs) -> None:
     """Prepare the spectra part by part. Finished parts stay on disk, so a killed run resumes."""
-    from concurrent.futures import ThreadPoolExecutor
 
-    import numpy as np
-
-    from dracula import __version__
-    from dracula.data.rows import texts
-    from dracula.io.matrices import write_blocks
-    from dracula.prepare.describing import count_fitted, count_notes, describe, report_rejections
-    from dracula.prepare.layout import Layout
-    from dracula.prepare.other_kinds import reject_other_kinds
-    from dracula.prepare.resumable import Parts
-    from dracula.prepare.sources import choose_preset, review_for
-    from dracula.presets.registry import PRESETS
-    from dracula.project.fingerprints import of_value
-
-    config, listing, options = run.config, sources.listing(run), run.config.read_options
+    config, source = run.config, sources.source(run)
     with located(config.path):
-        choice = choose_preset(config.preprocess, listing, options)
-        recipe = config.preprocess.with_preset(choice.preset).new_recipe()
-        review = review_for(Layout.of_recipe(recipe, choice.preset), config.preprocess.fit_redshift, with_phases=True)
-    run.terminal.say(str(choice))
-    review = review and review.for_listing(listing, options, config.workers)
+        choice = choose_preset(config.preprocess, source)
+        run.terminal.say(str(choice))
+        preparation = preparation_for(config.preprocess, choice.preset, source, config.workers)
+    recipe, review = preparation.layout.recipe, preparation.review
+    assert recipe is not None
     out.details.update(rejects_other_kinds=not config.preprocess.keep_other_kinds, shares_redshifts=bool(review))
     depends = raw_spectra, lambda run: _from_labels_and_names(run, choice.preset, out.details)
     out.record["inputs"] = run.fingerprinted(depends)
     out.record["settings"] = out.record["settings"] | {"PREPROCESS_preset": choice.preset}
     job = of_value([__version__, out.record["settings"], out.record["inputs"]])
-    parts = Parts(config.folder / config.records / ".parts", job, listing)
-    parts.prepare(recipe, options, config.workers, run.terminal, review)
+    parts = Parts(config.folder / config.records / ".parts", job, source)
+    parts.prepare(preparation, config.workers, run.terminal)
     found, rejected = parts.tables()
     is_kept = np.ones(len(found), bool)
     if len(found) and not config.preprocess.keep_other_kinds:
-        is_kept, rejected = reject_other_kinds(listing.table, found, rejected, PRESETS[choice.preset])
+        is_kept, rejected = reject_other_kinds(source.table, found, rejected, PRESETS[choice.preset])
         found = found[is_kept]
     report_rejections(run.terminal, len(found), rejected, paths.REJECTED)
     if review:
         run.terminal.say(f"  {count_fitted(found):,} have a fitted redshift; rows.csv marks them, with their errors.")
-        run.terminal.say("  Where a spectrum has no phase, it has the typer's; see phase_from there.")
+        run.terminal.say("  Where a spectrum has no phase, it has a fitted one; see phase_from there.")
     for note, count in count_notes(texts(found, "read_notes").tolist()):
         run.terminal.say(f"  {count:,} noted in rows.csv: {note}")
-    matrices, size = (
-        {"matrix": paths.MATRIX, "errors": paths.ERRORS, "flux": paths.FLUX, "binned": paths.BINNED},
-        len(found) * len(recipe.centres),
-    )
+    matrices, size = dict(zip(MATRICES, paths.PREPARED_MATRICES, strict=True)), len(found) * len(recipe.centres)
     with ThreadPoolExecutor(len(matrices)) as pool:
         writes = [
             pool.submit(write_blocks, out.matrix_path(name, size), parts.kept_blocks(part, is_kept), len(found))
             for part, name in matrices.items()
         ]
         out.matrix(paths.WAVELENGTH, recipe.centres)
-        out.table(paths.ROWS, describe(listing.table, found))
+        out.table(paths.ROWS, describe(source.table, found))
         out.table(paths.FROM_FILES, found)
         out.table(paths.REJECTED, rejected)
         for write in writes:
             write.result()
-    out.details.update(kept=len(found), rejected=len(rejected), catalog_rows=len(listing.table))
+    out.details.update(kept=len(found), rejected=len(rejected), catalog_rows=len(source.table))
     out.details.update(preset_given=bool(config.preprocess.preset), recipe=recipe.chosen_by_preset())
     parts.clear()
 
 
-def _catalogue(run: Run) -> Sources:
+def _catalogue(run: Run) -> Origins:
     return {"CATALOG": run.config.file("CATALOG"), "CATALOG_COLUMNS": repr(run.config.settings.CATALOG_COLUMNS)}
 
 
 def _rows(run: Run) -> Table:
-    from dracula.prepare.describing import describe
-    from dracula.project import contents
 
-    return describe(sources.listing(run).table, contents.table(run, paths.FROM_FILES, "catalog_row"))
+    return describe(sources.source(run).table, contents.table(run, paths.FROM_FILES, "catalog_row"))
 
 
 def _has_work(run: Run) -> bool:
@@ -148,21 +132,12 @@ def _has_work(run: Run) -> bool:
 
 PREPROCESS = Step(
     "preprocess",
-    Command("DRAC_PREPROCESS", "Turn raw spectra into a matrix, in prep_data/."),
+    commands.PREPROCESS,
     _preprocess,
     inputs=(raw_spectra, _as_recorded),
     settings=_settings,
-    outputs=(
-        paths.MATRIX,
-        paths.ERRORS,
-        paths.FLUX,
-        paths.BINNED,
-        paths.WAVELENGTH,
-        paths.ROWS,
-        paths.FROM_FILES,
-        paths.REJECTED,
-    ),
-    listing=Listing(paths.ROWS, (_catalogue,), _rows),
+    outputs=(*paths.PREPARED_MATRICES, paths.WAVELENGTH, paths.ROWS, paths.FROM_FILES, paths.REJECTED),
+    row_table=RowTable(paths.ROWS, (_catalogue,), _rows),
     in_all=lambda run: run.config.reads_spectra,
     possible=_has_work,
     scope="prepared",

@@ -1,15 +1,12 @@
 """DRAC_QUALITY: how good the clusters are, how sure, and how they compare with known labels."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-from dracula.project import inputs, paths, sources
-from dracula.project.step import Command, Step
-
-if TYPE_CHECKING:
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
+from dracula.analysis.quality import measure_quality
+from dracula.project import commands, contents, inputs, paths, sources
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import Step
 
 
 def _settings(run: Run) -> dict[str, Any]:
@@ -20,8 +17,6 @@ def _settings(run: Run) -> dict[str, Any]:
 
 
 def _measure(run: Run, out: Outputs) -> None:
-    from dracula.analysis.quality import measure_quality
-    from dracula.project import contents
 
     config, chosen = run.config, run.config.settings
     model, spectra = contents.model(run, with_reducer=False), contents.drawn_spectra(run)
@@ -42,7 +37,7 @@ def _measure(run: Run, out: Outputs) -> None:
 
 QUALITY = Step(
     "quality_provenance",
-    Command("DRAC_QUALITY", "Measure how good and how stable the clusters are, in info/quality.json."),
+    commands.QUALITY,
     _measure,
     inputs=(inputs.clusters, inputs.flux, inputs.binned),
     settings=_settings,

@@ -1,33 +1,27 @@
 """DRAC_RECONSTRUCTION: residual variance of held-out spectra against the number of features."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
+from dracula.analysis.reconstruction import measure_reconstruction, require_reconstruction
 from dracula.core.errors import located
-from dracula.project import inputs, paths, sources
-from dracula.project.step import Command, Sources, Step
-
-if TYPE_CHECKING:
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
+from dracula.embed.registry import REBUILDING
+from dracula.project import commands, contents, inputs, paths, sources
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import Origins, Step
 
 
 def _methods(run: Run) -> list[str]:
-    from dracula.analysis.reconstruction import require_reconstruction
-    from dracula.embed.registry import REDUCERS
 
     main = run.config.settings.REDUCTION_METHOD
-    methods = run.config.reconstruction.methods or (
-        ["pca", main] if REDUCERS[main].reconstructs and not REDUCERS[main].by_object else ["pca"]
-    )
+    methods = run.config.reconstruction.methods or (["pca", main] if main in REBUILDING else ["pca"])
     with located(run.config.place("RECONSTRUCTION_methods")):
         for method in methods:
             require_reconstruction(method)
     return list(dict.fromkeys(methods))
 
 
-def _errors(run: Run) -> Sources:
+def _errors(run: Run) -> Origins:
     files = [path for method in _methods(run) if (path := sources.errors_file(run, method))]
     return {"the errors": files[-1], "the other errors": files[0] if files[0] != files[-1] else None} if files else {}
 
@@ -44,8 +38,6 @@ def _settings(run: Run) -> dict[str, Any]:
 
 def _measure(run: Run, out: Outputs) -> None:
     from dracula import plots
-    from dracula.analysis.reconstruction import measure_reconstruction
-    from dracula.project import contents
 
     config, methods, spectra = run.config, _methods(run), contents.spectra(run)
     result = measure_reconstruction(
@@ -68,7 +60,7 @@ def _measure(run: Run, out: Outputs) -> None:
 
 RECONSTRUCTION = Step(
     "reconstruction",
-    Command("DRAC_RECONSTRUCTION", "Measure held-out residual variance against the number of features."),
+    commands.RECONSTRUCTION,
     _measure,
     inputs=(inputs.matrix, _errors, inputs.flux, inputs.MASK, inputs.OBJECTS, inputs.SPLIT),
     settings=_settings,

@@ -1,53 +1,48 @@
 """DRAC_REDUCTION: the matrix to features, a model, and a ranking of outliers."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
+from astropy.table import Table
 
 from dracula.core.errors import located
-from dracula.project import inputs, paths, sources
-from dracula.project.step import Command, Listing, Step
-
-if TYPE_CHECKING:
-    from astropy.table import Table
-
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
-
-
-COMMAND = Command("DRAC_REDUCTION", "Reduce every row to a few features, in red_data/.")
+from dracula.data.rows import first_few
+from dracula.embed.pca import PcaModel
+from dracula.embed.reduction import seed_of
+from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction
+from dracula.model import Model
+from dracula.prepare.rejections import count_reasons, rejection_table
+from dracula.project import commands, contents, inputs, paths, sources
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import RowTable, Step
+from dracula.search.outliers import ranked_outliers, score_outliers
 
 
 def _settings(run: Run) -> dict[str, Any]:
-    from dracula.embed.reduction import seed_of
 
     config = run.config
-    seed = seed_of(config.settings.REDUCTION_METHOD, config.reducer, config.fit_options)
+    seed = seed_of(REDUCERS[config.settings.REDUCTION_METHOD], config.reducer, config.fit_options)
     return config.keyed(config.reducer) | {"SEED": seed} | inputs.layout_settings(run) | config.fit_settings
 
 
 def _reduce(run: Run, out: Outputs) -> None:
     """Fit the reducer to every row, whatever the mask."""
-    from dracula.data.rows import first_few
-    from dracula.embed.pca import PcaModel
-    from dracula.embed.reduction import fit_reduction
-    from dracula.model import Model
-    from dracula.project import contents
 
     config, spectra, terminal = run.config, contents.spectra(run, with_errors=True), run.terminal
-    if sources.is_by_object(run):
+    method = config.settings.REDUCTION_METHOD
+    if config.source_of_features.gives_objects:
         _list_objects(run, out)
     with located(sources.matrix_file(run)):
-        fitted = fit_reduction(spectra, config.settings.REDUCTION_METHOD, config.reducer, config.fit_options, terminal)
-    reduction, fit = fitted.reduction, fitted.fit
+        reduction, fit = fit_reduction(spectra, method, config.reducer, config.fit_options, terminal)
     with terminal.progress("Finding each row's features") as progress:
-        features = reduction.transform(spectra, progress)
+        features = embedding_kind(reduction).of(reduction, spectra, progress).features
+    warnings = [f"{method} {warning}" for warning in fit.warnings]
     out.matrix(paths.FEATURES, features)
     out.model(paths.REDUCER, reduction)
     out.details.update(
         fit.model.summary(), rows=len(features), features=features.shape[1], single=features.itemsize == 4
     )
-    out.details.update(set_aside_rows=fit.set_aside + 1, repeated_rows=fit.n_repeats, warnings=fitted.warnings)
+    out.details.update(set_aside_rows=fit.set_aside + 1, repeated_rows=fit.n_repeats, warnings=warnings)
     if isinstance(fit.model, PcaModel):
         from dracula import plots
 
@@ -59,15 +54,13 @@ def _reduce(run: Run, out: Outputs) -> None:
         terminal.say(f"  exact copies of other rows, learnt from once: {fit.n_repeats:,}")
     if len(fit.set_aside):
         terminal.warn(f"set aside as too extreme to learn from: {first_few(spectra.rows, fit.set_aside)}.")
-    for warning in fitted.warnings:
+    for warning in warnings:
         terminal.warn(warning)
 
 
 def _list_objects(run: Run, out: Outputs) -> None:
-    from dracula.prepare.describing import count_reasons, rejection_table
-    from dracula.project import contents
 
-    dated = contents.dated(run)
+    dated = contents.subjects(run)
     left_out = rejection_table(contents.rows(run), dated.reasons)
     out.table(paths.OBJECTS, dated.rows["name", "n_spectra", "first_phase", "last_phase"])
     out.table(paths.LEFT_OUT, left_out)
@@ -75,34 +68,25 @@ def _list_objects(run: Run, out: Outputs) -> None:
         run.terminal.say(f"{count:,} spectra are left out (see {run.config.fill(paths.LEFT_OUT)}): {reason}.")
 
 
-def _trained(run: Run) -> tuple[Any, Any, Any, Any]:
-    """The reduction, the spectra, their features, and which of them are extreme."""
-    from dracula.project import contents
-
-    reduction, spectra = contents.model_part(run, paths.REDUCER), contents.spectra(run, with_errors=True)
-    return reduction, spectra, contents.features(run), contents.set_aside(run, paths.FEATURES)
-
-
 def _score(run: Run, out: Outputs) -> None:
-    from dracula.search.outliers import ranked, score_outliers
 
-    scale, found = score_outliers(*(trained := _trained(run)))
+    embedding, extreme = contents.embedding(run), contents.set_aside(run, paths.FEATURES)
+    scale, found = score_outliers(embedding, extreme)
     out.model(paths.OUTLIER_SCALE, scale)
     out.matrix(paths.OUTLIER_SCORES, found.score)
-    out.table(paths.OUTLIERS, ranked(*trained, scale, found.score, found))
+    out.table(paths.OUTLIERS, ranked_outliers(embedding, extreme, scale, found.score))
 
 
 def _ranked(run: Run) -> Table:
-    from dracula.project import contents
-    from dracula.search.outliers import ranked
 
     scores = contents.matrix(run, paths.OUTLIER_SCORES).ravel()
-    return ranked(*_trained(run), contents.model_part(run, paths.OUTLIER_SCALE), scores)
+    extreme, scale = contents.set_aside(run, paths.FEATURES), contents.model_part(run, paths.OUTLIER_SCALE)
+    return ranked_outliers(contents.embedding(run), extreme, scale, scores)
 
 
 REDUCTION = Step(
     "reduction_{R}",
-    COMMAND,
+    commands.REDUCTION,
     _reduce,
     inputs=(inputs.matrix, inputs.errors, inputs.epochs, inputs.given("WAVELENGTH_DATA")),
     settings=_settings,
@@ -112,11 +96,11 @@ REDUCTION = Step(
 )
 OUTLIERS = Step(
     "outliers_{R}",
-    COMMAND,
+    commands.REDUCTION,
     _score,
     inputs=(inputs.made("the features", paths.FEATURES), inputs.matrix, inputs.errors, inputs.OBJECTS),
     outputs=(paths.OUTLIER_SCORES, paths.OUTLIER_SCALE, paths.OUTLIERS),
-    listing=Listing(paths.OUTLIERS, (inputs.rows,), _ranked),
+    row_table=RowTable(paths.OUTLIERS, (inputs.rows,), _ranked),
     in_all=sources.wants_clusters,
     possible=sources.has_reducer,
     on_demand=True,

@@ -1,11 +1,13 @@
-"""Every step, in the order in which DRAC_ALL runs them; and the commands that follow from them."""
+"""Every step, in the order in which DRAC_ALL runs them."""
+
+from collections.abc import Callable
 
 from dracula.project.steps.apply import APPLY
 from dracula.project.steps.classify import CLASSIFY
 from dracula.project.steps.clustering import CLUSTERING, WHOLE_MODEL
 from dracula.project.steps.comparison import COMPARISON, COMPARISON_PLOT
-from dracula.project.steps.everything import ALL
-from dracula.project.steps.export import EXPORT
+from dracula.project.steps.everything import bring_up_to_date
+from dracula.project.steps.export import export_model
 from dracula.project.steps.plot import PLOT, PLOT_SPECS
 from dracula.project.steps.preprocess import PREPROCESS
 from dracula.project.steps.quality import QUALITY
@@ -21,6 +23,5 @@ STEPS = (
     *(PREPROCESS, REDUCTION, OUTLIERS, CLUSTERING, WHOLE_MODEL, QUALITY, PLOT, PLOT_SPECS),
     *(TABLES, SOM, SOM_PLOT, RECONSTRUCTION, TRAIN, REPORT, COMPARISON, COMPARISON_PLOT, APPLY, CLASSIFY, TYPE),
 )
-COMMANDS = {
-    one.name: one for one in (ALL, EXPORT, *(one for step in STEPS for one in (step.command, step.also_in))) if one
-}
+FUNCTIONS: dict[str, Callable[..., None]] = {"DRAC_ALL": bring_up_to_date, "DRAC_EXPORT": export_model}
+"""Of the commands that are no step's. Each takes the Run and the command's flags."""

@@ -1,15 +1,11 @@
 """DRAC_REPORT: everything on one page."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from dracula.project import inputs, paths, sources
-from dracula.project.step import Command, Sources, Step
-
-if TYPE_CHECKING:
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
+from dracula.core.private_paths import PrivatePaths
+from dracula.data.rows import texts
+from dracula.project import commands, contents, inputs, paths, sources
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import Origins, Step
 
 _OPTIONAL = (
     *(paths.TYPES, paths.APPLIED, paths.PREDICTIONS, paths.SCORES),
@@ -17,7 +13,7 @@ _OPTIONAL = (
 )
 
 
-def _results(run: Run) -> Sources:
+def _results(run: Run) -> Origins:
     found = {"the rejected spectra": sources.prepared(run, paths.REJECTED), **inputs.rows(run), **inputs.flux(run)}
     if sources.wants_clusters(run):
         found |= {**inputs.clusters(run), **inputs.binned(run), "the quality": run.output(paths.QUALITY)}
@@ -28,9 +24,6 @@ def _results(run: Run) -> Sources:
 
 
 def _write(run: Run, out: Outputs) -> None:
-    from dracula.core.private_paths import PrivatePaths
-    from dracula.data.rows import texts
-    from dracula.project import contents
     from dracula.project.reporting.sections import sections_of
     from dracula.report import page
 
@@ -41,7 +34,7 @@ def _write(run: Run, out: Outputs) -> None:
 
 REPORT = Step(
     "report",
-    Command("DRAC_REPORT", "Write report.html, one file that works offline."),
+    commands.REPORT,
     _write,
     inputs=(_results,),
     settings=lambda run: {"keys": repr(run.config.values)},

@@ -1,37 +1,28 @@
 """DRAC_SOM: map the masked features, and draw the map."""
 
-from __future__ import annotations
-
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
+from dracula.analysis.mapping import by_cell, map_sample
+from dracula.cluster.som.map import Map
+from dracula.cluster.som.parameters import USUAL_SEED
 from dracula.core.errors import InputError, located
-from dracula.project import inputs, paths, sources
-from dracula.project.step import LAYOUT, Command, Sources, Step
-
-if TYPE_CHECKING:
-    from dracula.prepare.spectrum_set import SpectrumSet
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
-
-
-_BOTH = Command(
-    "DRAC_SOM",
-    "Train and plot a self-organising map. Reads config_som.py if there is one.",
-    LAYOUT,
-    reads_som_config=True,
-)
+from dracula.predict.parameters import FEWEST_COLUMNS
+from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.project import commands, contents, inputs, paths, sources
+from dracula.project.config.loader import SOM_CONFIG, load_config, load_som_config
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import Origins, Step
 
 
 def _seed(run: Run) -> int:
-    from dracula.cluster.som.parameters import USUAL_SEED
 
     return run.config.fit_options.seed_or(USUAL_SEED)
 
 
 def _train(run: Run, out: Outputs) -> None:
-    from dracula.analysis.mapping import map_sample
-    from dracula.project import contents
 
     config = run.config
     found = map_sample(contents.sample(run), config.som, _seed(run), config.settings.SET_ASIDE_EXTREMES, run.terminal)
@@ -49,8 +40,6 @@ def _train(run: Run, out: Outputs) -> None:
 
 def run_for_map(main: Run) -> Run:
     """With the folder's config_som.py, if it has one."""
-    from dracula.project.config.loader import SOM_CONFIG, load_som_config
-    from dracula.project.run import Run
 
     if not (path := main.config.folder / SOM_CONFIG).exists():
         return main
@@ -59,8 +48,6 @@ def run_for_map(main: Run) -> Run:
 
 def _source_of_features(run: Run) -> Run | None:
     """Where a config_som.py's ORG_DATA is the features that config.py beside it gives, the run of that config."""
-    from dracula.project.config.loader import load_config
-    from dracula.project.run import Run
 
     if sources.flux_file(run) or not (path := run.config.folder / "config.py").exists() or path == run.config.path:
         return None
@@ -71,16 +58,12 @@ def _source_of_features(run: Run) -> Run | None:
     return None
 
 
-def _flux(run: Run) -> Sources:
+def _flux(run: Run) -> Origins:
     return inputs.flux(_source_of_features(run) or run)
 
 
 def _spectra(run: Run) -> SpectrumSet | None:
     """For the cells. A matrix that is mapped as it is stands for itself, unless it is too narrow to be spectra."""
-    from dataclasses import replace
-
-    from dracula.predict.parameters import FEWEST_COLUMNS
-    from dracula.project import contents
 
     sample = contents.sample(run)
     if (spectra := contents.drawn_spectra(_source_of_features(run) or run)) is not None:
@@ -91,9 +74,6 @@ def _spectra(run: Run) -> SpectrumSet | None:
 def figures(run: Run, *, labels: bool = True, gaps: tuple[float, float] = (0, 0)) -> tuple[Any, Any]:
     """Of the folder's map: its cells, and its U-matrix."""
     from dracula import plots
-    from dracula.analysis.mapping import by_cell
-    from dracula.cluster.som.map import Map
-    from dracula.project import contents
 
     sample, som, index = contents.sample(run), run.config.som, run.output(paths.SOM_INDEX)
     cells = contents.matrix(run, paths.SOM_INDEX)
@@ -117,17 +97,17 @@ def _wanted(run: Run) -> bool:
 
 SOM = Step(
     "som",
-    Command("DRAC_SOM_RUN", "Train a self-organising map without plotting it.", reads_som_config=True),
+    commands.SOM_RUN,
     _train,
     inputs=(inputs.features, inputs.MASK, inputs.OBJECTS),
     settings=lambda run: inputs.mask_settings(run) | run.config.keyed(run.config.som) | {"SEED": _seed(run)},
     outputs=(paths.SOM_INDEX, paths.SOM_WEIGHTS, paths.SOM_U_MATRIX, paths.SOM_QUALITY),
     in_all=_wanted,
-    also_in=_BOTH,
+    also_in=commands.SOM,
 )
 SOM_PLOT = Step(
     "som_plot",
-    Command("DRAC_SOM_PLOT", "Plot a trained self-organising map.", LAYOUT, reads_som_config=True),
+    commands.SOM_PLOT,
     _draw,
     inputs=(
         inputs.made("the cells", paths.SOM_INDEX),
@@ -138,5 +118,5 @@ SOM_PLOT = Step(
     settings=inputs.layout_settings,
     outputs=("som_res/som.pdf", "som_res/u_matrix.pdf"),
     in_all=_wanted,
-    also_in=_BOTH,
+    also_in=commands.SOM,
 )

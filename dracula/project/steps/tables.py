@@ -1,24 +1,20 @@
 """DRAC_TABLES: tables of spectra and of objects, and what the features mean."""
 
-from __future__ import annotations
+from collections.abc import Callable
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-from dracula.project import inputs, paths, sources
-from dracula.project.step import Command, Sources, Step
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from dracula.analysis.tables import Tables
-    from dracula.model import Model
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
+from dracula.analysis.tables import Tables, make_tables
+from dracula.io.own_files import write_ecsv
+from dracula.model import Model
+from dracula.project import commands, contents, inputs, paths, sources
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import Origins, Step
 
 _ECSV = {name: name.replace(".csv", ".ecsv") for name in (paths.SPECTRA_TABLE, paths.OBJECTS_TABLE)}
 
 
-def _model(run: Run) -> Sources:
+def _model(run: Run) -> Origins:
     if not sources.has_reducer(run):
         return {}
     found = {"the reducer": run.output(paths.REDUCER), "the outlier scores": run.output(paths.OUTLIER_SCORES)}
@@ -40,9 +36,6 @@ def plots_of_meaning(model: Model, tables: Tables) -> dict[str, tuple[str, Calla
 
 
 def _write(run: Run, out: Outputs) -> None:
-    from dracula.analysis.tables import make_tables
-    from dracula.io.own_files import write_ecsv
-    from dracula.project import contents
 
     model = contents.model(run)
     tables = make_tables(model, contents.training_spectra(run))
@@ -56,7 +49,7 @@ def _write(run: Run, out: Outputs) -> None:
 
 TABLES = Step(
     "tables",
-    Command("DRAC_TABLES", "Write features, clusters and measurements with their errors, in tables/."),
+    commands.TABLES,
     _write,
     inputs=(inputs.clusters, inputs.binned, _model),
     settings=lambda run: inputs.cluster_settings(run) | run.config.picked("PLOT_EXT") | inputs.layout_settings(run),

@@ -1,22 +1,24 @@
 """DRAC_TRAIN: train a classifier, a regressor or a typer, and measure it on held-out objects."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING
+from astropy.table import Table
 
 from dracula.core.errors import InputError, located
-from dracula.project import inputs, paths, sources
-from dracula.project.step import Command, Listing, Sources, Step
+from dracula.data.rows import texts, with_columns, without_ids
+from dracula.data.transient_types import span_several_groups
+from dracula.io.tables import read_table
+from dracula.predict.training.labelled import target_columns
+from dracula.prepare.corrections import Corrections
+from dracula.project import commands, contents, inputs, paths, sources
+from dracula.project.fingerprints import of_value
+from dracula.project.outputs import Outputs
+from dracula.project.run import Run
+from dracula.project.step import Origins, RowTable, Step
 from dracula.project.steps.preprocess import raw_spectra
 
-if TYPE_CHECKING:
-    from astropy.table import Table
 
-    from dracula.project.outputs import Outputs
-    from dracula.project.run import Run
-
-
-def _matrix(run: Run) -> Sources:
+def _matrix(run: Run) -> Origins:
     """A classifier's folder needs no DRAC_PREPROCESS the first time."""
     if run.config.reads_spectra and not run.locate(paths.MATRIX).exists():
         run.execute(run.maker(paths.MATRIX))
@@ -39,29 +41,22 @@ def _is_typer(run: Run) -> bool:
         or sources.preset_name(run) not in {"supernova", "transient"}
     ):
         return preset == "typer"
-    from dracula.data.rows import texts
-    from dracula.data.transient_types import span_several_groups
-    from dracula.project import contents
 
-    labels = texts(sources.listing(run).table, "label").tolist() + [one.label for one in contents.annotations(run)]
+    labels = texts(sources.source(run).table, "label").tolist() + [one.label for one in contents.annotations(run)]
     return span_several_groups(config.classify.classes or labels)
 
 
-def _as_observed(run: Run) -> Sources:
+def _as_observed(run: Run) -> Origins:
     """A typer also takes the spectra that the matrix cannot."""
     if not _is_typer(run):
         return {}
-    from dracula.data.rows import texts
-    from dracula.project.fingerprints import of_value
 
-    facts = [texts(sources.listing(run).table, name).tolist() for name in ("label", "name", "phase", "mjd", "t_max")]
+    facts = [texts(sources.source(run).table, name).tolist() for name in ("label", "name", "phase", "mjd", "t_max")]
     own = inputs.given("ANNOTATIONS")(run)
     return {**raw_spectra(run), **own, "the catalogue's labels, names and dates": of_value(facts)}
 
 
-def _target(run: Run) -> Sources:
-    from dracula.predict.training.labelled import target_columns
-    from dracula.project import contents
+def _target(run: Run) -> Origins:
 
     if (target := run.config.classify.target) is None:
         return inputs.KNOWN_LABELS(run)
@@ -72,25 +67,22 @@ def _target(run: Run) -> Sources:
 
 def _train(run: Run, out: Outputs) -> None:
     from dracula import plots
-    from dracula.predict.training.classifier import train_classifier
-    from dracula.project import contents
+    from dracula.analysis.training import train_classifier
+    from dracula.analysis.training_summary import Training
 
     config, settings = run.config, run.config.classify
     settings = settings.model_copy(update={"seed": config.settings.SEED if settings.seed is None else settings.seed})
     spectra = None if _is_typer(run) else contents.spectra(run)
     with located(config.file("CATALOG") or config.file("ROWS_DATA") or config.path):
         if spectra is None:
-            from dracula.identify.reading import Corrections
-            from dracula.identify.training.own_spectra import train_on_listing
+            from dracula.identify.training.own_spectra import trained_typer
 
             out.details["typer"] = True
-            how = config.read_options, config.workers, settings, run.terminal
-            training = train_on_listing(
-                sources.listing(run),
-                *how,
-                annotations=contents.annotations(run),
-                corrections=Corrections.of(config.preprocess),
-            )
+            own: dict[str, Any] = {
+                "annotations": contents.annotations(run),
+                "corrections": Corrections.of(config.preprocess),
+            }
+            training = Training.of(trained_typer(sources.source(run), config.workers, settings, run.terminal, **own))
         else:
             training = train_classifier(spectra, feedback=run.terminal, **settings.model_dump())
     out.model(paths.CLASSIFIER, training.model.classifier)
@@ -101,9 +93,6 @@ def _train(run: Run, out: Outputs) -> None:
 
 
 def _split(run: Run) -> Table:
-    from dracula.data.rows import with_columns, without_ids
-    from dracula.io.tables import read_table
-    from dracula.project import contents
 
     split = read_table(run.locate(paths.SPLIT), "used_for")
     if run.record(paths.SPLIT)["details"].get("typer"):  # It has only columns that the typer depends on.
@@ -113,13 +102,13 @@ def _split(run: Run) -> Table:
 
 TRAIN = Step(
     "train",
-    Command("DRAC_TRAIN", "Train and test a classifier or a regressor, in class_data/."),
+    commands.TRAIN,
     _train,
     inputs=(_matrix, _as_observed, _target, inputs.OBJECTS, inputs.given("WAVELENGTH_DATA")),
     settings=lambda run: (
         run.config.keyed(run.config.classify) | run.config.picked("SEED") | inputs.layout_settings(run)
     ),
     outputs=(paths.CLASSIFIER, paths.METRICS, paths.SPLIT),
-    listing=Listing(paths.SPLIT, (inputs.rows,), _split),
+    row_table=RowTable(paths.SPLIT, (inputs.rows,), _split),
     in_all=sources.wants_classifier,
 )

@@ -1,17 +1,19 @@
 """DRAC_DEMO: simulated spectra as ordinary files, and the whole pipeline on them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from dracula.core.errors import InputError
-from dracula.project.step import Command, flag, switch
-from dracula.project.steps.everything import ALL
-
-if TYPE_CHECKING:
-    from dracula.project.terminal import Terminal
+from dracula.data.rows import from_records
+from dracula.data.simulate import simulate_stars, simulate_supernovae
+from dracula.io.replacing import replacing
+from dracula.io.tables import write_table
+from dracula.project import commands
+from dracula.project.config.loader import load_config
+from dracula.project.project import run_command
+from dracula.project.terminal import Terminal
 
 _SUPERNOVA_CONFIG = '''"""DRACULA demo on simulated type Ia supernovae. Edit it, and run DRAC_ALL again."""
 
@@ -34,13 +36,10 @@ CLASSIFY_preset = "default"
 '''
 
 
-def _demo(
+def run_demo(
     given: Path | None, overrides: Sequence[str], terminal: Terminal, *, folder: Path | None, stars: bool
 ) -> None:
     """Fill an empty folder and run DRAC_ALL there. In an earlier demo's folder, the user's edits are kept."""
-    from dracula.io.replacing import replacing
-    from dracula.project.config.loader import load_config
-    from dracula.project.project import run_command
 
     folder = folder or Path("demo_stars" if stars else "demo")
     text, config = _STAR_CONFIG if stars else _SUPERNOVA_CONFIG, folder / (given or "config.py")
@@ -53,17 +52,11 @@ def _demo(
         terminal.say(
             f"Wrote {write_simulated(folder, stars=stars)} simulated spectra, a catalogue and a config in {folder}."
         )
-    run_command(ALL, load_config(config, overrides), terminal, {})
+    run_command(commands.ALL, load_config(config, overrides), terminal, {})
 
 
 def write_simulated(folder: Path, *, stars: bool, count: int | None = None) -> int:
     """Write spectra/ and catalog.csv for `count` objects, and give the number of spectra."""
-    import numpy as np
-
-    from dracula.data.rows import from_records
-    from dracula.data.simulate import simulate_stars, simulate_supernovae
-    from dracula.io.replacing import replacing
-    from dracula.io.tables import write_table
 
     (folder / "spectra").mkdir(parents=True, exist_ok=True)
     rows = []
@@ -76,14 +69,3 @@ def write_simulated(folder: Path, *, stars: bool, count: int | None = None) -> i
     with replacing(folder / "catalog.csv") as scratch:
         write_table(scratch, from_records(rows))
     return len(rows)
-
-
-DEMO = Command(
-    "DRAC_DEMO",
-    "Simulate spectra, and run the whole pipeline on them.",
-    (
-        flag("folder", nargs="?", type=Path, metavar="DIR", help="where to work (default: demo, or demo_stars)"),
-        switch("--stars", help="show the classifier on simulated stars"),
-    ),
-    _demo,
-)

@@ -1,25 +1,27 @@
 """DRAC_INSPECT: how files are understood, before a long run."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dracula.core.errors import InputError
-from dracula.project import sources
-from dracula.project.step import WINDOW, Command, flag
-
-if TYPE_CHECKING:
-    from dracula.io.source import Listing
-    from dracula.prepare.recipe import Recipe
-    from dracula.project.run import Run
-    from dracula.project.terminal import Terminal
+from dracula.io.facts import how_it_was_read
+from dracula.io.source import Source
+from dracula.prepare.blocks import outcome
+from dracula.prepare.describing import as_catalogued
+from dracula.prepare.planning import choose_preset
+from dracula.prepare.recipe import Recipe
+from dracula.project import commands, sources
+from dracula.project.config.loader import load_config, parse_overrides
+from dracula.project.config.values import Config
+from dracula.project.run import Run
+from dracula.project.steps.registry import STEPS
+from dracula.project.terminal import Terminal
 
 _MOST_PLOTTED = 24
 
 
-def _inspect(
+def inspect_files(
     given: Path | None,
     overrides: Sequence[str],
     terminal: Terminal,
@@ -29,13 +31,6 @@ def _inspect(
     window: bool,
 ) -> None:
     """Describe each spectrum. Files that the config's catalogue lists get its values, as in a run."""
-    from dracula.io.facts import how_it_was_read
-    from dracula.prepare.describing import as_catalogued
-    from dracula.prepare.one_spectrum import outcome
-    from dracula.project.config.loader import load_config, parse_overrides
-    from dracula.project.config.values import Config
-    from dracula.project.run import Run
-    from dracula.project.steps.registry import STEPS
 
     if plot and plot.suffix.lower() not in {".png", ".pdf", ".svg"}:
         raise InputError(f"--plot {plot}: give a file name that ends in .png, .pdf or .svg")
@@ -46,10 +41,10 @@ def _inspect(
     run = Run(config, terminal, STEPS)
     files = sample = sources.named_spectra(run, names, Path.cwd())
     if config.settings.CATALOG and config.resolve(config.settings.CATALOG).exists():
-        files = files.with_rows_from(sample := sources.listing(run))
+        files = files.with_rows_from(sample := sources.source(run))
     recipe, unreadable = _recipe(run, sample), []
     drawn: list[Any] = []
-    for title, spectrum in as_catalogued(files, config.read_options):
+    for title, spectrum in as_catalogued(files):
         if isinstance(spectrum, InputError):
             unreadable.append(f"{title}: {spectrum}")
             continue
@@ -63,14 +58,13 @@ def _inspect(
         raise InputError("\n".join(unreadable))
 
 
-def _recipe(run: Run, sample: Listing) -> Recipe | None:
+def _recipe(run: Run, sample: Source) -> Recipe | None:
     """None unless there is a config that prepares spectra."""
-    from dracula.prepare.describing import preset_for
 
     if all(key.startswith("SPECTRA_") for key in run.config.values):
         return None
     try:
-        choice = preset_for(run.config.preprocess.preset, sample, run.config.read_options)
+        choice = choose_preset(run.config.preprocess, sample)
     except InputError as error:
         run.terminal.warn(f"{error}.")
         return None
@@ -86,26 +80,7 @@ def _draw(run: Run, drawn: list[Any], plot: Path | None, window: bool) -> None:
     if len(drawn) == _MOST_PLOTTED:
         run.terminal.say(f"The first {_MOST_PLOTTED} spectra are drawn.")
     if plot:
-        with run.publishing_apart(plot, INSPECT.name) as path:
+        with run.publishing_apart(plot, commands.INSPECT.name) as path:
             save(figure, path)
     if window:
         run.terminal.show([figure])
-
-
-INSPECT = Command(
-    "DRAC_INSPECT",
-    "Show how spectrum files are understood.",
-    (
-        flag("names", nargs="+", metavar="FILE", help="spectrum files or folders"),
-        flag(
-            "--plot",
-            nargs="?",
-            type=Path,
-            const=Path("inspect.png"),
-            metavar="IMAGE",
-            help="draw them (default: inspect.png)",
-        ),
-        WINDOW,
-    ),
-    _inspect,
-)

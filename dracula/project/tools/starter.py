@@ -11,11 +11,13 @@ from dracula.core.errors import InputError
 from dracula.data.rows import has, object_numbers, with_ids
 from dracula.data.selection import choose_rows
 from dracula.io.catalog import read_catalog
-from dracula.io.source import Listing
-from dracula.prepare.sources import choose_preset
+from dracula.prepare.planning import choose_preset
 from dracula.presets.base import Preset
 from dracula.presets.registry import PRESETS
+from dracula.project import sources
 from dracula.project.config.values import Config
+from dracula.project.run import Run
+from dracula.project.terminal import Terminal
 
 _SOURCES = ("CATALOG", "SPECTRA", "ORG_DATA")
 _TABLES = ("catalog*.*", "*.csv", "*.tsv", "*.ecsv", "*.xlsx")
@@ -54,15 +56,11 @@ class Starter:
         settings = config.settings
         if settings.ORG_DATA:
             return read_catalog(path, needs_files=False) if (path := config.file("ROWS_DATA")) else Table()
-        folder = config.resolve(settings.SPECTRA_DIR) if settings.SPECTRA_DIR else None
-        if catalog := config.file("CATALOG"):
-            listing = Listing.of_catalog(catalog, folder, settings.CATALOG_COLUMNS)
-        else:
-            listing = Listing.of([settings.SPECTRA], folder or config.folder)
-        choice = choose_preset(config.preprocess, listing, config.read_options)
+        source = sources.source(Run(config, Terminal(quiet=True), ()))
+        choice = choose_preset(config.preprocess, source)
         self.values["PREPROCESS_preset"] = choice.preset
-        self.notes += [*listing.table.meta.get("notes", ()), str(choice)]
-        return listing.table
+        self.notes += [*source.table.meta.get("notes", ()), str(choice)]
+        return source.table
 
     def text(self) -> str:
         """The config itself. A key that is not set is shown as a comment."""

@@ -1,16 +1,10 @@
-"""Every command, and its parser. Nothing heavy is imported here, so --help is instant."""
+"""A command's parser."""
 
 import argparse
 from pathlib import Path
 
 from dracula import __version__
-from dracula.project.steps import registry
-from dracula.project.tools.demo import DEMO
-from dracula.project.tools.init import INIT
-from dracula.project.tools.inspection import INSPECT
-
-TOOLS = {tool.name: tool for tool in (DEMO, INIT, INSPECT)}
-COMMANDS = TOOLS | registry.COMMANDS
+from dracula.project.commands import COMMANDS
 
 
 def parser_for(name: str) -> argparse.ArgumentParser:

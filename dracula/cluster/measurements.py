@@ -1,0 +1,48 @@
+"""The preset's physical quantities for each cluster."""
+
+from typing import Any
+
+import numpy as np
+
+from dracula.cluster.grouping import Grouping
+from dracula.core.arrays import Array, take
+from dracula.data.census import weighted_percentiles
+from dracula.measure.lines import measurements_for
+from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.presets.base import Measurement
+
+
+def summed_up(spectra: SpectrumSet) -> list[Measurement]:
+    """Those that are given for each cluster."""
+    return [one for one in measurements_for(spectra) if one.rough]
+
+
+def measured_by_cluster(grouping: Grouping, spectra: SpectrumSet) -> dict[int, dict[str, Any]]:
+    """For each cluster and measurement, its median and half its 16–84% range; or None, and a note on why."""
+    if not (measurements := summed_up(spectra)) or (wavelength := spectra.wavelength) is None:
+        return {}
+    drawn = grouping.drawn(spectra)
+    rows, labels = grouping.sample.member_rows[drawn.picked], grouping.labels[drawn.picked]
+    binned = None if spectra.binned is None else take(spectra.binned, grouping.sample.members[drawn.picked])
+    results: dict[int, dict[str, Any]] = {label: {} for label in np.unique(labels).tolist()}
+    for measurement in measurements:
+        assert measurement.rough is not None
+        measure = measurement.rough if binned is None else measurement.measure
+        values, reasons = measure(wavelength, drawn.flux if binned is None else binned, rows)[measurement.key]
+        for label, result in results.items():
+            members = labels == label
+            result |= _typical(measurement, values[members], reasons[members], drawn.weights[members])
+    return results
+
+
+def _typical(measurement: Measurement, values: Array, reasons: Array, weights: Array) -> dict[str, Any]:
+    key, known = measurement.key, np.isfinite(values)
+    if weights[known].sum() <= weights.sum() / 2:
+        names, codes = np.unique(reasons[~known], return_inverse=True)
+        return {
+            key: None,
+            f"{key}_spread": None,
+            f"{key}_note": f"mostly {names[np.bincount(codes, weights[~known]).argmax()]}",
+        }
+    low, middle, high = weighted_percentiles(values[known], weights[known], [16, 50, 84]).tolist()
+    return {key: round(middle, measurement.decimals), f"{key}_spread": round((high - low) / 2, measurement.decimals)}

@@ -1,0 +1,160 @@
+"""Evolution's features, whose rows are objects."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.arrays import Array, Progress, no_progress, some_rows, take
+from dracula.core.errors import InputError
+from dracula.core.feedback import Feedback
+from dracula.data.rows import CHECK, DRAWN_AT, numbers, shift_errors, texts, with_columns
+from dracula.embed.base import Context, Reducer
+from dracula.embed.embedding import Embedding
+from dracula.embed.evolution.dated import Dated
+from dracula.embed.evolution.fitting import fit_evolution
+from dracula.embed.evolution.new_objects import is_undated, usual_doubts, with_phases, within_phases
+from dracula.embed.evolution.reducer import EvolutionModel
+from dracula.embed.evolution.series import ObjectFeatures, SpectralSeries
+from dracula.embed.fitting import Fit
+from dracula.embed.options import FitOptions
+from dracula.embed.outlier_scale import OutlierScale
+from dracula.embed.reduction import Reduction, seed_of
+from dracula.prepare.new_spectra import without_unusable
+from dracula.prepare.spectrum_set import SpectrumSet
+
+
+@dataclass
+class ObjectEmbedding(Embedding):
+    """With one row of features for each object, from all its spectra that have a phase."""
+
+    needs_whole_input = True
+
+    @classmethod
+    def fit(
+        cls, spectra: SpectrumSet, method: type[Reducer], settings: Any, options: FitOptions, feedback: Feedback
+    ) -> tuple[Reduction, Fit]:
+        """The reducer sees the names and the phases, but no label."""
+        if options.divide_continuum:
+            raise InputError("Evolution follows the continuum too; leave REDUCTION_divide_continuum unset")
+        dated = Dated.of(spectra.rows, settings.phases)
+        feedback.say(f"Fitting Evolution to {len(dated.places):,} spectra of {len(dated.rows):,} objects.")
+        with feedback.progress(f"Fitting Evolution with {settings.n_features} features") as progress:
+            context = Context(seed_of(method, settings, options), progress, feedback.say)
+            model = fit_evolution(_series(spectra, dated, with_errors=True), settings, context)
+        return Reduction(model, spectra.layout, spectra.errors is not None), Fit(model, np.empty(0, int), 0, [])
+
+    @classmethod
+    def of(cls, reduction: Reduction, spectra: SpectrumSet, progress: Progress = no_progress) -> "ObjectEmbedding":
+        self = cls(Table(), np.empty(0), reduction, spectra)
+        self.__dict__["_found"] = self._place(progress)
+        self.rows, self.features = self.subjects.rows, self._found.features
+        return self
+
+    @classmethod
+    def of_new(cls, reduction: Reduction, spectra: SpectrumSet, scatter: Array | None) -> "ObjectEmbedding":
+        """Objects whose spectra have no phases get a fitted date of maximum."""
+        model = evolution_of(reduction)
+        spectra = with_phases(model, reduction, without_unusable(spectra, takes_gaps=True).unless_empty())
+        self = cls.of(reduction, spectra := within_phases(spectra, model.limits).unless_empty())
+        self.rows[CHECK] = usual_doubts(texts(spectra.rows, CHECK), self.subjects.objects).astype(object)
+        undated = is_undated(spectra.rows, self.subjects, model.limits)
+        self.flags = np.where(undated, "cannot be dated: it may be past the model's phases", "")
+        self.covariance += self._covariance_from_dates()
+        return self
+
+    @property
+    def model(self) -> EvolutionModel:
+        return evolution_of(self.fitted)
+
+    def subjects_of(self, rows: Table) -> Dated:
+        return Dated.of(rows, self.model.limits)
+
+    @cached_property
+    def subjects(self) -> Dated:
+        # A new spectrum with no name is an object of its own, and goes by its id.
+        rows, names = self.observed.rows, texts(self.observed.rows, "name")
+        return self.subjects_of(with_columns(rows, name=np.where(names == "", texts(rows, "spectrum_id"), names)))
+
+    def _place(self, progress: Progress = no_progress) -> ObjectFeatures:
+        series = _series(self.observed, self.subjects, with_errors=self.fitted.uses_errors)
+        return self.model.place(series, self.fitted.layout.change_with_shift, progress)
+
+    @cached_property
+    def _found(self) -> ObjectFeatures:
+        return self._place()
+
+    def missing_pixel_scatter(self) -> None:
+        """The networks' own errors allow for missing pixels."""
+
+    @cached_property
+    def covariance(self) -> Array:
+        return self._found.covariance_with(shift_errors(self.subjects.rows))
+
+    def _covariance_from_dates(self) -> Array:
+        """(objects, features, features) What the error of a fitted date adds. It moves all of an object's phases."""
+        dated, rows = self.subjects, self.observed.rows
+        days = np.nan_to_num(numbers(rows, "t_max_error") / (1 + np.nan_to_num(numbers(rows, "redshift"))))[
+            dated.places
+        ]
+        covariance = np.zeros_like(self.covariance)
+        if len(unsure := np.flatnonzero(days > 0)):
+            objects = np.unique(dated.objects[unsure])
+            series = _series(self.observed, dated, with_errors=self.fitted.uses_errors)[unsure]
+            for sign in (-1, 1):
+                found = self.model.place(replace(series, phases=series.phases + sign * days[unsure]))
+                moved = found.features - self.features[objects]
+                covariance[objects] += moved[:, :, None] * moved[:, None] / 2
+        return covariance
+
+    def compared(self) -> SpectrumSet:
+        """For each object, a row at maximum light that misses the model as its median spectrum does."""
+        spectra, dated = self.observed, self.subjects
+        middles, residuals = self.model.median_residuals(_series(spectra, dated, with_errors=False), self.features)
+        errors = None if spectra.errors is None else take(spectra.errors, dated.places[middles])
+        return SpectrumSet(self.model.inverse_transform(self.features) + residuals, dated.rows, spectra.layout, errors)
+
+    def scale_for_new(self, of_training_rows: OutlierScale) -> OutlierScale:
+        return self.model.unseen_scale or of_training_rows
+
+    def drawn(self, spectra: SpectrumSet) -> SpectrumSet:
+        """The model's spectra at maximum light. A set from `at_phase` stays as it is."""
+        return spectra if DRAWN_AT in spectra.rows.meta else self.at_phase()
+
+    def at_phase(self, phase: float | None = None) -> SpectrumSet:
+        phase, rows = self.model.usual_phase if phase is None else phase, with_columns(self.rows)
+        rows.meta[DRAWN_AT] = phase
+        return SpectrumSet(self.model.at_phases(self.features, np.full(len(rows), phase)), rows, self.fitted.layout)
+
+    def rebuilt(self, owners: Array, rows: Table, values: Array) -> Array:
+        """NaN for a spectrum whose phase the model does not know."""
+        phases, (first, last) = numbers(rows, "phase"), self.model.limits
+        is_known = (phases >= first) & (phases <= last)
+        decoded = self.model.at_phases(self.features[owners], np.where(is_known, phases, self.model.usual_phase))
+        return np.where(is_known[:, None], decoded, np.nan)
+
+    def spectrum_columns(self) -> dict[str, Array]:
+        misfit = np.full(len(self.observed), np.nan)
+        misfit[self.subjects.places] = self._found.misfit.round(2)
+        return {"misfit": misfit}
+
+    def in_words(self, rows: Table) -> str:
+        dated, (first, last) = self.subjects_of(rows), self.model.limits
+        return (
+            f"Evolution gave each of {len(dated.rows):,} objects one set of features, from {len(dated.places):,} "
+            f"spectra between {first:g} and {last:+g} days. From those it foretells the spectrum at any such phase."
+        )
+
+
+def evolution_of(reduction: Reduction) -> EvolutionModel:
+    """The reducer, for a call that only Evolution can answer."""
+    if not isinstance(reduction.reducer, EvolutionModel):
+        raise InputError(f'{reduction.method} knows nothing of time; use the reducer "Evolution"')
+    return reduction.reducer
+
+
+def _series(spectra: SpectrumSet, dated: Dated, *, with_errors: bool) -> SpectralSeries:
+    errors = some_rows(spectra.errors, dated.places) if with_errors and spectra.errors is not None else None
+    return SpectralSeries(some_rows(spectra.matrix, dated.places), errors, dated.phases, dated.objects)

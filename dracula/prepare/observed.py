@@ -1,0 +1,34 @@
+"""Spectra as they were observed, on a fixed grid and over whatever part of it each covers."""
+
+import numpy as np
+
+from dracula.core.arrays import Array
+from dracula.core.errors import InputError
+from dracula.data.spectrum import Spectrum
+from dracula.prepare.continuum import level_of
+from dracula.prepare.corrections import UNCORRECTED, Corrections
+from dracula.prepare.one_spectrum import LEAST_BIN_COVERAGE
+from dracula.prepare.rebin import mark_holes, rebin
+
+_FEWEST_BINS = 60
+_DISOWNING_ERROR = 1000
+"""In units of the usual σ, or of a tenth of the flux if that is more."""
+
+
+def on_grid(spectrum: Spectrum, edges: Array, corrections: Corrections = UNCORRECTED) -> Array:
+    """(bins,) The mean flux between the `edges` (Å) over its usual size, with NaN where there is none."""
+    wavelength, flux, error, _ = corrections(spectrum)
+    if error is not None and len(stated := error[np.isfinite(error) & np.isfinite(flux)]):
+        # No errors are kept, so a pixel that a huge one disowns is left out.
+        usual = max(np.quantile(stated, 0.25), np.nanmedian(np.abs(flux)) / 10)
+        flux = np.where(error > _DISOWNING_ERROR * usual, np.nan, flux)
+    wavelength, flux, _ = mark_holes(wavelength, flux, flux)
+    flux = np.where(np.isfinite(flux), flux, np.nan)
+    binned = rebin(wavelength, flux / (np.fmax.reduce(np.abs(flux)) or 1), np.zeros(len(flux)), edges)
+    values = np.where(binned.coverage[0] > LEAST_BIN_COVERAGE, binned.flux[0], np.nan)
+    if (known := np.isfinite(values)).sum() < _FEWEST_BINS:
+        span = f"{spectrum.wavelength[0]:.0f}–{spectrum.wavelength[-1]:.0f} Å"
+        grid = f"{edges[0]:.0f}–{edges[-1]:.0f} Å"
+        raise InputError(f"range not covered: the data span {span}, and too little of that is within {grid}")
+    level = level_of(values[None, known])[0]
+    return np.asarray(np.clip(values / level, -1e4, 1e4), np.float32)

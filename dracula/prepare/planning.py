@@ -1,0 +1,62 @@
+"""From the settings and the data, the preset and the preparation of a training sample."""
+
+from dracula.core.arrays import sample_rows
+from dracula.core.errors import InputError
+from dracula.core.workers import Workers
+from dracula.data.rows import from_records
+from dracula.io.entries import header_facts
+from dracula.io.source import Source
+from dracula.prepare.batch import Preparation
+from dracula.prepare.checks import checks_of
+from dracula.prepare.describing import describe
+from dracula.prepare.layout import Layout
+from dracula.prepare.recipe import PreprocessParameters
+from dracula.prepare.rejections import nothing_usable
+from dracula.presets import choice
+from dracula.presets.choice import Choice, NoPreset
+from dracula.presets.registry import PRESETS
+
+# The preset is chosen from this many files, or from fewer if they hold this many spectra.
+_SAMPLED_FILES = 60
+_SAMPLED_SPECTRA = 500
+
+
+def choose_preset(settings: PreprocessParameters, source: Source) -> Choice:
+    """The preset that is set; or the one that the catalogue points to, or else a sample of the files.
+
+    A preset's own checks decide between its near relatives, and where redshifts are still to be fitted.
+    """
+    if settings.preset:
+        return Choice(settings.preset, "as set")
+    try:
+        chosen = choice.from_rows(source.table) or _from_files(source)
+    except NoPreset:
+        distinct = {one.checks: one for one in PRESETS.values()}.values() if settings.fit_redshift else ()
+        if not (found := next(filter(None, (checks_of(one).preset_for(source) for one in distinct)), None)):
+            raise
+        return found
+    return (checks_of(PRESETS[chosen.preset]).preset_for(source) if chosen.may_be_mixed else None) or chosen
+
+
+def _from_files(source: Source) -> Choice:
+    spectra, facts, failures = [], [], []
+    for identity, read in source.read(sample_rows(len(source.table), _SAMPLED_FILES)):
+        if isinstance(read, InputError):
+            failures.append(identity | {"reason": f"unreadable: {read}"})
+        else:
+            spectra.append(read)
+            facts.append(header_facts(identity, read.meta))
+        if len(spectra) > _SAMPLED_SPECTRA:
+            break
+    if not spectra:
+        raise nothing_usable(from_records(failures))
+    rows = describe(source.table, from_records(facts))
+    return choice.from_rows(rows) or choice.from_spectra(rows, spectra)
+
+
+def preparation_for(settings: PreprocessParameters, preset: str, source: Source, workers: Workers) -> Preparation:
+    """With the `settings` over the preset's."""
+    layout = Layout.of_recipe(settings.with_preset(preset).new_recipe(), preset)
+    checks = checks_of(layout.preset)
+    review = checks.review(layout, source, workers, fit_redshift=bool(settings.fit_redshift), groups=None)
+    return Preparation(layout, review=review)

@@ -1,0 +1,56 @@
+"""A step's outputs, read once for each command."""
+
+from collections.abc import Callable
+from json import loads
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.arrays import Array
+from dracula.io.matrices import read_named_matrix
+from dracula.io.model_files import load_model
+from dracula.io.own_files import read_own_matrix, read_own_table
+from dracula.io.tables import read_table
+from dracula.project import paths
+from dracula.project.run import Run
+
+Content = TypeVar("Content")
+
+
+def read_once(run: Run, path: Path, read: Callable[[Path], Content]) -> Content:
+    if (key := (read, path, run.fingerprints.of(path))) not in run.lasting:
+        run.lasting[key] = read(path)
+    return cast(Content, run.lasting[key])
+
+
+def _read_single(path: Path) -> Array:
+    """Text reads back a little off single precision, and a new copy of a spectrum must match its row."""
+    return read_own_matrix(path).astype(np.float32, copy=False)
+
+
+def matrix(run: Run, output: str, path: Path | None = None) -> Array:
+    """An output, exactly as it was written; or, with tolerance, the user's file at `path` or in its place."""
+    path = path or run.output(output)
+    if path != run.locate(output) or not run.is_ours(output):
+        return read_once(run, path, read_named_matrix)[0]
+    is_single = output in paths.PREPARED_MATRICES or (
+        output == paths.FEATURES and run.record(output)["details"].get("single")
+    )
+    return read_once(run, path, _read_single if is_single else read_own_matrix)
+
+
+def table(run: Run, output: str, heading: str) -> Table:
+    """Likewise, a table that has this `heading`."""
+    path = run.output(output)
+    return read_own_table(path) if run.is_ours(output) else read_table(path, heading)
+
+
+def json(run: Run, output: str) -> Any:
+    return loads(run.output(output).read_bytes())
+
+
+def model_part(run: Run, output: str, *, check_inputs: bool = True) -> Any:
+    path = run.output(output, check_inputs=check_inputs)
+    return load_model(path, f"Run {run.maker(output).command.name} again.")["model"]
