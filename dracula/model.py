@@ -350,7 +350,7 @@ def _clustered(
     one_per_object: bool = False,
     **options: Any,
 ) -> Grouping:
-    """By the arguments of `Model.recluster`."""
+    """Cluster a sample as the arguments of `Model.recluster` ask."""
     shared = checked(FitOptions, {"count_by": sample.count_by} | options)
     if where is not None or one_per_object:
         where = sample.mask if where is None else where

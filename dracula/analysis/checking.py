@@ -18,7 +18,8 @@ from dracula.predict.predictors import Predictor, Regressor
 from dracula.predict.training import evaluation
 from dracula.predict.training.labelled import labels_of
 
-_FEWEST_IN_A_BATCH, _MOSTLY = 10, 0.5
+_FEWEST_IN_A_BATCH = 10  # Fewer spectra are not judged as a batch.
+_MOSTLY = 0.5  # The share that must look like another instrument's for a warning.
 _MOST_IN_A_MATRIX = 20
 
 

@@ -122,7 +122,7 @@ def _representatives(model: Model, objects: Array) -> Array:
 
 
 def _results(model: Model, covariance: Array | None) -> Columns:
-    """For each row of features."""
+    """The cluster, its probabilities, the features with their errors and the outlier score of each row of features."""
     grouping, features, labels = model.clusters, model.features, model.clusters.all_labels()
     columns: Columns = {"cluster": np.ma.array(labels, mask=~model.mask)}
     columns |= chance_columns(grouping, features, covariance, labels) | feature_columns(features, covariance)

@@ -12,7 +12,8 @@ from dracula.presets.base import NOISE_LEVEL, Confound, Preset
 # Of a quantity's variance. Type Ia clusters of all ages take 0.44 to 0.8 of the phase's; at maximum, under 0.1.
 _TOO_MUCH = 0.3
 # Among fewer rows than this, chance alone can give that much, so more is asked.
-_SMALL_SAMPLE, _TOO_MUCH_OF_A_SMALL_SAMPLE = 60, 0.5
+_SMALL_SAMPLE = 60
+_TOO_MUCH_OF_A_SMALL_SAMPLE = 0.5
 _MOST_INFORMATION = 0.5
 _FEWEST_ROWS_PER_CLUSTER = 5
 _SURVEY_COLUMNS = ("source", "survey", "instrument", "telescope")

@@ -9,7 +9,8 @@ from dracula.core.arrays import Array
 _EDGES_PER_SIDE = 15
 # In a large sample any ripple is significant. A valley must also be this much thinner than its sides,
 # and span this share of the distance between the centres: k-means leaves a narrow one wherever it cuts.
-_SHALLOWEST, _NARROWEST = 0.5, 0.25
+_SHALLOWEST = 0.5
+_NARROWEST = 0.25
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Dip:
 
 
 def dip_between(first: Array, second: Array) -> Dip:
-    """For two sets of points, (points, features) each."""
+    """The dip in density between two sets of points, (points, features) each."""
     axis = second.mean(axis=0) - first.mean(axis=0)
     if not axis.any():
         return Dip(0.0, 0.0)

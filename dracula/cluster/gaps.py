@@ -13,7 +13,8 @@ from dracula.cluster.methods.rules import NOISE, nearest_centre
 from dracula.core.arrays import Array, sample_rows
 
 MOST_CLUSTERS = 30
-PLAIN_GAP, PLAIN_GROUP = 10.0, 15
+PLAIN_GAP = 10.0
+PLAIN_GROUP = 15
 """A continuum is claimed only if a group of this many objects would have shown at this many σ from the rest."""
 _MOST_SIMULATED = 3000
 _SIMULATIONS = 99
@@ -46,7 +47,7 @@ class CloudTest:
 
     @property
     def verdict(self) -> str:
-        """One sentence, or two."""
+        """The outcome in a sentence or two, for the screen and the report."""
         apart = "; ".join(f"cluster {label} lies apart, but has too few objects" for label in self.doubtful)
         if self.outcome == "groups":
             listed = "; ".join("+".join(map(str, group)) for group in self.groups)

@@ -87,7 +87,7 @@ class Sample:
 
 @dataclass
 class Drawn:
-    """Some of the masked rows' spectra."""
+    """The flux (spectra, wavelengths) of the masked rows that a plot shows, with the weight of each in a mean."""
 
     picked: Array
     """Their places among the masked rows."""

@@ -13,7 +13,7 @@ from dracula.presets.base import Measurement
 
 
 def summed_up(spectra: SpectrumSet) -> list[Measurement]:
-    """Those that are given for each cluster."""
+    """The measurements that are given for each cluster: those that can be made on smoothed flux too."""
     return [one for one in measurements_for(spectra) if one.rough]
 
 

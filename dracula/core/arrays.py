@@ -199,7 +199,7 @@ def concatenated(parts: Sequence[Fields]) -> Fields:
 
 
 def concatenated_columns(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:
-    """Likewise, dicts of arrays."""
+    """Dicts with the same keys, whose arrays have a line for each row, as one."""
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -21,7 +21,7 @@ _FAR = 4.0
 
 @dataclass
 class Isolation:
-    """Of some rows, of which `typical` are a fair sample of the whole."""
+    """How far some rows lie from the others. Those that are `typical` (True) are a fair sample of the whole."""
 
     gap: Array
     """Each row's distance to its neighbours."""

@@ -10,7 +10,8 @@ from dracula.core.errors import InputError
 from dracula.core.private_paths import is_full_path
 from dracula.data.rows import has, label_key, object_key, texts, with_columns
 
-NOTE, ORIGINAL_LABEL = "user_note", "original_label"
+NOTE = "user_note"
+ORIGINAL_LABEL = "original_label"
 
 
 @dataclass(frozen=True)

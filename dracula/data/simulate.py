@@ -74,7 +74,7 @@ def supernova_flux(wavelength: Array, velocity: float, temperature: float, phase
     return flux
 
 
-def _observe(wavelength: Array, flux: Array, ebv: float, snr: float, rng: Any, meta: dict[str, Any]) -> Spectrum:
+def _observe(wavelength: Array, flux: Array, *, ebv: float, snr: float, rng: Any, meta: dict[str, Any]) -> Spectrum:
     import extinction
 
     flux = flux * 10 ** (-0.4 * extinction.fitzpatrick99(wavelength, 3.1 * ebv)) * 10 ** rng.uniform(-16, -14)
@@ -93,7 +93,7 @@ def simulate_supernovae(n_objects: int, seed: int = 0) -> Iterator[Spectrum]:
             wavelength = np.arange(rng.uniform(3500, 3850), rng.uniform(7600, 8200), rng.uniform(3, 6))
             flux = supernova_flux(wavelength / (1 + redshift), velocity, temperature, phase)
             meta = {"name": f"SIM{number:03}", "redshift": redshift, "phase": phase, "label": label}
-            yield _observe(wavelength, flux, ebv, rng.uniform(12, 60), rng, meta)
+            yield _observe(wavelength, flux, ebv=ebv, snr=rng.uniform(12, 60), rng=rng, meta=meta)
 
 
 def simulate_stars(n_stars: int, seed: int = 0) -> Iterator[Spectrum]:
@@ -109,4 +109,4 @@ def simulate_stars(n_stars: int, seed: int = 0) -> Iterator[Spectrum]:
         )
         flux = _blackbody(wavelength, temperature) * np.exp(-depth)
         meta = {"name": f"SIMSTAR{number:03}", "label": label}
-        yield _observe(wavelength, flux, rng.exponential(0.05), rng.uniform(10, 80), rng, meta)
+        yield _observe(wavelength, flux, ebv=rng.exponential(0.05), snr=rng.uniform(10, 80), rng=rng, meta=meta)

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 
-NOT_A_SUPERNOVA, UNKNOWN = "not a supernova", "unknown"
+NOT_A_SUPERNOVA = "not a supernova"
+UNKNOWN = "unknown"
 
 # Each type's group, and a pattern for its other spellings as `squeezed` leaves them.
 _TYPES = {

@@ -10,7 +10,8 @@ from dracula.embed.reduction import Reduction, over_continuum
 from dracula.prepare.smoothing import noise_correlation
 from dracula.prepare.spectrum_set import SpectrumSet
 
-_SCATTER_AXES, _SCATTER_VALUES = 24, 300_000
+_SCATTER_AXES = 24  # Principal axes of the residuals that are kept.
+_SCATTER_VALUES = 300_000  # The size of the sample that they are found from.
 
 
 def scatter_of(reduction: Reduction, spectra: SpectrumSet, features: Array) -> Array | None:

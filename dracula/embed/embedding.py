@@ -68,7 +68,7 @@ class Embedding:
 
     @classmethod
     def of_new(cls, reduction: Reduction, spectra: SpectrumSet, scatter: Array | None) -> "Embedding":
-        """Likewise for spectra that it has not seen. Any that it cannot take join the rejected."""
+        """Find the features of spectra that the reducer has not seen. Any that it cannot take join the rejected."""
         if not len(spectra := without_unusable(spectra, takes_gaps=reduction.reducer.weighted)):
             return cls(spectra.rows, np.empty((0, 0)), reduction, spectra)
         # An older model kept no scatter, and that of a few new spectra would mean nothing.

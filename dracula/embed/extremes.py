@@ -10,7 +10,8 @@ from dracula.embed.base import Reducer
 from dracula.embed.pca import principal_axes
 
 _SAMPLE_VALUES = 3_000_000
-_MOST_SAMPLED, _MOST_SEARCHED = 2000, 4000
+_MOST_SAMPLED = 2000  # Rows that say what is usual.
+_MOST_SEARCHED = 4000  # Of the furthest rows, among which extreme ones are looked for.
 # Three rows that lie together are a group, however far from the rest.
 _COMPANY = 2
 

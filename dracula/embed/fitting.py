@@ -12,7 +12,8 @@ from dracula.embed.pca import PcaModel, principal_axes
 
 _CHECKED_VALUES = 300_000
 # A shortfall under both of these is too small to mention.
-_WORSE_BY_FACTOR, _WORSE_BY_SHARE = 1.05, 0.005
+_WORSE_BY_FACTOR = 1.05
+_WORSE_BY_SHARE = 0.005
 
 
 @dataclass

@@ -65,7 +65,7 @@ class LandmarkModel(Reducer):
     projection: Array
 
     def kernel(self, rows: Array) -> Array:
-        """(rows, landmarks)"""
+        """(rows, landmarks) The similarity of each row to each landmark."""
         raise NotImplementedError
 
     def without_training_rows(self) -> Self | None:

@@ -22,7 +22,8 @@ from dracula.embed.base import Reducer
 from dracula.embed.extremes import median_row
 
 FLAG_PERCENTILE = 98.0
-BADLY_REBUILT, FAR = "badly rebuilt", "far from the rest"
+BADLY_REBUILT = "badly rebuilt"
+FAR = "far from the rest"
 # Of the three measures. The first knows a spectrum of another kind, however flat. The other two have long tails
 # among ordinary noisy spectra, so they must stand out further.
 _EMPHASIS = np.array([1, 0.62, 0.62])
@@ -36,7 +37,7 @@ _MEDIAN_VALUES = 3_000_000
 
 @dataclass
 class Outliers:
-    """The verdict on some rows."""
+    """How strange each of some rows is, in what way, and where. Each array is (rows,)."""
 
     score: Array
     """The share of the training rows, from 0 to 100, that are less strange."""

@@ -27,7 +27,7 @@ class Subjects:
 
     @property
     def places(self) -> Array:
-        """Of the spectra that are used, among all."""
+        """The indices of the spectra that are used."""
         return np.flatnonzero(self.owners >= 0)
 
     def with_any(self, flags: Array) -> Array:

@@ -39,7 +39,8 @@ _MOST_UNKNOWN = 0.25
 _MOST_NOT_A_SUPERNOVA = 0.03
 _LEAST_PROBABILITY = 0.5
 # How far a catalogue's redshift may be off, and one with only two decimals.
-_PRECISE, _ROUNDED = 0.001, 0.005
+_PRECISE = 0.001
+_ROUNDED = 0.005
 
 
 @dataclass

@@ -118,7 +118,7 @@ def age_of(phase: Array) -> Array:
 
 
 def phase_of(age: Array) -> Array:
-    """In days."""
+    """The inverse of `age_of`: days from maximum light."""
     return np.asarray(10 * np.sinh(age.astype(float)))
 
 

@@ -16,7 +16,8 @@ LEAST_AGREEMENT = 0.02
 _SAME_SOLUTION = 2
 """Components within this many strides of each other are one solution."""
 # A solution's shape is found from its heaviest components, at this many shifts.
-_HEAVIEST, _SHAPE_POINTS = 24, 97
+_HEAVIEST = 24
+_SHAPE_POINTS = 97
 _TROUGH = 0.5
 """A density under this share of the peaks on both sides of it is a trough."""
 
@@ -55,7 +56,7 @@ class Posterior:
 
     @property
     def _reach(self) -> int:
-        """Of one solution, in bins."""
+        """How far from its centre, in bins, one solution extends."""
         return _SAME_SOLUTION * self.grid.stride
 
     def of_types(self, chosen: Array) -> Array:

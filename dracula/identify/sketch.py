@@ -18,7 +18,7 @@ _MOST_DRAWN = 4
 
 @dataclass
 class Sketch:
-    """Its spectra are on the typer's grid."""
+    """One spectrum's answer, with the curves that its plot shows. Its spectra are on the typer's grid."""
 
     title: str
     line: dict[str, Any]

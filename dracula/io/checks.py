@@ -7,7 +7,8 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 
-SHORTEST, LONGEST = 100.0, 1e7
+SHORTEST = 100.0
+LONGEST = 1e7
 """The range, in Å, that a spectrum's median wavelength must lie in: from the extreme ultraviolet to 1 mm."""
 _FEWEST = 10
 """Pixels below which no pattern can be told."""

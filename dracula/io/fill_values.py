@@ -7,7 +7,8 @@ from dracula.data.dates import is_sentinel
 
 _HUGE = 1e19
 # How many times any real flux of the spectrum a huge value must be, and a run of nines.
-_HUGE_GAP, _NINES_GAP = 1e9, 3
+_HUGE_GAP = 1e9
+_NINES_GAP = 3
 
 
 def filled_in(flux: Array) -> Array:

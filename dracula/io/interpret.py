@@ -48,6 +48,7 @@ class Columns:
         error: Array,
         error_kind: ErrorKind,
         masked: Array | None,
+        *,
         flux_unit: str,
         meta: dict[str, Any],
     ) -> "Columns":

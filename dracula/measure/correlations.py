@@ -6,7 +6,10 @@ from astropy.table import Table
 from dracula.core.arrays import Array, sample_rows
 from dracula.data.rows import from_records
 
-_FEWEST_OBJECTS, _MOST_OBJECTS, _MOST_FITTED, _FOLDS = 15, 20_000, 1000, 10
+_FEWEST_OBJECTS = 15  # A quantity that fewer have is left out.
+_MOST_OBJECTS = 20_000  # In a rank correlation.
+_MOST_FITTED = 1000  # The support vector machine's time grows with their square.
+_FOLDS = 10  # Of its cross-validation.
 _FEWEST_VALUES = 3
 
 

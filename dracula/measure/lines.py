@@ -10,7 +10,8 @@ from dracula.data.units import LIGHT_SPEED
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Measurement
 
-_DRAWS, _NOISE_BINS = 12, 75
+_DRAWS = 12  # Of simulated noise, whose scatter gives a measurement's error.
+_NOISE_BINS = 75  # The noise is estimated in stretches of about this many.
 _NEAR_MAXIMUM = 5.0
 
 

@@ -57,18 +57,18 @@ def _loss_for(shape: Shape) -> Callable[[Any, Any], Any]:
 
 @dataclass
 class Network(Stored):
-    """Trained layers."""
+    """Trained layers: convolutions, whose strides and poolings are the `shape`, and then dense ones."""
 
     shape: list[list[int]]
     layers: Layers
 
     def outputs(self, values: Array) -> Array:
-        """(rows, outputs)"""
+        """(rows, outputs) The last layer's values for some inputs (rows, columns)."""
         shape = tuple((stride, pool) for stride, pool in self.shape)
         return in_batches(partial(_compiled_logits, shape, jax.device_put(self.layers)), [values], 64).astype(float)
 
     def log_probabilities(self, values: Array) -> Array:
-        """(rows, classes)"""
+        """(rows, classes) The natural logarithm of each class's probability."""
         from scipy.special import log_softmax
 
         return np.asarray(log_softmax(self.outputs(values), axis=1))

@@ -19,7 +19,8 @@ from dracula.plots.frames import matrix_frame
 from dracula.prepare.new_spectra import NewSpectra
 from dracula.prepare.spectrum_set import SpectrumSet
 
-_MOST_OBSERVED, _MOST_OBJECTS = 9, 5000
+_MOST_OBSERVED = 9  # Spectra of one object that are drawn.
+_MOST_OBJECTS = 5000  # In the means of the clusters.
 
 
 def telling_phases(model: Model, count: int = 6) -> list[float]:
@@ -81,4 +82,4 @@ def placed_object(model: Model, line: Any, matrix: Array, phases: Array) -> Figu
         facts.append(f"maximum fitted at MJD {float(cells['t_max']):.1f} ± {float(cells['t_max_error']):.1f}")
     note = f"{len(shown)} of its {len(own)} spectra are drawn." if len(shown) < len(own) else ""
     frame = matrix_frame(layout, observed.shape[1])
-    return sequences.one_object(frame, ", ".join(facts), days, observed, np.r_[fitted, foretold], note)
+    return sequences.one_object(frame, ", ".join(facts), days, observed, np.r_[fitted, foretold], note=note)

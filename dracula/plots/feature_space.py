@@ -95,7 +95,8 @@ def isomap(
         None,
     )
     if spectra is not None and marked:
-        require_same_rows(grouping.sample.rows, spectra := model.embedding().drawn(spectra))
+        spectra = model.embedding().drawn(spectra)
+        require_same_rows(grouping.sample.rows, spectra.rows)
         flux = spectra.flux_of(grouping.sample.members[[rows[0] for rows in marked.values()]])
         for one, own in zip(highlights, flux, strict=True):
             one.flux = own

@@ -36,7 +36,9 @@ def mean_spectra(model: Model, spectra: SpectrumSet) -> Figure:
         note += " Every row is noise, so there is no cluster to draw."
     clusters = by_cluster(grouping.labels[drawn.picked])
     known = by_label(texts(grouping.sample.member_rows[drawn.picked], "label"))
-    return draw.cluster_spectra(frame, drawn.flux, drawn.weights, clusters, known, f"{note} {frame.lines_note}".strip())
+    return draw.cluster_spectra(
+        frame, drawn.flux, drawn.weights, clusters, known, note=f"{note} {frame.lines_note}".strip()
+    )
 
 
 def every_spectrum(model: Model, spectra: SpectrumSet) -> Iterator[Figure]:
@@ -65,12 +67,12 @@ def hierarchy(models: Sequence[Model], spectra: SpectrumSet | None = None, title
     if first.labels.max() > 0:
         labelings.insert(0, np.zeros_like(first.labels))
     if spectra is None:
-        return splitting(None, None, first.census.weights, labelings, [], title)
+        return splitting(None, None, first.census.weights, labelings, [], note=title)
     drawn = first.drawn(spectra := models[0].embedding().drawn(spectra))
     frame = flux_frame(spectra, drawn.flux.shape[1])
     known = by_label(texts(first.sample.member_rows[drawn.picked], "label"))
     shown = [labels[drawn.picked] for labels in labelings]
-    return splitting(frame, drawn.flux, drawn.weights, shown, known, f"{title} {drawn.note}".strip())
+    return splitting(frame, drawn.flux, drawn.weights, shown, known, note=f"{title} {drawn.note}".strip())
 
 
 def eigenspectra(model: Model) -> Figure:

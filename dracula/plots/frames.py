@@ -9,7 +9,7 @@ from dracula.prepare.spectrum_set import SpectrumSet
 
 
 def matrix_frame(layout: Layout, length: int) -> Frame:
-    """For rows of this length that `layout.as_flux` gave."""
+    """The axes and marked lines for rows of this length that `layout.as_flux` gave."""
     wavelength = layout.wavelengths(length)
     frame = Frame(
         *spectral_axis(wavelength, length, layout.is_rest_frame), layout.flux_quantity, flux_name=layout.flux_name
@@ -20,6 +20,6 @@ def matrix_frame(layout: Layout, length: int) -> Frame:
 
 
 def flux_frame(spectra: SpectrumSet, length: int) -> Frame:
-    """For rows of this length that `spectra.flux_of` gave."""
+    """The axes and marked lines for rows of this length that `spectra.flux_of` gave."""
     frame = matrix_frame(spectra.layout, length)
     return frame if spectra.flux is None else replace(frame, y_label="Flux / median")

@@ -12,7 +12,9 @@ from dracula.plots.drawing import meaning as draw
 from dracula.plots.drawing.style import by_cluster
 from dracula.plots.frames import matrix_frame
 
-_MOST_FEATURES, _MOST_QUANTITIES, _MOST_POINTS = 8, 30, 5000
+_MOST_FEATURES = 8
+_MOST_QUANTITIES = 30
+_MOST_POINTS = 5000  # Objects in a diagram.
 _PERCENTILES = (5, 25, 50, 75, 95)
 
 
@@ -72,5 +74,5 @@ def diagram(tables: Tables) -> Figure:
     for one in series:
         one.name = one.name if one.is_group else "In no cluster"
     return draw.diagram(
-        f"{kind.title}, at maximum light", titles[kind.x], titles[kind.y], points, series, kind.classify
+        f"{kind.title}, at maximum light", titles[kind.x], titles[kind.y], points, series, classify=kind.classify
     )

@@ -50,7 +50,9 @@ def som(
         frame = flux_frame(spectra, drawn.flux.shape[1])
         drawn_spectra, note = (frame, drawn.flux, drawn.weights, found.cells[drawn.picked]), drawn.note
     known = texts(grouping.sample.member_rows, "label")
-    return draw_map.cell_grid(found.weights, found.cells, known, drawn_spectra, spaces, labels, note)
+    return draw_map.cell_grid(
+        found.weights, found.cells, known, drawn_spectra, spaces=spaces, annotate=labels, note=note
+    )
 
 
 def u_matrix(found: Map) -> Figure:

@@ -17,7 +17,10 @@ from dracula.predict.feature_extractor import FeatureExtractor
 from dracula.predict.novelty_detector import Doubt, NoveltyDetector, misfits, novelty_features
 from dracula.predict.parameters import FEWEST_COLUMNS, Design
 
-_FITTED_ROWS, _AUGMENTED_ROWS, _MOST_COPIES, _NOVELTY_ROWS = 3000, 12_000, 24, 5000
+_FITTED_ROWS = 3000  # Enough for the principal axes.
+_AUGMENTED_ROWS = 12_000  # Augmented copies in all,
+_MOST_COPIES = 24  # and of any one row.
+_NOVELTY_ROWS = 5000  # Of each kind that the novelty detector learns from.
 _ROWS_AT_ONCE = 1000
 
 

@@ -19,7 +19,8 @@ from dracula.predict.parameters import CLASSIFYING, FOLDS, MEASURING, SUBCLASSIF
 _DOUBT_ELSEWHERE = 0.2
 _WIDER_ELSEWHERE = 1.0
 # An ordered class lends this share of its label to its neighbours, within about this many subtypes.
-_LENT, _NEIGHBOURHOOD = 0.3, 1.5
+_LENT = 0.3
+_NEIGHBOURHOOD = 1.5
 
 
 def _folds(labels: Array, objects: Array, seed: int) -> Array:
@@ -28,7 +29,7 @@ def _folds(labels: Array, objects: Array, seed: int) -> Array:
 
 @dataclass
 class ClassHead(Stored):
-    """Classes, numbered from 0."""
+    """An ensemble whose outputs are combined into calibrated probabilities of classes, which are numbered from 0."""
 
     ensemble: Ensemble = field(metadata={"stored_as": "committee"})
     weights: Array
@@ -107,7 +108,10 @@ class Estimate:
 
 @dataclass
 class NumberHead(Stored):
-    """Numbers. One that spans a wide range of positive values is learnt as its logarithm."""
+    """An ensemble whose outputs are combined into numbers with errors.
+
+    A quantity that spans a wide range of positive values is learnt as its logarithm.
+    """
 
     ensemble: Ensemble = field(metadata={"stored_as": "committee"})
     is_log: Array

@@ -15,7 +15,9 @@ from dracula.predict.parameters import FEWEST_COLUMNS, FLAG_SCORE
 from dracula.prepare.continuum import running_mean
 
 _NETWORK = Architecture((96, 96), 4e-3, weight_decay=0.3, steps=2500, noise=0.1)
-_N_KEPT, _MOST_KEPT, _NEIGHBOURS = 16, 3000, 3
+_N_KEPT = 16  # Principal coefficients that place a row.
+_MOST_KEPT = 3000  # Training rows that new ones are compared with.
+_NEIGHBOURS = 3  # A row's distance is its mean from this many.
 
 
 class Doubt(NamedTuple):

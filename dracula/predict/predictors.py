@@ -61,7 +61,7 @@ class Predictor(Stored):
 
 @dataclass
 class Classifier(Predictor):
-    """Spectra to classes."""
+    """Trained networks that give each spectrum a class, with the layout of the rows that they take."""
 
     voting: "ClassHead | VotingClassifier"
     classes: list[str]
@@ -90,7 +90,7 @@ class Classifier(Predictor):
 
 @dataclass
 class Regressor(Predictor):
-    """Spectra to numbers."""
+    """Trained networks that give each spectrum numbers with errors, with the layout of the rows that they take."""
 
     head: "NumberHead"
     targets: list[str]

@@ -22,7 +22,7 @@ def _digests(spectra: SpectrumSet) -> tuple[Array, Array]:
 
 
 def digests_of(training: SpectrumSet) -> Array:
-    """What a model keeps."""
+    """The sorted 64-bit digests of the training spectra's values and of their objects' names."""
     return np.setdiff1d(np.concatenate(_digests(training)), np.zeros(1, np.uint64))
 
 

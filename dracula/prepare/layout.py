@@ -46,7 +46,7 @@ class Layout(Stored):
 
     @classmethod
     def of_recipe(cls, recipe: Recipe, preset: str | None) -> Self:
-        """Of rows that the recipe made."""
+        """The layout of rows that a recipe made."""
         return cls(recipe.n_columns, recipe.centres, recipe.transform, recipe, preset)
 
     @classmethod
@@ -149,7 +149,7 @@ class Layout(Stored):
 
     @property
     def flux_quantity(self) -> str:
-        """What `as_flux` gives."""
+        """The axis label for what `as_flux` gives."""
         if self.transform in WITHOUT_CONTINUUM:
             return "Flux / continuum"
         return "Flux / median" if self.transform else "Matrix value"

@@ -9,7 +9,9 @@ _LEAST_SIGMAS = 5.0
 _LEAST_HEIGHT = 0.2
 """As a share of the flux beside the line. A weaker line moves the smoothed flux by a few per cent at most."""
 # How far the core, the wings and the surroundings reach, as shares of the smoothing width: 30, 70 and 150 Å of 210 Å.
-_CORE, _WINGS, _SURROUNDINGS = 1 / 7, 1 / 3, 5 / 7
+_CORE = 1 / 7
+_WINGS = 1 / 3
+_SURROUNDINGS = 5 / 7
 # The share of its height that a line loses within its core. A Gaussian 35 Å wide at half height loses this much.
 _SHARPNESS = 0.62
 _PASSES = 4

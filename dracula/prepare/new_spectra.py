@@ -32,7 +32,7 @@ Part = Callable[[], SpectrumSet]
 
 @dataclass(frozen=True)
 class Intake:
-    """What a model takes."""
+    """The rows that a model takes, and what new spectra are checked against on their way to it."""
 
     layout: Layout
     takes_gaps: bool = True

@@ -55,7 +55,7 @@ def _from_files(source: Source) -> Choice:
 
 
 def preparation_for(settings: PreprocessParameters, preset: str, source: Source, workers: Workers) -> Preparation:
-    """With the `settings` over the preset's."""
+    """How a training sample is prepared: by the preset's recipe, with the `settings` over it."""
     layout = Layout.of_recipe(settings.with_preset(preset).new_recipe(), preset)
     checks = checks_of(layout.preset)
     review = checks.review(layout, source, workers, fit_redshift=bool(settings.fit_redshift), groups=None)

@@ -22,7 +22,8 @@ _MOST_OF_ANOTHER_KIND = 0.2
 MOST_OTHER_TYPES = 0.1
 # Of `broad_structure`. Three quarters of the 6dFGS galaxies lie under 0.055, but only a quarter of type II supernovae.
 # Half of the type Ia lie over 0.2.
-_SMOOTH, _BROAD = 0.075, 0.12
+_SMOOTH = 0.075
+_BROAD = 0.12
 # Beyond this, a quasar's broad lines have entered the optical.
 _FURTHEST_SUPERNOVA = 0.3
 

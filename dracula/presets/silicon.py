@@ -7,13 +7,17 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.data.units import LIGHT_SPEED, blueshifted
 
-STRONG, WEAK = 6355.0, 5972.0
-"""Rest wavelengths, in Å."""
-_LEAST_DEPTH, _LEAST_WEAK_DEPTH = 0.08, 0.025
+# Rest wavelengths, in Å.
+STRONG = 6355.0
+WEAK = 5972.0
+_LEAST_DEPTH = 0.08  # Of Si II 6355, as a share of the flux beside it.
+_LEAST_WEAK_DEPTH = 0.025  # Of Si II 5972.
 # Of the flux near 6530 Å over the line's own emission peak. Beyond it the spectrum is old, or has hydrogen.
 _HIGHEST_RED_PEAK = 1.1
 # Widths in Å. A parabola over the light one keeps the height of the peaks between the lines.
-_MEDIAN, _LIGHT, _HEAVY = 30.0, 130.0, 210.0
+_MEDIAN = 30.0  # Takes out narrow lines.
+_LIGHT = 130.0  # For the widths and the velocities.
+_HEAVY = 210.0  # To find the trough at first.
 _SPAN = (5300, 6800)
 
 
@@ -73,7 +77,7 @@ class Lines:
 
 
 def measure(wavelength: Array, binned: Array, snr: Array) -> Lines:
-    """From flux that is binned but not smoothed."""
+    """Both lines' velocities and widths, from flux (rows, wavelengths) that is binned but not smoothed."""
     from scipy.ndimage import median_filter
     from scipy.signal import savgol_filter
 

@@ -46,7 +46,7 @@ def given(*keys: str) -> Input:
 
 
 def made(role: str, output: str) -> Input:
-    """Another step's output."""
+    """The input that is another step's output."""
     return lambda run: {role: run.output(output)}
 
 
@@ -79,8 +79,10 @@ def of_rows(role: str, what: str) -> Input:
     return lambda run: {role: contents.fingerprint_of(run, what)}
 
 
-MASK, OBJECTS = of_rows("the mask", "mask"), of_rows("the grouping into objects", "objects")
-KNOWN_LABELS, SPLIT = of_rows("the labels", "label"), of_rows("the split", "split")
+MASK = of_rows("the mask", "mask")
+OBJECTS = of_rows("the grouping into objects", "objects")
+KNOWN_LABELS = of_rows("the labels", "label")
+SPLIT = of_rows("the split", "split")
 
 
 def epochs(run: Run) -> Origins:

@@ -43,7 +43,7 @@ class Outputs:
         return self.change.scratch(self.place_of(name))
 
     def matrix_path(self, name: str, n_values: int) -> Path:
-        """As .dat or .npy, unless the name says which."""
+        """Where to write a matrix: as .dat or .npy by its size, unless the name says which."""
         chosen = self.config.settings.MATRIX_FORMAT
         if Path(name).suffix or chosen == "text" or (chosen == "auto" and n_values <= TEXT_UP_TO):
             return self.path(name if Path(name).suffix else f"{name}.dat")

@@ -195,7 +195,7 @@ def _unused_name(path: Path) -> str:
 
 
 def versions() -> dict[str, str]:
-    """Of DRACULA, Python and the libraries in use."""
+    """The versions of DRACULA, Python and the libraries in use."""
     loaded = {name: str(getattr(sys.modules[name], "__version__", "")) for name in _LIBRARIES if name in sys.modules}
     return {"dracula": __version__, "python": sys.version.split()[0], **loaded}
 

@@ -67,7 +67,7 @@ class Terminal(Feedback):
         self.say(f"Wrote {in_brief(names)}.")
 
     def show(self, figures: Sequence[Any]) -> None:
-        """The --window flag."""
+        """Open figures in windows, as --window asks."""
         from dracula.plots.drawing.style import show
 
         if not show(figures):
@@ -119,7 +119,7 @@ def _every(seconds: float, show: Callable[[float, str], None]) -> Progress:
 
 
 def shown_path(path: Path) -> str:
-    """From the current folder, if it lies there."""
+    """A path for a message: from the current folder, if it lies there."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 

@@ -18,7 +18,7 @@ from dracula.report import packing
 
 @dataclass
 class Curves:
-    """Of a model's training spectra."""
+    """The curves of a model's training spectra, packed for the page."""
 
     model: Model
     spectra: SpectrumSet

@@ -24,7 +24,10 @@ from dracula.search.outliers import verdict_on
 
 Columns = dict[str, Any]
 
-_FEWEST_OUTLIERS, _MOST_OUTLIERS, _MOST_FEATURES, _NEIGHBOURS = 15, 500, 32, 6
+_FEWEST_OUTLIERS = 15  # Listed even if none scores high enough for a flag.
+_MOST_OUTLIERS = 500
+_MOST_FEATURES = 32
+_NEIGHBOURS = 6  # Shown for a selected row.
 _MOST_TABLE_BYTES = 3_500_000
 _FIRST = ("name", "label", "cluster", "outlier_score", "phase", NOTE, ORIGINAL_LABEL)
 

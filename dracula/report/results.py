@@ -16,12 +16,13 @@ from dracula.prepare.describing import count_fitted
 from dracula.report import words
 from dracula.report.page import Section
 
-_LISTED, _OPEN = 500, 25
+_LISTED = 500
+_OPEN = 25
 _APPLIED = ("file", "name", "cluster", "cluster_probability", "outlier_score", "phase_estimate", "nearest_1", "flag")
 
 
 def of_classifier(training: Training, images: Mapping[str, bytes]) -> Section:
-    """Its held-out scores."""
+    """The section on a classifier's held-out scores."""
     metrics = training.metrics
     intro = "It was trained on {train_spectra:,} spectra and tested on {test_spectra:,} others, split by {split_by}."
     kind = "Regression" if "targets" in metrics else "Classifier"

@@ -113,7 +113,7 @@ def of_meaning(tables: Tables, images: Mapping[str, bytes]) -> Section:
 
 
 def of_objects(model: Model, rows: Table, images: Mapping[str, bytes]) -> Section | None:
-    """None where each object has one spectrum."""
+    """The section on objects with several spectra; None where each has one."""
     sizes = np.bincount(object_numbers(rows))
     embedding = model.embedding()
     if sizes.max() == 1 and not are_objects(embedding.rows):

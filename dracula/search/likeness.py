@@ -14,8 +14,11 @@ from dracula.prepare.new_spectra import without_unusable
 from dracula.prepare.rejections import first_rejections
 from dracula.prepare.spectrum_set import SpectrumSet
 
-_BINS, _CONTINUUM, _SHAPE = 300, 1 / 6, 0.15
-_MOST_EXAMPLES, _NEAREST = 1000, 3
+_BINS = 300  # Spectra are compared in this many broad bins.
+_CONTINUUM = 1 / 6  # Its width, as a share of the range.
+_SHAPE = 0.15  # What the continuum's shape counts for, beside the lines.
+_MOST_EXAMPLES = 1000
+_NEAREST = 3  # A spectrum's distance is its mean from this many examples.
 
 
 def _outline(rows: Array, is_flux: bool) -> Array:

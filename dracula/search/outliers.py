@@ -20,7 +20,7 @@ def score_outliers(embedding: Embedding, extreme: Array) -> tuple[OutlierScale, 
 
 
 def verdict_on(embedding: Embedding, scale: OutlierScale, places: Array) -> Outliers:
-    """On some of the rows."""
+    """How, where and how much the rows at some `places` are strange."""
     reduction, features = embedding.fitted, embedding.features[places]
     matrix, errors = reduction.input_of(embedding.compared()[places])
     parts = row_slices(*matrix.shape)

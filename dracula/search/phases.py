@@ -6,9 +6,12 @@ from dracula.core.arrays import Array
 from dracula.core.neighbours import nearest
 
 # In a small sample, fifteen neighbours would span most of the ages.
-_NEIGHBOURS, _FEWEST_NEIGHBOURS, _ROWS_PER_NEIGHBOUR = 15, 7, 20
+_NEIGHBOURS = 15  # In a large sample.
+_FEWEST_NEIGHBOURS = 7
+_ROWS_PER_NEIGHBOUR = 20  # Dated spectra in the sample, for each that is used.
 # Neighbours that differ by more than both of these, in days and as a share of the age, do not date a spectrum.
-_WIDEST_SPREAD, _WIDEST_SHARE = 10.0, 0.75
+_WIDEST_SPREAD = 10.0
+_WIDEST_SHARE = 0.75
 
 
 def estimate_phase(known_features: Array, known_phases: Array, features: Array) -> tuple[Array, Array]:
@@ -23,5 +26,5 @@ def estimate_phase(known_features: Array, known_phases: Array, features: Array) 
 
 
 def neighbours_disagree(estimate: Array, spread: Array) -> Array:
-    """Which estimates mean nothing."""
+    """True for each estimate of a phase whose spread is so large that it means nothing. Both are in days."""
     return np.asarray(spread > np.maximum(_WIDEST_SPREAD, _WIDEST_SHARE * np.abs(estimate)))

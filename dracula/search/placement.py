@@ -17,7 +17,7 @@ from dracula.prepare.spectrum_set import SpectrumSet
 
 @dataclass
 class Placement:
-    """With a line for each row of features."""
+    """What was found of new spectra, with a line for each row of features."""
 
     rows: Table
     rejected: Table
@@ -53,7 +53,7 @@ class Placement:
 
     @classmethod
     def gathered(cls, parts: Iterable[Self], n_kept: int) -> Self:
-        """Parts as one."""
+        """The placements of several parts as one, which keeps the `n_kept` strangest rows' spectra."""
         kept, rejected, count = [], [], 0
         strangest: list[tuple[float, int, tuple[Array, Array]]] = []
         for part in parts:

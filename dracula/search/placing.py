@@ -26,7 +26,8 @@ OUT_OF_PHASE = "phase outside the mask"
 _IDS = ("file", "name", "row", "spectrum", "phase")
 _NEAREST = 3
 # Days by which an estimate may miss the mask, if its spread is as large; and may where the phase is known to be inside.
-_MOST_DOUBT, _MOST_CONTRADICTION = 5.0, 15.0
+_MOST_DOUBT = 5.0
+_MOST_CONTRADICTION = 15.0
 
 
 def applied_table(reduction: Reduction, grouping: Grouping | None, placed: Placement, chosen: Any) -> Table:

@@ -8,7 +8,8 @@ from dracula.core.arrays import Array, sample_rows
 from dracula.core.isolation import FEWEST_ROWS, LARGEST_OFFSET, Isolation, rows_to_compare
 from dracula.data.census import Census
 
-_MOST_SAMPLED, _MOST_SEARCHED = 2000, 4000
+_MOST_SAMPLED = 2000  # Rows that say what is usual.
+_MOST_SEARCHED = 4000  # Of the furthest rows, among which extreme ones are looked for.
 # Two objects that lie together are a group, however far from the rest.
 _COMPANY = 1
 

@@ -58,7 +58,7 @@ class MostProbable(Rule):
     covariances: Array
 
     def probabilities(self, features: Array) -> Array:
-        """(rows, points)"""
+        """(rows, points) The probability that each Gaussian drew each row."""
         from scipy.special import softmax
         from scipy.stats import multivariate_normal
 

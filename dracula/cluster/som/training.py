@@ -22,7 +22,7 @@ _UNROLLED_FEATURES = 16
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _update_block(nx: int, ny: int, weights: Any, features: Any, order: Any, span: Any, start: Any) -> Any:
+def _update_block(nx: int, ny: int, weights: Any, features: Any, order: Any, *, span: Any, start: Any) -> Any:
     """`weights` is (features, cells), so that each step is a few passes along contiguous cells."""
     count, done, total = span
     rates, sigmas = start[:, None] / (1 + (done + jnp.arange(len(order))) / (total / 2))
@@ -67,6 +67,7 @@ def run_updates(
     order: Iterable[Array],
     total: int,
     settings: SomParameters,
+    *,
     progress: Progress = no_progress,
 ) -> Array:
     """The weights (nx, ny, features) after `total` updates, whose row numbers arrive in blocks."""
@@ -77,7 +78,7 @@ def run_updates(
         start, done = np.array([settings.learn_rate, settings.sigma]), 0
         for block in order:
             padded = np.pad(block, (0, max(_BLOCK - len(block), 0)))
-            state = _update_block(nx, ny, state, rows, padded, np.array([len(block), done, total]), start)
+            state = _update_block(nx, ny, state, rows, padded, span=np.array([len(block), done, total]), start=start)
             done += len(block)
             state.block_until_ready()
             progress(done / total)
@@ -118,7 +119,7 @@ def train_map(
     order = sample_order(len(each), total, np.random.default_rng(seed) if settings.som_type == "random" else None)
     order = by_turns(order, counted, census.units[counted])
     weights = som.get_weights()
-    weights[:] = run_updates(weights, features, order, total, settings, progress)
+    weights[:] = run_updates(weights, features, order, total, settings, progress=progress)
 
     prototypes = weights.reshape(-1, features.shape[1])
     nearest = np.empty((len(features), 2), int)

@@ -18,7 +18,7 @@ from dracula.nn.training import Schedule, shuffled_rows, side_by_side, train
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    """How much to train."""
+    """How many networks are trained, of each kind, and for how many steps."""
 
     n_components: int
     n_networks: int
@@ -54,7 +54,8 @@ LEARNER = NetworkDesign(
 )
 # The anchor is this much stronger for the first share of the steps. A learner might otherwise settle on features of
 # its own, and spoil the average.
-_FIRST_ANCHOR, _FIRST_SHARE = 200, 0.05
+_FIRST_ANCHOR = 200
+_FIRST_SHARE = 0.05
 
 
 def _loss(network: Any, batch: Any) -> Any:

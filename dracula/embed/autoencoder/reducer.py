@@ -67,7 +67,7 @@ class AutoencoderModel(Reducer):
         from dracula.embed.autoencoder.refinement import encode
 
         values, weights = self.compression.standardise(rows, errors)
-        return encode(self.compression, self.encoders, self.decoders, values, weights, self.refine_steps)
+        return encode(self.compression, self.encoders, self.decoders, values, weights, steps=self.refine_steps)
 
     def inverse_transform(self, features: Array) -> Array:
         from dracula.embed.autoencoder.refinement import decode

@@ -81,6 +81,7 @@ def encode(
     decoders: list[Layers],
     values: Array,
     weights: Array | None,
+    *,
     steps: int,
 ) -> Array:
     """The features (float32) of standardised rows."""

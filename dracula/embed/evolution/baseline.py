@@ -19,7 +19,8 @@ N_KNOTS = 23
 _LINEAR_SHARE = 12 / 55
 _SMOOTHNESS = 30.0
 # The share of the variance that a good model leaves in a perfect spectrum, and how much a pixel's σ² adds to that.
-_MISFIT, _NOISE = 0.15, 1.5
+_MISFIT = 0.15
+_NOISE = 1.5
 _LARGEST_VALUE = 1e3
 
 
@@ -87,7 +88,7 @@ class Baseline(Stored):
         return cls(limits, mean, basis, float(np.sqrt(total / N_COEFFICIENTS)))
 
     def rows(self, coefficients: Array, phases: Array) -> Array:
-        """What coefficients stand for."""
+        """The spectra (rows, columns) that some coefficients stand for, each at its phase in days."""
         return np.asarray(knot_weights(clock(phases, self.limits)) @ self.mean + self.scale * coefficients @ self.basis)
 
     def evidence(self, rows: Array, errors: Array | None, phases: Array, slopes: Array | None = None) -> Evidence:

@@ -16,8 +16,10 @@ TAILS = 1.5
 
 # How many independent numbers a spectrum is worth. An object's spectra share the model's faults, so n of them are
 # worth n to this power times as much. Both were chosen by forecasts of held-out training objects.
-_WORTH, _WORTH_POWER = 60.0, 0.6
-_MOST_STEPS, _SETTLED = 25, 0.02
+_WORTH = 60.0
+_WORTH_POWER = 0.6
+_MOST_STEPS = 25  # Of a fit of one code.
+_SETTLED = 0.02  # A fit ends when its cost changes by less.
 
 
 def time_inputs(times: Array) -> Array:
@@ -76,7 +78,7 @@ class Epochs:
 
 @dataclass
 class FittedCodes:
-    """For each object."""
+    """The code (objects, code) that fits each object's spectra best in one network, and how well it does."""
 
     codes: Array
     cost: Array

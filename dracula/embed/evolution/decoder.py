@@ -12,9 +12,13 @@ from dracula.embed.evolution.baseline import N_KNOTS
 from dracula.embed.pca import principal_axes
 
 # Chosen by forecasts of held-out training objects, and by how well clusters repeat.
-_FOCUS, _ELSEWHERE = 0.137, 0.03
-_CENTRES, _RIDGE = 300, 1e-5
-_ROUNDS, _STEPS, _PULL = 4, 4, 0.05
+_FOCUS = 0.137  # The σ, on the clock from 0 to 1, of the phases around maximum that count most.
+_ELSEWHERE = 0.03  # What the other phases count for.
+_CENTRES = 300  # The most Gaussians in the surface.
+_RIDGE = 1e-5  # Keeps their weights small.
+_ROUNDS = 4  # Of fitting the surface, and then the objects' places on it.
+_STEPS = 4  # Gauss-Newton steps that find a place.
+_PULL = 0.05  # How firmly a place is held to the course's principal components.
 
 
 @dataclass
@@ -55,7 +59,7 @@ class Decoder(Stored):
         return np.vstack([self.weights * self.emphasis, self.axes]).T
 
     def digest(self, departures: Array) -> Array:
-        """All that matters of courses less the `mean`. It is linear, so it takes their slopes too."""
+        """Courses less the `mean`, projected on all that their features depend on. Being linear, it takes slopes too."""
         return np.asarray(departures.reshape(-1, len(self.mean)) @ self._digesting).reshape(*departures.shape[:-1], -1)
 
     def undigested(self, response: Array) -> Array:
@@ -75,7 +79,7 @@ class Decoder(Stored):
         return features, np.concatenate([inverse @ slopes, inverse @ identity], axis=2)
 
     def courses(self, features: Array) -> Array:
-        """(rows, N_KNOTS, coefficients)"""
+        """(rows, N_KNOTS, coefficients) The course through time that each row of features stands for."""
         courses = self.mean + _terms(features, self.centres, self.width)[0] @ self.weights
         return np.asarray(courses).reshape(len(features), N_KNOTS, -1)
 

@@ -22,7 +22,8 @@ _LAST_PHASES = 0.2
 """The share of the model's phases, at their end, in which later spectra still would be put."""
 _SLIGHTEST_SHIFT = 3e-4
 """An error in ln(1 + z) under this moves no date by a tenth of a day."""
-_GIVEN, _FITTED = "given", "fitted"
+_GIVEN = "given"
+_FITTED = "fitted"
 
 
 def within_phases(spectra: SpectrumSet, limits: Array) -> SpectrumSet:

@@ -14,7 +14,10 @@ from dracula.nn.layers import new_layers, product
 from dracula.nn.training import Schedule, shuffled_rows, side_by_side, train
 
 # Chosen by forecasts of held-out training objects.
-_HIDDEN, _BATCH, _LEARNING_RATE, _WEIGHT_DECAY = (128, 128), 128, 1e-2, 0.3
+_HIDDEN = (128, 128)  # The widths of the layers.
+_BATCH = 128  # Spectra in a step.
+_LEARNING_RATE = 1e-2
+_WEIGHT_DECAY = 0.3
 # Codes are held divided by this, so that they learn that much faster than the weights.
 _CODE_PACE = 3.0
 

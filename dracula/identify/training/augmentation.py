@@ -17,7 +17,8 @@ HOST_MARGIN = 600
 _BINS = np.arange(GRID.n_bins)
 _HIGHEST_SHIFT = float(GRID.shift_of(GRID.highest_redshift))
 _FEWEST_BINS = 220
-_BLENDED, _SIMULATED_HOSTS = 0.3, 1000
+_BLENDED = 0.3  # The share of the supernovae that are mixed with another of their type.
+_SIMULATED_HOSTS = 1000  # Made from the few real templates.
 _WAVES = {5: 0.04, 8: 0.03, 11: 0.02}
 _SKY_LINES = (5577, 5893, 6300, 6364, 7276, 7341, 7750, 7794, 7914, 7993, 8345, 8399, 8430, 8827, 8886, 9376, 9440)
 # The centre and σ in Å, and the depth.
@@ -59,7 +60,7 @@ def _level(flux: Array) -> Array:
 
 @dataclass
 class Augmenter:
-    """Draws examples, and changes each."""
+    """Draws training spectra at random, and changes each as another night, host and redshift would have."""
 
     examples: TyperExamples
     hosts: Array

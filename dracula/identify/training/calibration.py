@@ -14,7 +14,9 @@ from dracula.identify.posterior import Posterior
 from dracula.identify.training.examples import TyperExamples
 from dracula.nn.calibration import error_factor
 
-_FEWEST_DATED, _FEWEST_AVERAGED, _FEWEST_TO_CALIBRATE = 9, 5, 20
+_FEWEST_DATED = 9  # Objects of known phase that a type needs before its ages are given.
+_FEWEST_AVERAGED = 5  # Objects in each bin of a typical spectrum.
+_FEWEST_TO_CALIBRATE = 20  # With fewer spectra, errors are left as the networks give them.
 _WRONG_SOLUTION = 16
 _AGE_WIDTH = 0.3
 

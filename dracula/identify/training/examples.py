@@ -10,7 +10,8 @@ from dracula.data.transient_types import NOT_A_SUPERNOVA, UNKNOWN, group_of, is_
 from dracula.identify.grid import GRID
 
 # A group is drawn by this power of its number of objects, and an object by this power of its number of spectra.
-_DRAWN_BY_OBJECTS, _DRAWN_BY_SPECTRA = 0.55, 0.35
+_DRAWN_BY_OBJECTS = 0.55
+_DRAWN_BY_SPECTRA = 0.35
 # Rows with a coarse label teach nothing of the subtypes.
 _DRAWN_IF_COARSE = 0.6
 # Answers assume that groups are as common as this power of their numbers: nearly as in training, but a little kinder
@@ -20,7 +21,8 @@ _OTHER_SHARES = {"star": (0.035, 0.02), "galaxy": (0.07, 0.06), "noise": (0.03, 
 """Drawn, and expected."""
 _INVENTED = 40
 # The error of a redshift; and of one with two decimals, which mostly comes from a fit to the supernova itself.
-_PRECISE, _ROUNDED = 0.0003, 0.003
+_PRECISE = 0.0003
+_ROUNDED = 0.003
 
 
 def redshift_errors(is_rounded: Array) -> Array:

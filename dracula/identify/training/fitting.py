@@ -23,7 +23,8 @@ from dracula.nn.training import Schedule, side_by_side, train
 
 _BATCH = 48
 # The share of the catalogue's types and of its redshifts that are taken to be simply wrong.
-_WRONG_TYPES, _WRONG_REDSHIFTS = 0.002, 0.01
+_WRONG_TYPES = 0.002
+_WRONG_REDSHIFTS = 0.01
 _AGE_WEIGHT = 0.5
 
 
@@ -62,7 +63,7 @@ def _laplace(offset: Any, scale: Any) -> Any:
 
 
 def _loss(weights: Weights, batch: Any) -> Any:
-    """How unlikely the catalogue's type, redshift and phase are, together."""
+    """The negative log likelihood of the catalogue's type, redshift and phase together, averaged over a batch."""
     inputs, labels, shift, shift_error, age, group, *kept = batch
     spectrum = network.sliding_spectrum(jnp, GRID, weights["kernel"])
     reading = network.read(jnp, GRID, weights | {"spectrum": spectrum}, inputs, kept)

@@ -17,7 +17,7 @@ def _line(wavelength: Array, centre: float, width: float) -> Array:
 
 
 def noise(rng: np.random.Generator) -> Array:
-    """With or without a continuum."""
+    """(bins,) Pure noise, over a flat continuum or over none."""
     return np.asarray((rng.random() > 0.3) + 10 ** rng.uniform(-1.6, 0.4) * rng.standard_normal(GRID.n_bins))
 
 
@@ -29,7 +29,7 @@ def nebular_lines(rng: np.random.Generator, shift: float) -> Array:
 
 
 def out_of_distribution(rng: np.random.Generator) -> Array:
-    """Broad features that belong to nothing, fringes, or a quasar far enough for Hα to have left the optical."""
+    """(bins,) Broad features that belong to nothing, fringes, or a quasar whose Hα has left the optical."""
     if (draw := rng.random()) < 0.5:
         smooth = gaussian_filter1d(rng.standard_normal(GRID.n_bins), 10 ** rng.uniform(0.4, 1.3))
         return np.asarray(np.exp(rng.uniform(0.15, 0.6) * smooth / smooth.std()))

@@ -30,7 +30,9 @@ from dracula.prepare.corrections import UNCORRECTED, Corrections
 from dracula.prepare.new_spectra import Intake, NewSpectra
 from dracula.prepare.spectrum_set import SpectrumSet
 
-_STEPS, _MEMBERS, _FEWEST_REDSHIFTS = 1500, 4, 10
+_STEPS = 1500  # Of each network, unless CLASSIFY_steps is set.
+_MEMBERS = 4  # Networks; the shipped typer has twice as many.
+_FEWEST_REDSHIFTS = 10  # Training spectra that must have one.
 
 
 def trained_typer(

@@ -56,7 +56,7 @@ def read_axis(hdus: Any, hdu: Any, line: int = 0, given_unit: str | None = None)
         values, removed = multispec_axis(cards, n_pixels, line)
         axis = Axis(values, unit)
     else:
-        axis, removed = _regular_axis(hdus, hdu, cards, kind, unit, given_unit), 0.0
+        axis, removed = _regular_axis(hdus, hdu, cards, kind, unit=unit, given_unit=given_unit), 0.0
     # Only the standard's WAVE means vacuum, and WAVE-LIN is not the standard's.
     if kind != "WAVE-LIN" and (medium := {"AWAV": "air", "WAVE": "vacuum"}.get(kind.split("-")[0])):
         axis.meta["medium"] = either.common_meta()["medium"] or medium
@@ -92,7 +92,7 @@ def _doppler_corrections(cards: Cards) -> float:
     return round(stretch - 1, 8)
 
 
-def _regular_axis(hdus: Any, hdu: Any, cards: Cards, kind: str, unit: str, given_unit: str | None) -> Axis:
+def _regular_axis(hdus: Any, hdu: Any, cards: Cards, kind: str, *, unit: str, given_unit: str | None) -> Axis:
     pixel = np.arange(hdu.shape[-1])
     start = cards.number("CRVAL1")
     if start is None and (first := cards.number("COEFF0")) and (log_step := cards.number("COEFF1")):

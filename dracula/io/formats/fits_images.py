@@ -136,11 +136,11 @@ def _by_extension(hdus: Any, images: list[Any], extensions: Named, roles: Roles,
             rows = images[index].data.reshape(-1, flux.shape[-1])
             return filled(rows[line % len(rows)])
 
-        found.append(_on_axis(hdus, flux, line, Named(extensions.headings, values), roles, options))
+        found.append(_on_axis(hdus, flux, line, Named(extensions.headings, values), roles, options=options))
     return found
 
 
-def _on_axis(hdus: Any, flux: Any, line: int, named: Named, roles: Roles, options: ReadOptions) -> Columns:
+def _on_axis(hdus: Any, flux: Any, line: int, named: Named, roles: Roles, *, options: ReadOptions) -> Columns:
     """The spectrum in `named`, with the header's wavelengths unless it has its own."""
     roles = {role: index for role, index in roles.items() if role not in {"spectrum", "phase"}}
     if has_role(roles, "wavelength"):
@@ -198,7 +198,7 @@ def read_parts(hdus: Any, flux: Any, names: list[str], options: ReadOptions) -> 
             roles["error"] = 2
         named.require({"wavelength": -1} | roles)
         try:
-            columns = _on_axis(hdus, flux, line, named, roles, options)
+            columns = _on_axis(hdus, flux, line, named, roles, options=options)
         except NoAxis:
             named.require(roles)
             raise

@@ -8,7 +8,9 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.io.formats.fits_header import Cards
 
-_LINEAR, _LOG, _FUNCTIONS = 0, 1, 2
+_LINEAR = 0
+_LOG = 1
+_FUNCTIONS = 2
 _CHEBYSHEV, _LEGENDRE, _CUBIC_SPLINE, _LINEAR_SPLINE, _EACH_PIXEL, _SAMPLED = range(1, 7)
 _DAMAGED = "the multispec dispersion function is damaged or unknown; linearise it with IRAF's dispcor"
 

@@ -58,7 +58,7 @@ def corner(
             if layout.shared_axes:
                 axes.set_xlim(_limits(x))
             y_name = "Spectra" if column == row + skip else f"Feature {numbers[row + skip]}"
-            _label(axes, f"Feature {numbers[column]}", y_name, row == size - 1, column == 0, layout)
+            _label(axes, f"Feature {numbers[column]}", y_name, bottom=row == size - 1, left=column == 0, layout=layout)
         part.suptitle(title)
         if size > 1:
             legend(part, handles, series, loc="upper right", bbox_to_anchor=(0.98, 0.94))
@@ -78,7 +78,7 @@ def _histograms(axes: Any, values: Array, series: list[PlotGroup]) -> list[Any]:
     return [axes.stairs(np.histogram(values[one.members], edges)[0], edges, color=one.colour, lw=1.3) for one in series]
 
 
-def _label(axes: Any, x_name: str, y_name: str, bottom: bool, left: bool, layout: CornerLayout) -> None:
+def _label(axes: Any, x_name: str, y_name: str, *, bottom: bool, left: bool, layout: CornerLayout) -> None:
     low, high = axes.get_xlim()
     # A number at the very edge would run into the next panel's.
     inner = 0.08 * (high - low)

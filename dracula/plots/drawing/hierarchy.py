@@ -46,6 +46,7 @@ def splitting(
     weights: Array,
     labelings: Sequence[Array],
     known: list[PlotGroup],
+    *,
     note: str,
 ) -> Figure:
     """Mean spectra for each clustering of the same rows, beside bands that show which groups split."""
@@ -78,7 +79,7 @@ def splitting(
             axes.barh(row, size, 0.16, start, color=_colour(label))
             axes.text(start + size / 2, row, str(label), ha="center", va="center", fontsize=8, color="white")
         if row:
-            _draw_flows(axes, row, labelings[row - 1], labels, dict(starts[row - 1]), dict(starts[row]))
+            _draw_flows(axes, row, labelings[row - 1], labels, tops=dict(starts[row - 1]), bottoms=dict(starts[row]))
     axes.set_yticks(range(len(labelings)), [f"k = {count}" for count in counts])
     axes.set(
         ylim=(len(labelings) - 0.5, -0.5),
@@ -117,7 +118,7 @@ def _stack(labelings: Sequence[Array]) -> list[dict[int, float]]:
 
 
 def _draw_flows(
-    axes: Any, row: int, above: Array, below: Array, tops: dict[int, float], bottoms: dict[int, float]
+    axes: Any, row: int, above: Array, below: Array, *, tops: dict[int, float], bottoms: dict[int, float]
 ) -> None:
     heights = np.linspace(row - 0.92, row - 0.08, 20)
     ease = 0.5 - 0.5 * np.cos(np.linspace(0, np.pi, 20))

@@ -37,7 +37,7 @@ def effects(frame: Frame, flux: dict[str, Array], percentiles: Sequence[int], no
 
 @styled
 def correlations(names: list[str], ranks: Array, explained: Array) -> Figure:
-    """`ranks` is (quantities, features)."""
+    """The rank correlations (quantities, features) as a grid, beside each quantity's held-out R²."""
     figure = new_figure(5.2 + 0.55 * ranks.shape[1], 1.4 + 0.3 * len(names))
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=[0.55 * max(ranks.shape[1], 4), 2.4])
     left.imshow(ranks, cmap=mpl.colormaps["RdBu_r"], vmin=-1, vmax=1, aspect="auto")
@@ -68,6 +68,7 @@ def diagram(
     y_label: str,
     points: list[Array],
     series: list[PlotGroup],
+    *,
     classify: Callable[[Array, Array], Array],
 ) -> Figure:
     """`points` are x, y and their errors. The borders of the classes are drawn under them."""

@@ -44,7 +44,7 @@ def clusters_through_time(
 
 
 @styled
-def one_object(frame: Frame, title: str, phases: Array, observed: Array, modelled: Array, note: str) -> Figure:
+def one_object(frame: Frame, title: str, phases: Array, observed: Array, modelled: Array, *, note: str) -> Figure:
     """The first rows of `modelled` go with the `observed` ones; the rest are at phases with no spectrum."""
     figure, axes, offsets = _stack(frame, phases, modelled)
     handles = {}

@@ -22,6 +22,7 @@ def cell_grid(
     cells: Array,
     labels: Array,
     spectra: tuple[Frame, Array, Array, Array] | None,
+    *,
     spaces: tuple[float, float],
     annotate: bool,
     note: str,

@@ -12,7 +12,8 @@ from dracula.core.arrays import Array
 from dracula.plots.drawing.style import COLOURS, MOST_NAMED, PlotGroup, footnote, new_figure, spectral_axis, styled
 
 _DASHES = (4, 1.5)
-_EXTREME, _FEWEST_TO_COMPARE = 3, 5
+_EXTREME = 3
+_FEWEST_TO_COMPARE = 5
 _TALLEST = 1.5
 """In a stack, in steps between its curves."""
 
@@ -86,7 +87,7 @@ def _limit_to(axes: Any, curves: Array) -> None:
 
 @styled
 def cluster_spectra(
-    frame: Frame, flux: Array, weights: Array, clusters: list[PlotGroup], known: list[PlotGroup], note: str = ""
+    frame: Frame, flux: Array, weights: Array, clusters: list[PlotGroup], known: list[PlotGroup], *, note: str = ""
 ) -> Figure:
     """The clusters' means, one under another, then each with its 1σ spread. Known labels' means are dashed."""
     clusters, known = [one for one in clusters if one.is_group], [one for one in known if one.is_group]
@@ -108,7 +109,7 @@ def cluster_spectra(
     for column, (title, series, curves) in enumerate((("Clusters", clusters, means), ("Labels", known, known_means))):
         if series or not column:
             top = figure.add_subplot(grid[0, column] if known else grid[0, :])
-            _stack(top, frame, series, [mean for mean, _ in curves], step, max(len(clusters), len(known)))
+            _stack(top, frame, series, [mean for mean, _ in curves], step=step, room=max(len(clusters), len(known)))
             top.set(title=title if known else "", ylabel="" if column else f"{frame.y_label}, with offsets")
     for index, (one, (mean, spread)) in enumerate(zip(clusters, means, strict=True)):
         axes = figure.add_subplot(grid[1 + index // 2, index % 2])
@@ -128,7 +129,7 @@ def cluster_spectra(
     return figure
 
 
-def _stack(axes: Any, frame: Frame, series: list[PlotGroup], means: list[Array], step: float, room: int) -> None:
+def _stack(axes: Any, frame: Frame, series: list[PlotGroup], means: list[Array], *, step: float, room: int) -> None:
     """Each mean under the one before, with its name. A line that would run through several others is cut."""
     for place, (one, mean) in enumerate(zip(series, means, strict=True)):
         curve = (mean - np.nanmedian(mean)) / step

@@ -11,7 +11,9 @@ from dracula.identify.grid import signal_to_noise
 from dracula.identify.sketch import Sketch
 from dracula.plots.drawing.style import COLOURS, GREY, new_figure, styled
 
-_MODEL, _FLAG, _FAINT = "#D55E00", "#B00020", "#555555"
+_MODEL = "#D55E00"  # Vermilion.
+_FLAG = "#B00020"  # Dark red.
+_FAINT = "#555555"  # Grey, for small print.
 _SHOWN_TYPES = 5
 _SMOOTHED_BELOW = 15
 

@@ -42,7 +42,7 @@ class Views(Stored):
 
     @classmethod
     def fit(cls, rows: Array, seed: int) -> "Views":
-        """As published."""
+        """Find the paper's partial and general projections from rows of flux (rows, columns)."""
         flux, n_columns = _sources(rows, True)[0], rows.shape[1]
         projections = [np.eye(n_columns)] * 2
         if n_columns >= FEWEST_COLUMNS:

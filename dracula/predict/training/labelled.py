@@ -19,9 +19,13 @@ from dracula.predict.parameters import LEAST_COVERAGE, ClassifyParameters
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _MOST_VALUES = 50_000_000
-_FEWEST_OBJECTS, _FEWEST_MEASURED = 3, 12
-_MOST_CLASSES, _MOST_NUMBERED_CLASSES = 200, 20
-_THIN_OBJECTS, _THIN_SHARE, _LISTED = 50, 0.2, 12
+_FEWEST_OBJECTS = 3  # Of a class: one to test, and two to train and validate.
+_FEWEST_MEASURED = 12  # Objects that must have a number for it to be learnt.
+_MOST_CLASSES = 200
+_MOST_NUMBERED_CLASSES = 20  # More distinct whole numbers are a quantity, not classes.
+_THIN_OBJECTS = 50  # A class with fewer is warned of,
+_THIN_SHARE = 0.2  # if it is also under this share of the largest.
+_LISTED = 12  # Classes that a warning names.
 
 
 @dataclass

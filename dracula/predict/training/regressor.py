@@ -18,7 +18,9 @@ from dracula.predict.training.labelled import Labelled, measured
 from dracula.predict.training_digests import digests_of
 from dracula.prepare.spectrum_set import SpectrumSet
 
-_COMPONENTS, _MOST_IN_A_KERNEL, _MOST_PLOTTED = 40, 2000, 2000
+_COMPONENTS = 40  # That the baselines see.
+_MOST_IN_A_KERNEL = 2000  # Rows: kernel ridge takes the cube of their number.
+_MOST_PLOTTED = 2000  # Held-out rows in metrics.json.
 
 
 def trained_regressor(spectra: SpectrumSet, settings: ClassifyParameters, feedback: Feedback) -> Trained:

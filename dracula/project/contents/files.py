@@ -42,7 +42,7 @@ def matrix(run: Run, output: str, path: Path | None = None) -> Array:
 
 
 def table(run: Run, output: str, heading: str) -> Table:
-    """Likewise, a table that has this `heading`."""
+    """An output's table, exactly as it was written; or, with tolerance, the user's own, which has this `heading`."""
     path = run.output(output)
     return read_own_table(path) if run.is_ours(output) else read_table(path, heading)
 

@@ -23,7 +23,7 @@ from dracula.project.run import Run, until_outputs_change
 
 
 def features_as_spectra(run: Run) -> SpectrumSet:
-    """For features that are a matrix of spectra themselves."""
+    """The features as a set, for where they are a matrix of spectra themselves."""
     with located(run.config.file("WAVELENGTH_DATA")):
         return SpectrumSet(
             features(run), rows(run), ready_layout(features(run), given_wavelength(run), rows(run), None)

@@ -128,7 +128,7 @@ def subject_alignment(run: Run, among: Array | None = None) -> Alignment:
 
 
 def fingerprint_of(run: Run, what: str) -> str:
-    """Of the "mask", the "objects", or a standard column."""
+    """The fingerprint of the "mask", the "objects", or a standard column."""
     if what in {"mask", "objects"}:
         return of_bytes((mask(run) if what == "mask" else object_numbers(base_rows(run)).astype("<i8")).tobytes())
     return fingerprint_of_column(run, what)

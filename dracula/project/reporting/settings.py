@@ -48,7 +48,7 @@ def _seeded(settings: dict[str, Any], run: Run, output: str) -> dict[str, Any]:
 
 
 def _preparation(run: Run) -> dict[str, Any]:
-    """Nothing, for a ready matrix of unknown making."""
+    """The keys that made the matrix; none, for a ready matrix of unknown making."""
     config = run.config
     layout = contents.spectra(run).layout if config.has_matrix else None
     if layout is None or layout.recipe is None or layout.preset_name is None:

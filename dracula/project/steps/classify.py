@@ -21,7 +21,8 @@ from dracula.project.run import Run
 from dracula.project.step import Step
 from dracula.search.likeness import Exemplars, most_alike_first
 
-_REJECTED, _LIKE = "class_data/rejected.csv", "class_data/like.csv"
+_REJECTED = "class_data/rejected.csv"
+_LIKE = "class_data/like.csv"
 _SHOWN_ON_SCREEN = 10
 
 

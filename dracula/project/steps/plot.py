@@ -10,7 +10,8 @@ from dracula.project.outputs import Outputs
 from dracula.project.run import Run
 from dracula.project.step import Step
 
-_CORNER, _SPECTRA = "plots/plot_{R}_{C}.{PLOT}", "plots/plot_{R}_{C}_specs.{SPECTRA}"
+_CORNER = "plots/plot_{R}_{C}.{PLOT}"
+_SPECTRA = "plots/plot_{R}_{C}_specs.{SPECTRA}"
 
 
 def _features(run: Run, out: Outputs, *, plot_pars: str | None = None, window: bool = False, **flags: Any) -> None:

@@ -49,7 +49,7 @@ def _kinds_in_catalogue(run: Run, preset: str) -> Origins:
 
 
 def _names_in_catalogue(run: Run) -> Origins:
-    """They say which spectra share a fitted redshift."""
+    """The fingerprint of the names, which say which spectra share a fitted redshift."""
 
     return {"the names in the catalogue": of_value(texts(sources.source(run).table, "name").tolist())}
 

@@ -39,7 +39,7 @@ def _train(run: Run, out: Outputs) -> None:
 
 
 def run_for_map(main: Run) -> Run:
-    """With the folder's config_som.py, if it has one."""
+    """The run that the map belongs to: with the folder's config_som.py, if it has one."""
 
     if not (path := main.config.folder / SOM_CONFIG).exists():
         return main
@@ -72,7 +72,7 @@ def _spectra(run: Run) -> SpectrumSet | None:
 
 
 def figures(run: Run, *, labels: bool = True, gaps: tuple[float, float] = (0, 0)) -> tuple[Any, Any]:
-    """Of the folder's map: its cells, and its U-matrix."""
+    """The two figures of the folder's map: its cells, and its U-matrix."""
     from dracula import plots
 
     sample, som, index = contents.sample(run), run.config.som, run.output(paths.SOM_INDEX)

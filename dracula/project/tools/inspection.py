@@ -59,7 +59,7 @@ def inspect_files(
 
 
 def _recipe(run: Run, sample: Source) -> Recipe | None:
-    """None unless there is a config that prepares spectra."""
+    """The recipe that a run would use; None unless there is a config that prepares spectra."""
 
     if all(key.startswith("SPECTRA_") for key in run.config.values):
         return None

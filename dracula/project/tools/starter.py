@@ -36,7 +36,7 @@ class Starter:
 
     @classmethod
     def beside(cls, path: Path, given: dict[str, Any]) -> Self:
-        """For a config at `path`, with some keys `given`."""
+        """Look at the data beside a config that is to be written at `path`, with some keys `given`."""
         Config(path, given, dict.fromkeys(given, "DRAC_INIT"))
         source = {} if any(given.get(key) for key in _SOURCES) else _find_source(path.parent)
         self = cls(source | given)

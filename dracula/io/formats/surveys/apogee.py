@@ -38,4 +38,4 @@ def read(hdus: Any, options: ReadOptions) -> list[Columns]:
     else:
         return []
     masked = ~((sigma > 0) & (sigma < _NO_DATA)) | ((mask.astype(np.int64) & BAD_BITS) != 0)
-    return [Columns.in_angstrom(wavelength, flux, sigma, "sigma", masked, "", meta)]
+    return [Columns.in_angstrom(wavelength, flux, sigma, "sigma", masked, flux_unit="", meta=meta)]

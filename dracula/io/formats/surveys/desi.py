@@ -56,7 +56,9 @@ def read(hdus: Any, options: ReadOptions) -> Numbered[Columns]:
         meta = {"format": "DESI", "medium": "vacuum", "rest_frame": False, "name": str(target_ids[fibre])}
         meta |= {"ebv": _TRUE_EBV * float(ebv[fibre]), "ra": float(ra[fibre]), "dec": float(dec[fibre])}
         meta |= fit_of(target_ids[fibre])
-        return Columns.in_angstrom(wavelength, pixels["FLUX"], pixels["IVAR"], "ivar", masked, unit, meta)
+        return Columns.in_angstrom(
+            wavelength, pixels["FLUX"], pixels["IVAR"], "ivar", masked, flux_unit=unit, meta=meta
+        )
 
     return OnDemand(len(targets), target)
 

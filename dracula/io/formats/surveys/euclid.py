@@ -30,6 +30,6 @@ def read(hdus: Any, options: ReadOptions) -> list[Columns]:
         meta |= cards.position(("RA_OBJ", "DEC_OBJ"), ("RA", "DEC"))
         wavelength, flux, variance, mask = (filled(hdu.data[name]) for name in ("WAVELENGTH", "SIGNAL", "VAR", "MASK"))
         masked, unit = (mask.astype(np.int64) & _BAD_BITS) != 0, f"{cards.number('FSCALE') or 1:g} erg/s/cm2/Angstrom"
-        spectrum = Columns.in_angstrom(wavelength, flux, variance, "variance", masked, unit, meta)
+        spectrum = Columns.in_angstrom(wavelength, flux, variance, "variance", masked, flux_unit=unit, meta=meta)
         (dithers if "DITH" in hdu.name else combined).append(spectrum)
     return combined or dithers

@@ -16,7 +16,8 @@ from dracula.io.formats.positions import sky_position
 from dracula.io.interpret import Columns
 
 # The wavelengths in Å, by their number. The archive leaves them out of its tables with a row for each source.
-_XP, _RVS = np.linspace(3360, 10200, 343), np.linspace(8460, 8700, 2401)
+_XP = np.linspace(3360, 10200, 343)
+_RVS = np.linspace(8460, 8700, 2401)
 _GRIDS = {len(grid): grid for grid in (_XP, _RVS)}
 
 
@@ -73,7 +74,9 @@ def read_table(table: Any, names: list[str], known: Mapping[str, Any]) -> list[C
             "rest_frame": is_rvs,
         }
         ra, dec = (str(column[key][start]) if key in column else "" for key in ("RA", "DEC"))
-        found.append(Columns.in_angstrom(wavelength, flux, sigma, "sigma", None, "", meta | sky_position(ra, dec)))
+        found.append(
+            Columns.in_angstrom(wavelength, flux, sigma, "sigma", None, flux_unit="", meta=meta | sky_position(ra, dec))
+        )
     return found
 
 

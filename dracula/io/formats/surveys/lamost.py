@@ -34,7 +34,11 @@ def read(hdus: Any, options: ReadOptions) -> list[Columns]:
     found = []
     for arms in groups:
         wavelength, flux, ivar, mask = map(np.concatenate, zip(*arms, strict=True))
-        found.append(Columns.in_angstrom(wavelength, flux, ivar, "ivar", ~(ivar > 0) | (mask != 0), "", dict(meta)))
+        found.append(
+            Columns.in_angstrom(
+                wavelength, flux, ivar, "ivar", ~(ivar > 0) | (mask != 0), flux_unit="", meta=dict(meta)
+            )
+        )
     return found
 
 

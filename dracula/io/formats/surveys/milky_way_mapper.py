@@ -36,7 +36,7 @@ def read(hdus: Any, options: ReadOptions) -> list[Columns]:
             masked = ~(ivar > 0)
             if "PIXEL_FLAGS" in names:
                 masked |= _flagged(filled(row["PIXEL_FLAGS"]).astype(np.int64), hdu.name)
-            found.append(Columns.in_angstrom(wavelength, flux, ivar, "ivar", masked, "", meta))
+            found.append(Columns.in_angstrom(wavelength, flux, ivar, "ivar", masked, flux_unit="", meta=meta))
     return found
 
 

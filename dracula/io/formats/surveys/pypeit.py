@@ -47,4 +47,6 @@ def read(hdus: Any, options: ReadOptions) -> list[Columns]:
 def _spectrum(tables: list[Any], names: tuple[str, ...], meta: dict[str, Any]) -> Columns:
     wavelength, flux, ivar, good = (np.concatenate([filled(table[name]) for table in tables]) for name in names)
     columns = dict(zip(("wavelength", "flux", "ivar", "good"), names, strict=True))
-    return Columns.in_angstrom(wavelength, flux, ivar, "ivar", good == 0, "", meta | {"columns": columns})
+    return Columns.in_angstrom(
+        wavelength, flux, ivar, "ivar", good == 0, flux_unit="", meta=meta | {"columns": columns}
+    )

@@ -15,7 +15,8 @@ from dracula.io.interpret import Columns
 # Mask bits 0 to 15 describe the whole fibre; the later ones mark single pixels.
 _PIXEL_BITS = ~0xFFFF
 # Of ZWARNING. The second marks bright spectra and says nothing against the redshift.
-_SKY, _MANY_OUTLIERS = 1, 16
+_SKY = 1
+_MANY_OUTLIERS = 16
 # Of BOSS_TARGET1: LOWZ, and the four kinds of CMASS.
 _GALAXY_TARGETS = 0b1000_1111
 _REDSHIFT_COLUMNS = ("CLASS", "SUBCLASS", "Z", "ZWARNING")
@@ -26,7 +27,9 @@ _FIT_COLUMNS = {
 }
 # spSpec's SPEC_CLN, Z_STATUS from which a redshift was measured, and the usual least Z_CONF.
 _OLD_CLASSES = {1: "STAR", 2: "GALAXY", 3: "QSO", 4: "QSO", 6: "STAR", 7: "GALAXY"}
-_OLD_SKY, _OLD_MEASURED, _OLD_CONFIDENCE = 5, 3, 0.35
+_OLD_SKY = 5
+_OLD_MEASURED = 3
+_OLD_CONFIDENCE = 0.35
 
 
 def read(hdus: Any, options: ReadOptions) -> list[Columns]:
@@ -46,7 +49,7 @@ def read(hdus: Any, options: ReadOptions) -> list[Columns]:
     ivar = filled(table["IVAR"])
     masked = ~(ivar > 0) | (_flagged(table["AND_MASK"]) if "AND_MASK" in table else False)
     wavelength, flux = 10 ** filled(table["LOGLAM"]), filled(table["FLUX"])
-    return [Columns.in_angstrom(wavelength, flux, ivar, "ivar", masked, cards.text("BUNIT"), meta)]
+    return [Columns.in_angstrom(wavelength, flux, ivar, "ivar", masked, flux_unit=cards.text("BUNIT"), meta=meta)]
 
 
 def _flagged(mask: Any) -> Any:
@@ -91,7 +94,7 @@ def _read_image(hdus: Any, cards: Cards) -> Columns:
         if "ANDMASK" in column_names(hdu) and len(hdu.data) == len(flux):
             masked |= _flagged(hdu.data["ANDMASK"])
     wavelength = 10 ** ((cards.number("COEFF0") or 0) + (cards.number("COEFF1") or 0) * np.arange(len(flux)))
-    return Columns.in_angstrom(wavelength, flux, sigma, "sigma", masked, "", meta)
+    return Columns.in_angstrom(wavelength, flux, sigma, "sigma", masked, flux_unit="", meta=meta)
 
 
 def _designation(ra: float, dec: float) -> str:
