@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 
 from dracula import InputError, read_spectra
-from dracula.identify.grid import GRID
 
-GRID.wavelength = np.arange(4000.0, 7000.0, 5.0)
-SIGMA = 1e-16 * np.linspace(0.5, 1.5, len(GRID.wavelength))
-FLUX = np.random.default_rng(0).normal(2e-15 + 5e-16 * np.sin(GRID.wavelength / 300), SIGMA)
-SKY = 3e-15 * (1.2 + np.cos(GRID.wavelength / 37))
+WAVELENGTH = np.arange(4000.0, 7000.0, 5.0)
+SIGMA = 1e-16 * np.linspace(0.5, 1.5, len(WAVELENGTH))
+FLUX = np.random.default_rng(0).normal(2e-15 + 5e-16 * np.sin(WAVELENGTH / 300), SIGMA)
+SKY = 3e-15 * (1.2 + np.cos(WAVELENGTH / 37))
 
 
 def write_text(path, *columns, header="", **options):
@@ -20,7 +19,7 @@ def write_text(path, *columns, header="", **options):
     return path
 
 
-def check(spectrum, wavelength=GRID.wavelength, flux=FLUX, error=SIGMA):
+def check(spectrum, wavelength=WAVELENGTH, flux=FLUX, error=SIGMA):
     np.testing.assert_allclose(spectrum.wavelength, wavelength, rtol=1e-9)
     np.testing.assert_allclose(spectrum.flux, flux, rtol=1e-6)
     if error is None:

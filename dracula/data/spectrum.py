@@ -58,8 +58,7 @@ class Spectrum:
             self.flux, self.error = (np.where(is_void, np.nan, values) for values in (self.flux, self.error))
 
     def with_meta(self, meta: dict[str, Any]) -> Self:
-        """The same pixels, with another `meta`."""
-        other = copy(self)
+        other = copy(self)  # The pixels are shared, and are not checked again.
         other.meta = meta
         return other
 

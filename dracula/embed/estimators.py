@@ -100,7 +100,7 @@ class Autoencoder(_WeightedReducer):
         n_components: The number of features.
         n_networks: Networks whose consensus sets the features. Unset: 32, or 8 below 200 rows.
         n_decoders: Larger networks that learn that consensus, and whose average is the model.
-        steps: Of each consensus network; a decoder takes twice as many. Unset: 1,500, fewer below 2,000 rows.
+        steps: Of each consensus network; a decoder takes twice as many. Unset: 1,000, fewer below 2,000 rows.
         refine_steps: Gauss-Newton steps that fit each row's features through the decoder.
         max_rows: Rows to train on, drawn at random. Unset: 100,000 of 300 columns, or as many values.
         set_aside_extremes: Keep a row out of the fit if it would take a component for itself.

@@ -15,11 +15,11 @@ from dracula.data.rows import from_records, numbers, object_key, object_numbers,
 from dracula.data.transient_types import is_transient
 from dracula.identify.answers import UNSURE, KnownRedshifts, answer
 from dracula.identify.model import shipped
+from dracula.io.entries import Record
 from dracula.io.source import Source
 from dracula.prepare.batch import Preparation
 from dracula.prepare.corrections import Corrections
 from dracula.prepare.describing import describe
-from dracula.project.provenance import Record
 
 _SAME_REDSHIFT = 0.02
 """Two solutions that are nearer than this are one."""

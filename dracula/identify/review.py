@@ -13,10 +13,9 @@ from dracula.data.transient_types import group_of, is_transient
 from dracula.identify.answers import CONTRADICTED, TOO_NOISY, TOO_SHORT, KnownRedshifts, answer
 from dracula.identify.model import shipped
 from dracula.identify.object_redshifts import Redshift, spectrum_key
-from dracula.io.entries import Read
+from dracula.io.entries import Read, Record
 from dracula.prepare.corrections import UNCORRECTED, Corrections
 from dracula.prepare.observed import on_grid
-from dracula.project.provenance import Record
 
 _SURE_OF_ANOTHER_GROUP = 0.8
 

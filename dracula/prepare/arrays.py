@@ -11,6 +11,7 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.data.rows import texts
 from dracula.data.spectrum import Spectrum
 from dracula.io.reading import read_spectrum
 from dracula.io.source import PathLike, Source
@@ -32,17 +33,20 @@ def preprocess(
         The matrix (spectra, columns), its 1σ errors, and the centres of the bins in Å.
 
     Raises:
-        InputError: With every spectrum that cannot be used, and why; or with the first file that cannot be read.
+        InputError: With every spectrum that cannot be used, and why.
     """
     if settings.get("fit_redshift"):
         raise InputError("plain arrays cannot say which redshifts were fitted; use SpectrumSet.read")
-    spectra = list(spectra)
-    names = [str(one) if isinstance(one, str | os.PathLike) else f"spectrum {i}" for i, one in enumerate(spectra)]
-    given = [one if isinstance(one, Spectrum) else read_spectrum(one) for one in spectra]
-    source = Source(Table({"file": names}), Path.cwd(), in_memory=given)
+    given = [one if isinstance(one, str | os.PathLike | Spectrum) else read_spectrum(one) for one in spectra]
+    names = [f"spectrum {i}" if isinstance(one, Spectrum) else os.fspath(one) for i, one in enumerate(given)]
+    source = Source(
+        Table({"file": names}), Path.cwd(), in_memory=[one if isinstance(one, Spectrum) else None for one in given]
+    )
     settings |= {"preset": settings.get("preset") or "supernova", "keep_other_kinds": True}
     with warnings.catch_warnings(action="ignore"):
         found = SpectrumSet.read(source, redshift=None if redshifts is None else list(redshifts), **settings)
+    if len(several := found.rows["file"][texts(found.rows, "spectrum") != ""]):
+        raise InputError(f"{several[0]} holds several spectra; use read_spectra, or SpectrumSet.read")
     if len(found.rejected):
         raise InputError(
             f"{len(found.rejected):,} of the {len(given):,} spectra cannot be used; SpectrumSet.read would list "

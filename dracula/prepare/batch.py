@@ -12,7 +12,7 @@ from dracula.core.arrays import Array, concatenated_columns
 from dracula.core.errors import InputError, LeftOut
 from dracula.core.workers import workers_worth
 from dracula.data.spectrum import Spectrum
-from dracula.io.entries import Read, header_facts
+from dracula.io.entries import Read, Record, header_facts
 from dracula.io.source import Source
 from dracula.prepare.blocks import Prepared, prepare_block
 from dracula.prepare.corrections import UNCORRECTED, Corrections
@@ -20,7 +20,6 @@ from dracula.prepare.layout import Layout
 from dracula.prepare.observed import on_grid
 from dracula.prepare.one_spectrum import Incomplete
 from dracula.prepare.recipe import Recipe
-from dracula.project.provenance import Record
 
 Reviewer = Callable[[list[Read]], list[Read]]
 """It may give spectra a redshift, or turn them away. What it puts in `meta["review"]` joins their rows."""

@@ -11,7 +11,7 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback
 from dracula.data.rows import from_records, texts, with_columns
-from dracula.project.provenance import Record
+from dracula.io.entries import Record
 
 _LISTED = 10
 

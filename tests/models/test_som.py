@@ -66,7 +66,9 @@ def test_the_originals_config_som(tmp_path, monkeypatch):
     cells = project.matrix("som_res/som_index.dat") @ [3, 1]
     assert len(cells) == 100 and not set(cells[:60]) & set(cells[60:])
     figures = []
-    monkeypatch.setattr(som_plots, "cell_grid", lambda *arguments: figures.append(cell_grid(*arguments)) or figures[-1])
+    monkeypatch.setattr(
+        som_plots, "cell_grid", lambda *given, **named: figures.append(cell_grid(*given, **named)) or figures[-1]
+    )
     project.run("SOM_PLOT")
     (axes,) = figures[0].axes
     assert [int(caption.get_text()) for caption in axes.texts] == np.bincount(cells.astype(int), minlength=12).tolist()

@@ -99,7 +99,9 @@ def test_a_cosmic_ray_in_a_raw_spectrum_is_noted_and_changes_no_cluster(supernov
 
 def test_fifty_copies_of_one_objects_spectra_change_nothing(supernovae, monkeypatch):
     figures, draw = [], spectrum_plots.cluster_spectra
-    monkeypatch.setattr(spectrum_plots, "cluster_spectra", lambda *given: figures.append(draw(*given)) or figures[-1])
+    monkeypatch.setattr(
+        spectrum_plots, "cluster_spectra", lambda *given, **named: figures.append(draw(*given, **named)) or figures[-1]
+    )
 
     def measured(**keys):
         supernovae.run("PREPROCESS REDUCTION CLUSTERING QUALITY PLOT_SPECS", QUALITY_RESAMPLES=3, **keys)
@@ -144,7 +146,9 @@ def test_late_clusters_have_no_velocity_and_say_why(supernovae):
 
 def test_example_reconstructions_are_on_the_scale_of_the_smoothed_flux(supernovae, monkeypatch):
     figures, draw = [], spectrum_plots.reconstructions
-    monkeypatch.setattr(results, "reconstructions", lambda *given: figures.append(draw(*given)) or figures[-1])
+    monkeypatch.setattr(
+        results, "reconstructions", lambda *given, **named: figures.append(draw(*given, **named)) or figures[-1]
+    )
     supernovae.run("PREPROCESS RECONSTRUCTION", PREPROCESS_transform="median", RECONSTRUCTION_n_components=[1])
     curves = [axes.lines[:2] for axes in figures[0].axes]
     assert curves[0][0].get_label() == "Smoothed flux"

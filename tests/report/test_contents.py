@@ -113,6 +113,6 @@ def test_a_map_of_a_matrix_of_spectra_or_of_their_features_shows_spectra(superno
     supernovae.run("PREPROCESS REDUCTION")
     (supernovae / "config_som.py").write_text(f"ORG_DATA = {mapped!r}\nnx = 2\nny = 2\nNiter = 200\n")
     drawn, draw = [], som.cell_grid
-    monkeypatch.setattr(som, "cell_grid", lambda *given: drawn.append(given[3]) or draw(*given))
+    monkeypatch.setattr(som, "cell_grid", lambda *given, **named: drawn.append(given[3]) or draw(*given, **named))
     supernovae.run("SOM")
     np.testing.assert_allclose(drawn[0][1], supernovae.matrix("prep_data/flux.dat"), atol=1e-4)

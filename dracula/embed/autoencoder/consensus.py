@@ -37,20 +37,38 @@ class NetworkDesign:
     batch_size: int
     learning_rate: float
     weight_decay: float
-    step_factor: int
-    noise: float
-    """σ of the noise added to the inputs."""
-    shift: float
-    """σ, in columns, of a random shift of each row: the same supernova at a slightly different velocity."""
     softness: float
     """The share of the variance beyond which a row's loss grows as a distance, not its square."""
-    anchor: float
+    step_factor: int = 1
+    noise: float = 0
+    """σ of the noise added to the inputs."""
+    shift: float = 0
+    """σ, in columns, of a random shift of each row: the same supernova at a slightly different velocity."""
+    anchor: float = 0
     """The cost of moving a feature one unit from the consensus."""
 
 
-VOTER = NetworkDesign(48, (128, 64), (64, 128), 64, 8e-3, 0.3, 1, noise=0.7, shift=0, softness=0.02, anchor=0)
+VOTER = NetworkDesign(
+    n_inputs=48,
+    encoder=(128, 64),
+    decoder=(64, 128),
+    batch_size=64,
+    learning_rate=0.016,
+    weight_decay=0.3,
+    softness=0.02,
+    noise=0.7,
+)
 LEARNER = NetworkDesign(
-    96, (128, 64), (128, 256, 256), 128, 1e-2, 0.2, 2, noise=0, shift=0.5, softness=0.015, anchor=0.002
+    n_inputs=96,
+    encoder=(128, 64),
+    decoder=(64, 128, 128),
+    batch_size=128,
+    learning_rate=0.03,
+    weight_decay=0.1,
+    softness=0.015,
+    step_factor=2,
+    shift=0.5,
+    anchor=0.002,
 )
 # The anchor is this much stronger for the first share of the steps. A learner might otherwise settle on features of
 # its own, and spoil the average.

@@ -25,7 +25,7 @@ class AutoencoderParameters(ReducerParameters):
     n_decoders: Count = 4
     """Larger networks that learn that consensus, and whose average is the model."""
     steps: Count | None = None
-    """Steps of each consensus network; a decoder takes twice as many. Unset: 1,500, fewer below 2,000 rows."""
+    """Steps of each consensus network; a decoder takes twice as many. Unset: 1,000, fewer below 2,000 rows."""
     refine_steps: NonNegativeInt = 4
     """Gauss-Newton steps that fit each row's features through the decoder."""
     max_rows: Count | None = None
@@ -58,7 +58,7 @@ class AutoencoderModel(Reducer):
             context.say(f"The Autoencoder trains on {len(chosen):,} rows drawn from the {len(matrix):,}.")
         compression, coefficients, slopes, row_weights = Compression.fit(*take_with_errors(matrix, errors, chosen))
         n_networks = settings.n_networks or (32 if len(chosen) >= 200 else 8)
-        steps = settings.steps or int(1500 * np.clip(np.sqrt(len(chosen) / _FULL_TRAINING_ROWS), 0.3, 1))
+        steps = settings.steps or int(1000 * np.clip(np.sqrt(len(chosen) / _FULL_TRAINING_ROWS), 0.3, 1))
         plan = TrainingPlan(settings.n_components, n_networks, min(settings.n_decoders, n_networks), steps, seed)
         encoders, decoders = train_consensus(coefficients, slopes, row_weights, plan, context.progress)
         return cls(compression, encoders, decoders, settings.refine_steps)

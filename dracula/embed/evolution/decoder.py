@@ -59,7 +59,7 @@ class Decoder(Stored):
         return np.vstack([self.weights * self.emphasis, self.axes]).T
 
     def digest(self, departures: Array) -> Array:
-        """Courses less the `mean`, projected on all that their features depend on. Being linear, it takes slopes too."""
+        """Courses less the `mean`, projected on all that their features depend on. It takes their slopes too."""
         return np.asarray(departures.reshape(-1, len(self.mean)) @ self._digesting).reshape(*departures.shape[:-1], -1)
 
     def undigested(self, response: Array) -> Array:

@@ -118,7 +118,7 @@ def annotations(run: Run) -> list[Annotation]:
 def subjects(run: Run) -> Subjects:
     """What the rows of features are of."""
     config, known = run.config, rows(run)
-    with located(config.file("CATALOG") or config.file("ROWS_DATA") or config.path):
+    with located(config.resolve(config.settings.CATALOG or config.settings.ROWS_DATA or config.path.name)):
         return config.source_of_features.subjects(known)
 
 
