@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from dracula.cluster.methods.base import cluster_means
 from dracula.cluster.methods.rules import NOISE
 from dracula.core.arrays import Array, row_slices, sample_rows
 from dracula.core.parameters import Metric, Parameters
+from dracula.core.workers import on_threads
 from dracula.data.census import Census
 
 PAIRWISE_ROWS = 20_000
@@ -66,27 +68,33 @@ def silhouette(data: WeightedRows, metric: str) -> float:
     features, labels, weights, units = (
         values[order] for values in (data.features, data.labels, data.weights, data.units)
     )
-    starts, scores = np.flatnonzero(np.diff(labels, prepend=-1)), np.empty(len(labels))
-    for rows in row_slices(len(labels), len(labels)):
+    starts = np.flatnonzero(np.diff(labels, prepend=-1))
+
+    def scores_of(rows: slice) -> Array:
         others = weights * (units[rows, None] != units)
         distances = others * _distances(features[rows], features, metric)
-        means = np.add.reduceat(distances, starts, axis=1) / np.add.reduceat(others, starts, axis=1)
-        own = np.arange(len(means)), labels[rows]
-        inside, means[own] = means[own], np.nan
-        outside = np.fmin.reduce(means, axis=1)
-        scores[rows] = np.nan_to_num((outside - inside) / np.maximum(inside, outside))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            means = np.add.reduceat(distances, starts, axis=1) / np.add.reduceat(others, starts, axis=1)
+            own = np.arange(len(means)), labels[rows]
+            inside, means[own] = means[own], np.nan
+            outside = np.fmin.reduce(means, axis=1)
+            return np.asarray(np.nan_to_num((outside - inside) / np.maximum(inside, outside)))
+
+    scores = np.concatenate(list(on_threads(scores_of, row_slices(len(labels), 8 * len(labels)))))
     return float(np.average(scores, weights=weights))
 
 
 def dunn(data: WeightedRows, metric: str) -> float:
     """The least distance between rows of different clusters over the greatest within one."""
-    features, labels = data.features, data.labels
+    order = np.argsort(data.labels, kind="stable")
+    features, ends = data.features[order], np.cumsum(np.bincount(data.labels))
     gap, diameter = np.inf, 0.0
-    for rows in row_slices(len(features), len(features)):
-        distances = _distances(features[rows], features[rows.start :], metric)
-        same = labels[rows, None] == labels[rows.start :]
-        gap = min(gap, distances.min(where=~same, initial=np.inf))
-        diameter = max(diameter, distances.max(where=same, initial=0))
+    for start, end in pairwise([0, *ends]):
+        for rows in row_slices(end - start, 8 * len(features)):
+            # With the cluster's later rows, and then with the later clusters.
+            distances = _distances(features[start:end][rows], features[start + rows.start :], metric)
+            within, between = np.split(distances, [end - start - rows.start], axis=1)
+            gap, diameter = min(gap, between.min(initial=np.inf)), max(diameter, within.max())
     return float(np.divide(gap, diameter))
 
 
@@ -113,7 +121,7 @@ class Index:
     title: str
     compute: Callable[[WeightedRows, str], float]
     higher_is_better: bool
-    pairwise: bool
+    uses_all_pairs: bool
 
 
 INDICES = {
@@ -130,7 +138,7 @@ def score(
     """An index, or None where it is undefined, and a note that says why or that it was sampled."""
     index, note, census = INDICES[name], "", census or Census.of(features)
     rows = np.flatnonzero((labels != NOISE) & (census.weights > 0))
-    if index.pairwise and len(rows) > PAIRWISE_ROWS:
+    if index.uses_all_pairs and len(rows) > PAIRWISE_ROWS:
         rows, note = rows[sample_rows(len(rows), PAIRWISE_ROWS)], f"from a sample of {PAIRWISE_ROWS:,} rows"
     clusters, compact = np.unique(labels[rows], return_inverse=True)
     if len(clusters) < 2:

@@ -75,12 +75,14 @@ def take(matrix: Array, rows: slice | Array) -> Array:
     """A float64 copy of some rows, with NaN for each -9999."""
     source: Any = matrix
     return (
-        source.read(rows) if isinstance(source, _LazyRows) else np.asarray(missing_as_nan(_copy(matrix, rows)), float)
+        source.read(rows)
+        if isinstance(source, _LazyRows)
+        else np.asarray(missing_as_nan(copy_rows(matrix, rows)), float)
     )
 
 
-def _copy(matrix: Array, rows: slice | Array) -> Array:
-    """The pages of a memory map are handed back, so they do not stay resident."""
+def copy_rows(matrix: Array, rows: slice | Array) -> Array:
+    """Some rows, in their own type. The pages of a memory map are handed back, so they do not stay resident."""
     mapping = getattr(matrix, "_mmap", None)
     if mapping is None or not hasattr(mmap, "MADV_DONTNEED") or getattr(matrix, "mode", "") != "r":
         return np.array(matrix[rows])

@@ -1,6 +1,7 @@
 """How unlike the training rows a spectrum is, in what way, and where."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from dracula.core.arrays import (
     usable,
 )
 from dracula.core.isolation import LARGEST_OFFSET
-from dracula.core.neighbours import nearest
+from dracula.core.neighbours import Neighbours
 from dracula.core.stored import Stored
+from dracula.core.workers import on_threads
 from dracula.embed.base import Reducer
 from dracula.embed.extremes import median_row
 
@@ -107,10 +109,11 @@ class OutlierScale(Stored):
         rows, sample_errors = take_with_errors(matrix, errors, sample)
         median, unset = median_row(model.comparable(rows), sample_errors), np.empty(0)
         self = cls(features[known], objects[known], median, 0.0, 1.0, unset, unset, unset, unset, unset)
-        parts = row_slices(*matrix.shape)
-        powers = concatenated(
-            [self._powers(model, *take_with_errors(matrix, errors, at), features[at]) for at in parts]
-        )
+
+        def powers_of(part: slice) -> _Powers:
+            return self._powers(model, *take_with_errors(matrix, errors, part), features[part])
+
+        powers = concatenated(list(on_threads(powers_of, row_slices(len(matrix), 4 * matrix.shape[1]))))
         self._calibrate(_Powers(**{name: values[usual] for name, values in vars(powers).items()}), model.reconstructs)
         found = self._judge(powers, model.reconstructs)
         least = min(max(found.score[usual].max(), FLAG_PERCENTILE) + 0.01, 100)
@@ -153,6 +156,10 @@ class OutlierScale(Stored):
             (np.sqrt(weights) * (values - nearby) ** 2).argmax(axis=1),
         )
 
+    @cached_property
+    def _search(self) -> Neighbours:
+        return Neighbours(self.reference)
+
     def _neighbours(self, features: Array) -> tuple[Array, Array]:
         """Each row's mean distance to its nearest reference rows, and their mean features.
 
@@ -162,7 +169,7 @@ class OutlierScale(Stored):
             return np.zeros(len(features)), features
         own = min(int(np.bincount(self.objects).max()), _MOST_OF_ONE_OBJECT)
         points = features.astype(float).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
-        distances, indices = nearest(self.reference, points, own + _NEIGHBOURS)
+        distances, indices = self._search(points, own + _NEIGHBOURS)
         others = self.objects[indices] != self.objects[indices[:, :1]]
         others[~others.any(axis=1), 1:] = True
         chosen = others & (others.cumsum(axis=1) <= _NEIGHBOURS)

@@ -88,16 +88,21 @@ class Answers:
     shift: Array
     """Of the spectrum as it stands, in bins: given, or else fitted."""
     age: Array
+    unaided: list[Posterior]
+    """For the first few rows: what the typer reads in the flux alone."""
 
 
-def answer(typer: Typer, flux: Array, given: KnownRedshifts) -> Answers:
+def answer(typer: Typer, flux: Array, given: KnownRedshifts, n_unaided: int = 0) -> Answers:
     """The type, redshift and age of any number of rows (rows, bins) on the typer's grid."""
-    cuts = [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(flux), ROWS_AT_ONCE)]
-    with one_thread():
-        parts = [from_posterior(typer, typer.read(flux[rows]), flux[rows], given[rows]) for rows in cuts]
-    columns = concatenated_columns([part.columns for part in parts])
-    others = zip(*(list(vars(part).values())[1:] for part in parts), strict=True)
-    return Answers(columns, *map(np.concatenate, others))
+    parts, unaided = [], []
+    for start in range(0, len(flux), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        with one_thread():
+            parts.append(from_posterior(typer, free := typer.read(flux[rows]), flux[rows], given[rows]))
+        unaided += [free[row : row + 1] for row in range(min(n_unaided - start, len(free.mass)))]
+    names = ("probabilities", "best_type", "shift", "age")
+    arrays = concatenated_columns([{name: vars(part)[name] for name in names} for part in parts])
+    return Answers(concatenated_columns([part.columns for part in parts]), **arrays, unaided=unaided)
 
 
 def from_posterior(typer: Typer, free: Posterior, flux: Array, given: KnownRedshifts) -> Answers:
@@ -148,7 +153,7 @@ def from_posterior(typer: Typer, free: Posterior, flux: Array, given: KnownRedsh
     unaided = free.solution(free.of_types(membership[group]), group).shift
     columns["fitted_redshift"] = np.where(transient[group], _in_the_sky(typer, unaided, given), np.nan).round(4)
     exact = typer.grid.shift_of(np.where(given.at_rest, 0, given.redshift))
-    return Answers(columns, by_type, best_type, np.where(np.isnan(exact), found.shift, exact), found.age)
+    return Answers(columns, by_type, best_type, np.where(np.isnan(exact), found.shift, exact), found.age, [])
 
 
 def _in_the_sky(typer: Typer, shift: Array, given: KnownRedshifts) -> Array:

@@ -18,6 +18,8 @@ _SAME_SOLUTION = 2
 # A solution's shape is found from its heaviest components, at this many shifts.
 _HEAVIEST = 24
 _SHAPE_POINTS = 97
+_NEGLIGIBLE = 1e-4
+"""A component with less than this share of the heaviest one's mass would not show in a plot."""
 _TROUGH = 0.5
 """A density under this share of the peaks on both sides of it is a trough."""
 
@@ -129,7 +131,8 @@ class Posterior:
 
     def density(self, mass: Array, shifts: Array) -> Array:
         """(rows, shifts) The probability in a bin."""
-        return _density(mass, self.shift, self.spread, shifts)
+        counts = (mass > _NEGLIGIBLE * mass.max(axis=1, keepdims=True)).any(axis=0)
+        return _density(mass[:, counts], self.shift[:, counts], self.spread[:, counts], shifts)
 
 
 def _density(mass: Array, centres: Array, spreads: Array, shifts: Array) -> Array:

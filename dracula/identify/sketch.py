@@ -49,7 +49,7 @@ def sketch(typer: Typer, flux: Array, given: KnownRedshifts, found: Answers, *, 
     line, name = {key: values[row] for key, values in found.columns.items()}, typer.types[found.best_type[row]]
     kind, shift, is_placed = lines_of(name), found.shift[row], is_transient(line["group"])
     stretch = (1 + grid.redshift_of(shift)) * (1 - kind.velocity / LIGHT_SPEED)
-    free, redshifts = typer.read(flux[None]), grid.redshift_of(shifts)
+    free, redshifts = found.unaided[row], grid.redshift_of(shifts)
     masses = {group: free.of_types(types) for group, types in zip(typer.groups, typer.membership, strict=True)}
     likeliest = sorted(filter(is_transient, masses), key=lambda group: -masses[group].sum())[:_MOST_DRAWN]
     return Sketch(

@@ -54,10 +54,10 @@ def type_spectra(
     if not len(spectra):
         return Table(), spectra.rejected, []
     typer, given, ids = own or shipped(), KnownRedshifts.of(spectra.rows, limits), spectra.rows["spectrum_id"]
-    found = answer(typer, spectra.matrix, given)
+    found = answer(typer, spectra.matrix, given, n_sketches)
     sketches = [
         sketch(typer, spectra.matrix[row], given[row : row + 1], found, row=row, title=str(ids[row]))
-        for row in range(min(n_sketches, len(spectra)))
+        for row in range(len(found.unaided))
     ]
     return _table(typer, spectra.rows, found), spectra.rejected, sketches
 

@@ -3,7 +3,6 @@
 import csv
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from astropy.table import Table
@@ -12,7 +11,7 @@ from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import located
 from dracula.core.resources import require_memory
-from dracula.data.rows import as_text, from_cells
+from dracula.data.rows import from_cells
 from dracula.io.tables import BATCH_ROWS, without_apostrophes
 
 
@@ -29,26 +28,6 @@ def read_own_table(path: Path, lines: Array | None = None) -> Table:
     columns = (without_apostrophes(np.concatenate([block[:, i] for block in blocks])) for i in range(len(names)))
     table = from_cells(dict(zip(names, columns, strict=True)))
     return table if lines is None else table[np.unique(lines, return_inverse=True)[1]]
-
-
-def write_ecsv(path: Path, table: Table) -> None:
-    """With its units. Astropy writes the header alone: it would hold the whole text, at many times the table's size."""
-    import pyarrow as arrow
-    from pyarrow import csv as arrow_csv
-
-    def cells(column: Any) -> Any:
-        if column.dtype.kind in "fiu":
-            return arrow.array(np.asarray(column), mask=np.ma.getmaskarray(column))
-        return arrow.array(as_text(column).tolist(), arrow.string())
-
-    header = table[:0]
-    for name in (name for name in table.colnames if table[name].dtype.kind not in "fiu"):
-        header[name] = np.array([], str)
-    header.write(path, format="ascii.ecsv", delimiter=",", overwrite=True)
-    with path.open("ab") as file:
-        for start in range(0, len(table), BATCH_ROWS):
-            part = [cells(column) for column in table[start : start + BATCH_ROWS].itercols()]
-            arrow_csv.write_csv(arrow.table(part, table.colnames), file, arrow_csv.WriteOptions(include_header=False))
 
 
 def read_own_matrix(path: Path) -> Array:

@@ -1,9 +1,6 @@
 """Table files: delimited text, .xlsx, FITS, ECSV, IPAC, CDS and VOTable in; CSV out."""
 
-import csv
-import pickle
 import re
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -26,7 +23,7 @@ BATCH_ROWS = 50_000
 _HEADER_WITHIN = 200
 _COMMENT = re.compile(rf"\s*({text.HASH_COMMENT}|```)")
 # A cell that starts with one of these is a spreadsheet formula or a comment, unless an apostrophe comes first.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "#")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "#")
 Meaning = Callable[[str], str | None]
 """What a column with this heading holds, if that is known."""
 
@@ -167,48 +164,8 @@ def _from_rows(names: list[str], rows: Iterable[tuple[int, list[str]]], header_l
     return table
 
 
-def _inert(cell: str) -> str:
-    cell = cell.replace("\r", "\n")  # The csv module would not quote it, and it would end the row.
-    could_run = cell.lstrip("'").startswith(_FORMULA_STARTS) and (cell[0] == "'" or not text.is_number(cell))
-    return "'" + cell if could_run else cell
-
-
 def without_apostrophes(column: Array) -> Array:
     """The cells, in place, without the apostrophe that keeps a spreadsheet from running one."""
     for row in np.flatnonzero(np.strings.startswith(column, "'")):
-        column[row] = column[row][1:] if column[row].lstrip("'").startswith(_FORMULA_STARTS) else column[row]
+        column[row] = column[row][1:] if column[row].lstrip("'").startswith(FORMULA_STARTS) else column[row]
     return column
-
-
-def write_table(path: Path, table: Table) -> None:
-    """Write CSV in which no cell can run as a spreadsheet formula."""
-    _write_parts(path, table.colnames, [table])
-
-
-def write_table_parts(path: Path, parts: Iterable[Table]) -> None:
-    """Write a table that arrives in parts. A column that a part lacks is blank there.
-
-    The columns are known only at the end, so the parts wait on disk beside the file, and not in memory.
-    """
-    names: dict[str, None] = {}
-    count = 0
-    with tempfile.TemporaryFile(dir=path.parent) as waiting:
-        for part in parts:
-            pickle.dump(part, waiting)
-            names, count = names | dict.fromkeys(part.colnames), count + 1
-        waiting.seek(0)
-        _write_parts(path, list(names), (pickle.load(waiting) for _ in range(count)))
-
-
-def _write_parts(path: Path, names: list[str], parts: Iterable[Table]) -> None:
-    def cells(rows: Table, name: str) -> Iterable[str]:
-        if name not in rows.colnames:
-            return [""] * len(rows)
-        written: list[str] = as_text(rows[name]).tolist()
-        return written if rows[name].dtype.kind in "fiub" else map(_inert, written)
-
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_inert, names))
-        for rows in (part[start : start + BATCH_ROWS] for part in parts for start in range(0, len(part), BATCH_ROWS)):
-            writer.writerows(zip(*(cells(rows, name) for name in names), strict=True))

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import Array, missing_as_nan, take
+from dracula.core.arrays import Array, copy_rows, missing_as_nan, take
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked
@@ -165,7 +165,7 @@ class SpectrumSet:
     def __getitem__(self, chosen: Any) -> Self:
         places = np.atleast_1d(np.arange(len(self))[chosen])
         arrays = {name: vars(self)[name] for name in MATRICES}
-        chosen = {name: values[places] for name, values in arrays.items() if values is not None}
+        chosen = {name: copy_rows(values, places) for name, values in arrays.items() if values is not None}
         return replace(self, rows=self.rows[places], **chosen)
 
     def rejecting(self, reasons: Array) -> Self:

@@ -11,7 +11,7 @@ from dracula.core.arrays import Array
 from dracula.io.matrices import write_matrix
 from dracula.io.model_files import save_model
 from dracula.io.replacing import write_json
-from dracula.io.tables import write_table
+from dracula.io.table_writing import write_table
 from dracula.project.atomic import Change
 from dracula.project.config.values import Config
 from dracula.project.terminal import Terminal

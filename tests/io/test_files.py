@@ -16,7 +16,8 @@ from dracula.io.catalog import read_catalog
 from dracula.io.matrices import read_matrix, read_named_matrix, read_vector, write_matrix
 from dracula.io.migrations import FORMAT_VERSION
 from dracula.io.model_files import load_model, save_model
-from dracula.io.tables import read_table, write_table
+from dracula.io.table_writing import write_table
+from dracula.io.tables import read_table
 
 CLEAN = "file,name,redshift,phase,label\na b.dat,007,0.02,-1.5,N\nb.dat,2004e1,,3,91T\n"
 EXPECTED = [

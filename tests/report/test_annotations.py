@@ -11,7 +11,7 @@ from dracula.core.errors import InputError
 from dracula.data.annotations import Annotation, annotated
 from dracula.data.rows import from_records, texts, with_ids
 from dracula.io.annotations import read_annotations
-from dracula.io.tables import write_table
+from dracula.io.table_writing import write_table
 
 NOTE = f'=HYPERLINK("x"), é; \'#1 {MARKUP}'
 FITS = ("prep_data/matrix.dat", "info/reduction_pca.json", "red_data/model_pca.npz", "cl_data/model_KMeans.npz")

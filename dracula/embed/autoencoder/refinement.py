@@ -47,20 +47,24 @@ def _encode(steps: int, basis: Any, encoders: Any, decoders: Any, filled: Any, *
         return guess
     identity = jnp.eye(guess.shape[1])
 
+    def residuals(stack: Any) -> Any:
+        """What decoded coefficients leave of the rows; and any slopes after them, in the same units."""
+        if not weighted:
+            return coefficients - stack[0], stack[1:]
+        values, weights = weighted
+        stack = product(stack, basis)
+        # Relative to the row's best pixels, so that a noisy row is fitted as freely as a clean one.
+        root = jnp.sqrt(weights / jnp.maximum(weights.max(axis=1, keepdims=True), 1e-30))
+        return (values - stack[0]) * root, stack[1:] * root
+
+    def cost_of(features: Any, residual: Any) -> Any:
+        return (residual**2).sum(axis=1) + _STIFFNESS * ((features - guess) ** 2).sum(axis=1)
+
     def measure(features: Any) -> Any:
-        stack = _decode_with_slopes(decoders, features)
-        if weighted:
-            values, weights = weighted
-            stack = product(stack, basis)
-            # Relative to the row's best pixels, so that a noisy row is fitted as freely as a clean one.
-            root = jnp.sqrt(weights / jnp.maximum(weights.max(axis=1, keepdims=True), 1e-30))
-            residual, slopes = (values - stack[0]) * root, stack[1:] * root
-        else:
-            residual, slopes = coefficients - stack[0], stack[1:]
-        cost = (residual**2).sum(axis=1) + _STIFFNESS * ((features - guess) ** 2).sum(axis=1)
+        residual, slopes = residuals(_decode_with_slopes(decoders, features))
         gradient = (slopes * residual).sum(axis=2).T - _STIFFNESS * (features - guess)
         curvature = jnp.einsum("irc,jrc->rij", slopes, slopes, precision="highest")
-        return cost, gradient, curvature + _STIFFNESS * identity
+        return cost_of(features, residual), gradient, curvature + _STIFFNESS * identity
 
     def step(_: int, state: Any) -> Any:
         trial, best, damping = state
@@ -72,7 +76,10 @@ def _encode(steps: int, basis: Any, encoders: Any, decoders: Any, filled: Any, *
 
     n_rows, size = guess.shape
     nothing = (guess, jnp.full(n_rows, jnp.inf), jnp.zeros_like(guess), jnp.zeros((n_rows, size, size)))
-    return jax.lax.fori_loop(0, steps + 1, step, (guess, nothing, jnp.full(n_rows, 3 * _DAMPING)))[1][0]
+    last, best, _ = jax.lax.fori_loop(0, steps, step, (guess, nothing, jnp.full(n_rows, 3 * _DAMPING)))
+    # No step follows the last trial, so it needs no slopes.
+    is_better = cost_of(last, residuals(_average(decoders, last)[None])[0]) < best[1]
+    return jnp.where(is_better[:, None], last, best[0])
 
 
 def encode(

@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -48,6 +49,7 @@ MOST_NAMED = 12
 
 _STYLE: Any = {
     "text.parse_math": False,
+    "text.hinting": "no_hinting",  # At 150 dpi it changes little but the time.
     "font.size": 10,
     "axes.titlesize": 11,
     "legend.fontsize": 9,
@@ -61,15 +63,23 @@ _STYLE: Any = {
 }
 
 
+@contextmanager
+def in_style() -> Iterator[None]:
+    """Our matplotlib settings, for a while. A character that the font lacks is drawn as a box, with no warning."""
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
 def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     """Make a figure in our style, and leave the user's own matplotlib settings alone."""
 
     @wraps(draw)
-    def in_style(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
-        with mpl.rc_context(_STYLE):
+    def drawn(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
+        with in_style():
             return draw(*args, **kwargs)
 
-    return in_style
+    return drawn
 
 
 class _NotebookFigure(Figure):
@@ -88,8 +98,7 @@ def new_figure(width: float, height: float, layout: Literal["constrained"] | Non
 
 def save(figure: Figure, target: Path | io.BytesIO, **options: Any) -> None:
     """Write a figure; a path's suffix gives the file type."""
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with in_style():
         figure.savefig(target, **options)
 
 
@@ -97,7 +106,7 @@ def save_pages(figures: Any, path: Path) -> None:
     """Write figures as the pages of one PDF."""
     from matplotlib.backends.backend_pdf import PdfPages
 
-    with mpl.rc_context(_STYLE), PdfPages(path) as pages:
+    with in_style(), PdfPages(path) as pages:
         for figure in figures:
             pages.savefig(figure)
 
@@ -106,7 +115,7 @@ def show(figures: Sequence[Figure]) -> bool:
     """Open figures in windows, and wait until they are closed. False if there is no display."""
     from matplotlib import pyplot
 
-    with mpl.rc_context(_STYLE):
+    with in_style():
         for figure in figures:
             canvas = pyplot.figure(figsize=figure.get_size_inches()).canvas
             if canvas.required_interactive_framework is None:

@@ -19,16 +19,37 @@ _SMOOTHED_BELOW = 15
 
 
 @styled
-def report(sketch: Sketch) -> Figure:
-    """The data under the typical spectrum; and below, probability against redshift and by type."""
-    # Laid out by hand, which takes half the time.
+def report(sketch: Sketch, figure: Figure | None = None) -> Figure:
+    """The data under the typical spectrum; and below, probability against redshift and by type.
+
+    A `figure` that this gave before is drawn over, which spares the time that its axes and their ticks take to make.
+    """
+    figure = figure or _empty_figure()
+    for axes in figure.axes:
+        for artist in filter(None, (*axes.lines, *axes.patches, *axes.texts, axes.get_legend())):
+            artist.remove()
+        axes.containers.clear()
+    sentences = in_words(sketch.line)
+    for text, words in zip(figure.texts, (sketch.title[-100:], sentences[0], "  ".join(sentences[1:])), strict=True):
+        text.set_text(words)
+    figure.texts[2].set_color(_FLAG if sketch.line["flag"] else "black")
+    for draw, axes in zip((_spectrum, _redshifts, _types), figure.axes, strict=True):
+        draw(axes, sketch)
+    return figure
+
+
+def _empty_figure() -> Figure:
+    """Laid out by hand, labels too: matplotlib would measure every tick several times to place them."""
     figure = new_figure(9, 6.4, layout=None)
-    figure.text(0.08, 0.965, sketch.title[-100:], color=_FAINT)
-    figure.text(0.08, 0.928, in_words(sketch.line)[0], size=11, weight="bold")
-    figure.text(0.08, 0.895, "  ".join(in_words(sketch.line)[1:]), color=_FLAG if sketch.line["flag"] else "black")
-    _spectrum(figure.add_axes((0.08, 0.39, 0.89, 0.49)), sketch)
-    _redshifts(figure.add_axes((0.08, 0.08, 0.55, 0.21)), sketch)
-    _types(figure.add_axes((0.76, 0.08, 0.21, 0.21)), sketch)
+    figure.text(0.08, 0.965, "", color=_FAINT)
+    figure.text(0.08, 0.928, "", size=11, weight="bold")
+    figure.text(0.08, 0.895, "")
+    for left, bottom, width, height in ((0.08, 0.39, 0.89, 0.49), (0.08, 0.08, 0.55, 0.21), (0.76, 0.08, 0.21, 0.21)):
+        axes = figure.add_axes((left, bottom, width, height))
+        axes.xaxis.set_label_coords(0.5, -0.04 / height)
+        axes.yaxis.set_label_coords(-0.048 / width, 0.5)
+        axes.set_title("", y=1)
+        axes.ticklabel_format(useOffset=False)
     return figure
 
 
@@ -63,14 +84,15 @@ def _spectrum(axes: Any, sketch: Sketch) -> None:
 
 
 def _redshifts(axes: Any, sketch: Sketch) -> None:
-    for group, density in sketch.densities.items():
-        axes.plot(sketch.redshifts, density, lw=1.2, label=group[:20])
+    for colour, (group, density) in zip(COLOURS, sketch.densities.items(), strict=False):
+        axes.plot(sketch.redshifts, density, color=colour, lw=1.2, label=group[:20])
     total = sum(sketch.densities.values(), np.zeros(len(sketch.redshifts)))
     shown = np.concatenate([sketch.redshifts[total > 0.01 * total.max()], sketch.limits[np.isfinite(sketch.limits)]])
     if np.isfinite(sketch.limits).all():
         axes.axvspan(*sketch.limits, color=GREY, alpha=0.6, lw=0, label="Given")
     axes.set_xlim((max(shown.min() - 0.03, sketch.redshifts[0]), shown.max() + 0.05) if len(shown) else (0, 1))
-    axes.set(ylim=(0, None), ylabel="Probability density")
+    highest = max((density.max() for density in sketch.densities.values()), default=0)
+    axes.set(ylim=(0, 1.05 * highest or 1), ylabel="Probability density")
     axes.set_xlabel("Redshift" + (" that remains" if sketch.at_rest else "") + ", from the spectrum alone")
     if sketch.densities:
         axes.legend(loc="upper right")
@@ -83,5 +105,4 @@ def _types(axes: Any, sketch: Sketch) -> None:
     values = [sketch.probabilities[name] for name in names]
     axes.bar_label(axes.barh(range(len(names)), values, color=COLOURS[0]), fmt="%.2f", padding=2, size=8)
     axes.set_yticks(range(len(names)), [name[:14] for name in names])
-    axes.set(xlim=(0, 1.22), xticks=(0, 0.5, 1), xlabel="Probability")
-    axes.invert_yaxis()
+    axes.set(xlim=(0, 1.22), ylim=(len(names) - 0.4, -0.6), xticks=(0, 0.5, 1), xlabel="Probability")

@@ -7,7 +7,7 @@ from typing import Any
 from astropy.table import Table
 
 from dracula.data.rows import texts
-from dracula.io.tables import write_table_parts
+from dracula.io.table_writing import write_table_parts
 from dracula.model import Model, applied_lines, place
 from dracula.prepare.describing import count_fitted
 from dracula.prepare.rejections import report_rejections

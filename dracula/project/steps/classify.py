@@ -8,7 +8,7 @@ from typing import Any
 from astropy.table import Table
 
 from dracula.data.rows import grid_of, stacked
-from dracula.io.tables import write_table_parts
+from dracula.io.table_writing import write_table_parts
 from dracula.model import predicted_lines
 from dracula.predict.predictors import Predictor
 from dracula.prepare.new_spectra import Intake

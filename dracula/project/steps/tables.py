@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dracula.analysis.tables import Tables, make_tables
-from dracula.io.own_files import write_ecsv
+from dracula.io.table_writing import write_ecsv
 from dracula.model import Model
 from dracula.project import commands, contents, inputs, paths, sources
 from dracula.project.outputs import Outputs

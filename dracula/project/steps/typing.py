@@ -14,7 +14,7 @@ from dracula.identify.answers import in_words
 from dracula.identify.model import shipped
 from dracula.identify.sketch import Sketch
 from dracula.identify.tables import MAIN_COLUMNS, checked_limits, own_typer, type_spectra
-from dracula.io.tables import write_table_parts
+from dracula.io.table_writing import write_table_parts
 from dracula.prepare.new_spectra import Intake
 from dracula.prepare.rejections import report_rejections
 from dracula.project import commands, paths
@@ -25,7 +25,8 @@ from dracula.project.run import Run
 from dracula.project.step import Step
 
 _SHOWN_ON_SCREEN = 20
-_PLOTS_PER_WORKER = 3
+_PLOTTING_TASKS = 8
+_FEWEST_PLOTS_IN_A_TASK = 3
 _REJECTED = "typed/rejected.csv"
 
 
@@ -71,18 +72,22 @@ def _type(
         groups = Counter(group for group, _ in counts.elements()).most_common()
         run.terminal.table((("group", "spectra", "of which flagged"), [(*one, counts[one[0], True]) for one in groups]))
     tasks = [(one, out.path(paths.plot_of_row("typed", row, one.title))) for row, one in enumerate(sketches)]
+    size = max(len(tasks) // _PLOTTING_TASKS, _FEWEST_PLOTS_IN_A_TASK)  # Each task makes one figure, and reuses it.
+    batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]
     with run.terminal.progress("Plotting") as progress:
-        for done, _ in enumerate(Workers(run.config.workers.n_jobs).map(_draw, tasks, len(tasks) // _PLOTS_PER_WORKER)):
-            progress((done + 1) / len(tasks))
+        for done, _ in enumerate(Workers(run.config.workers.n_jobs).map(_draw, batches, len(batches)), 1):
+            progress(done / len(batches))
     if 0 < len(sketches) < counts.total():
         run.terminal.say(f"Only the first {len(sketches):,} are plotted; --plots N gives more.")
 
 
-def _draw(task: tuple[Sketch, Path]) -> None:
-    from dracula.plots.drawing.style import save
+def _draw(tasks: list[tuple[Sketch, Path]]) -> None:
+    from dracula.plots.drawing.series import save_one_of_many
     from dracula.plots.drawing.typed import report
 
-    save(report(task[0]), task[1])
+    figure = None
+    for sketch, path in tasks:
+        save_one_of_many(figure := report(sketch, figure), path)
 
 
 TYPE = Step(

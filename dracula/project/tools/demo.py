@@ -9,7 +9,7 @@ from dracula.core.errors import InputError
 from dracula.data.rows import from_records
 from dracula.data.simulate import simulate_stars, simulate_supernovae
 from dracula.io.replacing import replacing
-from dracula.io.tables import write_table
+from dracula.io.table_writing import write_table
 from dracula.project import commands
 from dracula.project.config.loader import load_config
 from dracula.project.project import run_command

@@ -1,0 +1,95 @@
+"""Tables as CSV, and as ECSV with their units."""
+
+import pickle
+import re
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core import text
+from dracula.data.rows import as_text
+from dracula.io.tables import BATCH_ROWS, FORMULA_STARTS
+
+
+def write_table(path: Path, table: Table) -> None:
+    """Write CSV in which no cell can run as a spreadsheet formula."""
+    _write_parts(path, table.colnames, [table])
+
+
+def write_table_parts(path: Path, parts: Iterable[Table]) -> None:
+    """Write a table that arrives in parts. A column that a part lacks is blank there.
+
+    The columns are known only at the end, so the parts wait on disk beside the file, and not in memory.
+    """
+    names: dict[str, None] = {}
+    count = 0
+    with tempfile.TemporaryFile(dir=path.parent) as waiting:
+        for part in parts:
+            pickle.dump(part, waiting)
+            names, count = names | dict.fromkeys(part.colnames), count + 1
+        waiting.seek(0)
+        _write_parts(path, list(names), (pickle.load(waiting) for _ in range(count)))
+
+
+def _inert(cell: str) -> str:
+    cell = cell.replace("\r", "\n")  # Some readers would end the row at it, even between quotes.
+    could_run = cell.lstrip("'").startswith(FORMULA_STARTS) and (cell[0] == "'" or not text.is_number(cell))
+    return "'" + cell if could_run else cell
+
+
+def _write_parts(path: Path, names: list[str], parts: Iterable[Table]) -> None:
+    """Arrow does the work. Its own writer would quote every cell of text, so the lines are joined here."""
+    import pyarrow as arrow
+    from pyarrow import compute
+
+    def cells(column: Any) -> Any:
+        values = _as_arrow(column, nan_is_blank=True).cast(arrow.string())
+        if column.dtype.kind == "f":  # A whole number keeps its point, so that its column reads back as it was.
+            is_whole = compute.ascii_is_decimal(compute.ascii_ltrim(values, "-"))
+            values = compute.if_else(is_whole, compute.binary_join_element_wise(values, ".0", ""), values)
+        elif column.dtype.kind not in "iu":
+            needs_care = compute.match_substring_regex(values, f"^['{re.escape(''.join(FORMULA_STARTS))}]|[,\"\r\n]")
+            quoted = [_quoted(_inert(cell)) for cell in values.filter(needs_care).to_pylist()]
+            values = compute.replace_with_mask(values, needs_care, arrow.array(quoted, arrow.string()))
+        return values.fill_null("")
+
+    with path.open("w", newline="", encoding="utf-8") as file:
+        file.write(",".join(_quoted(_inert(name)) for name in names) + "\n")
+        for rows in (part[start : start + BATCH_ROWS] for part in parts for start in range(0, len(part), BATCH_ROWS)):
+            columns = [cells(rows[name]) if name in rows.colnames else "" for name in names]
+            # A lone blank cell would be taken for an empty line.
+            file.writelines(
+                (line or '""') + "\n" for line in compute.binary_join_element_wise(*columns, ",").to_pylist()
+            )
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if re.search('[,"\n]', cell) else cell
+
+
+def _as_arrow(column: Any, *, nan_is_blank: bool = False) -> Any:
+    import pyarrow as arrow
+
+    if column.dtype.kind not in "fiu":
+        return arrow.array(as_text(column).tolist(), arrow.string())
+    values = np.asarray(column, column.dtype.newbyteorder("="))
+    return arrow.array(values, mask=np.ma.getmaskarray(column) | (np.isnan(values) & nan_is_blank))
+
+
+def write_ecsv(path: Path, table: Table) -> None:
+    """With its units. Astropy writes the header alone: it would hold the whole text, at many times the table's size."""
+    import pyarrow as arrow
+    from pyarrow import csv as arrow_csv
+
+    header = table[:0]
+    for name in (name for name in table.colnames if table[name].dtype.kind not in "fiu"):
+        header[name] = np.array([], str)
+    header.write(path, format="ascii.ecsv", delimiter=",", overwrite=True)
+    with path.open("ab") as file:
+        for start in range(0, len(table), BATCH_ROWS):
+            part = [_as_arrow(column) for column in table[start : start + BATCH_ROWS].itercols()]
+            arrow_csv.write_csv(arrow.table(part, table.colnames), file, arrow_csv.WriteOptions(include_header=False))
