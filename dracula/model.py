@@ -96,7 +96,9 @@ class Model:
         return cls(reduction, grouping, scale, verdict.score, training_matrix=spectra.matrix).completed(embedding)
 
     def completed(self, embedding: Embedding) -> Self:
-        return replace(self, supernova_groups=embedding.observed.groups(), scatter=embedding.missing_pixel_scatter())
+        return replace(
+            self, supernova_groups=embedding.observed.checked_groups(), scatter=embedding.missing_pixel_scatter()
+        )
 
     @classmethod
     def from_features(cls, features: Any, spectra: SpectrumSet | None = None, **how: Any) -> Self:

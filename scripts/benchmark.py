@@ -18,7 +18,6 @@ SUITES = {
     "surveys": surveys.reading,
     "long": pipeline.long_text,
     "pipeline": pipeline.whole_pipeline,
-    "release": pipeline.against_first_release,
     "presets": presets.stars,
     "partial": presets.partial_spectra,
     "autoencoder": autoencoder.quality,

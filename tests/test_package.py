@@ -111,3 +111,11 @@ def test_the_api_reference_is_current_and_documents_every_argument():
                 )
     for path, text in reference["pages"]().items():
         assert path.read_text(encoding="utf-8") == text, "run scripts/reference.py"
+
+
+def test_no_function_takes_more_than_five_positional_arguments():
+    for path in (ROOT / "dracula").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.FunctionDef):
+                names = {argument.arg for argument in (*node.args.posonlyargs, *node.args.args)} - {"self", "cls"}
+                assert len(names) <= 5, f"{path}: {node.name}"

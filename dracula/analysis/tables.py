@@ -131,6 +131,8 @@ def _results(model: Model, covariance: Array | None) -> Columns:
 
 def _chances_of_objects(model: Model, results: Columns, objects: Array, lines: Array) -> Columns:
     """Each object's probabilities: the means of those of its clustered spectra, which may lie in several clusters."""
+    if len(lines) == len(objects):  # Each object has one spectrum, and its probabilities.
+        return {}
     members, labels = model.clusters.sample.members, model.clusters.all_labels()
     is_known = np.isfinite(results["cluster_probability"][members]) & (model.clusters.census.weights > 0)
     rows = members[is_known]
@@ -151,6 +153,8 @@ def _chances_of_objects(model: Model, results: Columns, objects: Array, lines: A
 
 def _chosen(columns: Columns, lines: Array) -> Columns:
     """Some lines of each column; -1 gives a blank."""
+    if all(len(one) == len(lines) for one in columns.values()) and np.array_equal(lines, np.arange(len(lines))):
+        return dict(columns)  # A million rows are not copied.
 
     def chosen(values: Any) -> Any:
         if values.dtype.kind in "iu":

@@ -32,4 +32,4 @@ def chance_columns(grouping: Grouping, features: Array, covariance: Array | None
         chances[rows] = np.transpose(
             [(drawn == one).mean(axis=1) for one in (labels[rows, None], *range(len(names) - 1))]
         )
-    return dict(zip(names, chances.T.round(3), strict=True))
+    return dict(zip(names, chances.round(3, out=chances).T, strict=True))

@@ -15,6 +15,7 @@ Progress: TypeAlias = Callable[[float], None]
 """Called with the fraction of a job that is done."""
 
 CHUNK_VALUES = 1 << 21
+_SCATTERED_ROWS = 64
 MISSING = -9999
 """What surveys write where there is no value."""
 
@@ -91,8 +92,9 @@ def copy_rows(matrix: Array, rows: slice | Array) -> Array:
         mapping.madvise(mmap.MADV_DONTNEED)
         return values
     values = np.empty((len(rows), *matrix.shape[1:]), matrix.dtype)
-    for start in range(0, len(rows), 1024):
-        values[start : start + 1024] = matrix[rows[start : start + 1024]]
+    # Each scattered row brings a megabyte or two of its neighbours into memory with it.
+    for start in range(0, len(rows), _SCATTERED_ROWS):
+        values[start : start + _SCATTERED_ROWS] = matrix[rows[start : start + _SCATTERED_ROWS]]
         mapping.madvise(mmap.MADV_DONTNEED)
     return values
 

@@ -1,6 +1,8 @@
 """What this machine can spare."""
 
+import ctypes
 import os
+import platform
 from pathlib import Path
 
 from dracula.core.errors import InputError
@@ -28,3 +30,9 @@ def require_memory(needed: float, job: str, advice: str) -> None:
         raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. {advice}"
         )
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system, so that one step's peak does not add to the next's. Only glibc keeps it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

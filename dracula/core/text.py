@@ -15,6 +15,9 @@ from dracula.core.errors import InputError
 TEXT = np.dtypes.StringDType()
 BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "none", "null", "-", "--", "---", "...", "?", "indef"})
 WHITESPACE = " "
+TRUTH = dict.fromkeys(("1", "1.0", "1,0", "t", "true", "y", "yes"), True)
+TRUTH |= dict.fromkeys(("0", "0.0", "0,0", "f", "false", "n", "no"), False)
+"""The ways to write yes and no, in lower case."""
 _GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+")
 _NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|inf|infinity|nan)")

@@ -32,6 +32,8 @@ _OPTIONAL = frozenset({*ALIASES, "subclass", "split", "simulated", "read_notes",
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,18}")
 _DECIMAL = re.compile(r"(?i)[-+]?((0|[1-9]\d{0,15})([.,]\d*)?|\.\d+)(e[-+]\d+)?|[-+]?\d\.\d+e\d+")
 _MOST_PADDED_CHARACTERS = 8_000_000
+_NARROW = 16
+"""Text of up to this many characters takes less room padded than as Python's strings."""
 _LISTED = 5
 
 
@@ -60,7 +62,7 @@ def as_text(column: Any) -> Array:
 def _text_column(cells: Array) -> Array:
     """Astropy joins, groups and writes text of a fixed width. Where that would waste memory, Python's strings do."""
     width = int(np.strings.str_len(cells).max(initial=1))
-    if width * len(cells) <= _MOST_PADDED_CHARACTERS:
+    if width <= _NARROW or width * len(cells) <= _MOST_PADDED_CHARACTERS:
         return cells.astype(f"U{width}")
     shared: dict[str, str] = {}
     return np.array([shared.setdefault(cell, cell) for cell in cells.tolist()], object)

@@ -12,6 +12,7 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, located
+from dracula.core.text import TRUTH
 from dracula.data import dates
 from dracula.data.column_names import ALIASES, KNOWN, plain
 from dracula.data.rows import IDS, TEXT_COLUMNS, as_text, from_cells, label_key
@@ -22,9 +23,6 @@ from dracula.io.cells import Cells
 from dracula.io.table_numbers import clean_measurements, settle_marks
 from dracula.io.tables import cells_of, read_cells
 
-_YES_NO = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), "1") | dict.fromkeys(
-    ("0", "0.0", "0,0", "false", "f", "no", "n"), "0"
-)
 _DITTO = ('"', '""', "''", "〃", "”", "″", "ditto", "Ditto")
 _NOT_NUMBERS = {"file", "name", "label"}
 _SHORT_DATE = re.compile(r"\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([.,]\d*)?")
@@ -70,7 +68,11 @@ def read_catalog(
         _refuse_dittos(table, roles)
         _check_numbers(table)
         clean_measurements(table, [name for name in table.columns if name not in {*ALIASES, *TEXT_COLUMNS}])
-        _map_cells(table, "rest_frame", lambda cell: _choice(cell, _YES_NO, "0 or 1"))
+        _map_cells(
+            table,
+            "rest_frame",
+            lambda cell: _choice(cell, {word: str(int(truth)) for word, truth in TRUTH.items()}, "0 or 1"),
+        )
         _map_cells(table, "medium", lambda cell: medium_named(cell) or "")
         _map_cells(table, "name", lambda cell: cell)
         labels = Counter(table.columns["label"].tolist() if "label" in table.columns else ())

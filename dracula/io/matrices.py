@@ -12,13 +12,14 @@ from dracula.core import text
 from dracula.core.arrays import CHUNK_VALUES, Array, row_slices
 from dracula.core.errors import InputError, located
 from dracula.core.resources import require_memory
+from dracula.core.text import TRUTH
 from dracula.io.grid import NAME_HEADINGS, NumberGrid, parse_grid
 
 MAX_TEXT_BYTES = 2 * 2**30
 _NPY_START = b"\x93NUMPY"
 _BINARY_STARTS = (_NPY_START, b"SIMPLE  =")
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "avg", "median", "std", "stdev", "min", "max"}
-_TRUTH = {"true": "1", "false": "0", "t": "1", "f": "0", "yes": "1", "no": "0"}
+_AS_DIGITS = {word: str(int(truth)) for word, truth in TRUTH.items() if word.isalpha()}
 
 
 def file_start(path: Path) -> bytes:
@@ -151,7 +152,7 @@ def read_vector(path: Path) -> Array:
         start = file_start(path)
         data = b"" if start.startswith(_BINARY_STARTS) else text.as_utf8(path.read_bytes())
         if re.search(rb"(?im)^\W*(true|false|t|f|yes|no)\W*$", data):
-            lines = [_TRUTH.get(line.strip(' \t",;').lower(), line) for line in text.decode(data)]
+            lines = [_AS_DIGITS.get(line.strip(' \t",;').lower(), line) for line in text.decode(data)]
             return parse_grid("\n".join(lines).encode()).values.ravel()
     values = read_matrix(path)
     if values.shape[1] == 2 and len(values) > 1 and not re.search(rb"[.\t ]\d|,0*[1-9]", data) and b",0" in data:

@@ -112,7 +112,7 @@ class SpectrumSet:
         arrays = {name: np.concatenate([vars(part)[name] for part in parts]) for name in shared}
         return cls(rows=with_ids(rows, len(rows)), layout=parts[0].layout, rejected=rejected, **arrays)
 
-    def groups(self) -> list[str]:
+    def checked_groups(self) -> list[str]:
         return checks_of(self.layout.preset).groups_among(self.layout, self.matrix, self.rows)
 
     @classmethod

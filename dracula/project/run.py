@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from dracula.core.errors import InputError
+from dracula.core.resources import release_memory
 from dracula.project import paths
 from dracula.project.atomic import require_writable
 from dracula.project.config.values import Config
@@ -140,6 +141,7 @@ class Run:
             if step.row_table:
                 out.record["listed"] = self.fingerprinted(step.row_table.inputs)
             step.function(self, out, **flags)
+        release_memory()
 
     def relist(self, step: Step, *, over_edits: bool = True) -> str | None:
         """Rewrite a current step's `row_table` if the rows' columns have changed, or say why that cannot be done."""

@@ -1,7 +1,6 @@
 """Run whole processes, and measure their time and peak memory."""
 
 import csv
-import io
 import shutil
 import subprocess
 import sys
@@ -59,15 +58,6 @@ def drac(folder: Path, name: str, *arguments: object) -> Timing:
 
 def peer(folder: Path, name: str, *arguments: object) -> Timing:
     return timed(folder, sys.executable, Path(__file__).parent / "peers" / f"{name}.py", *arguments)
-
-
-def first_release(bench: "Bench") -> tuple[str, ...]:
-    """The command line of version 0.1.0's DRAC_ALL."""
-    archive = subprocess.check_output(["git", "archive", "c9ac933", "dracula"], cwd=Path(__file__).parents[2])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder := bench.work / "first_release", filter="data")
-    start = f"import sys; sys.path.insert(0, {str(folder)!r}); from dracula.cli import main; sys.exit(main('DRAC_ALL'))"
-    return sys.executable, "-c", start
 
 
 def median_of(count: int, measure) -> Timing:

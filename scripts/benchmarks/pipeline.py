@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, first_release, median_of, peer, read_columns, timed
+from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, median_of, peer, read_columns
 
 SPECUTILS_EVERY = 10
 
@@ -74,17 +74,6 @@ def whole_pipeline(bench: Bench) -> Results:
     shutil.rmtree(bench.work / "demo", ignore_errors=True)
     yield "DRAC_DEMO", str(drac(bench.work, "DEMO", "demo"))
     yield "DRAC_ALL --help", f"{median_of(5, lambda: drac(folder, 'ALL', '--help')).seconds:.2f} s"
-
-
-def against_first_release(bench: Bench) -> Results:
-    """DRAC_ALL from raw files, in turns with version 0.1.0, which comes from the checkout's history."""
-    code, turns = first_release(bench), []
-    for _ in range(3):
-        folders = [bench.project(name, **bench.supernovae, MASK_WHERE=AT_MAXIMUM) for name in ("today", "first")]
-        turns.append((drac(folders[0], "ALL"), timed(folders[1], *code)))
-    ours, theirs = (sorted(timings, key=lambda timing: timing.seconds)[1] for timings in zip(*turns, strict=True))
-    yield "Today (median of 3)", str(ours)
-    yield "Version 0.1.0 (median of 3)", f"{theirs}; {theirs.seconds / ours.seconds:.2f} times as long"
 
 
 # Objects with the most epochs, clusters, nearly every row; and, for no text, a click on an outlier.

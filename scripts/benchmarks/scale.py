@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.harness import Bench, Results, drac, first_release, timed
+from benchmarks.harness import Bench, Results, drac
 
 BLOCK = 50_000
 
@@ -21,5 +21,11 @@ def million_rows(bench: Bench) -> Results:
     yield "Their report", f"{(folder / 'report.html').stat().st_size / 1e6:.1f} MB"
     yield "Growth in time", f"{timings[1].seconds / timings[0].seconds:.1f}-fold"
     yield "DRAC_ALL again, with nothing to do", str(drac(folder, "ALL"))
-    earlier = bench.project("scale_first", ORG_DATA=folder / "simulated.npy")
-    yield "Version 0.1.0 on the million rows", str(timed(earlier, *first_release(bench)))
+    snia = bench.data / "snia"
+    trained = bench.project(
+        "scale_classifier", ORG_DATA=snia / "reference_matrix.npy", ROWS_DATA=snia / "reference_rows.csv"
+    )
+    drac(trained, "TRAIN")
+    np.save(trained / "tenth.npy", np.load(folder / "simulated.npy", mmap_mode="r")[:100_000])
+    for n_rows, matrix in ((100_000, trained / "tenth.npy"), (1_000_000, folder / "simulated.npy")):
+        yield f"DRAC_CLASSIFY on {n_rows:,} of them", str(drac(trained, "CLASSIFY", matrix))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from support import QUICK_AUTOENCODER, read_csv, write_csv
 
+import dracula
 from dracula.data.simulate import simulate_stars, supernova_flux
 
 APPLIED = "applied/applied.csv"
@@ -89,3 +90,9 @@ def test_a_mask_file_also_keeps_late_spectra_from_a_cluster(supernovae, dated):
     np.testing.assert_allclose(features, supernovae.matrix("red_data/reduced_data_empca.dat")[:, 5], atol=1e-6)
     flagged = np.array(supernovae.column(APPLIED, "flag")) != ""
     assert flagged[phases > 20].mean() > 0.7 and flagged[np.abs(phases) <= 3].mean() < 0.1
+
+
+def test_no_redshift_is_fitted_to_a_matrix(planted):
+    planted.run("REDUCTION CLUSTERING")
+    np.save(planted / "new.npy", np.ones((1, dracula.Project(planted.folder).spectra.matrix.shape[1])))
+    assert "needs raw spectra" in planted.refuse("APPLY", "new.npy", "--fit-redshift")

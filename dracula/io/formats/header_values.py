@@ -3,11 +3,10 @@
 import re
 
 from dracula.core import text
+from dracula.core.text import TRUTH
 from dracula.data.units import medium_named
 
 _NO_NAME = {"unknown", "undefined", "unset", "not set", "noname", "no name"}
-_TRUTH = {"t": True, "true": True, "y": True, "yes": True, "1": True, "1.0": True}
-_TRUTH |= {"f": False, "false": False, "n": False, "no": False, "0": False, "0.0": False}
 
 
 def target_name(*candidates: str) -> str:
@@ -18,7 +17,7 @@ def target_name(*candidates: str) -> str:
 
 def is_set(value: str) -> bool | None:
     """A card that says yes or no, in any spelling; None if it says neither."""
-    return _TRUTH.get(value.strip(" '\"").lower())
+    return TRUTH.get(value.strip(" '\"").lower())
 
 
 def stated_medium(vacuum_card: str, medium_card: str) -> str | None:

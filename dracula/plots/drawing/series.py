@@ -32,10 +32,9 @@ def _picture_of(words: str, font: Any, angle: float, colour: Any) -> tuple[Array
 
 
 class _Renderer(RendererAgg):
-    def draw_text(
-        self, gc: Any, x: float, y: float, s: str, prop: Any, angle: float, *args: Any, **kwargs: Any
-    ) -> None:
-        picture, left, bottom = _picture_of(s, prop.copy(), angle, tuple(gc.get_rgb()))
+    def draw_text(self, gc: Any, x: float, y: float, *given: Any, **unused: Any) -> None:
+        words, font, angle = given[:3]
+        picture, left, bottom = _picture_of(words, font.copy(), angle, tuple(gc.get_rgb()))
         self.draw_image(gc, round(x) - left, round(self.height - y) - bottom, picture)
 
 

@@ -71,5 +71,5 @@ def trained_classifier(spectra: SpectrumSet, settings: ClassifyParameters, feedb
         feedback.warn(warning)
     (target,) = target_columns(spectra.rows, settings.target)
     trained_on = digests_of(spectra[sample.places[~held]])
-    classifier = Classifier(voting, sample.classes, spectra.layout, target, spectra.groups(), trained_on)
+    classifier = Classifier(voting, sample.classes, spectra.layout, target, spectra.checked_groups(), trained_on)
     return Trained(classifier, plain(metrics), split_table(spectra, sample, held))

@@ -67,8 +67,7 @@ def is_numeric(rows: Table, settings: ClassifyParameters) -> bool:
     if isinstance(settings.target, list):
         return True
     (column,) = target_columns(rows, settings.target)
-    cells = set(texts(rows, column).tolist()) - {""}
-    cells = {cell for cell in cells if not text.is_blank(cell)}
+    cells = {cell for cell in set(texts(rows, column).tolist()) if not text.is_blank(cell)}
     words = {cell for cell in cells if not text.is_number(cell)}
     if settings.classes or not cells or 2 * len(words) >= len(cells):
         return False

@@ -50,7 +50,7 @@ def trained_regressor(spectra: SpectrumSet, settings: ClassifyParameters, feedba
         "training_curves_on": "validation",
     }
     trained_on = digests_of(spectra[sample.places[~held]])
-    regressor = Regressor(head, sample.classes, spectra.layout, spectra.groups(), trained_on)
+    regressor = Regressor(head, sample.classes, spectra.layout, spectra.checked_groups(), trained_on)
     return Trained(regressor, plain(metrics), split_table(spectra, sample, held))
 
 

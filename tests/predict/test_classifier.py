@@ -10,11 +10,15 @@ from sklearn.utils.estimator_checks import check_estimator
 from support import Project, read_csv, write_csv
 
 import dracula
+from dracula.analysis.checking import Tally
+from dracula.data.rows import table_of
 from dracula.data.simulate import simulate_stars, supernova_flux
 from dracula.data.splits import assign_folds, hold_out
 from dracula.nn.calibration import vote_weights
+from dracula.predict.predictors import Classifier
 from dracula.predict.training.evaluation import scores
 from dracula.predict.training.labelled import Labelled, class_warnings
+from dracula.prepare.layout import Layout
 from dracula.project.tools.demo import write_simulated
 
 PREDICTIONS = "class_data/predictions.csv"
@@ -271,3 +275,18 @@ def test_most_real_galaxies_in_the_rest_frame_are_not_taken_for_stars(real_data,
     labels = [row["label"] for row in read_csv(real_data / "stars/miles_rows.csv")]
     model = dracula.PartialGeneralClassifier(steps=1).fit(flux[::2], labels[::2])
     assert model.is_unfamiliar(galaxies).mean() > 0.55 and model.is_unfamiliar(flux[1::2]).mean() < 0.03
+
+
+def test_predictions_that_arrive_in_parts_are_scored_as_a_whole():
+    rng, classes = np.random.default_rng(0), ["A", "B"]
+    chances, labels = rng.random(40), np.where(np.arange(40) < 15, "", rng.choice(classes, 40))
+    known = {"file": [f"{row}.dat" for row in range(40)], "name": [""] * 40, "label": labels}
+    found = {"predicted": np.where(chances > 0.5, "A", "B"), "p_A": chances, "p_B": 1 - chances}
+    table = table_of(known | found | {"flag": rng.choice(["", "odd"], 40), "trained_on": rng.integers(2, size=40)})
+    tally = Tally(Classifier(None, classes, Layout(1)))
+    for start in (0, 10, 20, 30):
+        tally.add(table[start : start + 10])
+    figures, scored = tally.check().figures, (labels != "") & (table["trained_on"] == 0)
+    assert figures["predicted"] == [(chances > 0.5).sum(), (chances <= 0.5).sum()]
+    assert figures["flagged"] == sum(figures["flagged_by_class"]) == (table["flag"] != "").sum()
+    assert figures["known_labels"]["accuracy"] == pytest.approx((labels == table["predicted"])[scored].mean())

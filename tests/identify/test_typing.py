@@ -70,10 +70,10 @@ def test_a_given_redshift_is_used_and_checked(night):
 def test_a_range_holds_the_redshift(night):
     free, inside, cut, outside = (
         type_supernova(night / "spectra/ia.dat", redshift_range=limits)[0]
-        for limits in (None, (0.02, 0.2), (0.0505, 0.2), (0.1, 0.3))
+        for limits in (None, (0.02, 0.2), (0.052, 0.056), (0.1, 0.3))
     )
     assert inside["redshift"] == pytest.approx(free["redshift"], abs=5e-4) and inside["flag"] == ""
-    assert 0.0505 < cut["redshift"] < 0.055 and cut["redshift_error"] <= free["redshift_error"]
+    assert 0.052 < cut["redshift"] < 0.056 and cut["redshift_error"] < free["redshift_error"]
     assert np.isnan([outside["redshift"], outside["redshift_error"]]).all()
     assert (outside["flag"], outside["fitted_redshift"]) == ("contradicts the given redshift", free["redshift"])
     assert "the lower first" in night.refuse("TYPE", "spectra", "--redshift-range", 0.3, 0.1)
