@@ -6,6 +6,7 @@ import io
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from dracula.cli import main
-from dracula.data.rows import as_text
 from dracula.identify.grid import GRID
+from dracula.io.table_writing import write_table
 
 ROOT = Path(__file__).parent.parent
 QUICK_AUTOENCODER = {"Autoencoder_n_networks": 3, "Autoencoder_n_decoders": 2, "Autoencoder_steps": 100}
@@ -130,8 +131,9 @@ def wait_until(condition, seconds=90):
 
 def cells(table):
     """An astropy table's rows as the text that a CSV file would hold."""
-    columns = {name: as_text(table[name]).tolist() for name in table.colnames}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    with tempfile.TemporaryDirectory() as folder:
+        write_table(Path(folder, "table.csv"), table)
+        return read_csv(Path(folder, "table.csv"))
 
 
 def typical_spectrum(name, redshift, phase=0.0, snr=60, seed=0):

@@ -93,9 +93,8 @@ def test_the_transforms_take_out_the_slope_and_tame_a_line():
     )
     assert plain.max() > 200 and compressed.max() < 5 and plain[0, np.abs(centres - 6450).argmin()] > 0.85
     np.testing.assert_allclose(to_flux(compressed, "continuum_asinh"), to_flux(plain, "continuum"), rtol=1e-5)
-    np.testing.assert_allclose(
-        compressed_sigma, (0.5 * np.arcsinh((plain + 1e-4 * sigma - 1) / 0.5) + 1 - compressed) / 1e-4, rtol=1e-3
-    )
+    below, above = (0.5 * np.arcsinh((plain.astype(float) + step * sigma - 1) / 0.5) for step in (-1e-4, 1e-4))
+    np.testing.assert_allclose(compressed_sigma, (above - below) / 2e-4, rtol=1e-3)
 
 
 def test_each_preset_measures_its_own_lines():
