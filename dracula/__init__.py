@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from dracula.analysis.type_supernova import type_supernova
     from dracula.core.errors import InputError
     from dracula.data.spectrum import Spectrum
-    from dracula.embed.estimators import EMPCA, Autoencoder
+    from dracula.embed.estimators import EMPCA, Autoencoder, FactorModel
     from dracula.embed.evolution.estimator import Evolution
     from dracula.io.reading import read_spectra, read_spectrum
     from dracula.model import Model
@@ -28,6 +28,7 @@ __all__ = [
     "EMPCA",
     "Autoencoder",
     "Evolution",
+    "FactorModel",
     "InputError",
     "Model",
     "PartialGeneralClassifier",
@@ -71,6 +72,7 @@ _HOMES = {
     "preprocess": "prepare.arrays",
     "Autoencoder": "embed.estimators",
     "EMPCA": "embed.estimators",
+    "FactorModel": "embed.estimators",
     "Evolution": "embed.evolution.estimator",
     "PartialGeneralClassifier": "predict.estimator",
     "PartialGeneralRegressor": "predict.estimator",

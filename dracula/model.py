@@ -19,11 +19,11 @@ from dracula.core.parameters import checked, spelling_of
 from dracula.data.rows import CHECK, stacked, texts, with_columns
 from dracula.data.selection import Where
 from dracula.embed.base import ReducerParameters
+from dracula.embed.confounds import confound_warnings_of_features
 from dracula.embed.embedding import Embedding
 from dracula.embed.options import FitOptions
-from dracula.embed.outlier_scale import OutlierScale
 from dracula.embed.reduction import Reduction
-from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction
+from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction, usual_reducer
 from dracula.io.model_files import load_model, save_model
 from dracula.io.replacing import replacing
 from dracula.io.source import PathLike, Spectra
@@ -31,10 +31,11 @@ from dracula.predict.predictors import Predictor
 from dracula.prepare.new_spectra import Intake, NewSpectra
 from dracula.prepare.rejections import noting_rejected
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.search.likeness import Exemplars, most_alike_first
-from dracula.search.outliers import ranked_outliers, score_outliers
+from dracula.search.outlier_model import OutlierModel
+from dracula.search.outliers import Scale, ranked_outliers
 from dracula.search.placement import Placement
 from dracula.search.placing import OUT_OF_PHASE, applied_table
+from dracula.search.ranking import Examples, KnownFeatures, rank_by_outline, require_two_sides
 
 
 @dataclass(repr=False, eq=False)
@@ -49,7 +50,7 @@ class Model:
 
     reduction: Reduction | None = None
     grouping: Grouping | None = None
-    outlier_scale: OutlierScale | None = None
+    outlier_scale: Scale | None = None
     outlier_scores: Array | None = None
     classifier: Predictor | None = None
     training_matrix: Array | None = None
@@ -60,7 +61,7 @@ class Model:
     def fit(
         cls,
         spectra: SpectrumSet,
-        reducer: str = "Autoencoder",
+        reducer: str | None = None,
         clusterer: str = "KMeans",
         *,
         reducer_settings: Mapping[str, Any] | None = None,
@@ -73,7 +74,7 @@ class Model:
 
         Args:
             spectra: The training spectra.
-            reducer: A REDUCTION_METHOD.
+            reducer: A REDUCTION_METHOD. Unset: the preset's, or "Autoencoder" for a ready matrix.
             clusterer: A CLUSTERING_METHOD.
             reducer_settings: That method's keys without the prefix, such as {"n_components": 4}.
             clusterer_settings: Likewise, such as {"n_clusters": 3}.
@@ -81,19 +82,25 @@ class Model:
             one_per_object: Cluster only each object's spectrum nearest the middle of the range of phases.
             **options: `seed`, `count_by`, `set_aside_extremes`, `divide_continuum` and `h2o_url`, as in a config.
         """
-        shared, method = checked(FitOptions, options), spelling_of(reducer, REDUCERS)
+        shared, method = (
+            checked(FitOptions, options),
+            spelling_of(reducer or usual_reducer(spectra, reducer_settings or ()), REDUCERS),
+        )
         settings = checked(REDUCERS[method].parameters, reducer_settings or {})
         chosen = clusterer_named(clusterer, clusterer_settings)
         # Whatever the clusterer would refuse is found before the long work.
         sample = sample_where(spectra.rows, settings, where, one_per_object, shared)
         chosen.check(sample.census)
         reduction, fit = fit_reduction(spectra, method, settings, shared)
-        for warning in fit.warnings:
-            QUIET.warn(f"{method} {warning}")
         embedding, extreme = embedding_kind(reduction).of(reduction, spectra), fit.extreme(len(sample.rows))
-        scale, verdict = score_outliers(embedding, extreme)
+        scale, scores, of_errors = OutlierModel.fit(embedding, extreme)
+        for warning in (
+            *(f"{method} {one}" for one in (*fit.warnings, *confound_warnings_of_features(embedding))),
+            *of_errors,
+        ):
+            QUIET.warn(warning)
         grouping = cluster(replace(sample, features=embedding.features.astype(float), extreme=extreme), chosen, shared)
-        return cls(reduction, grouping, scale, verdict.score, training_matrix=spectra.matrix).completed(embedding)
+        return cls(reduction, grouping, scale, scores, training_matrix=spectra.matrix).completed(embedding)
 
     def completed(self, embedding: Embedding) -> Self:
         return replace(
@@ -288,7 +295,7 @@ class Model:
         if self.reduction is None and self.classifier is not None:
             return self.classifier.intake
         reduction = self.require_reduction()
-        return Intake(reduction.layout, reduction.reducer.weighted, self.supernova_groups)
+        return Intake(reduction.layout, reduction.takes_gaps, self.supernova_groups)
 
     def apply(self, spectra: Spectra | SpectrumSet | Array | None = None, **known: Any) -> Table:
         """Place new spectra among the training spectra, as DRAC_APPLY does; or classify them, if that is all it can.
@@ -324,23 +331,44 @@ class Model:
         return noting_rejected(stacked(tables), stacked(rejected))
 
     def rank(
-        self, spectra: Spectra | SpectrumSet | Array, *, like: Spectra | SpectrumSet | Array, **known: Any
+        self, spectra: Spectra | SpectrumSet | Array | None = None, *, like: Any, unlike: Any = None, **known: Any
     ) -> Table:
         """Rank spectra by their likeness to a few examples, as DRAC_CLASSIFY --like does.
 
         Args:
-            spectra: As in `prepare`.
-            like: The examples, likewise.
+            spectra: As in `prepare`. Unset: the training spectra.
+            like: The examples: spectra as in `prepare`, or the files, names or labels of training spectra.
+            unlike: Examples of what is not wanted, likewise.
             **known: The other arguments of `prepare`, for the `spectra`.
 
         Returns:
             A table with the columns of like.csv, the most alike first, and with `meta["rejected"]` as in `apply`.
         """
-        intake = Intake(self.intake.layout)
-        exemplars = Exemplars.of(NewSpectra.of(like, intake).whole())
-        parts = NewSpectra.of(spectra, intake, **known).through_network(exemplars.table, "Ranking")
-        tables, rejected = zip(*parts, strict=True)
-        return noting_rejected(most_alike_first(stacked(tables)), stacked(rejected))
+        own = self.grouping and known_features(self, self.grouping.sample.rows, self.features)
+        rows = own.rows if own else None
+
+        def read(given: Any, **how: Any) -> NewSpectra:
+            return NewSpectra.of(given, self.intake, **how)
+
+        sides = Examples.of(like, rows, read), Examples.of(unlike, rows, read)
+        require_two_sides(rows, *sides)
+        new = None if spectra is None and not known else read(spectra, **known)
+        return noting_rejected(*(own.rank(new, *sides) if own else rank_by_outline(None, new, *sides)))
+
+    def neighbours(self, features: Any, count: int = 10) -> tuple[Array, Array]:
+        """The training rows that are nearest to some features, from an index that is built at the first call.
+
+        Args:
+            features: (points, features), such as a line of `features`.
+            count: How many to find for each.
+
+        Returns:
+            Their distances and their places among the training rows, each (points, count), the nearest first.
+        """
+        points = np.atleast_2d(np.asarray(features, float))
+        if points.shape[1:] != self.features.shape[1:] or not np.isfinite(points).all() or count < 1:
+            raise InputError(f"give {self.features.shape[1]} finite features for each point, and a count of 1 or more")
+        return self.clusters.sample.index(points, count)
 
 
 def _clustered(
@@ -368,6 +396,11 @@ def place(model: Model, spectra: NewSpectra, n_kept: int = 0) -> Placement:
     if embedding_kind(reduction).needs_whole_input:
         return work(spectra.whole())
     return Placement.gathered(spectra.through_network(work, "Applying"), n_kept)
+
+
+def known_features(model: Model, rows: Table, features: Array) -> KnownFeatures:
+    """The rows that a search goes by, which have these features under the model's reducer."""
+    return KnownFeatures(rows, features, model.outlier_scores, partial(place, model))
 
 
 def applied_lines(model: Model, placed: Placement, chosen: Any = slice(None)) -> Table:

@@ -8,7 +8,19 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from benchmarks import autoencoder, evolution, pipeline, presets, robustness, scale, stars, surveys, toolbox, typer
+from benchmarks import (
+    autoencoder,
+    discovery,
+    evolution,
+    pipeline,
+    presets,
+    robustness,
+    scale,
+    stars,
+    surveys,
+    toolbox,
+    typer,
+)
 from benchmarks.harness import Bench
 
 from dracula.core.resources import core_count
@@ -23,6 +35,11 @@ SUITES = {
     "autoencoder": autoencoder.quality,
     "apply": autoencoder.new_spectra,
     "subtypes": autoencoder.subtypes,
+    "outliers": discovery.outliers,
+    "redshifts": discovery.galaxies_and_quasars,
+    "lines": discovery.emission_lines,
+    "search": discovery.search,
+    "reducers": discovery.default_reducers,
     "corrupt": robustness.corrupt_rows,
     "galaxies": robustness.galaxies,
     "hosts": robustness.host_lines,

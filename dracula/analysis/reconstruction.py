@@ -16,13 +16,13 @@ from dracula.core.summary import Grid, Summary
 from dracula.data.rows import from_records, has, numbers, texts
 from dracula.data.selection import Where
 from dracula.data.splits import hold_out
-from dracula.embed.base import ReducerParameters, check_rows
+from dracula.embed.base import ReducerParameters
 from dracula.embed.embedding import Embedding
 from dracula.embed.extremes import screen
 from dracula.embed.options import FitOptions
 from dracula.embed.pca import PcaModel
 from dracula.embed.reduction import Reduction
-from dracula.embed.registry import REBUILDING, REDUCERS, fit_reduction
+from dracula.embed.registry import REBUILDING, REDUCERS, check_input, fit_reduction
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _MOST_VALUES = 30_000_000
@@ -92,7 +92,7 @@ def measure_reconstruction(
     sets = {name: replace(spectra, errors=(errors or {}).get(name, spectra.errors), flux=None) for name in methods}
     for name, one in sets.items():
         require_reconstruction(name)
-        check_rows(REDUCERS[name], name, one.matrix, one.errors if REDUCERS[name].weighted else None)
+        check_input(one, REDUCERS[name])
     mask = sample_where(spectra.rows, ReducerParameters(), where, False, shared).mask
     train, test, how = _split(spectra, test_fraction, example_features, shared)
     splits = [train, test]
@@ -171,11 +171,13 @@ def _measure(
 
 def residual_variance(reduction: Reduction, train: SpectrumSet, test: SpectrumSet) -> float:
     """Σ(x − x̂)² / Σ(x − training mean)² over the test spectra's usable pixels, with x̂ from the features alone."""
-    mean = np.ma.masked_invalid(take(reduction.input_of(train)[0], slice(None))).mean(axis=0).filled(np.nan)
+    unfilled = replace(reduction, gap_filler=None)
+    mean = np.ma.masked_invalid(take(unfilled.input_of(train)[0], slice(None))).mean(axis=0).filled(np.nan)
     reducer, left, total = reduction.reducer, 0.0, 0.0
-    for values, errors in chunks(*reduction.input_of(test)):
+    for values, errors in chunks(*unfilled.input_of(test)):
         good = usable(values, errors) & np.isfinite(mean)
-        left += ((values - reducer.inverse_transform(reducer.transform(values, errors)))[good] ** 2).sum()
+        decoded = reducer.inverse_transform(reducer.transform(reduction.filled(values), errors))
+        left += ((values - reducer.scaled_to(decoded, values, errors))[good] ** 2).sum()
         total += ((values - mean)[good] ** 2).sum()
     return round(float(left / total), 5)
 

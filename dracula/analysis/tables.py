@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
+from dracula.cluster.composites import composites_of
 from dracula.cluster.probabilities import chance_columns
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.summary import Grid, Summary
 from dracula.data.objects import table_of_objects
-from dracula.data.rows import are_objects, carried, has, numbers, table_of, texts, without_ids
+from dracula.data.rows import are_objects, carried, has, numbers, object_numbers, table_of, texts, without_ids
 from dracula.data.selection import days_from_middle
 from dracula.embed.covariance import feature_columns
 from dracula.embed.registry import REDUCERS
@@ -21,6 +22,7 @@ from dracula.measure import lines as measurements
 from dracula.model import Model
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Preset
+from dracula.search.feature_map import map_of
 
 Columns = dict[str, Any]
 
@@ -28,8 +30,11 @@ _UNITS = {
     **dict.fromkeys(("phase", "first_phase", "last_phase", "mjd", "t_max"), "d"),
     **{"ra": "deg", "dec": "deg", "ebv": "mag", "bridged_angstrom": "Angstrom"},
 }
-_NO_QUANTITY = re.compile(r"row|spectrum|catalog_row|rest_frame|bridged_angstrom|simulated|.*_err(or)?|e_.*|err_.*")
+_NO_QUANTITY = re.compile(
+    r"row|spectrum|catalog_row|plate|fibre|targetid|obsid|rest_frame|bridged_angstrom|simulated|.*_err(or)?|e_.*|err_.*"
+)
 _SHOWN = 12
+_NEAREST = 3
 
 
 @dataclass(repr=False)
@@ -40,6 +45,7 @@ class Tables(Summary):
         spectra: The content of tables/spectra.csv, with units.
         objects: That of tables/objects.csv.
         correlations: That of tables/correlations.csv.
+        composites: That of tables/composites.csv; None where there are no spectra.
         preset: The science case, if it is known.
         notes: What could not be given, and why.
     """
@@ -49,6 +55,7 @@ class Tables(Summary):
     correlations: Table
     preset: Preset | None = None
     notes: list[str] = field(default_factory=list)
+    composites: Table | None = None
 
     @property
     def has_diagram(self) -> bool:
@@ -77,7 +84,8 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
         spectra: Its training spectra. Every column of their rows is kept.
     """
     embedding, objects, preset = model.embedding(spectra), spectra.objects, spectra.layout.preset
-    subjects, covariance, measured = embedding.subjects, embedding.covariance, measurements.of_spectra(spectra)
+    subjects, covariance, fitted = embedding.subjects, embedding.covariance, measurements.fitted_lines_of(spectra)
+    measured = measurements.of_spectra(spectra, fitted)
     results, by_object = _results(model, covariance), measurements.of_objects(measured, spectra)
     # `lines` holds each object's row of features, or -1.
     if are_objects(embedding.rows):
@@ -101,13 +109,27 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
     known |= {"phase": of_objects["phase"]} if "phase" in of_objects else {}
     quantities = {name: values for name, values in (known | by_object).items() if not _NO_QUANTITY.fullmatch(name)}
     usable = (lines >= 0) & ~model.clusters.all_set_aside()[lines]
-    of_spectra = _chosen(results, subjects.owners) | _rounded(measured, preset) | of_spectra
+    of_spectra = (
+        _chosen(results, subjects.owners) | _rounded(measured, preset, with_classes=fitted is not None) | of_spectra
+    )
+    if fitted is not None:
+        notes = {name: texts(fitted, name) for name in fitted.colnames if name.endswith("_note")}
+        of_spectra |= notes
+        # An object has no value only if none of its spectra has, and then the first says why.
+        firsts = np.unique(objects, return_index=True)[1]
+        of_objects |= {
+            name: np.where(np.isnan(by_object[name.removesuffix("_note")]), cells[firsts], "")
+            for name, cells in notes.items()
+        }
     return Tables(
         _table(without_ids(spectra.rows), of_spectra, preset),
         _table(catalogue, of_objects, preset),
         meaning.correlate(np.where(usable[:, None], model.features[lines], np.nan), quantities),
         preset,
         _notes(model, spectra, covariance, measured),
+        composites_of(model.clusters, embedding.drawn(spectra))
+        if model.reduction or spectra.flux is not None or spectra.layout.wavelength is not None
+        else None,
     )
 
 
@@ -122,11 +144,15 @@ def _representatives(model: Model, objects: Array) -> Array:
 
 
 def _results(model: Model, covariance: Array | None) -> Columns:
-    """The cluster, its probabilities, the features with their errors and the outlier score of each row of features."""
+    """Of each row of features: its cluster, features, outlier score, place on the map, and nearest other objects."""
     grouping, features, labels = model.clusters, model.features, model.clusters.all_labels()
     columns: Columns = {"cluster": np.ma.array(labels, mask=~model.mask)}
     columns |= chance_columns(grouping, features, covariance, labels) | feature_columns(features, covariance)
-    return columns | ({} if model.outlier_scores is None else {"outlier_score": model.outlier_scores})
+    columns |= {} if model.outlier_scores is None else {"outlier_score": model.outlier_scores}
+    columns |= dict(zip(("map_1", "map_2"), map_of(features, grouping.seed).T, strict=True))
+    sample, ids = grouping.sample, np.append(np.asarray(grouping.sample.rows["spectrum_id"], object), "")
+    neighbours = sample.index.of_other_objects(object_numbers(sample.rows), _NEAREST)
+    return columns | {f"nearest_{number}": ids[places] for number, places in enumerate(neighbours.T, 1)}
 
 
 def _chances_of_objects(model: Model, results: Columns, objects: Array, lines: Array) -> Columns:
@@ -179,7 +205,7 @@ def _rounded(measured: dict[str, Array], preset: Preset | None, *, with_classes:
 def _table(catalogue: Table, ours: Columns, preset: Preset | None) -> Table:
     table, units = table_of(carried(catalogue, ours) | ours).copy(copy_data=False), dict(_UNITS)
     for one in preset.measurements if preset else ():
-        units |= dict.fromkeys((one.key, f"{one.key}_error"), one.unit.replace("Å", "Angstrom"))
+        units |= dict.fromkeys((one.key, f"{one.key}_error") if one.unit else (), one.unit.replace("Å", "Angstrom"))
     for name in (name for name in units if name in table.colnames and table[name].dtype.kind in "fiu"):
         table[name].unit = units[name]
     return table
@@ -193,5 +219,5 @@ def _notes(model: Model, spectra: SpectrumSet, covariance: Array | None, measure
         reason = "the matrix has none (ERRORS_DATA)" if able else f"only these reducers give them: {others}"
         notes.append(f"The features have no errors, nor the clusters probabilities: {reason}.")
     if not measured and measurements.measurements_for(spectra):
-        notes.append("No lines are measured: that needs the flux before smoothing, which DRAC_PREPROCESS keeps.")
+        notes.append("No lines are measured: that needs the spectra's own flux, which DRAC_PREPROCESS reads.")
     return notes

@@ -13,6 +13,8 @@ from dracula.cluster.methods.rules import NOISE, NeighbourVote, Rule, nearest_ce
 from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
+from dracula.core.isolation import LARGEST_OFFSET
+from dracula.core.neighbours import Neighbours
 from dracula.core.private_paths import PrivatePaths, private_names
 from dracula.data.census import Census, CountBy, weighted_percentiles
 from dracula.data.rows import (
@@ -26,6 +28,7 @@ from dracula.data.rows import (
     without_ids,
 )
 from dracula.embed.options import FitOptions
+from dracula.measure.composites import Stack
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _DRAWN_VALUES = 6_000_000
@@ -72,6 +75,11 @@ class Sample:
         return np.array(list(map(self.private, np.asarray(self.rows["spectrum_id"])[places].tolist())), text.TEXT)
 
     @cached_property
+    def index(self) -> Neighbours:
+        """Of every row's features."""
+        return Neighbours(self.features.clip(-LARGEST_OFFSET, LARGEST_OFFSET))
+
+    @cached_property
     def member_rows(self) -> Table:
         return self.rows if self.mask.all() else self.rows[self.members]
 
@@ -87,13 +95,17 @@ class Sample:
 
 @dataclass
 class Drawn:
-    """The flux (spectra, wavelengths) of the masked rows that a plot shows, with the weight of each in a mean."""
+    """The masked rows that a plot shows or a composite is made of."""
 
     picked: Array
     """Their places among the masked rows."""
-    flux: Array
-    weights: Array
+    stack: Stack
     note: str
+
+    @property
+    def flux(self) -> Array:
+        """(spectra, wavelengths)"""
+        return self.stack.flux
 
 
 @dataclass
@@ -191,7 +203,9 @@ class Grouping:
         weights = self.census.weights[picked]
         if (weights != 1).any():
             note += " Each object counts once in a mean."
-        return Drawn(picked, spectra.flux_of(members[picked]), weights, note.strip())
+        flux, errors = spectra.flux_of(members[picked]), spectra.flux_errors_of(members[picked])
+        is_flux = spectra.flux is not None or bool(spectra.layout.transform) or spectra.layout.is_positive
+        return Drawn(picked, Stack(flux, errors, weights, is_flux), note.strip())
 
     def summary(self) -> list[dict[str, Any]]:
         """Each cluster's spectra, objects and median phase, with -1 last."""

@@ -7,14 +7,15 @@ import numpy as np
 from dracula.cluster.grouping import Grouping
 from dracula.core.arrays import Array, take
 from dracula.data.census import weighted_percentiles
-from dracula.measure.lines import measurements_for
+from dracula.data.rows import numbers, texts
+from dracula.measure.lines import fitted_lines_of, measurements_for
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Measurement
 
 
 def summed_up(spectra: SpectrumSet) -> list[Measurement]:
-    """The measurements that are given for each cluster: those that can be made on smoothed flux too."""
-    return [one for one in measurements_for(spectra) if one.rough]
+    """The measurements that are given for each cluster."""
+    return [one for one in measurements_for(spectra) if one.by_cluster]
 
 
 def measured_by_cluster(grouping: Grouping, spectra: SpectrumSet) -> dict[int, dict[str, Any]]:
@@ -25,13 +26,18 @@ def measured_by_cluster(grouping: Grouping, spectra: SpectrumSet) -> dict[int, d
     rows, labels = grouping.sample.member_rows[drawn.picked], grouping.labels[drawn.picked]
     binned = None if spectra.binned is None else take(spectra.binned, grouping.sample.members[drawn.picked])
     results: dict[int, dict[str, Any]] = {label: {} for label in np.unique(labels).tolist()}
+    places = grouping.sample.members[drawn.picked]
+    lines = fitted_lines_of(spectra[places]) if any(one.measure is None for one in measurements) else None
     for measurement in measurements:
-        assert measurement.rough is not None
-        measure = measurement.rough if binned is None else measurement.measure
-        values, reasons = measure(wavelength, drawn.flux if binned is None else binned, rows)[measurement.key]
+        if measure := measurement.rough if binned is None else measurement.measure:
+            values, reasons = measure(wavelength, drawn.flux if binned is None else binned, rows)[measurement.key]
+        elif lines is not None:
+            values, reasons = numbers(lines, measurement.key), texts(lines, f"{measurement.key}_note")
+        else:
+            return {}
         for label, result in results.items():
             members = labels == label
-            result |= _typical(measurement, values[members], reasons[members], drawn.weights[members])
+            result |= _typical(measurement, values[members], reasons[members], drawn.stack.shares[members])
     return results
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dracula.cluster.indices import INDICES
+from dracula.cluster.recommendation import Recommendation, recommend
 from dracula.core.summary import Grid, Summary
 
 
@@ -18,6 +19,8 @@ class Sweep(Summary):
     indices: Sequence[str]
     cases: list[dict[str, Any]] = field(default_factory=list)
     """The content of results.json."""
+    count_key: str | None = None
+    """The swept key that sets the number of clusters, if there is one."""
 
     def add(self, values: dict[str, Any], folder: str, quality: dict[str, Any]) -> None:
         """A case, with the content of its quality.json or with an `error`."""
@@ -25,7 +28,24 @@ class Sweep(Summary):
         figures["clusters"] = quality.get("n_clusters")
         figures["stability"] = (quality.get("stability") or {}).get("mean")
         figures["ami"] = (quality.get("known_labels") or {}).get("ami")
-        self.cases.append({"values": values, "folder": folder, "figures": figures, "error": quality.get("error", "")})
+        case = {"values": values, "folder": folder, "figures": figures, "error": quality.get("error", "")}
+        cloud = quality.get("one_cloud")
+        self.cases.append(case | ({"gaps": cloud["outcome"], "groups": len(cloud["groups"])} if cloud else {}))
+
+    def recommendations(self) -> dict[str, Recommendation]:
+        """For each of the `families` of the number of clusters; none if that is not swept."""
+        families = self.families(self.count_key) if self.count_key else {}
+        return {others: recommend([self.cases[place] for place in places]) for others, places in families.items()}
+
+    def findings(self) -> list[str]:
+        found = self.recommendations()
+        lines = [
+            f"Recommended number of clusters{others and f' with {others}'}: {one.answer}. {one.reason}"
+            for others, one in found.items()
+        ]
+        if len({one.answer for one in found.values()}) > 1:
+            lines.append("Gaps depend on the features. Trust one that several reducers show.")
+        return lines
 
     @property
     def figure_names(self) -> list[str]:

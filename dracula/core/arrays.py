@@ -16,6 +16,7 @@ Progress: TypeAlias = Callable[[float], None]
 
 CHUNK_VALUES = 1 << 21
 _SCATTERED_ROWS = 64
+_HELD_VALUES = 30_000_000
 MISSING = -9999
 """What surveys write where there is no value."""
 
@@ -53,6 +54,13 @@ def lazy_rows(read: Callable[[slice | Array], Array], shape: tuple[int, ...]) ->
     return cast(Array, _LazyRows(read, shape))
 
 
+def held_if_small(read: Callable[[slice | Array], Array], shape: tuple[int, ...]) -> Array:
+    """The matrix whose rows `read` makes: in memory if it is small, and otherwise as `lazy_rows`."""
+    if np.prod(shape) > _HELD_VALUES:
+        return lazy_rows(read, shape)
+    return np.concatenate([read(rows) for rows in row_slices(*shape)])
+
+
 def some_rows(matrix: Array, rows: Array) -> Array:
     """`matrix[rows]` without a copy, for `take` and `chunks` to read."""
     return lazy_rows(lambda chosen: take(matrix, rows[chosen]), (len(rows), *matrix.shape[1:]))
@@ -74,16 +82,13 @@ def missing_as_nan(values: Any) -> Any:
 
 def take(matrix: Array, rows: slice | Array) -> Array:
     """A float64 copy of some rows, with NaN for each -9999."""
-    source: Any = matrix
-    return (
-        source.read(rows)
-        if isinstance(source, _LazyRows)
-        else np.asarray(missing_as_nan(copy_rows(matrix, rows)), float)
-    )
+    return np.asarray(missing_as_nan(copy_rows(matrix, rows)), float)
 
 
 def copy_rows(matrix: Array, rows: slice | Array) -> Array:
     """Some rows, in their own type. The pages of a memory map are handed back, so they do not stay resident."""
+    if isinstance(source := cast(Any, matrix), _LazyRows):
+        return source.read(rows)
     mapping = getattr(matrix, "_mmap", None)
     if mapping is None or not hasattr(mmap, "MADV_DONTNEED") or getattr(matrix, "mode", "") != "r":
         return np.array(matrix[rows])
@@ -183,11 +188,11 @@ def usable(rows: Array, errors: Array | None) -> Array:
     return np.asarray(np.isfinite(rows) if errors is None else np.isfinite(rows) & np.isfinite(errors))
 
 
-def check_errors(matrix: Array, errors: Array) -> None:
+def check_errors(matrix: Array, errors: Array, *, may_be_zero: bool = False) -> None:
     """Refuse errors that are not a σ for each value."""
     if errors.shape != matrix.shape:
         raise InputError(f"the errors have shape {errors.shape}, but the matrix has {matrix.shape}")
-    if place := first_where(errors, lambda values: values <= 0):
+    if place := first_where(errors, lambda values: values < 0 if may_be_zero else values <= 0):
         raise InputError(
             f"the error at row {place[0]}, column {place[1]} is not positive; give σ, or NaN for a missing pixel"
         )
@@ -200,6 +205,11 @@ def concatenated(parts: Sequence[Fields]) -> Fields:
     """Dataclasses of one kind, whose fields are all arrays with a line for each row, as one."""
     fields = {name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])}
     return type(parts[0])(**fields)
+
+
+def rows_of_fields(whole: Fields, rows: Array) -> Fields:
+    """Some rows of such a dataclass."""
+    return type(whole)(**{name: values[rows] for name, values in vars(whole).items()})
 
 
 def concatenated_columns(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:

@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from dracula.core.arrays import Array, median_of_known
+from dracula.core.arrays import Array, check_errors, chunks, lazy_rows, median_of_known, take
 from dracula.data.spectrum import ErrorKind
 
 # The median of |2b - a - c| is 0.6745 * sqrt(6) times the σ of independent a, b and c.
 _MEDIAN_TO_SIGMA = 1 / (0.6745 * np.sqrt(6))
 _STRETCH = 32
+_BINS_PER_ESTIMATE = 75
+"""A row's noise is estimated in stretches of about this many columns."""
+FEWEST_FOR_NOISE = 30
+"""Rows with fewer columns show too little of their own scatter, and are hardly spectra."""
 ONE_SIGMA = 0.683
 """The share of a normal distribution that lies within 1σ."""
 UNLIKE_THE_SCATTER = "error column ignored: it does not match the scatter (SPECTRA_ERRORS overrules)"
@@ -31,6 +35,34 @@ def scatter_of_rows(flux: Array, n_parts: int = 1) -> Array:
     parts = np.array_split(bends, n_parts, axis=1)
     levels = [median_of_known(part, axis=1) for part in parts]
     return np.repeat(np.transpose(levels), [part.shape[1] for part in parts], axis=1)
+
+
+def estimated_errors(rows: Array) -> Array:
+    """The 1σ of each value of some rows, from the scatter between its neighbours; 0 where that cannot be told."""
+    if rows.shape[1] < FEWEST_FOR_NOISE:
+        return np.zeros_like(rows)
+    sigma = scatter_of_rows(rows, max(rows.shape[1] // _BINS_PER_ESTIMATE, 1))
+    return np.nan_to_num(np.where(np.isnan(sigma), np.fmax.reduce(sigma, axis=1, keepdims=True), sigma))
+
+
+def with_absent_errors_estimated(matrix: Array, errors: Array) -> tuple[Array, str]:
+    """A matrix's errors, with estimates for those that are 0 and for a row that has none; and a note, if any are."""
+    check_errors(matrix, errors, may_be_zero=matrix.shape[1] >= FEWEST_FOR_NOISE)
+
+    def absent(sigma: Array) -> Array:
+        return np.asarray((sigma == 0) | np.isnan(sigma).all(axis=1, keepdims=True))
+
+    def read(rows: slice | Array) -> Array:
+        values, sigma = take(matrix, rows), take(errors, rows)
+        # A row with no scatter at all must still have an error.
+        least = 1e-6 * np.nan_to_num(np.fmax.reduce(np.abs(values), axis=1, keepdims=True)) + 1e-100
+        return np.where(absent(sigma), np.maximum(estimated_errors(values), least), sigma)
+
+    count = sum(int(absent(sigma).any(axis=1).sum()) for sigma, _ in chunks(errors))
+    if not count or matrix.shape[1] < FEWEST_FOR_NOISE:
+        return errors, ""
+    note = f"the errors of {count:,} rows are zero or absent, in whole or in part, and are estimated from the scatter."
+    return lazy_rows(read, matrix.shape), note
 
 
 def scatter(flux: Array) -> float:

@@ -25,6 +25,7 @@ from dracula.data.rows import (
 
 _OF_A_SPECTRUM = {
     *(*IDS, "file", "row", "spectrum", "spectrum_type", "phase", "mjd", "rest_frame", "medium", "catalog_row"),
+    *("plate", "fibre", "obsid"),
     *("errors_from", "bridged_angstrom", "read_notes", "typed_as", "fitted_redshift", "type_check"),
     *("fitted_phase", "fitted_phase_error"),
     *("wavelength_unit", "flux_unit", "archive_wavelength_unit", "archive_flux_unit"),

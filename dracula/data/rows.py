@@ -23,6 +23,8 @@ DRAWN_AT = "drawn_at"
 """In the `meta` of the rows of spectra that a model made: their phase, in days."""
 CHECK = "type_check"
 """The column in which a preset's checks say what is wrong with a new spectrum, or nothing."""
+SURVEY_IDS = ("plate", "fibre", "targetid", "obsid")
+"""With the `mjd`, they find a spectrum in the archive of SDSS, DESI or LAMOST."""
 FLOAT_COLUMNS = frozenset({"redshift", "redshift_error", "phase", "mjd", "t_max", "snr", "ebv"})
 _CLASSES = ("predicted", "vote_partial", "vote_general", "vote_cnn")
 _OWN = ("user_note", "original_label")

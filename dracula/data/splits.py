@@ -31,3 +31,17 @@ def hold_out(labels: Array | None, objects: Array, fraction: float, seed: int) -
     labels = np.zeros(len(objects), int) if labels is None else labels
     rank, size, _ = _ranks(labels, objects, seed)
     return np.asarray(rank < np.maximum(np.round(fraction * size), 1))
+
+
+def turns_by_object(objects: Array, hashes: Array, fewest: int) -> Array:
+    """(rows,) Number the objects from 0 in the order of their rows' `hashes`, to deal them into parts.
+
+    The rows' own order then means nothing, and copies of a row go together. Where there are not the `fewest` objects,
+    the rows themselves are numbered.
+    """
+    _, firsts, copies = np.unique(hashes, return_index=True, return_inverse=True)
+    owners = np.unique(objects[firsts], return_inverse=True)[1]
+    if owners.max() + 1 < fewest:
+        owners = np.arange(len(firsts))
+    order_of_appearance = np.argsort(np.argsort(np.unique(owners, return_index=True)[1]))
+    return np.asarray(order_of_appearance[owners][copies])

@@ -23,6 +23,8 @@ class Context:
     progress: Progress = no_progress
     say: Callable[[str], None] = lambda message: None
     h2o_url: str | None = None
+    objects: Array | None = None
+    """(rows,) The object of each row, for a method that holds some out."""
 
 
 class ReducerParameters(Parameters):
@@ -35,6 +37,10 @@ class ReducerParameters(Parameters):
     def n_features(self) -> int:
         """How many features the reducer gives."""
         return int(self.n_components)  # type: ignore[attr-defined]
+
+    @property
+    def size_in_words(self) -> str:
+        return f"{self.n_features} features"
 
     def with_features(self, n_features: int) -> Self:
         """The same settings for another number of features."""
@@ -63,6 +69,8 @@ class Reducer(Stored):
     """Whether its features describe the continuum, which is then not divided out for it."""
     has_errors: ClassVar[bool] = False
     """Whether its features are a least-squares fit, whose errors can be worked out."""
+    has_free_scale: ClassVar[bool] = False
+    """Whether it may leave each row's scale out of the features."""
     usual_seed: ClassVar[int] = 0
 
     @classmethod
@@ -82,6 +90,14 @@ class Reducer(Stored):
     def inverse_transform(self, features: Array) -> Array:
         """The rows that features stand for."""
         raise NotImplementedError
+
+    def scaled_to(self, decoded: Array, rows: Array, errors: Array | None = None) -> Array:
+        """What `inverse_transform` gave for some `rows`, on their own scale."""
+        return decoded
+
+    def feature_covariance(self, rows: Array, errors: Array | None) -> Array | None:
+        """(rows, features, features) From noise and missing pixels, for a method that has it from its own fit."""
+        return None
 
     def views(self, features: Array) -> dict[str, Array]:
         """All that features stand for, by a title for each kind of row."""
@@ -118,7 +134,7 @@ class Reducer(Stored):
 def check_rows(method: type[Reducer], name: str, matrix: Array, errors: Array | None) -> None:
     """Refuse values that the method cannot take."""
     if not method.weighted:
-        require_finite(matrix, f"{name} cannot take missing values; Autoencoder and empca can.")
+        require_finite(matrix, f"{name} cannot take missing values; factors, Autoencoder and empca can.")
         return
     if errors is not None:
         check_errors(matrix, errors)

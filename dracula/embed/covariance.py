@@ -1,5 +1,7 @@
 """The errors of the features of single spectra."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dracula.core.arrays import Array, row_slices, sample_rows, take_with_errors, usable
@@ -17,12 +19,12 @@ _SCATTER_VALUES = 300_000  # The size of the sample that they are found from.
 def scatter_of(reduction: Reduction, spectra: SpectrumSet, features: Array) -> Array | None:
     """(axes, columns) The main ways in which rows depart from their reconstructions, each at its 1σ.
 
-    It is what a missing pixel might have held. None for a reducer that needs every pixel.
+    It is what a missing pixel might have held. None for a reducer that needs every pixel, or that knows this itself.
     """
-    if not reduction.reducer.weighted:
+    if not reduction.takes_gaps or reduction.reducer.has_free_scale:
         return None
     chosen = sample_rows(len(spectra), max(_SCATTER_VALUES // spectra.layout.n_columns, 200))
-    rows, errors = take_with_errors(*reduction.input_of(spectra[chosen]), slice(None))
+    rows, errors = take_with_errors(*replace(reduction, gap_filler=None).input_of(spectra[chosen]), slice(None))
     residuals = np.where(usable(rows, errors), rows - reduction.reducer.inverse_transform(features[chosen]), 0)
     sizes = np.linalg.norm(residuals, axis=1, keepdims=True)
     residuals *= np.minimum(np.quantile(sizes, 0.8) / np.maximum(sizes, 1e-300), 1)
@@ -42,9 +44,13 @@ def covariance_of(reduction: Reduction, scatter: Array | None, spectra: Spectrum
     for part in row_slices(len(spectra), layout.n_columns * features.shape[1]):
         rows, errors = take_with_errors(matrix, sigmas, part)
         assert errors is not None
+        used = errors if reduction.uses_errors else None
+        if (own := reducer.feature_covariance(rows, used)) is not None:
+            parts.append(own + _from_redshift(reduction, rows, used, shifts[part]))
+            continue
         with one_thread():
             good, slopes = usable(rows, errors if reducer.weighted else None), reducer.slopes(features[part])
-        weights = np.where(good, reducer.pixel_weights(errors if reduction.uses_errors else None), 0)
+        weights = np.where(good, reducer.pixel_weights(used), 0)
         response = _response(slopes, weights)
         noise = response * np.where(good, np.nan_to_num(errors), 0)[:, None]
         covariance = noise @ _correlated(noise, lags).transpose(0, 2, 1)
@@ -57,6 +63,15 @@ def covariance_of(reduction: Reduction, scatter: Array | None, spectra: Spectrum
             covariance += change @ change.transpose(0, 2, 1)
         parts.append(covariance)
     return np.concatenate(parts)
+
+
+def _from_redshift(reduction: Reduction, rows: Array, errors: Array | None, shifts: Array) -> Array | float:
+    """(rows, features, features) What errors in ln(1 + z) add, from the features of rows that are moved by them."""
+    if not shifts.any() or (moved := reduction.layout.change_with_shift(rows)) is None:
+        return 0.0
+    step = np.nan_to_num(moved) * shifts[:, None]
+    change = (reduction.reducer.encode(rows + step, errors) - reduction.reducer.encode(rows - step, errors)) / 2
+    return np.asarray(change[:, :, None] * change[:, None])
 
 
 def _response(slopes: Array, weights: Array) -> Array:

@@ -12,9 +12,9 @@ from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
 from dracula.embed.base import Context, Reducer
 from dracula.embed.covariance import covariance_of, scatter_of
+from dracula.embed.factors.filling import gap_filler_for, needs_gaps_filled, with_gaps_filled
 from dracula.embed.fitting import Fit, fit_safely
 from dracula.embed.options import FitOptions
-from dracula.embed.outlier_scale import OutlierScale
 from dracula.embed.reduction import Reduction, continuum_bins_for, over_continuum, seed_of
 from dracula.embed.subjects import Subjects
 from dracula.prepare.new_spectra import without_unusable
@@ -49,16 +49,21 @@ class Embedding:
         errors = spectra.errors if method.weighted else None
         how = ("" if errors is None else ", weighted by their errors") + (", each over its continuum" if width else "")
         feedback.say(f"Fitting {method.name} to {len(spectra):,} rows of {spectra.matrix.shape[1]:,} columns{how}.")
-        with feedback.progress(f"Fitting {method.name} with {settings.n_features} features") as progress:
+        (matrix, errors), filler = over_continuum(spectra.matrix, errors, width), None
+        if needs_gaps_filled(spectra, method):
+            feedback.say(f"{method.name} needs every pixel, so a factor model fills in what partial spectra lack.")
+            matrix = with_gaps_filled(matrix, filler := gap_filler_for(matrix))
+        with feedback.progress(f"Fitting {method.name} with {settings.size_in_words}") as progress:
             fit = fit_safely(
                 method,
-                *over_continuum(spectra.matrix, errors, width),
+                matrix,
+                errors,
                 settings,
-                Context(seed_of(method, settings, options), progress, feedback.say, options.h2o_url),
+                Context(seed_of(method, settings, options), progress, feedback.say, options.h2o_url, spectra.objects),
                 set_aside=options.set_aside_extremes,
                 skip_repeats=options.count_by == "object",
             )
-        return Reduction(fit.model, spectra.layout, errors is not None, width), fit
+        return Reduction(fit.model, spectra.layout, errors is not None, width, filler), fit
 
     @classmethod
     def of(cls, reduction: Reduction, spectra: SpectrumSet, progress: Progress = no_progress) -> "Embedding":
@@ -69,7 +74,7 @@ class Embedding:
     @classmethod
     def of_new(cls, reduction: Reduction, spectra: SpectrumSet, scatter: Array | None) -> "Embedding":
         """Find the features of spectra that the reducer has not seen. Any that it cannot take join the rejected."""
-        if not len(spectra := without_unusable(spectra, takes_gaps=reduction.reducer.weighted)):
+        if not len(spectra := without_unusable(spectra, takes_gaps=reduction.takes_gaps)):
             return cls(spectra.rows, np.empty((0, 0)), reduction, spectra)
         # An older model kept no scatter, and that of a few new spectra would mean nothing.
         known = np.zeros((0, spectra.layout.n_columns)) if scatter is None else scatter
@@ -106,11 +111,8 @@ class Embedding:
         return covariance_of(self.reduction, self.missing_pixel_scatter(), self.observed, self.features)
 
     def compared(self) -> SpectrumSet:
-        """For each row of features, the spectrum that is set beside its reconstruction to tell how strange it is."""
+        """For each row of features, the one spectrum that stands for it."""
         return self.observed
-
-    def scale_for_new(self, of_training_rows: OutlierScale) -> OutlierScale:
-        return of_training_rows
 
     def drawn(self, spectra: SpectrumSet) -> SpectrumSet:
         """For each row of features, the spectrum to draw and measure: here, the observed `spectra` themselves."""

@@ -9,11 +9,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dracula.core.arrays import Array, missing_as_nan
+from dracula.core.arrays import Array, chunks, missing_as_nan
 from dracula.core.errors import InputError
+from dracula.core.parameters import checked
+from dracula.data.noise import with_absent_errors_estimated
 from dracula.embed.autoencoder.reducer import AutoencoderModel, AutoencoderParameters
 from dracula.embed.base import Context, Reducer, check_rows
 from dracula.embed.empca import EmpcaModel, EmpcaParameters
+from dracula.embed.factors.reducer import FactorParameters, FactorReducer
 from dracula.embed.fitting import fit_safely
 
 
@@ -31,7 +34,9 @@ class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         finite = "allow-nan" if errors is None else False
         matrix = validate_data(self, missing_as_nan(X), reset=reset, ensure_all_finite=finite, **options)
         if errors is not None:
-            errors = errors_for(matrix, errors)
+            errors, note = with_absent_errors_estimated(matrix, errors_for(matrix, errors))
+            if note:
+                warnings.warn(note, stacklevel=3)
         check_rows(self._method, type(self).__name__, matrix, errors)
         return matrix, errors
 
@@ -48,7 +53,8 @@ class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         fit = fit_safely(
             self._method, matrix, errors, settings, Context(), set_aside=self.set_aside_extremes, skip_repeats=False
         )
-        self.model_, self.set_aside_, self._n_features_out = fit.model, fit.set_aside, settings.n_components
+        self.model_, self.set_aside_ = fit.model, fit.set_aside
+        self._n_features_out = settings.n_components or len(self.model_.components)
         if len(fit.set_aside):
             warnings.warn(f"{name} did not learn from rows {fit.set_aside}, which are too extreme", stacklevel=2)
         for warning in fit.warnings:
@@ -175,19 +181,95 @@ class EMPCA(_WeightedReducer):
 
     def fit(self, X: Any, y: Any = None, errors: Any = None) -> Self:
         model = super().fit(X, y, errors).model_
-        self.components_, self.mean_, self.explained_variance_ratio_ = (
-            model.components,
-            model.mean,
-            model.explained,
-        )
-        self.n_iter_, self.converged_ = len(model.chi_squared), model.converged
-        if not model.converged:
-            warnings.warn(
-                f"EMPCA has not converged after {self.n_iter_} iterations; raise n_iter",
-                ConvergenceWarning,
-                2,
-            )
+        _describe_linear_fit(self, model, len(model.chi_squared))
         return self
+
+
+class FactorModel(_WeightedReducer):
+    """A row is a scale times a mean and a few components, with the variance of its noise plus an intrinsic scatter.
+
+    It takes any coverage. Errors that are not given are estimated from each row's own scatter. After `fit`:
+    `components_`, `mean_`, `n_components_`, `explained_variance_ratio_`, `n_iter_` and `converged_`.
+
+    Args:
+        n_components: The number of features. Unset: chosen by the likelihood of held-out rows, up to 24.
+        free_scale: Give each row a scale of its own, which no feature holds. Unset: True where X looks like flux.
+        n_iter: The most iterations.
+        tol: Converged when the log likelihood of a pixel changes by less than this in one iteration.
+        max_rows: Rows to train on, drawn at random. Unset: 8 million values, and at least 2,000 rows.
+        set_aside_extremes: Keep a row out of the fit if it would take a component for itself.
+        random_state: No effect: the fit starts from principal components.
+    """
+
+    _method = FactorReducer
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        free_scale: bool | None = None,
+        n_iter: int = 100,
+        tol: float = 1e-3,
+        max_rows: int | None = None,
+        set_aside_extremes: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.free_scale = free_scale
+        self.n_iter = n_iter
+        self.tol = tol
+        self.max_rows = max_rows
+        self.set_aside_extremes = set_aside_extremes
+        self.random_state = random_state
+
+    def _settings(self, matrix: Array) -> FactorParameters:
+        return checked(FactorParameters, {name: getattr(self, name) for name in FactorParameters.model_fields})
+
+    def fit(self, X: Any, y: Any = None, errors: Any = None) -> Self:
+        model = super().fit(X, y, errors).model_
+        self.n_components_ = len(model.components)
+        _describe_linear_fit(self, model, model.n_iterations)
+        return self
+
+    def reconstruct(self, X: Any, errors: Any = None) -> Array:
+        """The best fit to each row at every column, missing or not. Unlike `inverse_transform`, it has the row's scale.
+
+        Args:
+            X: As in `fit`.
+            errors: As in `fit`.
+        """
+        check_is_fitted(self)
+        return np.vstack([self.model_.reconstruct(*part) for part in chunks(*self._validated(X, errors, reset=False))])
+
+    def score_samples(self, X: Any, errors: Any = None) -> Array:
+        """The log likelihood of each row, (rows,). To rank outliers, use `Model.outliers`, which allows for noise.
+
+        Args:
+            X: As in `fit`.
+            errors: As in `fit`.
+        """
+        check_is_fitted(self)
+        parts = chunks(*self._validated(X, errors, reset=False))
+        return np.concatenate([self.model_.log_likelihood(*part) for part in parts])
+
+    def score(self, X: Any, y: Any = None, errors: Any = None) -> float:
+        """The mean of `score_samples`.
+
+        Args:
+            X: As in `fit`.
+            y: Ignored.
+            errors: As in `fit`.
+        """
+        return float(self.score_samples(X, errors).mean())
+
+
+def _describe_linear_fit(estimator: Any, model: Any, n_iterations: int) -> None:
+    estimator.components_, estimator.mean_ = model.components, model.mean
+    estimator.explained_variance_ratio_ = model.explained
+    estimator.n_iter_, estimator.converged_ = n_iterations, model.converged
+    if not model.converged:
+        message = f"{type(estimator).__name__} has not converged after {n_iterations} iterations; raise n_iter"
+        warnings.warn(message, ConvergenceWarning, 3)
 
 
 def errors_for(matrix: Array, errors: Any) -> Array:

@@ -1,14 +1,17 @@
 """Fit any reducer with the same safeguards, for the commands and the estimators alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from dracula.core.arrays import Array, sample_rows, some_rows, take_with_errors, usable
+from dracula.core.arrays import Array, lazy_rows, sample_rows, some_rows, take, take_with_errors, usable
 from dracula.core.errors import InputError
 from dracula.embed.base import Context, Reducer, ReducerParameters
 from dracula.embed.extremes import screen
+from dracula.embed.factors.reducer import has_free_scale
 from dracula.embed.pca import PcaModel, principal_axes
+from dracula.prepare.continuum import level_of
 
 _CHECKED_VALUES = 300_000
 # A shortfall under both of these is too small to mention.
@@ -46,17 +49,34 @@ def fit_safely(
     """Fit to the rows of `matrix` that should shape the model, and compare the result with PCA."""
     extreme = repeated = np.zeros(len(matrix), bool)
     if set_aside or skip_repeats:
-        found = screen(method, matrix, errors, settings.n_features)
+        found = screen(method, *_without_scale(method, matrix, errors, settings), settings.n_features)
         if len(matrix) > 1 and found.repeated[1:].all():
             raise InputError("every row is the same, so there is nothing to reduce")
         extreme, repeated = found.extreme & set_aside, found.repeated & skip_repeats
     if (extreme | repeated).any():
         kept = np.flatnonzero(~extreme & ~repeated)
         matrix, errors = some_rows(matrix, kept), None if errors is None else some_rows(errors, kept)
+        context = replace(context, objects=None if context.objects is None else context.objects[kept])
     model = method.fit(matrix, errors, settings, context)
-    compared = method.reconstructs and method is not PcaModel
+    # A free scale takes a degree of freedom from PCA's account of the rows, so the two cannot be compared.
+    compared = method.reconstructs and method is not PcaModel and not method.has_free_scale
     warnings = _against_pca(model, matrix, errors, settings.n_features) if compared else []
     return Fit(model, np.flatnonzero(extreme), int((repeated & ~extreme).sum()), warnings)
+
+
+def _without_scale(
+    method: type[Reducer], matrix: Array, errors: Array | None, settings: Any
+) -> tuple[Array, Array | None]:
+    """Where the method leaves the scale free, a bright row is not an extreme one."""
+    if not method.has_free_scale or not (
+        has_free_scale(matrix) if settings.free_scale is None else settings.free_scale
+    ):
+        return matrix, errors
+
+    def divided(values: Array) -> Array:
+        return lazy_rows(lambda rows: take(values, rows) / level_of(take(matrix, rows)), matrix.shape)
+
+    return divided(matrix), None if errors is None else divided(errors)
 
 
 def _against_pca(model: Reducer, matrix: Array, errors: Array | None, size: int) -> list[str]:

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dracula.core.arrays import Array, lazy_rows, row_slices, take
+from dracula.core.arrays import Array, held_if_small, take
 from dracula.core.stored import Stored
 from dracula.embed.base import Reducer, ReducerParameters
+from dracula.embed.factors.filling import with_gaps_filled
+from dracula.embed.factors.likelihood import Likelihood
 from dracula.embed.options import FitOptions
 from dracula.prepare.continuum import continuum_of
 from dracula.prepare.layout import Layout
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.star import STAR
-
-_HELD_VALUES = 30_000_000
 
 
 @dataclass
@@ -26,6 +26,12 @@ class Reduction(Stored):
     """Whether it was trained with errors. If not, errors would give a training row other features."""
     continuum_bins: int = 0
     """The width of the continuum that rows are divided by before the reducer sees them; 0 if they are not."""
+    gap_filler: Likelihood | None = None
+    """For a reducer that needs every pixel, where the spectra are partial: the model that fills in what they lack."""
+
+    @property
+    def takes_gaps(self) -> bool:
+        return self.reducer.weighted or self.gap_filler is not None
 
     @property
     def method(self) -> str:
@@ -33,12 +39,19 @@ class Reduction(Stored):
 
     def input_of(self, spectra: SpectrumSet) -> tuple[Array, Array | None]:
         """The matrix and errors that the reducer sees."""
-        return over_continuum(spectra.matrix, spectra.errors if self.uses_errors else None, self.continuum_bins)
+        errors = spectra.errors if self.uses_errors else None
+        matrix, errors = over_continuum(spectra.matrix, errors, self.continuum_bins)
+        return self.filled(matrix), errors
+
+    def filled(self, matrix: Array) -> Array:
+        return matrix if self.gap_filler is None else with_gaps_filled(matrix, self.gap_filler)
 
     def rebuilt(self, features: Array, rows: Array) -> Array:
         """What the `features` of some `rows` of the matrix stand for, in the same units."""
-        decoded = self.reducer.inverse_transform(features)
-        return decoded * continuum_of(rows, self.continuum_bins) if self.continuum_bins else decoded
+        continuum = continuum_of(rows, self.continuum_bins) if self.continuum_bins else 1
+        return np.asarray(
+            self.reducer.scaled_to(self.reducer.inverse_transform(features), rows / continuum) * continuum
+        )
 
 
 def over_continuum(matrix: Array, errors: Array | None, width: int) -> tuple[Array, Array | None]:
@@ -50,9 +63,7 @@ def over_continuum(matrix: Array, errors: Array | None, width: int) -> tuple[Arr
         def read(rows: slice | Array) -> Array:
             return np.asarray(take(values, rows) / continuum_of(take(matrix, rows), width))
 
-        if matrix.size > _HELD_VALUES:
-            return lazy_rows(read, matrix.shape)
-        return np.concatenate([read(rows) for rows in row_slices(*matrix.shape)])
+        return held_if_small(read, matrix.shape)
 
     return divided(matrix), None if errors is None else divided(errors)
 

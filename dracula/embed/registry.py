@@ -1,5 +1,7 @@
 """The reducers, by the name that a config gives them."""
 
+from collections.abc import Collection
+
 from dracula.core.feedback import QUIET, Feedback
 from dracula.embed.autoencoder.reducer import AutoencoderModel
 from dracula.embed.base import Reducer, ReducerParameters, check_rows
@@ -7,6 +9,8 @@ from dracula.embed.embedding import Embedding
 from dracula.embed.empca import EmpcaModel
 from dracula.embed.evolution.embedding import ObjectEmbedding
 from dracula.embed.evolution.reducer import EvolutionModel
+from dracula.embed.factors.filling import needs_gaps_filled
+from dracula.embed.factors.reducer import FactorReducer
 from dracula.embed.fitting import Fit
 from dracula.embed.h2o.reducer import DeepLearningModel
 from dracula.embed.isomap import IsomapModel
@@ -20,7 +24,7 @@ from dracula.prepare.spectrum_set import SpectrumSet
 REDUCERS: dict[str, type[Reducer]] = {
     method.name: method
     for method in (
-        *(AutoencoderModel, PcaModel, EmpcaModel, EvolutionModel),
+        *(AutoencoderModel, FactorReducer, PcaModel, EmpcaModel, EvolutionModel),
         *(KernelPcaModel, IsomapModel, DeepLearningModel, PartialGeneralModel),
     )
 }
@@ -33,9 +37,24 @@ def embedding_kind(reduction: Reduction | None) -> type[Embedding]:
     return _EMBEDDINGS.get(reduction.method, Embedding) if reduction else Embedding
 
 
+def check_input(spectra: SpectrumSet, method: type[Reducer]) -> None:
+    """Refuse values that a reducer cannot take, and that cannot be filled in for it."""
+    is_filled = needs_gaps_filled(spectra, method)
+    check_rows(
+        FactorReducer if is_filled else method, method.name, spectra.matrix, spectra.errors if method.weighted else None
+    )
+
+
+def usual_reducer(spectra: SpectrumSet, settings: Collection[str] = ()) -> str:
+    """The preset's, for spectra that were prepared by it, unless some of the `settings` are only the autoencoder's."""
+    preset = spectra.layout.preset if spectra.flux is not None else None
+    is_for_it = preset and set(settings) <= REDUCERS[preset.reducer].parameters.model_fields.keys()
+    return preset.reducer if preset and is_for_it else AutoencoderModel.name
+
+
 def fit_reduction(
     spectra: SpectrumSet, method: str, settings: ReducerParameters, options: FitOptions, feedback: Feedback = QUIET
 ) -> tuple[Reduction, Fit]:
     """Fit the named reducer to every spectrum."""
-    check_rows(kind := REDUCERS[method], method, spectra.matrix, spectra.errors if kind.weighted else None)
+    check_input(spectra, kind := REDUCERS[method])
     return _EMBEDDINGS.get(method, Embedding).fit(spectra, kind, settings, options, feedback)

@@ -8,6 +8,7 @@ from typing import Any
 
 from dracula.core.errors import InputError, LeftOut
 from dracula.core.on_demand import Numbered
+from dracula.data.rows import SURVEY_IDS
 from dracula.data.spectrum import ReadOptions, Spectrum
 from dracula.io.reading import read_each
 
@@ -24,7 +25,20 @@ Read = tuple[Record, Spectrum | InputError]
 _OPEN_FILES = 8
 """How many files stay open for later rows, each of which may choose another of their spectra."""
 _UNIT_COLUMNS = ("wavelength_unit", "flux_unit", "archive_wavelength_unit", "archive_flux_unit")
-FROM_HEADER = ("name", "redshift", "rest_frame", "phase", "label", "subclass", "snr", "ra", "dec", "mjd", "t_max")
+FROM_HEADER = (
+    "name",
+    "redshift",
+    "rest_frame",
+    "phase",
+    "label",
+    "subclass",
+    "snr",
+    "ra",
+    "dec",
+    "mjd",
+    "t_max",
+    *SURVEY_IDS,
+)
 _NOT_THE_OBJECT = {"host", "sky", "arc", "arcs"}
 """What WISeREP calls the other spectra that it files under an object."""
 

@@ -14,7 +14,12 @@ RECORD_VERSION = 3
 """Of a folder's records, in info/."""
 _FORMAT_1_RECIPE: dict[str, Any] = {"narrow_lines": "smooth", "mask_spikes": False}
 """What preprocessing did before it had these settings."""
-
+_WHOLE_SPECTRA = {"keep_partial": False, "min_coverage": 0.5}
+_FORMAT_3_PRESETS: dict[str, dict[str, Any]] = {
+    "galaxy": _WHOLE_SPECTRA | {"range": (4000.0, 6800.0), "max_gap": 200.0, "max_edge": 200.0},
+    "transient": _WHOLE_SPECTRA,
+}
+"""What presets chose otherwise, before a folder's record kept their values."""
 
 Content = dict[str, Any]
 
@@ -31,6 +36,9 @@ def upgraded_record(name: str, record: Content) -> Content:
     """A step's record, with what earlier versions left out. `project/upgrade.py` renews its inputs."""
     if name == "preprocess" and record.get("format_version", 1) == 1:
         record["details"].setdefault("recipe", _FORMAT_1_RECIPE)
+    if name == "preprocess" and "details" in record and "preset_values" not in record["details"]:
+        earlier = _FORMAT_3_PRESETS.get(record["settings"].get("PREPROCESS_preset"), {})
+        record["details"] |= {"preset_values": earlier, "reducer": "Autoencoder"}
     return record
 
 

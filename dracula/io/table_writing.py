@@ -1,11 +1,12 @@
-"""Tables as CSV, and as ECSV with their units."""
+"""Tables as CSV; and with their units as ECSV, FITS, VOTable or Parquet."""
 
 import pickle
 import re
 import tempfile
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from astropy.table import Table
@@ -13,6 +14,9 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.data.rows import as_text
 from dracula.io.tables import BATCH_ROWS, FORMULA_STARTS
+
+TableFormat = Literal["fits", "votable", "parquet"]
+SUFFIXES = {"fits": ".fits", "votable": ".vot", "parquet": ".parquet"}
 
 
 def write_table(path: Path, table: Table) -> None:
@@ -93,3 +97,35 @@ def write_ecsv(path: Path, table: Table) -> None:
         for start in range(0, len(table), BATCH_ROWS):
             part = [_as_arrow(column) for column in table[start : start + BATCH_ROWS].itercols()]
             arrow_csv.write_csv(arrow.table(part, table.colnames), file, arrow_csv.WriteOptions(include_header=False))
+
+
+def write_as(path: Path, table: Table, file_format: TableFormat) -> None:
+    """With its units, and with blanks where values are unknown."""
+    if file_format == "parquet":
+        import pyarrow as arrow
+        from pyarrow import parquet
+
+        columns = [_as_arrow(column, nan_is_blank=True) for column in table.itercols()]
+        units = ({"unit": str(column.unit)} if column.unit else None for column in table.itercols())
+        fields = [
+            arrow.field(name, one.type, metadata=unit)
+            for name, one, unit in zip(table.colnames, columns, units, strict=True)
+        ]
+        parquet.write_table(arrow.table(columns, schema=arrow.schema(fields)), path)
+        return
+    plain = Table()
+    for name, column in table.columns.items():
+        if column.dtype.kind not in "fiu":
+            cells = as_text(column).tolist()
+            # FITS holds ASCII alone, so other letters are written as Python's escapes.
+            column = np.array([_in_ascii(cell) for cell in cells] if file_format == "fits" else cells, str)
+        plain[_in_ascii(name) if file_format == "fits" else name] = column
+    with warnings.catch_warnings(action="ignore"):  # Astropy remarks on each heading that is no identifier.
+        if file_format == "fits":
+            plain.write(path, format="fits", overwrite=True)
+        else:
+            plain.write(path, format="votable", tabledata_format="binary2", overwrite=True)
+
+
+def _in_ascii(cell: str) -> str:
+    return cell if cell.isascii() and cell.isprintable() else cell.encode("unicode_escape").decode()

@@ -1,18 +1,22 @@
 """The preset's physical quantities, for each spectrum and object."""
 
 import numpy as np
+from astropy.table import Table
 
 from dracula.core.arrays import Array, row_slices, take
 from dracula.data.census import first_copies_by_object
-from dracula.data.noise import scatter_of_rows
-from dracula.data.rows import numbers, shift_errors
+from dracula.data.noise import estimated_errors
+from dracula.data.rows import from_records, numbers, shift_errors
 from dracula.data.units import LIGHT_SPEED
+from dracula.prepare.fitted_lines import measured_on
 from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.prepare.transforms import WITHOUT_CONTINUUM
 from dracula.presets.base import Measurement
 
 _DRAWS = 12  # Of simulated noise, whose scatter gives a measurement's error.
-_NOISE_BINS = 75  # The noise is estimated in stretches of about this many.
 _NEAR_MAXIMUM = 5.0
+MOST_FITTED_LATE = 20_000
+"""Rows of a ready matrix whose lines are fitted, at a few milliseconds each."""
 
 
 def measurements_for(spectra: SpectrumSet) -> tuple[Measurement, ...]:
@@ -22,9 +26,34 @@ def measurements_for(spectra: SpectrumSet) -> tuple[Measurement, ...]:
     return layout.preset.measurements if layout.preset and layout.lines_apply and has_flux else ()
 
 
-def of_spectra(spectra: SpectrumSet) -> dict[str, Array]:
-    """Each measurement and its error, by key and key_error. They need the flux as it was before smoothing."""
+def fitted_lines_of(spectra: SpectrumSet) -> Table | None:
+    """The preset's `fit_lines`: as it was fitted to the spectra's own pixels, or else now, to the bins."""
+    layout, preset, recipe = spectra.layout, spectra.layout.preset, spectra.layout.recipe
+    if not (measurements_for(spectra) and preset and preset.fit_lines) or layout.wavelength is None:
+        return None
+    if spectra.lines is not None or len(spectra) > MOST_FITTED_LATE:
+        return spectra.lines
+    places = np.arange(len(spectra))
+    flux = spectra.flux_of(places) if spectra.binned is None else take(spectra.binned, places)
+    wavelength, medium = layout.wavelengths(flux.shape[1]), recipe.medium if recipe else preset.recipe["medium"]
+    assert wavelength is not None
+    lines = from_records(
+        [
+            measured_on(preset, (wavelength, *one), medium)
+            for one in zip(flux, spectra.flux_errors_of(places), strict=True)
+        ]
+    )
+    if spectra.flux is None and layout.transform in WITHOUT_CONTINUUM:
+        for key in (one.key for one in preset.measurements if one.needs_continuum):
+            lines[key], lines[f"{key}_error"], lines[f"{key}_note"] = np.nan, np.nan, "the continuum was divided out"
+    return lines
+
+
+def of_spectra(spectra: SpectrumSet, lines: Table | None = None) -> dict[str, Array]:
+    """Each measurement and its error, by key and key_error. They need the flux before smoothing, or fitted `lines`."""
     wanted, wavelength = measurements_for(spectra), spectra.layout.wavelength
+    if lines is not None:
+        return {key: numbers(lines, key) for one in wanted for key in (one.key, f"{one.key}_error")}
     if spectra.binned is None or wavelength is None or not wanted:
         return {}
     rows, parts = spectra.rows[[name for name in ("phase", "snr", "spectrum_id") if name in spectra.rows.colnames]], []
@@ -33,10 +62,10 @@ def of_spectra(spectra: SpectrumSet) -> dict[str, Array]:
     for part in row_slices(len(spectra), len(wavelength) * 4):
         flux = take(spectra.binned, part)
         columns: dict[str, Array] = {}
-        for measure in dict.fromkeys(one.measure for one in wanted):
+        for measure in dict.fromkeys(one.measure for one in wanted if one.measure):
             found = {key: values for key, (values, _) in measure(wavelength, flux, rows[part]).items()}
             known = np.flatnonzero(np.isfinite(list(found.values())).any(axis=0))
-            clean, sigma, some = flux[known], _noise(flux[known]), rows[part][known]
+            clean, sigma, some = flux[known], estimated_errors(flux[known]), rows[part][known]
             trials = [measure(wavelength, clean + sigma * draw, some) for draw in draws] if len(known) else []
             for key, values in found.items():
                 misses = np.reshape([trial[key][0] - values[known] for trial in trials], (len(trials), len(known)))
@@ -53,12 +82,7 @@ def of_spectra(spectra: SpectrumSet) -> dict[str, Array]:
 
 def _error_from_redshift(measurement: Measurement, spectra: SpectrumSet) -> Array:
     """For each spectrum. All the spectra of an object share it."""
-    return LIGHT_SPEED * shift_errors(spectra.rows) * (measurement.unit == "km/s")
-
-
-def _noise(flux: Array) -> Array:
-    """Each bin's σ, from the scatter of bins two apart in its part of the row."""
-    return np.nan_to_num(scatter_of_rows(flux, max(flux.shape[1] // _NOISE_BINS, 1)))
+    return LIGHT_SPEED * shift_errors(spectra.rows) * (measurement.unit == "km/s" and measurement.measure is not None)
 
 
 def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Array]:
@@ -66,7 +90,7 @@ def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Ar
 
     A copy of a spectrum counts for nothing, and the redshift's error does not shrink with the number of spectra.
     """
-    if not measured or spectra.binned is None:
+    if not measured:
         return {}
     objects, phases, preset = spectra.objects, numbers(spectra.rows, "phase"), spectra.layout.preset
     is_transient = preset is not None and preset.kind == "transient" and np.isfinite(phases).any()
@@ -76,7 +100,7 @@ def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Ar
     def total(values: Array) -> Array:
         return np.bincount(objects, np.nan_to_num(values))
 
-    is_original = first_copies_by_object(spectra.binned, objects)
+    is_original = first_copies_by_object(spectra.matrix if spectra.binned is None else spectra.binned, objects)
     for measurement in measurements_for(spectra):
         key, shared = measurement.key, _error_from_redshift(measurement, spectra)
         values, errors = measured[key], np.sqrt((measured[f"{key}_error"] ** 2 - shared**2).clip(0))

@@ -10,9 +10,9 @@ from dracula.core.errors import InputError
 from dracula.data.rows import cell_text
 from dracula.embed.evolution.embedding import evolution_of
 from dracula.io.source import Spectra
+from dracula.measure.composites import Stack
 from dracula.model import Model, applied_lines, place
 from dracula.plots.drawing import sequences
-from dracula.plots.drawing.spectra import mean_and_spread
 from dracula.plots.drawing.style import MOST_NAMED, by_cluster
 from dracula.plots.flux import features_in
 from dracula.plots.frames import matrix_frame
@@ -44,7 +44,8 @@ def cluster_evolution(model: Model) -> Figure:
     features, means = grouping.sample.member_features[picked], []
     for phase in phases:
         flux = layout.as_flux(evolution.at_phases(features, np.full(len(picked), phase)))
-        means.append([mean_and_spread(flux, np.ones(len(flux)), one.members)[0] for one in clusters])
+        stack = Stack(flux, np.zeros_like(flux), np.ones(len(flux)), bool(layout.transform or layout.is_positive))
+        means.append([stack.composite(one.members).flux for one in clusters])
     return sequences.clusters_through_time(matrix_frame(layout, flux.shape[1]), phases, clusters, means)
 
 

@@ -11,7 +11,6 @@ from dracula.core.arrays import Array, take
 from dracula.core.errors import InputError
 from dracula.core.neighbours import nearest
 from dracula.data.rows import cell_text, texts
-from dracula.embed.outlier_scale import FLAG_PERCENTILE
 from dracula.embed.pca import PcaModel
 from dracula.embed.registry import embedding_kind
 from dracula.model import Model
@@ -20,6 +19,7 @@ from dracula.plots.drawing.hierarchy import splitting
 from dracula.plots.drawing.style import by_cluster, by_label
 from dracula.plots.frames import flux_frame, matrix_frame
 from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.search.verdicts import FLAG_PERCENTILE
 
 
 def mean_spectra(model: Model, spectra: SpectrumSet) -> Figure:
@@ -36,9 +36,7 @@ def mean_spectra(model: Model, spectra: SpectrumSet) -> Figure:
         note += " Every row is noise, so there is no cluster to draw."
     clusters = by_cluster(grouping.labels[drawn.picked])
     known = by_label(texts(grouping.sample.member_rows[drawn.picked], "label"))
-    return draw.cluster_spectra(
-        frame, drawn.flux, drawn.weights, clusters, known, note=f"{note} {frame.lines_note}".strip()
-    )
+    return draw.cluster_spectra(frame, drawn.stack, clusters, known, note=f"{note} {frame.lines_note}".strip())
 
 
 def every_spectrum(model: Model, spectra: SpectrumSet) -> Iterator[Figure]:
@@ -50,7 +48,7 @@ def every_spectrum(model: Model, spectra: SpectrumSet) -> Iterator[Figure]:
     """
     drawn = model.clusters.drawn(spectra := model.embedding().drawn(spectra))
     frame, clusters = flux_frame(spectra, drawn.flux.shape[1]), by_cluster(model.labels[drawn.picked])
-    return (draw.every_spectrum(frame, drawn.flux, drawn.weights, one, drawn.note) for one in clusters if one.is_group)
+    return (draw.every_spectrum(frame, drawn.stack, one, drawn.note) for one in clusters if one.is_group)
 
 
 def hierarchy(models: Sequence[Model], spectra: SpectrumSet | None = None, title: str = "") -> Figure:
@@ -67,23 +65,23 @@ def hierarchy(models: Sequence[Model], spectra: SpectrumSet | None = None, title
     if first.labels.max() > 0:
         labelings.insert(0, np.zeros_like(first.labels))
     if spectra is None:
-        return splitting(None, None, first.census.weights, labelings, [], note=title)
+        return splitting(None, None, labelings, [], note=title)
     drawn = first.drawn(spectra := models[0].embedding().drawn(spectra))
     frame = flux_frame(spectra, drawn.flux.shape[1])
     known = by_label(texts(first.sample.member_rows[drawn.picked], "label"))
     shown = [labels[drawn.picked] for labels in labelings]
-    return splitting(frame, drawn.flux, drawn.weights, shown, known, note=f"{title} {drawn.note}".strip())
+    return splitting(frame.narrowed_to(drawn.flux), drawn.stack, shown, known, note=f"{title} {drawn.note}".strip())
 
 
 def eigenspectra(model: Model) -> Figure:
     """The mean row and the first components, beside the variance that each explains.
 
     Args:
-        model: A model whose reducer is pca or empca.
+        model: A model whose reducer is pca, empca or factors.
     """
     reduction = model.require_reduction()
     if not isinstance(reducer := reduction.reducer, PcaModel):
-        raise InputError(f"{reduction.method} has no eigenspectra; pca and empca do")
+        raise InputError(f"{reduction.method} has no eigenspectra; pca, empca and factors do")
     return draw.eigenspectra(reduction.layout.column_wavelengths, reducer.mean, reducer.components, reducer.explained)
 
 

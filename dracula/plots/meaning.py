@@ -55,7 +55,7 @@ def correlations(tables: Tables) -> Figure:
 
 
 def diagram(tables: Tables) -> Figure:
-    """The objects by cluster in the preset's diagram: for type Ia, that of Branch et al.
+    """The objects by cluster in the preset's diagram: that of Branch et al. for type Ia, and BPT for galaxies.
 
     Args:
         tables: From `make_tables`.
@@ -73,6 +73,4 @@ def diagram(tables: Tables) -> Figure:
     series = by_cluster(np.nan_to_num(numbers(objects, "cluster"), nan=-1).astype(int))
     for one in series:
         one.name = one.name if one.is_group else "In no cluster"
-    return draw.diagram(
-        f"{kind.title}, at maximum light", titles[kind.x], titles[kind.y], points, series, classify=kind.classify
-    )
+    return draw.diagram(kind, titles[kind.x], titles[kind.y], points, series)

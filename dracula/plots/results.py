@@ -48,7 +48,7 @@ def som(
         spectra = model.embedding().drawn(spectra)
         drawn = grouping.relabelled(found.cells @ (found.weights.shape[1], 1)).drawn(spectra)
         frame = flux_frame(spectra, drawn.flux.shape[1])
-        drawn_spectra, note = (frame, drawn.flux, drawn.weights, found.cells[drawn.picked]), drawn.note
+        drawn_spectra, note = (frame, drawn.stack, found.cells[drawn.picked]), drawn.note
     known = texts(grouping.sample.member_rows, "label")
     return draw_map.cell_grid(
         found.weights, found.cells, known, drawn_spectra, spaces=spaces, annotate=labels, note=note

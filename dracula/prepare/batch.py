@@ -16,6 +16,7 @@ from dracula.io.entries import Read, Record, header_facts
 from dracula.io.source import Source
 from dracula.prepare.blocks import Prepared, prepare_block
 from dracula.prepare.corrections import UNCORRECTED, Corrections
+from dracula.prepare.fitted_lines import marked, measured_on
 from dracula.prepare.layout import Layout
 from dracula.prepare.observed import on_grid
 from dracula.prepare.one_spectrum import Incomplete
@@ -27,7 +28,7 @@ MATRICES = ("matrix", "errors", "flux", "binned")
 """The arrays that a recipe gives, by their names in a SpectrumSet."""
 _BLOCK_VALUES = 32_000
 """A block holds about this many bins in all, so that it stays in the processor's cache."""
-# What a spectrum takes to read and prepare, without a network's look at it and with one.
+# What a spectrum takes to read and prepare, alone and with a network's look at it or a fit of its lines.
 _SECONDS_TO_PREPARE = 0.002
 _SECONDS_TO_REVIEW = 0.01
 
@@ -58,6 +59,8 @@ class Preparation:
     review: Reviewer | None = None
     corrections: Corrections = UNCORRECTED
     """For a layout with no recipe."""
+    fits_lines: bool = False
+    """Whether the preset's `fit_lines` is called."""
 
     def __call__(self, reads: Iterable[Read]) -> Batch:
         reads, size = iter(reads), max(_BLOCK_VALUES // self.layout.n_columns, 16)
@@ -69,7 +72,9 @@ class Preparation:
 
     def workers_for(self, parts: Sequence[Source]) -> int:
         """How many processes are worth starting."""
-        each = _SECONDS_TO_REVIEW if self.review or self.layout.is_as_observed else _SECONDS_TO_PREPARE
+        each = (
+            _SECONDS_TO_REVIEW if self.review or self.fits_lines or self.layout.is_as_observed else _SECONDS_TO_PREPARE
+        )
         return min(workers_worth(each * sum(part.size for part in parts)), len(parts))
 
     def _of_block(self, reads: list[Read]) -> Batch:
@@ -84,6 +89,8 @@ class Preparation:
             else:
                 kept.append((result.row, result.error, result.flux, result.binned) if recipe else (result,))
                 found.append(header_facts(identity, meta) | _findings(meta, read, result if recipe else None))
+                if self.fits_lines and recipe and (preset := self.layout.preset):
+                    found[-1] |= marked(measured_on(preset, result.pixels, recipe.medium))
         widths = (recipe.n_columns,) * 2 + (len(recipe.centres),) * 2 if recipe else (self.layout.n_columns,)
         arrays = [np.array([one[i] for one in kept], np.float32).reshape(-1, width) for i, width in enumerate(widths)]
         return Batch(dict(zip(MATRICES, arrays, strict=False)), found, rejected)

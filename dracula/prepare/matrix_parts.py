@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import Array, check_errors, row_slices, take
+from dracula.core.arrays import Array, row_slices, take
 from dracula.core.errors import InputError, located
+from dracula.data.noise import with_absent_errors_estimated
 from dracula.data.rows import table_of, with_columns
 from dracula.io.matrices import read_matrix, read_named_matrix
 from dracula.io.source import with_given_values
@@ -61,7 +62,7 @@ def matrix_in_parts(
         raise InputError(f"{name} has {values.shape[1]} columns, but the model's grid has {layout.n_columns}. {advice}")
     if errors is not None:
         with located(errors_name):
-            check_errors(values, errors)
+            errors = with_absent_errors_estimated(values, errors)[0]
 
     if known is not None and len(known) != len(values):
         raise InputError(f"{name} has {len(values):,} rows, but its table has {len(known):,}; give one line per row")

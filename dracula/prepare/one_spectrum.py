@@ -39,6 +39,8 @@ class Rebinned:
     stretches: Stretches
     snr: float
     notes: list[str]
+    pixels: tuple[Array, Array, Array]
+    """Its own wavelengths (Å), flux and σ within the range, in units of `level`, with NaN flux where it is masked."""
 
 
 def rebinned(spectrum: Spectrum, recipe: Recipe) -> Rebinned:
@@ -65,7 +67,7 @@ def rebinned(spectrum: Spectrum, recipe: Recipe) -> Rebinned:
 
     block = rebin(*mark_holes(wavelength, flux, sigma), recipe.padded_edges, most_lag=recipe.smooth_bins)
     np.maximum(block.variance, max(recipe.error_floor, 1e-6) ** 2, out=block.variance)
-    return Rebinned(block, level, _bridge(block, recipe, windows), snr, notes)
+    return Rebinned(block, level, _bridge(block, recipe, windows), snr, notes, (wavelength, flux, sigma))
 
 
 def _stretch_of_grid(spectrum: Spectrum, recipe: Recipe) -> float:

@@ -21,7 +21,6 @@ _NAMES = {
     "quasar": "a quasar",
     "sky": "a sky fibre",
 }
-_MOSTLY_QUASARS = 0.8
 
 
 def reasons_by_kind(rows: Table, preset: Preset) -> Array:
@@ -34,15 +33,11 @@ def reasons_by_kind(rows: Table, preset: Preset) -> Array:
     sizes = sizes[np.isin(labels, np.array(list(letters), text.TEXT)) & (sizes > 0)]
     if 2 * np.count_nonzero(sizes < STELLAR_REDSHIFT) <= len(sizes):
         kinds = {label: kind for label, kind in kinds.items() if label not in letters}
-    kept = {preset.kind}
-    n_quasars = sum(counts[label] for label, kind in kinds.items() if kind == "quasar")
-    if preset.kind == "galaxy" and n_quasars >= _MOSTLY_QUASARS * sum(counts[label] for label in kinds):
-        kept.add("quasar")  # A sample of quasars has no preset of its own.
     reasons = {
         label: f"{_NAMES[kind]}: its label is {label}, and the preset is for {preset.subject}; "
         "PREPROCESS_keep_other_kinds = True keeps it"
         for label, kind in kinds.items()
-        if kind not in kept
+        if kind != preset.kind
     }
     return np.array([reasons.get(label, "") for label in labels.tolist()], text.TEXT)
 

@@ -59,4 +59,4 @@ def preparation_for(settings: PreprocessParameters, preset: str, source: Source,
     layout = Layout.of_recipe(settings.with_preset(preset).new_recipe(), preset)
     checks = checks_of(layout.preset)
     review = checks.review(layout, source, workers, fit_redshift=bool(settings.fit_redshift), groups=None)
-    return Preparation(layout, review=review)
+    return Preparation(layout, review=review, fits_lines=bool(PRESETS[preset].fit_lines and layout.lines_apply))

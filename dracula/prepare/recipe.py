@@ -1,5 +1,6 @@
 """The preprocessing settings, and the recipe that they and their preset come to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -18,6 +19,14 @@ from dracula.presets.registry import PRESETS
 NarrowLines = Literal["remove", "keep", "smooth"]
 Window = tuple[PositiveFloat, PositiveFloat]
 MAX_POINTS = 200_000
+USUAL_VALUES = {
+    "mask_spikes": True,
+    "fit_redshift": False,
+    "keep_other_kinds": False,
+    "keep_partial": False,
+    "min_coverage": 0.5,
+}
+"""Of the keys that neither the user nor the preset sets."""
 
 
 class PreprocessParameters(Parameters):
@@ -55,9 +64,9 @@ class PreprocessParameters(Parameters):
     """Widest hole to bridge, in Å."""
     max_edge: NonNegativeFloat | None = None
     """How far short of either end a spectrum may stop, in Å."""
-    keep_partial: bool = False
-    """Keep spectra that cover part of the range, with NaN for the rest (for Autoencoder and empca)."""
-    min_coverage: Annotated[float, Field(gt=0, le=1)] = 0.5
+    keep_partial: bool | None = None
+    """Keep spectra that cover part of the range, with NaN for the rest."""
+    min_coverage: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share of the range that a partial spectrum must cover."""
     error_floor: NonNegativeFloat = 0.005
     """Smallest σ of a bin, as a fraction of the spectrum's median flux."""
@@ -96,10 +105,14 @@ class PreprocessParameters(Parameters):
         chosen |= {"spacing": "linear" if is_even else "log", "step": round(float(steps[0]), 6) if is_even else None}
         return {name: chosen[name] for name in type(self).model_fields if chosen[name] is not None}
 
-    def _over_preset(self) -> dict[str, Any]:
+    def _over_preset(self, preset_values: Mapping[str, Any] | None = None) -> dict[str, Any]:
         assert self.preset is not None
-        usual = {"mask_spikes": True, "fit_redshift": False, "keep_other_kinds": False}
-        return {**usual, **PRESETS[self.preset].recipe, **self.model_dump(exclude_none=True)}
+        return {
+            **USUAL_VALUES,
+            **PRESETS[self.preset].recipe,
+            **(preset_values or {}),
+            **self.model_dump(exclude_none=True),
+        }
 
     def new_recipe(self) -> "Recipe":
         """The recipe for spectra that are still to be prepared. A key that would make no difference is refused."""
@@ -125,9 +138,12 @@ class PreprocessParameters(Parameters):
         given = self.model_dump(exclude_unset=True, exclude_none=True, exclude={"fit_redshift", "keep_other_kinds"})
         return {name: had[name] for name, value in given.items() if not is_same(name, value)}
 
-    def recipe(self, centres: Array | None = None) -> "Recipe":
-        """The preset, which must have been chosen, with these overrides. `centres` (Å) replaces the grid."""
-        chosen = self._over_preset()
+    def recipe(self, centres: Array | None = None, *, preset_values: Mapping[str, Any] | None = None) -> "Recipe":
+        """The preset, which must have been chosen, with these overrides.
+
+        `centres` (Å) replaces the grid, and `preset_values` are the preset's as they were when a matrix was made.
+        """
+        chosen = self._over_preset(preset_values)
         if centres is None:
             centres = _grid(chosen, by_step=self.points is None and "step" in chosen)
         bins = chosen["smooth"] / float(np.median(np.diff(centres)))

@@ -93,8 +93,16 @@ def without_ringing(band: Band, first: int, values: Array, outputs: Array) -> Ba
     return Band(band.starts, (1 - share) * band.weights + share * gentle)
 
 
+def _kernel(width: int) -> Array:
+    return np.asarray(savitzky_golay(width, width // 2, 1, ((0, width),)).weights[0])
+
+
 def noise_correlation(width: int, is_differenced: bool) -> Array:
     """Between columns that are 0, 1, 2... apart, once white noise is smoothed over `width` bins."""
-    kernel = savitzky_golay(width, width // 2, 1, ((0, width),)).weights[0]
-    kernel = np.diff(kernel, prepend=0, append=0) if is_differenced else kernel
+    kernel = np.diff(_kernel(width), prepend=0, append=0) if is_differenced else _kernel(width)
     return np.asarray(np.correlate(kernel, kernel, "full")[len(kernel) - 1 :] / (kernel @ kernel))
+
+
+def noise_of_flux_over_derivative(width: int) -> float:
+    """The σ of white noise that is smoothed over `width` bins, over the σ of its differences."""
+    return float(np.linalg.norm(_kernel(width)) / np.linalg.norm(np.diff(_kernel(width), prepend=0, append=0)))

@@ -13,6 +13,7 @@ from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked
 from dracula.core.workers import Workers
+from dracula.data.noise import estimated_errors, with_absent_errors_estimated
 from dracula.data.objects import in_groups
 from dracula.data.rows import from_records, object_numbers, stacked, with_ids, without_ids
 from dracula.data.selection import Where, choose_rows
@@ -22,13 +23,16 @@ from dracula.io.catalog import read_catalog
 from dracula.io.source import PathLike, Source, Spectra
 from dracula.prepare.batch import MATRICES, Batch
 from dracula.prepare.checks import checks_of
-from dracula.prepare.continuum import normalised
+from dracula.prepare.continuum import continuum_of, normalised
 from dracula.prepare.describing import describe
+from dracula.prepare.fitted_lines import apart_from_lines
 from dracula.prepare.layout import Layout
 from dracula.prepare.other_kinds import reject_other_kinds
 from dracula.prepare.planning import choose_preset, preparation_for
 from dracula.prepare.recipe import PreprocessParameters
 from dracula.prepare.rejections import nothing_usable, rejected_table, rejection_table, rejection_warnings
+from dracula.prepare.smoothing import noise_of_flux_over_derivative
+from dracula.prepare.transforms import WITHOUT_CONTINUUM
 from dracula.presets import choice
 
 
@@ -45,6 +49,7 @@ class SpectrumSet:
         flux: (spectra, wavelengths), smoothed and over its median; None for a set made from arrays.
         rejected: A table of the spectra that could not be used, with the `file` and `reason` of each.
         binned: Like `flux`, but not smoothed, and with NaN where there are no data.
+        lines: A table of what the preset measured on each spectrum's own pixels, if it does that.
     """
 
     matrix: Array
@@ -54,6 +59,7 @@ class SpectrumSet:
     flux: Array | None = None
     rejected: Table = field(default_factory=lambda: rejected_table([]))
     binned: Array | None = None
+    lines: Table | None = None
 
     @classmethod
     def read(
@@ -101,16 +107,19 @@ class SpectrumSet:
 
     @classmethod
     def of_batch(cls, batch: Batch, source: Source, layout: Layout) -> Self:
-        rows = describe(source.table, from_records(batch.found, ["catalog_row"]), source.first_row)
+        found, lines = apart_from_lines(from_records(batch.found, ["catalog_row"]))
+        rows = describe(source.table, found, source.first_row)
         rejected = rejected_table(batch.rejected)
-        return cls(rows=with_ids(rows, len(rows)), layout=layout, rejected=rejected, **batch.arrays)
+        return cls(rows=with_ids(rows, len(rows)), layout=layout, rejected=rejected, lines=lines, **batch.arrays)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         rows, rejected = stacked([without_ids(part.rows) for part in parts]), stacked([part.rejected for part in parts])
         shared = [name for name in MATRICES if all(vars(part)[name] is not None for part in parts)]
         arrays = {name: np.concatenate([vars(part)[name] for part in parts]) for name in shared}
-        return cls(rows=with_ids(rows, len(rows)), layout=parts[0].layout, rejected=rejected, **arrays)
+        measured = [part.lines for part in parts if part.lines is not None]
+        lines = stacked(measured) if len(measured) == len(parts) else None
+        return cls(rows=with_ids(rows, len(rows)), layout=parts[0].layout, rejected=rejected, lines=lines, **arrays)
 
     def checked_groups(self) -> list[str]:
         return checks_of(self.layout.preset).groups_among(self.layout, self.matrix, self.rows)
@@ -138,6 +147,11 @@ class SpectrumSet:
         matrix, errors = _as_matrix(matrix, "matrix"), None if errors is None else _as_matrix(errors, "errors")
         if errors is not None and errors.shape != matrix.shape:
             raise InputError(f"the errors have shape {errors.shape}, but the matrix has {matrix.shape}")
+        if errors is not None:
+            errors, note = with_absent_errors_estimated(matrix, errors)
+            if note:
+                errors = take(errors, slice(None))
+                QUIET.warn(note)
         table = None if rows is None else read_catalog(Table(rows), needs_files=False)
         if table is not None and len(table) != len(matrix):
             raise InputError(f"rows has {len(table):,} lines, but the matrix has {len(matrix):,}; give one per row")
@@ -166,7 +180,7 @@ class SpectrumSet:
         places = np.atleast_1d(np.arange(len(self))[chosen])
         arrays = {name: vars(self)[name] for name in MATRICES}
         chosen = {name: copy_rows(values, places) for name, values in arrays.items() if values is not None}
-        return replace(self, rows=self.rows[places], **chosen)
+        return replace(self, rows=self.rows[places], lines=None if self.lines is None else self.lines[places], **chosen)
 
     def rejecting(self, reasons: Array) -> Self:
         if (kept := reasons == "").all():
@@ -197,6 +211,24 @@ class SpectrumSet:
         if self.flux is None:
             return self.layout.as_flux(take(self.matrix, places))
         return normalised(take(self.flux, places))
+
+    def flux_errors_of(self, places: Array) -> Array:
+        """The 1σ of `flux_of`, from the matrix's errors, or else from the scatter.
+
+        Args:
+            places: Their indices.
+        """
+        flux, layout = self.flux_of(places), self.layout
+        if self.errors is None or (layout.transform == "log_derivative" and not layout.recipe):
+            return estimated_errors(flux)
+        rows, sigma = take(self.matrix, places), take(self.errors, places)
+        if layout.recipe and layout.transform == "log_derivative":
+            relative = np.fmax(np.pad(sigma, ((0, 0), (1, 0)), "edge"), np.pad(sigma, ((0, 0), (0, 1)), "edge"))
+            return np.asarray(np.abs(flux) * relative * noise_of_flux_over_derivative(layout.recipe.smooth_bins))
+        errors = (layout.as_flux(rows + sigma / 100, like=rows) - layout.as_flux(rows)) * 100
+        if self.flux is not None and layout.recipe and layout.transform in WITHOUT_CONTINUUM:
+            errors *= continuum_of(flux, layout.recipe.continuum_bins)
+        return errors if errors.shape == flux.shape else estimated_errors(flux)
 
     def select(self, where: Where | None = None, *, one_per_object: bool = False) -> Self:
         """The spectra that meet some conditions.

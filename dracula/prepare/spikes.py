@@ -12,8 +12,8 @@ _LEAST_HEIGHT = 0.5
 # A line two pixels wide at half its height has shoulders of at least a quarter of it.
 _HIGHEST_SHOULDER = 0.15
 _SURROUNDINGS = 8
-# Pixels wider than this (km/s) may hold a whole real line.
-_COARSE_PIXEL = 150.0
+# Pixels wider than this (km/s) may hold a galaxy's whole emission line in one or two of them.
+_COARSE_PIXEL = 80.0
 _LINE_REACH = 300.0
 """km/s that gas may lie from its catalogued redshift."""
 # Balmer, helium and forbidden lines of ionised gas, in Å.

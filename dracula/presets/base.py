@@ -9,6 +9,7 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array
 from dracula.data.kinds import Kind
+from dracula.presets.pixels import FitLines
 
 Window = tuple[float, float]
 
@@ -27,14 +28,18 @@ class Measurement:
     unit: str
     decimals: int
     """To round to; negative for tens."""
-    measure: Measure
-    """On flux that is not smoothed. Several quantities may share one."""
+    measure: Measure | None = None
+    """On flux that is not smoothed. Several quantities may share one. None if the preset's `fit_lines` gives it."""
     rough: Measure | None = None
-    """On smoothed flux, where there is no other. Only quantities that have this are summed up by cluster."""
+    """On smoothed flux, where there is no other."""
+    by_cluster: bool = False
+    """Whether it is summed up for each cluster."""
+    needs_continuum: bool = False
+    """Whether it means nothing on flux whose continuum was divided out."""
 
     @property
     def title(self) -> str:
-        return f"{self.name} ({self.unit})"
+        return f"{self.name} ({self.unit})" if self.unit else self.name
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,10 @@ class Diagram:
     x: str
     y: str
     classify: Callable[[Array, Array], Array]
+    limits: tuple[Window, Window] | None = None
+    """What the axes show at least. Unset: from 0 to the largest value."""
+    name_places: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """Where a class's name is written. Unset: at the top left of its region."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ UNKNOWN_AGES = (
     "most phases are unknown, so nothing shows whether these clusters merely follow age, as supernovae's usually do. "
     "Give phases in the catalogue, or set PREPROCESS_fit_redshift = True to have them fitted."
 )
+REDSHIFT = Confound("redshift", "redshift", "Coverage or sky residuals may drive them; narrow it with MASK_WHERE.")
 NOISE_LEVEL = Confound("snr", "S/N", 'Try leaving out noisy spectra with MASK_WHERE, say {"snr": (10, None)}.')
 
 
@@ -84,12 +94,18 @@ class Preset:
     mask_reason: str
     lines_note: str = ""
     measurements: tuple[Measurement, ...] = ()
+    fit_lines: FitLines | None = None
+    """Makes the measurements on each spectrum's own pixels, while it is prepared."""
     diagram: Diagram | None = None
     confounds: tuple[Confound, ...] = field(default=(NOISE_LEVEL,))
     checks: str = ""
     """Its subclass of `prepare.checks.Checks`, as "module:name". It is imported only when it is needed."""
     divides_continuum: bool = False
     """Whether reducers see the flux over its continuum, though the matrix keeps the continuum for the classifier."""
+    varies_in_contrast: bool = False
+    """Whether ordinary objects differ widely in the strength of all their lines together, as with age or host light."""
+    reducer: str = "Autoencoder"
+    """The default REDUCTION_METHOD: see docs/presets.md."""
 
 
 def equivalent_width(key: str, title: str, line: Window, blue: Window, red: Window, *, emission: bool) -> Measurement:
@@ -107,4 +123,6 @@ def equivalent_width(key: str, title: str, line: Window, blue: Window, red: Wind
             widths = excess @ np.gradient(wavelength)[inside] * (1 if emission else -1)
         return {key: (widths, np.full(len(flux), "no continuum there"))}
 
-    return Measurement(key, f"{title} {'emission' if emission else 'absorption'}", "Å", 1, measure, measure)
+    return Measurement(
+        key, f"{title} {'emission' if emission else 'absorption'}", "Å", 1, measure, measure, by_cluster=True
+    )

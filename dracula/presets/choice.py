@@ -63,14 +63,14 @@ def from_rows(rows: Table) -> Choice | None:
     has_own_groups = kinds["star"] <= n_labelled / 2 and kinds[None]
     if (has_own_groups or (size > STELLAR_REDSHIFT).sum() > len(rows) / 2) and not n_extragalactic:
         del kinds["star"]
-    # Quasars have no preset of their own, so they point to that of galaxies.
+    # A survey's plate holds both galaxies and quasars. The commoner of the two gets its preset.
     found = Counter(star=kinds["star"], galaxy=n_extragalactic, transient=kinds["transient"])
     (first, most), (_, next_most) = found.most_common(2)
     if next_most > _MOST_OF_ANOTHER_KIND * (most + next_most):
         counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common() if kind in {*found, "quasar"})
         raise NoPreset.because(f"the labels are of several kinds ({counts}), and a preset keeps only its own")
     if first == "galaxy" and kinds["quasar"] > kinds["galaxy"]:
-        return Choice("galaxy", "most of the labels are quasars', which have no preset of their own")
+        return Choice("quasar", "most of the labels are quasars'")
     if most and first != "transient":
         return Choice(first, f"the labels are classes of {PRESETS[first].subject}")
     if kinds["transient"] - n_type_ia > MOST_OTHER_TYPES * n_labelled:

@@ -1,13 +1,15 @@
 """Galaxies, in their rest frames."""
 
-from dracula.presets.base import NOISE_LEVEL, Confound, Preset, equivalent_width
+from dracula.presets import galaxy_lines
+from dracula.presets.base import NOISE_LEVEL, REDSHIFT, Diagram, Measurement, Preset
 
 GALAXY = Preset(
     name="galaxy",
     subject="galaxies",
     kind="galaxy",
     recipe={
-        "range": (4000.0, 6800.0),
+        # From before [O II] to past [S II]. At z = 1.5 an optical spectrum has only the first tenth of this.
+        "range": (3400.0, 6900.0),
         "step": 4.0,
         "spacing": "linear",
         "smooth": 0.0,
@@ -17,18 +19,43 @@ GALAXY = Preset(
         "narrow_lines": "keep",
         "deredshift": True,
         "medium": "air",
-        "max_gap": 200.0,
-        "max_edge": 200.0,
+        "max_gap": 0.0,
+        "max_edge": 0.0,
+        "keep_partial": True,
+        "min_coverage": 0.08,
     },
-    lines={"Hδ": 4101.7, "G": 4304.0, "Hβ": 4861.3, "[O III]": 5006.8, "Mg b": 5175.3, "Na D": 5892.9, "Hα": 6562.8},
+    lines={
+        "[O II]": 3727.4,
+        "Ca K": 3933.7,
+        "Hδ": 4101.7,
+        "G": 4304.0,
+        "Hβ": 4861.3,
+        "[O III]": 5006.8,
+        "Mg b": 5175.3,
+        "Na D": 5892.9,
+        "Hα": 6562.8,
+    },
     measurements=(
-        equivalent_width("h_alpha", "Hα + [N II]", (6530, 6604), (6470, 6520), (6620, 6670), emission=True),
-        equivalent_width("o_iii", "[O III] 5007", (4990, 5026), (4900, 4940), (5030, 5070), emission=True),
+        *(
+            Measurement(key, f"{name} emission", "Å", 2, by_cluster=key in {"h_alpha", "o_iii"})
+            for key, (name, _) in galaxy_lines.LINES.items()
+        ),
+        Measurement("log_n_ii_h_alpha", "log [N II] / Hα", "", 3),
+        Measurement("log_o_iii_h_beta", "log [O III] / Hβ", "", 3),
+        Measurement("d4000", "D4000", "", 3, by_cluster=True, needs_continuum=True),
     ),
-    confounds=(
-        Confound("redshift", "redshift", "Sky residuals may drive them; try PREPROCESS_mask_observed."),
-        NOISE_LEVEL,
+    fit_lines=galaxy_lines.fit_lines,
+    diagram=Diagram(
+        "bpt_class",
+        "BPT diagram",
+        "log_n_ii_h_alpha",
+        "log_o_iii_h_beta",
+        galaxy_lines.bpt_class,
+        limits=((-1.8, 0.7), (-1.2, 1.4)),
+        name_places={"star-forming": (-1.7, -0.6), "composite": (-0.21, -1.0), "AGN": (0.35, 1.3)},
     ),
+    confounds=(REDSHIFT, NOISE_LEVEL),
+    reducer="factors",
     mask={"snr": (3, None)},
     mask_reason="Noisy spectra would form a cluster of their own, so they are left out of the clusters.",
 )

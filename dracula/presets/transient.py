@@ -20,6 +20,8 @@ TRANSIENT = Preset(
         "medium": "air",
         "max_gap": 100.0,
         "max_edge": 200.0,
+        "keep_partial": True,
+        "min_coverage": 0.4,
     },
     lines={"Hβ": 4861.3, "Fe II": 5169.0, "He I": 5875.6, "Si II": 6355.0, "Hα": 6562.8, "O I": 7774.0},
     lines_note="Lines are marked at rest; they absorb to the blue of that.",
@@ -33,6 +35,7 @@ TRANSIENT = Preset(
         ),
         NOISE_LEVEL,
     ),
+    varies_in_contrast=True,
     mask={"phase": (-10, 20)},
     mask_reason="Every type changes with age, so only spectra from around maximum light are clustered.",
 )

@@ -80,7 +80,11 @@ INIT = Command(
     "DRAC_INIT",
     "Write a short config.py for the catalogue or the spectra beside it. It never overwrites one.",
     (
-        flag("--preset", metavar="NAME", help="supernova, transient, star or galaxy (default: what the data point to)"),
+        flag(
+            "--preset",
+            metavar="NAME",
+            help="supernova, transient, star, galaxy or quasar (default: what the data point to)",
+        ),
         switch("--full", help="list every key, with its meaning and default"),
     ),
 )
@@ -166,10 +170,18 @@ APPLY = Command(
 )
 CLASSIFY = Command(
     "DRAC_CLASSIFY",
-    "Classify or measure new spectra, in class_data/predictions.csv.",
+    "Classify or measure new spectra, in class_data/predictions.csv; or search for spectra like some examples.",
     (
         *_NEW_SPECTRA,
-        flag("--like", nargs="+", metavar="FILE", help="also rank the input by likeness to these, in like.csv"),
+        flag(
+            "--like",
+            nargs="+",
+            metavar="EXAMPLE",
+            help="rank the input, or else the project's own spectra, by likeness to these files, names or labels",
+        ),
+        flag(
+            "--unlike", nargs="+", metavar="EXAMPLE", help="files, names or labels of what that search should not find"
+        ),
     ),
     uses_models_only=True,
 )

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from dracula.project import contents
+from dracula.prepare.recipe import USUAL_VALUES
+from dracula.project import contents, paths
 from dracula.project.run import Run
 from dracula.project.sources import (
     binned_file,
@@ -18,7 +19,11 @@ from dracula.project.step import Input, Origins
 
 
 def recipe_settings(run: Run) -> dict[str, Any]:
-    return run.config.keyed(run.config.preprocess) | {"PREPROCESS_preset": preset_name(run)}
+    given = run.config.keyed(run.config.preprocess) | {"PREPROCESS_preset": preset_name(run)}
+    # These two are recorded with the values that they came to.
+    made = run.record(paths.MATRIX).get("details", {}).get("preset_values", {}) if run.config.reads_spectra else {}
+    unset = (name for name in ("keep_partial", "min_coverage") if given[f"PREPROCESS_{name}"] is None)
+    return given | {f"PREPROCESS_{name}": made.get(name, USUAL_VALUES[name]) for name in unset}
 
 
 def layout_settings(run: Run) -> dict[str, Any]:
@@ -63,7 +68,7 @@ def features(run: Run) -> Origins:
 
 
 def flux(run: Run) -> Origins:
-    return {"the flux": flux_file(run), **given("WAVELENGTH_DATA")(run)}
+    return {"the flux": flux_file(run), **given("WAVELENGTH_DATA", "ERRORS_DATA")(run)}
 
 
 def rows(run: Run) -> Origins:

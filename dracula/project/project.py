@@ -78,7 +78,7 @@ class Project:
             if sources.prepared(run, paths.FLUX):
                 found.flux = contents.matrix(run, paths.FLUX)
             if sources.binned_file(run):
-                found.binned = contents.matrix(run, paths.BINNED)
+                found.binned, found.lines = contents.matrix(run, paths.BINNED), contents.fitted_lines(run)
             if sources.prepared(run, paths.REJECTED):
                 found.rejected = contents.table(run, paths.REJECTED, "reason")
             return found

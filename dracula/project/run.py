@@ -1,7 +1,8 @@
 """One command's config and folder: it runs steps, and hands out their outputs once it knows them to be current."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path, PurePosixPath
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
@@ -59,6 +60,18 @@ class Run:
         self.lasting: dict[Any, Any] = {}
         """What is slow to work out and cannot change during the command."""
         self.derived: dict[Any, Any] = {}
+        self.follow_preset()
+
+    def follow_preset(self) -> None:
+        """Take the default reducer from the preset, as it was when the folder's matrix was made."""
+        with suppress(InputError):
+            details = self.workspaces["prepared"].record("preprocess").get("details", {})
+            if (
+                self.config.reads_spectra
+                and details.get("reducer", self.config.usual_reducer) != self.config.usual_reducer
+            ):
+                self.config = replace(self.config, usual_reducer=details["reducer"])
+                self.derived.clear()
 
     def shown(self, output: str) -> str:
         """Where an output is, for a message."""

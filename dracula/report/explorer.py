@@ -10,17 +10,16 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.isolation import LARGEST_OFFSET
-from dracula.core.neighbours import nearest
+from dracula.core.neighbours import Neighbours
 from dracula.data.annotations import NOTE, ORIGINAL_LABEL, Annotation, places_of
 from dracula.data.rows import are_objects, as_text, carried, numbers, object_key, object_numbers, texts, without_ids
-from dracula.embed.outlier_scale import FLAG_PERCENTILE
 from dracula.model import Model
 from dracula.plots.drawing.style import GREY, LABEL_COLOURS, by_cluster
 from dracula.predict.predictors import Predictor
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.report import packing, shown
 from dracula.report.curves import Curves
-from dracula.search.outliers import verdict_on
+from dracula.search.verdicts import FLAG_PERCENTILE
 
 Columns = dict[str, Any]
 
@@ -148,13 +147,12 @@ class Explorer:
         model, rows = self.model, chosen.searchsorted(places).tolist()
         if self.reduced is None or model.outlier_scale is None or model.outlier_scores is None:
             return [{"row": row, "kind": "", "wavelength": None, "column": None} for row in rows]
-        found = verdict_on(model.embedding(self.reduced), model.outlier_scale, places)
-        grid = (self.spectra or self.reduced).layout.column_wavelengths
+        found = model.outlier_scale.verdict(model.embedding(self.reduced), places)
         return [
             {
                 "row": rows[one],
                 "kind": found.kind[one],
-                "wavelength": None if grid is None or found.column[one] < 0 else float(grid[found.column[one]]),
+                "wavelength": None if np.isnan(found.wavelength[one]) else float(found.wavelength[one]),
                 "column": int(found.column[one]) + 1 or None,
             }
             for one in np.lexsort((-found.strangeness, -model.outlier_scores[places], ~self.aside[places]))
@@ -194,12 +192,6 @@ def _described(columns: Columns) -> tuple[list[dict[str, Any]], list[str]]:
 
 
 def _neighbours(features: Array, objects: Array) -> list[list[int]]:
-    """For each row, the nearest row of each of the nearest other objects."""
-    points, found = features.clip(-LARGEST_OFFSET, LARGEST_OFFSET), []
-    indices = nearest(points, points, min(np.bincount(objects).max(), 100) + 8 * _NEIGHBOURS)[1]
-    for own, places, others in zip(objects.tolist(), indices.tolist(), objects[indices].tolist(), strict=True):
-        firsts: dict[int, int] = {own: -1}
-        for place, other in zip(places, others, strict=True):
-            firsts.setdefault(other, place)
-        found.append(list(firsts.values())[1 : _NEIGHBOURS + 1])
-    return found
+    """For each row that is shown, the nearest such row of each of the nearest other objects."""
+    found = Neighbours(features.clip(-LARGEST_OFFSET, LARGEST_OFFSET)).of_other_objects(objects, _NEIGHBOURS)
+    return [[place for place in places if place >= 0] for places in found.tolist()]

@@ -96,7 +96,7 @@ def of_sweep(sweep: Sweep, images: Mapping[str, bytes]) -> Section:
     """The cases of DRAC_COMPARISON."""
     failed = [f"{len(sweep.failures()):,} cases failed; see quality_comparison.dat."] if sweep.failures() else []
     text = "Each line is the same analysis with other settings."
-    return Section("Comparison", failed, [text], sweep.tables(), images=dict(images))
+    return Section("Comparison", failed, [text, *sweep.findings()], sweep.tables(), images=dict(images))
 
 
 def _grid(table: Table, wanted: tuple[str, ...]) -> Grid:

@@ -92,7 +92,9 @@ def of_explorer(explorer: Explorer) -> Section:
         text.append(f"There is no room here for {len(left_out):,} columns, from {left_out[0]} on.")
     if any(column["name"].startswith("predicted") for column in data["columns"]) and model.classifier:
         text.append("Predictions flatter the rows that were trained on; the column used_for tells which those are.")
-    terms = (words.FEATURE if model.grouping else {}) | ({} if model.outlier_scores is None else words.OUTLIER_SCORE)
+    terms = (words.FEATURE | words.MAP if model.grouping else {}) | (
+        {} if model.outlier_scores is None else words.OUTLIER_SCORE
+    )
     return Section("Explore", text=text, terms=terms, explorer=data)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from dracula.cluster.stability import SHARE_OF_OBJECTS, STABLE
 from dracula.data.selection import as_range
-from dracula.embed.outlier_scale import BADLY_REBUILT, FAR, FLAG_PERCENTILE
+from dracula.search.verdicts import EXTREME, FLAG_PERCENTILE, OTHER_REDSHIFT, SKY
 
 STABILITY = {
     "Stability": (
@@ -34,13 +34,21 @@ INDICES = {
 FEATURE = {
     "Feature": "One of the few numbers that the reducer boils a spectrum down to. Its unit and its sign mean nothing."
 }
+MAP = {
+    "Map": (
+        "The features laid out in two dimensions by t-SNE, so that rows that are alike lie together. Its axes, "
+        "the size of a clump and the gaps between clumps mean nothing."
+    )
+}
 OUTLIER_SCORE = {
     "Outlier score": (
         "The percentage of this sample that is less strange, allowing for noise. Some rows always score near 100, "
         f"even in a clean sample. DRAC_APPLY flags a new spectrum that scores over {FLAG_PERCENTILE:g}."
     ),
-    BADLY_REBUILT.capitalize(): "Its features do not give its spectrum back: it has something that the others lack.",
-    FAR.capitalize(): "No other object has features near its own.",
+    "Narrow feature, broad feature": "A model of the other objects misses something in the spectrum, at that place.",
+    EXTREME.capitalize(): "The model fits the spectrum, but no other object needs features like these.",
+    SKY.capitalize(): "It misses where the sky emits or absorbs. Its score is that of the rest of the spectrum.",
+    OTHER_REDSHIFT.capitalize(): "At another redshift the spectrum is ordinary: see better_redshift in outliers_R.csv.",
 }
 CORRELATION = {
     "Rank correlation": "From −1 to 1: how steadily one feature rises or falls with a quantity. Beyond ±0.7 is strong.",

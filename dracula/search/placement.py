@@ -9,10 +9,10 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array, take, take_with_errors, usable
 from dracula.data.rows import are_objects, numbers, stacked, with_columns, without_ids
-from dracula.embed.outlier_scale import OutlierScale
 from dracula.embed.reduction import Reduction
 from dracula.embed.registry import embedding_kind
 from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.search.outliers import Scale
 
 
 @dataclass
@@ -30,19 +30,22 @@ class Placement:
 
     @classmethod
     def of(
-        cls, spectra: SpectrumSet, reduction: Reduction, scale: OutlierScale | None, scatter: Array | None, n_kept: int
+        cls, spectra: SpectrumSet, reduction: Reduction, scale: Scale | None, scatter: Array | None, n_kept: int
     ) -> Self:
         """Of a set that fits in memory. The `n_kept` strangest rows keep their spectra."""
         embedding = embedding_kind(reduction).of_new(reduction, spectra, scatter)
         spectra, features = embedding.observed, embedding.features
         if not len(spectra):
             return cls(Table(), spectra.rejected)
-        values, errors = take_with_errors(*reduction.input_of(embedding.compared()), slice(None))
+        compared = embedding.compared()
+        values, errors = take_with_errors(
+            compared.matrix, compared.errors if reduction.uses_errors else None, slice(None)
+        )
         found = {"features": features, "covariance": embedding.covariance, "flag": embedding.flags}
         measured = {name: one for name, one in found.items() if one is not None}
         measured |= {"coverage": usable(values, errors).mean(axis=1), "strangeness": np.zeros(len(features))}
         if scale is not None:
-            measured |= vars(embedding.scale_for_new(scale).judge(reduction.reducer, values, errors, features))
+            measured |= vars(scale.verdict(embedding, np.arange(len(features))))
         self, phases = cls(without_ids(embedding.rows), spectra.rejected, measured), numbers(spectra.rows, "phase")
         if are_objects(embedding.rows):
             self.of_spectra = with_columns(without_ids(spectra.rows), **embedding.spectrum_columns())

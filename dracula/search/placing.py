@@ -14,10 +14,10 @@ from dracula.core.neighbours import nearest
 from dracula.core.summary import Grid
 from dracula.data.rows import UNLIKE, carried, grid_of, has, numbers, table_of, texts
 from dracula.embed.covariance import feature_columns
-from dracula.embed.outlier_scale import FLAG_PERCENTILE, place_columns
 from dracula.embed.reduction import Reduction
 from dracula.search.phases import estimate_phase, neighbours_disagree
 from dracula.search.placement import Placement
+from dracula.search.verdicts import FLAG_PERCENTILE, Outliers
 
 LEAST_COVERAGE = 0.8
 """With less of the range, too many real spectra change their cluster: see docs/performance.md."""
@@ -38,7 +38,7 @@ def applied_table(reduction: Reduction, grouping: Grouping | None, placed: Place
     has_errors, of_spectra = reduction.reducer.has_errors, placed.of_spectra is None
     if grouping is not None:
         points, sample = features.astype(float).clip(-LARGEST_OFFSET, LARGEST_OFFSET), grouping.sample
-        neighbours, clusters = nearest(sample.features, points, _NEAREST)[1], grouping.rule.assign(points)
+        neighbours, clusters = sample.index(points, _NEAREST)[1], grouping.rule.assign(points)
         flag: Array = np.zeros(len(rows), text.TEXT)
         ages: dict[str, Array] = {}
         if of_spectra:
@@ -51,8 +51,8 @@ def applied_table(reduction: Reduction, grouping: Grouping | None, placed: Place
         columns |= (
             chance_columns(grouping, points, covariance, np.where(flag == "", clusters, -1)) if has_errors else {}
         )
-        columns |= {"nearest_cluster": clusters, "outlier_score": measured["score"], "outlier_kind": measured["kind"]}
-        columns |= place_columns(reduction.layout.column_wavelengths, measured["column"]) | ages
+        verdict = Outliers(**{name: measured[name] for name in Outliers.__dataclass_fields__})
+        columns |= {"nearest_cluster": clusters} | verdict.columns() | ages
         labels = texts(sample.rows, "label")
         for number, places in enumerate(neighbours.T, 1):
             columns |= {f"nearest_{number}": sample.private_ids(places), f"nearest_{number}_label": labels[places]}
@@ -74,7 +74,7 @@ def flags_and_ages(
     flag, note = np.zeros((2, len(features)), text.TEXT)
     flag[is_short] = "covers too little of the range"
     if not sample.mask.all():
-        has_masked_neighbour = sample.mask[nearest(sample.features, features, _NEAREST)[1]].any(axis=1)
+        has_masked_neighbour = sample.mask[sample.index(features, _NEAREST)[1]].any(axis=1)
         flag[_far_from(grouping, features) & ~has_masked_neighbour] = "unlike the masked rows"
     if ends := sample.phases:
         beyond = np.maximum(ends[0] - estimate, estimate - ends[1])

@@ -14,13 +14,13 @@ from dracula.data.simulate import simulate_supernovae
 from dracula.data.spectrum import Spectrum
 from dracula.embed.autoencoder import consensus
 from dracula.embed.base import Context
-from dracula.embed.outlier_scale import OutlierScale
 from dracula.embed.registry import REDUCERS
 from dracula.io.migrations import FORMAT_VERSION
 from dracula.io.model_files import load_model, save_model
 from dracula.predict.paper.voting import fit_as_published
 from dracula.prepare.blocks import prepare
 from dracula.prepare.recipe import PreprocessParameters
+from dracula.search.earlier_scale import OutlierScale
 
 HERE = Path(__file__).parent
 

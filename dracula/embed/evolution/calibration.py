@@ -1,4 +1,4 @@
-"""Evolution's errors and outlier scale, from objects that were left out of a fit.
+"""Evolution's errors, from objects that were left out of a fit.
 
 A model of a few dozen objects rebuilds its own almost perfectly, so they say nothing of how it does on others.
 """
@@ -13,7 +13,6 @@ from dracula.data.objects import in_groups
 from dracula.embed.evolution.dating import MOST_DATE_ERROR, fit_maximum
 from dracula.embed.evolution.reducer import EvolutionModel
 from dracula.embed.evolution.series import SpectralSeries
-from dracula.embed.outlier_scale import OutlierScale
 from dracula.nn.calibration import error_factor
 
 _HALVINGS = 3
@@ -38,18 +37,12 @@ class HeldOut:
     """(objects, 2) The miss of each fitted date of maximum and its error, in days."""
     misfits: Array
     """(spectra,)"""
-    residuals: Array
-    """(objects, columns) Each object's `median_residuals`."""
-    errors: Array | None
-    """The σ of those."""
-    features: Array
-    """(objects, features) In the model of all objects."""
 
     @classmethod
-    def measure(cls, model: EvolutionModel, series: SpectralSeries, features: Array, seed: int) -> Self:
-        """Of a `series` that `model` has not seen. `features` are its objects' in the model of all."""
+    def measure(cls, model: EvolutionModel, series: SpectralSeries, seed: int) -> Self:
+        """Of a `series` that `model` has not seen."""
         rng, groups, whole = np.random.default_rng(seed), in_groups(series.objects), model.place(series)
-        misses = [np.empty((0, features.shape[1]))]
+        misses = [np.empty((0, whole.features.shape[1]))]
         several = np.bincount(series.objects) > 1
         for _ in range(_HALVINGS if several.any() else 0):
             halves = model.place(series[np.concatenate([rng.permutation(own)[: len(own) // 2] for own in groups])])
@@ -57,10 +50,7 @@ class HeldOut:
                 (halves.features - whole.features[several]) / np.sqrt(np.einsum("okk->ok", halves.covariance))
             )
         dates = [fit_maximum(model, series[rng.permutation(own)[:_MOST_DATED_SPECTRA]]) for own in groups]
-        rows, residuals = model.median_residuals(series, whole.features)
-        return cls(
-            np.abs(np.concatenate(misses)), np.abs(dates), whole.misfit, residuals, series[rows].errors, features
-        )
+        return cls(np.abs(np.concatenate(misses)), np.abs(dates), whole.misfit)
 
 
 def calibrated(model: EvolutionModel, folds: list[HeldOut]) -> EvolutionModel:
@@ -69,17 +59,15 @@ def calibrated(model: EvolutionModel, folds: list[HeldOut]) -> EvolutionModel:
     def pooled(name: str) -> Array:
         return np.concatenate([getattr(fold, name) for fold in folds])
 
-    misses, (date_misses, date_errors), features = pooled("feature_misses"), pooled("date_misses").T, pooled("features")
+    misses, (date_misses, date_errors) = pooled("feature_misses"), pooled("date_misses").T
     own_share = len(misses) / (_PRIOR_WEIGHT + len(misses))
     own_factors, common_factor = error_factor(misses), error_factor(misses.ravel())
     is_dated = date_errors <= MOST_DATE_ERROR
-    rows = model.inverse_transform(features) + pooled("residuals")
     return replace(
         model,
         error_factors=_GAIN_OF_THE_WHOLE * (own_share * own_factors + (1 - own_share) * common_factor),
         usual_misfit=float(np.median(pooled("misfits"))) or 1.0,
         date_error_factor=_date_error_factor((date_misses / date_errors)[is_dated]),
-        unseen_scale=OutlierScale.fit(model, rows, None if folds[0].errors is None else pooled("errors"), features)[0],
     )
 
 

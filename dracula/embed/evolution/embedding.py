@@ -20,7 +20,6 @@ from dracula.embed.evolution.reducer import EvolutionModel
 from dracula.embed.evolution.series import ObjectFeatures, SpectralSeries
 from dracula.embed.fitting import Fit
 from dracula.embed.options import FitOptions
-from dracula.embed.outlier_scale import OutlierScale
 from dracula.embed.reduction import Reduction, seed_of
 from dracula.prepare.new_spectra import without_unusable
 from dracula.prepare.spectrum_set import SpectrumSet
@@ -115,9 +114,6 @@ class ObjectEmbedding(Embedding):
         middles, residuals = self.model.median_residuals(_series(spectra, dated, with_errors=False), self.features)
         errors = None if spectra.errors is None else take(spectra.errors, dated.places[middles])
         return SpectrumSet(self.model.inverse_transform(self.features) + residuals, dated.rows, spectra.layout, errors)
-
-    def scale_for_new(self, of_training_rows: OutlierScale) -> OutlierScale:
-        return self.model.unseen_scale or of_training_rows
 
     def drawn(self, spectra: SpectrumSet) -> SpectrumSet:
         """The model's spectra at maximum light. A set from `at_phase` stays as it is."""

@@ -38,13 +38,13 @@ def fit_evolution(series: SpectralSeries, settings: EvolutionParameters, context
     whole = settings.model_copy(update={"seed": seed, "steps": steps})
     brief = whole.model_copy(update={"n_networks": min(settings.n_networks, _NETWORKS_IN_A_FOLD)})
 
-    model, features = _fit(series, np.arange(len(series.phases)), limits, whole, part_of(context.progress, 0, 0.7))
+    model = _fit(series, np.arange(len(series.phases)), limits, whole, part_of(context.progress, 0, 0.7))
     folds, held_out = _folds(series.objects, settings.n_components, seed), []
     for number, objects in enumerate(folds):
         is_held = np.isin(series.objects, objects)
         progress = part_of(context.progress, 0.7 + 0.3 * number / len(folds), 0.7 + 0.3 * (number + 1) / len(folds))
-        without = _fit(series, np.flatnonzero(~is_held), limits, brief, progress)[0]
-        held_out.append(HeldOut.measure(without, series[np.flatnonzero(is_held)], features[objects], seed))
+        without = _fit(series, np.flatnonzero(~is_held), limits, brief, progress)
+        held_out.append(HeldOut.measure(without, series[np.flatnonzero(is_held)], seed))
     return calibrated(model, held_out)
 
 
@@ -67,8 +67,8 @@ def _folds(objects: Array, n_features: int, seed: int) -> list[Array]:
 
 def _fit(
     series: SpectralSeries, rows: Array, limits: Array, settings: EvolutionParameters, progress: Progress
-) -> tuple[EvolutionModel, Array]:
-    """A model of some `rows`, not yet calibrated, and the features of their objects."""
+) -> EvolutionModel:
+    """A model of some `rows`, not yet calibrated."""
     from dracula.embed.evolution.training import train_networks
 
     assert settings.steps is not None and settings.seed is not None
@@ -85,8 +85,7 @@ def _fit(
     )
     courses = np.concatenate([_mean_courses(Epochs.of(baseline, seen[part]), networks) for part in seen.batches()])
     decoder = Decoder.fit(courses, settings.n_components, float(clock(np.zeros(1), limits)[0]))
-    features = decoder.features(decoder.digest(courses - decoder.mean))[0]
-    return EvolutionModel(baseline, networks, decoder, np.ones(settings.n_components), 1.0), features
+    return EvolutionModel(baseline, networks, decoder, np.ones(settings.n_components), 1.0)
 
 
 def _mean_courses(epochs: Epochs, networks: list[Layers]) -> Array:

@@ -19,7 +19,6 @@ from dracula.embed.evolution.codes import Epochs, Layers
 from dracula.embed.evolution.dated import Dated
 from dracula.embed.evolution.decoder import Decoder
 from dracula.embed.evolution.series import ObjectFeatures, SpectralSeries
-from dracula.embed.outlier_scale import OutlierScale
 
 
 class EvolutionParameters(ReducerParameters):
@@ -72,8 +71,6 @@ class EvolutionModel(Reducer):
     """The median misfit of a spectrum."""
     date_error_factor: float = 1.0
     """What the error of a fitted date of maximum is multiplied by."""
-    unseen_scale: OutlierScale | None = None
-    """The outlier scale for new objects, which are rebuilt less well than those that the model learnt from."""
 
     @property
     def limits(self) -> Array:

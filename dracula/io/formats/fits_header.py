@@ -45,6 +45,10 @@ class Cards:
                 return float(value)
         return None
 
+    def whole_numbers(self, **keys: tuple[str, ...]) -> dict[str, int | None]:
+        """For each name, the first of its cards, if that is a whole number. A long id keeps all its digits."""
+        return {name: int(cell) if (cell := self.text(*cards)).isdecimal() else None for name, cards in keys.items()}
+
     def iraf_attributes(self, axis: int) -> str:
         """The text that IRAF spreads over the 68-character WATn_001, WATn_002... cards."""
         parts: list[str] = []

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
-from dracula.plots.drawing.spectra import Frame, mean_and_spread
+from dracula.measure.composites import Stack
+from dracula.plots.drawing.spectra import Frame
 from dracula.plots.drawing.style import COLOURS, GREY, MOST_NAMED, PlotGroup, by_cluster, footnote, new_figure, styled
 
 _LEAVES = 50
@@ -42,8 +43,7 @@ def dendrogram(tree: Array, labels: Array) -> Figure:
 @styled
 def splitting(
     frame: Frame | None,
-    flux: Array | None,
-    weights: Array,
+    stack: Stack | None,
     labelings: Sequence[Array],
     known: list[PlotGroup],
     *,
@@ -53,16 +53,14 @@ def splitting(
     counts = [len(np.unique(labels[labels >= 0])) for labels in labelings]
     figure = new_figure(11 if frame else 6, max(2.0 * len(labelings), 4.5))
     grid = figure.add_gridspec(len(labelings), 2 if frame else 1, width_ratios=[2, 1] if frame else [1])
-    for row, labels in enumerate(labelings if frame and flux is not None else ()):
-        assert frame is not None and flux is not None
+    for row, labels in enumerate(labelings if frame and stack else ()):
+        assert frame is not None and stack is not None
         axes = figure.add_subplot(grid[row, 0])
         series = [one for one in by_cluster(labels) if one.is_group][:MOST_NAMED]
-        lines = [
-            axes.plot(frame.x, mean_and_spread(flux, weights, one.members)[0], color=one.colour)[0] for one in series
-        ]
+        lines = [axes.plot(frame.x, stack.composite(one.members).flux, color=one.colour)[0] for one in series]
         axes.legend(
             lines,
-            [_with_usual_label(one, known, weights) for one in series],
+            [_with_usual_label(one, known, stack.shares) for one in series],
             title=f"k = {counts[row]}",
             fontsize=8,
             ncols=1 + (len(series) > 2),

@@ -1,6 +1,6 @@
 """Features beside spectra and beside known quantities."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import matplotlib as mpl
 import numpy as np
@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from dracula.core.arrays import Array
 from dracula.plots.drawing.spectra import Frame
 from dracula.plots.drawing.style import COLOURS, GREY, PlotGroup, footnote, legend, new_figure, scatter, styled
+from dracula.presets.base import Diagram
 
 
 @styled
@@ -62,35 +63,32 @@ def correlations(names: list[str], ranks: Array, explained: Array) -> Figure:
 
 
 @styled
-def diagram(
-    title: str,
-    x_label: str,
-    y_label: str,
-    points: list[Array],
-    series: list[PlotGroup],
-    *,
-    classify: Callable[[Array, Array], Array],
-) -> Figure:
+def diagram(kind: Diagram, x_label: str, y_label: str, points: list[Array], series: list[PlotGroup]) -> Figure:
     """`points` are x, y and their errors. The borders of the classes are drawn under them."""
     figure = new_figure(7.5, 5.6)
     axes, (x, y, x_error, y_error) = figure.add_subplot(), points
     axes.errorbar(x, y, y_error, x_error, fmt="none", color=GREY, lw=0.5, zorder=0)
     legend(figure, scatter(axes, x, y, series), series, loc="outside right upper")
     limits = [(min(0, values.min()), 1.1 * values.max()) for values in (x, y)]
+    if kind.limits:
+        limits = [
+            (min(low, one.min() - 0.1), max(high, one.max() + 0.1))
+            for (low, high), one in zip(kind.limits, (x, y), strict=True)
+        ]
     across, up = np.meshgrid(*(np.linspace(*ends, 400) for ends in limits))
-    classes = classify(across, up)
+    classes = kind.classify(across, up)
     for name in np.unique(classes).tolist():
         inside = classes == name
         if not inside.all():
             axes.contour(across, up, inside, [0.5], colors="#555555", linewidths=0.6)
         axes.annotate(
             name,
-            (across[inside].min(), up[inside].max()),
+            kind.name_places.get(name) or (across[inside].min(), up[inside].max()),
             (5, -5),
             textcoords="offset points",
             va="top",
             weight="bold",
             bbox={"color": "white", "alpha": 0.7, "pad": 1},
         )
-    axes.set(title=title, xlabel=x_label, ylabel=y_label, xlim=limits[0], ylim=limits[1])
+    axes.set(title=kind.title, xlabel=x_label, ylabel=y_label, xlim=limits[0], ylim=limits[1])
     return figure

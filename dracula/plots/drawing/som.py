@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
-from dracula.plots.drawing.spectra import Frame, capped_note, mean_and_spread, without_extremes
+from dracula.measure.composites import Stack
+from dracula.plots.drawing.spectra import Frame, without_extremes
 from dracula.plots.drawing.style import COLOURS, footnote, new_figure, styled
 
 
@@ -21,7 +22,7 @@ def cell_grid(
     weights: Array,
     cells: Array,
     labels: Array,
-    spectra: tuple[Frame, Array, Array, Array] | None,
+    spectra: tuple[Frame, Stack, Array] | None,
     *,
     spaces: tuple[float, float],
     annotate: bool,
@@ -37,10 +38,9 @@ def cell_grid(
     axes = figure.add_subplot()
     width, height = 1 / (1 + spaces[0]), 1 / (1 + spaces[1])
     if spectra:
-        frame, flux, row_weights, flux_cells = spectra
+        frame, stack, flux_cells = spectra
         across = (frame.x - frame.x[0]) / np.ptp(frame.x)
-        flux, capped = without_extremes(flux)
-        (low, high), note = np.nanpercentile(flux, [0.1, 99.7]), note + capped_note(capped)
+        low, high = np.nanpercentile(without_extremes(stack.flux)[0], [0.1, 99.7])
         note = f"Mean spectra with 1σ and 2σ bands. {frame.x_label}: {frame.x[0]:g} to {frame.x[-1]:g}. {note}"
     else:
         across, low, high = np.linspace(0.1, 0.9, n_features), weights.min(), weights.max()
@@ -62,7 +62,8 @@ def cell_grid(
         if not spectra:
             axes.plot(x, up(weights[i, j]), ".-" if n_features < 20 else "-", color=COLOURS[0], lw=1)
         elif (drawn := (flux_cells == (i, j)).all(axis=1)).any():
-            mean, spread = mean_and_spread(flux, row_weights, drawn)
+            composite = stack.composite(drawn)
+            mean, spread = composite.flux, composite.spread
             for sigmas, colour in ((2, "#BBDDF3"), (1, "#B48BC8")):
                 axes.fill_between(x, up(mean - sigmas * spread), up(mean + sigmas * spread), color=colour, lw=0)
             axes.plot(x, up(mean), color="black", lw=0.7)

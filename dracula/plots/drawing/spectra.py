@@ -1,7 +1,7 @@
 """Spectra: cluster means, eigenspectra, reconstructions and single files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
+from dracula.measure.composites import FEWEST_SPECTRA, Stack
 from dracula.plots.drawing.style import COLOURS, MOST_NAMED, PlotGroup, footnote, new_figure, spectral_axis, styled
 
 _DASHES = (4, 1.5)
@@ -30,30 +31,30 @@ class Frame:
     flux_name: str = "Input"
     """What a legend calls the spectra themselves."""
     lines_note: str = ""
+    limits: tuple[float, float] | None = None
+    """Of the axis. Unset: all of `x`."""
+
+    def narrowed_to(self, flux: Array) -> "Frame":
+        """Without the ends that too few of some spectra (spectra, wavelengths) reach for a composite."""
+        counts = np.isfinite(flux).sum(axis=0)
+        covered = self.x[counts >= min(FEWEST_SPECTRA, counts.max())]
+        return replace(self, limits=(covered[0], covered[-1])) if len(covered) > 1 else self
 
     def dress(self, axes: Any, *, name_lines: bool = False, letters_across: int = 130) -> None:
         """Set the range and mark the lines. A name that would touch the one before is raised."""
-        axes.set_xlim(self.x[0], self.x[-1])
-        visible = {name: place for name, place in self.lines.items() if self.x[0] < place < self.x[-1]}
+        low, high = self.limits or (self.x[0], self.x[-1])
+        axes.set_xlim(low, high)
+        visible = {name: place for name, place in self.lines.items() if low < place < high}
         for place in visible.values():
             axes.axvline(place, color="#CCCCCC", lw=0.8, zorder=0)
         if name_lines and visible:
             top = axes.secondary_xaxis("top")
             names, end = {}, -np.inf
             for name, place in sorted(visible.items(), key=lambda line: line[1]):
-                half = (len(name) + 1) / letters_across * np.ptp(self.x) / 2
+                half = (len(name) + 1) / letters_across * (high - low) / 2
                 names[name + "\n" * (is_raised := bool(place - half < end))] = place
                 end = end if is_raised else place + half
             top.set_xticks(list(names.values()), list(names), fontsize=8)
-
-
-def mean_and_spread(flux: Array, weights: Array, members: Array) -> tuple[Array, Array]:
-    """Weighted, over the rows that are `members`, leaving out missing pixels."""
-    known = np.isfinite(flux[members])
-    values, totals = np.where(known, flux[members], 0), weights[members] @ known
-    totals[totals == 0] = np.nan
-    mean = weights[members] @ values / totals
-    return mean, np.sqrt(weights[members] @ (known * (values - mean) ** 2) / totals)
 
 
 def usual_span(curves: Sequence[Array]) -> float:
@@ -87,7 +88,7 @@ def _limit_to(axes: Any, curves: Array) -> None:
 
 @styled
 def cluster_spectra(
-    frame: Frame, flux: Array, weights: Array, clusters: list[PlotGroup], known: list[PlotGroup], *, note: str = ""
+    frame: Frame, stack: Stack, clusters: list[PlotGroup], known: list[PlotGroup], *, note: str = ""
 ) -> Figure:
     """The clusters' means, one under another, then each with its 1σ spread. Known labels' means are dashed."""
     clusters, known = [one for one in clusters if one.is_group], [one for one in known if one.is_group]
@@ -97,13 +98,12 @@ def cluster_spectra(
     n_rows, top_height = -(-len(clusters) // 2), 1.6 + 0.55 * max(len(clusters), len(known), 3)
     figure = new_figure(10, 0.6 + top_height + 2.3 * n_rows)
     grid = figure.add_gridspec(1 + n_rows, 2, height_ratios=[top_height / 2.3] + [1] * n_rows)
-    capped = np.zeros(len(flux), bool)
 
     def mean_of(members: Array) -> tuple[Array, Array]:
-        own, is_cut = without_extremes(flux[members])
-        capped[members] |= is_cut
-        return mean_and_spread(own, weights[members], np.ones(len(own), bool))
+        composite = stack.composite(members)
+        return composite.flux, composite.spread
 
+    frame = frame.narrowed_to(stack.flux)
     means, known_means = ([mean_of(one.members) for one in some] for some in (clusters, known))
     step = usual_span([mean for mean, _ in means + known_means])
     for column, (title, series, curves) in enumerate((("Clusters", clusters, means), ("Labels", known, known_means))):
@@ -115,7 +115,7 @@ def cluster_spectra(
         axes = figure.add_subplot(grid[1 + index // 2, index % 2])
         axes.fill_between(frame.x, mean - spread, mean + spread, color=one.colour, alpha=0.25, lw=0)
         lines, names = axes.plot(frame.x, mean, color=one.colour, lw=1.8), [f"{one.title}, ±1σ"]
-        shares = [weights[one.members & label.members].sum() for label in known]
+        shares = [stack.shares[one.members & label.members].sum() for label in known]
         if any(shares):
             usual = int(np.argmax(shares))
             lines += axes.plot(frame.x, known_means[usual][0], color="black", lw=1, dashes=_DASHES)
@@ -125,7 +125,7 @@ def cluster_spectra(
         _limit_to(axes, np.array([mean - spread, mean + spread]))
         axes.set(xlabel=frame.x_label if index >= len(clusters) - 2 else "", ylabel="" if index % 2 else frame.y_label)
     is_cut = any(np.nanmax(np.abs(mean - np.nanmedian(mean))) > _TALLEST * step for mean, _ in means + known_means)
-    footnote(figure, note + capped_note(capped) + (" Tall lines are cut off." if is_cut else ""))
+    footnote(figure, note + (" Tall lines are cut off." if is_cut else ""))
     return figure
 
 
@@ -143,16 +143,16 @@ def _stack(axes: Any, frame: Frame, series: list[PlotGroup], means: list[Array],
 
 
 @styled
-def every_spectrum(frame: Frame, flux: Array, weights: Array, cluster: PlotGroup, note: str = "") -> Figure:
+def every_spectrum(frame: Frame, stack: Stack, cluster: PlotGroup, note: str = "") -> Figure:
     """Each spectrum of one cluster, under their mean."""
     figure = new_figure(10, 5.5)
-    axes, members = figure.add_subplot(), flux[cluster.members]
+    axes, members = figure.add_subplot(), stack.flux[cluster.members]
     curves = np.stack(np.broadcast_arrays(frame.x, members), axis=2)
     alpha = float(np.clip(4 / np.sqrt(len(members)), 0.04, 0.7))
     axes.add_collection(
         LineCollection(list(curves), colors=cluster.colour, linewidths=0.5, alpha=alpha, rasterized=len(members) > 300)
     )
-    axes.plot(frame.x, mean_and_spread(flux, weights, cluster.members)[0], color="black", lw=1.6)
+    axes.plot(frame.x, stack.composite(cluster.members).flux, color="black", lw=1.6)
     frame.dress(axes, name_lines=True)
     _limit_to(axes, members)
     axes.set(title=cluster.title, xlabel=frame.x_label, ylabel=frame.y_label)

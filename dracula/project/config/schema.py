@@ -13,6 +13,7 @@ from dracula.data.census import CountBy
 from dracula.data.column_names import ALIASES
 from dracula.data.spectrum import ROLES, ColumnChoice, ErrorKind
 from dracula.embed.registry import REDUCERS
+from dracula.io.table_writing import TableFormat
 from dracula.predict.parameters import ClassifyParameters
 from dracula.prepare.recipe import PreprocessParameters
 
@@ -28,6 +29,7 @@ def _roles(known: Collection[str]) -> AfterValidator:
 
 _AS_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 _UPPER = BeforeValidator(lambda value: value.upper() or None if isinstance(value, str) else value)
+_LOWER = BeforeValidator(lambda value: str(value).strip().lower().lstrip("."))
 ReducerName = Annotated[str, one_of(REDUCERS)]
 Extension = Annotated[
     Literal[".png", ".pdf", ".svg", ".eps", ".ps", ".jpg", ".jpeg", ".tif", ".tiff"],
@@ -72,6 +74,8 @@ class Settings(Parameters):
     """The table of labels and notes that the report saved. Its labels replace the catalogue's, but not in the mask."""
     MATRIX_FORMAT: Literal["auto", "text", "npy"] = "auto"
     """How matrices are written. "auto" is text up to 20 million values, then memory-mapped .npy."""
+    TABLES_FORMATS: Annotated[list[Annotated[TableFormat, _LOWER]], _AS_LIST] = Field(default=[])
+    """Other formats that DRAC_TABLES writes its tables in, beside CSV and ECSV."""
 
     MASK_DATA: FileName = None
     """A file of 0 or 1 per row: the rows to cluster."""
@@ -86,7 +90,7 @@ class Settings(Parameters):
     """Keep a row out of the fits, and label it -1, if it would take a component or a cluster for itself."""
 
     REDUCTION_METHOD: ReducerName = "Autoencoder"
-    """The reducer."""
+    """The reducer. Unset: the preset's, or this for a ready matrix or where one of its own keys is set."""
     REDUCTION_divide_continuum: bool | None = None
     """Let the reducer see each row over its continuum. Unset: True for the star preset's plain flux."""
     CLUSTERING_METHOD: Annotated[str, one_of(CLUSTERERS)] = "KMeans"

@@ -47,9 +47,15 @@ class Config:
     """The folder that holds the outputs' provenance."""
     has_file: bool = True
     """False where a command that needs no config was given only `--set`."""
+    usual_reducer: str = "Autoencoder"
+    """What an unset REDUCTION_METHOD stands for. A run takes it from the preset that made the folder's matrix."""
 
     def __post_init__(self) -> None:
-        self.settings = chosen = self.group("", Settings)
+        chosen = self.group("", Settings)
+        is_tuned = any(key.startswith("Autoencoder_") for key in (*self.values, chosen.VAR_PAR or "", *chosen.VAR_GRID))
+        if "REDUCTION_METHOD" not in self.values and not is_tuned:
+            chosen = chosen.model_copy(update={"REDUCTION_METHOD": self.usual_reducer})
+        self.settings = chosen
         self.preprocess = self.group("PREPROCESS", PreprocessParameters)
         self.reducer = self.reducer_settings(chosen.REDUCTION_METHOD)
         self.clusterer = self.group(chosen.CLUSTERING_METHOD, CLUSTERERS[chosen.CLUSTERING_METHOD])

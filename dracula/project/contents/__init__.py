@@ -22,13 +22,20 @@ from dracula.project.contents.row_tables import (
     subject_alignment,
     subjects,
 )
-from dracula.project.contents.sets import errors, observed_spectra, preset, spectra
+from dracula.project.contents.sets import (
+    errors,
+    fitted_lines,
+    observed_spectra,
+    preset,
+    spectra,
+    spectra_with_any_errors,
+)
 
 __all__ = [  # noqa: RUF022 (by module)
     "json", "matrix", "model_part", "table",
     "alignment", "annotations", "fingerprint_of", "fingerprint_of_column", "mask", "rows",
     "subject_alignment", "subjects",
-    "errors", "observed_spectra", "preset", "spectra",
+    "errors", "fitted_lines", "observed_spectra", "preset", "spectra", "spectra_with_any_errors",
     "drawn_spectra", "embedding", "features", "features_as_spectra", "grouping", "model",
     "sample", "set_aside", "training_spectra",
 ]  # fmt: skip

@@ -18,7 +18,7 @@ from dracula.prepare.spectrum_set import SpectrumSet, ready_layout
 from dracula.project import paths, sources
 from dracula.project.contents.files import matrix, model_part
 from dracula.project.contents.row_tables import mask, rows, subject_alignment, subjects
-from dracula.project.contents.sets import errors, given_wavelength, observed_spectra, spectra
+from dracula.project.contents.sets import given_wavelength, observed_spectra, spectra_with_any_errors
 from dracula.project.run import Run, until_outputs_change
 
 
@@ -37,8 +37,12 @@ def training_spectra(run: Run) -> SpectrumSet:
         if are_objects(subjects(run).rows):
             raise InputError("the features are not the reducer's own, so its errors do not hold; run DRAC_REDUCTION")
         return observed or SpectrumSet(features(run), rows(run), Layout(features(run).shape[1]))
-    sigma = errors(run, sources.weighted_method(run))
-    return replace(spectra(run), errors=sigma, binned=observed.binned if observed else None)
+    found = spectra_with_any_errors(run)
+    return (
+        replace(found, flux=observed.flux, binned=observed.binned, lines=observed.lines)
+        if observed and not run.config.settings.SPECTRAL_DATA_EXTERNAL
+        else found
+    )
 
 
 def drawn_spectra(run: Run, phase: float | None = None) -> SpectrumSet | None:
@@ -50,7 +54,7 @@ def drawn_spectra(run: Run, phase: float | None = None) -> SpectrumSet | None:
 
 def embedding(run: Run, *, with_spectra: bool = True) -> Embedding:
     """The features that the folder's reducer gave."""
-    reduction, observed = model_part(run, paths.REDUCER), spectra(run, with_errors=True) if with_spectra else None
+    reduction, observed = model_part(run, paths.REDUCER), spectra_with_any_errors(run) if with_spectra else None
     return embedding_kind(reduction)(subjects(run).rows, features(run), reduction, observed)
 
 

@@ -3,16 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+from astropy.table import Table
 
-from dracula.core.arrays import Array, check_errors, lazy_rows, take
+from dracula.core.arrays import Array, lazy_rows, take
 from dracula.core.errors import located
+from dracula.data.noise import with_absent_errors_estimated
 from dracula.io.matrices import read_vector
 from dracula.prepare.layout import Layout
 from dracula.prepare.spectrum_set import SpectrumSet, ready_layout
 from dracula.presets.base import Preset
 from dracula.presets.registry import PRESETS
 from dracula.project import paths, sources
-from dracula.project.contents.files import matrix
+from dracula.project.contents.files import matrix, table
 from dracula.project.contents.row_tables import alignment, catalogued_rows, mask, rows
 from dracula.project.run import Run, until_outputs_change
 
@@ -25,8 +27,9 @@ def _layout(run: Run, values: Array) -> Layout:
     config, preset, wavelength = run.config, sources.preset_name(run), given_wavelength(run)
     if preset and sources.matrix_is_prepared(run):
         # A preset may have changed since the matrix was made.
-        as_made = run.record(paths.MATRIX)["details"]["recipe"]
-        return Layout.of_recipe(replace(config.preprocess.with_preset(preset).recipe(), **as_made), preset)
+        details = run.record(paths.MATRIX)["details"]
+        recipe = config.preprocess.with_preset(preset).recipe(preset_values=details["preset_values"])
+        return Layout.of_recipe(replace(recipe, **details["recipe"]), preset)
     if config.reads_spectra:  # The user's own matrix lies in prep_data/.
         if wavelength is None and sources.prepared(run, paths.WAVELENGTH):
             wavelength = matrix(run, paths.WAVELENGTH).ravel()
@@ -36,6 +39,11 @@ def _layout(run: Run, values: Array) -> Layout:
     known = catalogued_rows(run)
     with located(config.file("WAVELENGTH_DATA") or config.path):
         return ready_layout(values, wavelength, known, config.preprocess if config.sets("PREPROCESS") else None)
+
+
+def fitted_lines(run: Run) -> Table | None:
+    """What DRAC_PREPROCESS measured on the spectra's own pixels, if its preset does that."""
+    return table(run, paths.LINES, "catalog_row") if run.is_ours(paths.LINES) else None
 
 
 def preset(run: Run) -> Preset | None:
@@ -54,7 +62,8 @@ def errors(run: Run, method: str) -> Array | None:
     if len(sigma) != len(values):
         sigma = np.asarray(sigma)[alignment(run).lines(path, len(sigma))]
     with located(path):
-        check_errors(values, sigma)
+        sigma, note = with_absent_errors_estimated(values, sigma)
+    run.terminal.say_once(*([f"{path.name}: {note}"] if note else []), as_warnings=True)
     return sigma
 
 
@@ -67,9 +76,15 @@ def spectra(run: Run, *, with_errors: bool = False) -> SpectrumSet:
 
 
 @until_outputs_change
+def spectra_with_any_errors(run: Run) -> SpectrumSet:
+    """The matrix with its errors, even if the config's reducer has no use for them."""
+    return replace(spectra(run), errors=errors(run, sources.weighted_method(run)))
+
+
+@until_outputs_change
 def observed_spectra(run: Run) -> SpectrumSet | None:
     """The spectra to plot and measure: the stored or the user's flux where there is one, else the matrix."""
-    path, base = sources.flux_file(run), spectra(run) if run.config.has_matrix else None
+    path, base = sources.flux_file(run), spectra_with_any_errors(run) if run.config.has_matrix else None
     if path is None or (base is not None and path == sources.matrix_file(run)):
         return base
     stored, known = matrix(run, paths.FLUX, path), rows(run)
@@ -79,7 +94,10 @@ def observed_spectra(run: Run) -> SpectrumSet | None:
         shape = (len(lines), stored.shape[1])
         flux = lazy_rows(lambda chosen: np.where(lines[chosen, None] < 0, np.nan, take(stored, lines[chosen])), shape)
     if (wavelength := given_wavelength(run)) is None and base is not None:
-        return replace(base, flux=flux, binned=matrix(run, paths.BINNED) if sources.binned_file(run) else None)
+        binned = matrix(run, paths.BINNED) if sources.binned_file(run) else None
+        measured = None if binned is None else fitted_lines(run)
+        is_theirs = bool(run.config.settings.SPECTRAL_DATA_EXTERNAL)  # The matrix's errors are then not the flux's.
+        return replace(base, flux=flux, binned=binned, lines=measured, errors=None if is_theirs else base.errors)
     with located(run.config.file("WAVELENGTH_DATA")):
         own = ready_layout(stored, wavelength, catalogued_rows(run), None)
     layout = replace(base.layout if base is not None else own, wavelength=wavelength)

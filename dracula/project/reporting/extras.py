@@ -93,5 +93,5 @@ def _of_reconstruction(run: Run) -> Section:
 
 def _of_sweep(run: Run) -> Section:
     cases = contents.json(run, paths.COMPARISON_RESULTS)
-    sweep = Sweep(swept(run.config), run.config.settings.QUALITY_METHODS, cases)
+    sweep = Sweep(swept(run.config), run.config.settings.QUALITY_METHODS, cases, varies_cluster_count(run.config))
     return results.of_sweep(sweep, {"Each index": as_png(sweep_curves(sweep, varies_cluster_count(run.config)))})

@@ -71,7 +71,7 @@ def _explorer(run: Run, model: Model) -> Explorer:
         model,
         rows,
         contents.observed_spectra(run),
-        contents.spectra(run, with_errors=True) if model.reduction else None,
+        contents.spectra_with_any_errors(run) if model.reduction else None,
         partial(_more_columns, run, model),
         contents.annotations(run),
         (run.fingerprints.of(source) or "") if is_numbered else "",

@@ -1,4 +1,4 @@
-"""DRAC_CLASSIFY: new spectra through a saved classifier or regressor."""
+"""DRAC_CLASSIFY: new spectra through a saved classifier or regressor; and the search for spectra like some examples."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,45 +7,57 @@ from typing import Any
 
 from astropy.table import Table
 
-from dracula.data.rows import grid_of, stacked
+from dracula.data.rows import stacked
 from dracula.io.table_writing import write_table_parts
 from dracula.model import predicted_lines
 from dracula.predict.predictors import Predictor
-from dracula.prepare.new_spectra import Intake
+from dracula.prepare.new_spectra import NewSpectra
 from dracula.prepare.rejections import report_rejections
-from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.project import commands, contents, paths
 from dracula.project.outputs import Outputs
 from dracula.project.request import Request, open_model
 from dracula.project.run import Run
+from dracula.project.searching import planned_search, show_ranking
 from dracula.project.step import Step
-from dracula.search.likeness import Exemplars, most_alike_first
 
 _REJECTED = "class_data/rejected.csv"
 _LIKE = "class_data/like.csv"
-_SHOWN_ON_SCREEN = 10
 
 
-def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = None, **flags: Any) -> None:
+def _classify(
+    run: Run, out: Outputs, *, model: Path | None = None, like: Any = None, unlike: Any = None, **flags: Any
+) -> None:
+    given = open_model(run, out, model) if model else None
+    has_input = any(flags.get(name) for name in ("inputs", "catalog", "matrix"))
+    search = planned_search(run, out, given, (like, unlike), flags) if like or unlike else None
+    has_classifier = given.classifier if given else run.record(paths.CLASSIFIER)
+    if classifies := not search or bool(has_classifier and has_input):
+        request = Request(run, out, **flags, has_folders_model=not model, wants_labels=True)
+        predictor = (
+            given.require_classifier() if given else contents.model_part(run, paths.CLASSIFIER, check_inputs=False)
+        )
+        out.details["model"] = run.fingerprints.of(Path(model or run.locate(paths.CLASSIFIER)))
+        spectra = request.spectra(predictor.intake)
+    run.release_folder()
+    if classifies:
+        _predict(run, out, predictor, spectra)
+    if search:
+        ranking, rejected = search()
+        if has_input and not classifies:
+            report_rejections(run.terminal, len(ranking), rejected, run.shown(_REJECTED))
+            out.table(_REJECTED, rejected)
+        out.table(_LIKE, ranking)
+        show_ranking(run, ranking)
+
+
+def _predict(run: Run, out: Outputs, predictor: Predictor, spectra: NewSpectra) -> None:
     from dracula.analysis.checking import Tally
 
-    frame = {name: flags[name] for name in ("redshift", "rest_frame") if name in flags}
-    examples = like and Request(run, out, inputs=like, **frame, has_folders_model=not model)
-    request = Request(run, out, **flags, has_folders_model=not model, wants_labels=True)
-    if model:
-        predictor = open_model(run, out, model).require_classifier()
-    else:
-        predictor = contents.model_part(run, paths.CLASSIFIER, check_inputs=False)
-    out.details["model"] = run.fingerprints.of(Path(model or run.locate(paths.CLASSIFIER)))
-    exemplars = Exemplars.of(examples.spectra(Intake(predictor.intake.layout)).whole()) if examples else None
-    spectra = request.spectra(predictor.intake)
-    run.release_folder()
-    tally, rejected, alike = Tally(predictor), [], []
+    tally, rejected = Tally(predictor), []
 
     def tables() -> Iterator[Table]:
-        for table, refused, likeness in spectra.through_network(partial(_answer, predictor, exemplars), "Classifying"):
+        for table, refused in spectra.through_network(partial(predicted_lines, predictor), "Classifying"):
             rejected.append(refused)
-            alike.append(likeness)
             if len(table):
                 tally.add(table)
                 yield table
@@ -57,14 +69,6 @@ def _classify(run: Run, out: Outputs, *, model: Path | None = None, like: Any = 
     run.terminal.summary(check)
     for warning in check.warnings:
         run.terminal.warn(warning)
-    if exemplars:
-        out.table(_LIKE, ranking := most_alike_first(stacked(alike)))
-        names = [name for name in ("rank", "file", "row", "name", "label", "distance") if name in ranking.colnames]
-        run.terminal.table(grid_of(ranking[:_SHOWN_ON_SCREEN], names))
-
-
-def _answer(predictor: Predictor, exemplars: Exemplars | None, spectra: SpectrumSet) -> tuple[Table, Table, Table]:
-    return *predicted_lines(predictor, spectra), exemplars.table(spectra)[0] if exemplars else Table()
 
 
 CLASSIFY = Step(

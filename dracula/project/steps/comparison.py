@@ -29,12 +29,14 @@ def _compute(run: Run, out: Outputs) -> None:
     from dracula.project.cases import run_cases
 
     cases = plan(run)
-    sweep = Sweep(swept(run.config), run.config.settings.QUALITY_METHODS)
+    sweep = Sweep(swept(run.config), run.config.settings.QUALITY_METHODS, count_key=varies_cluster_count(run.config))
     for case, result in zip(cases, run_cases(run, cases), strict=True):
         sweep.add(case.values, case.folder.name, result)
     if len(failures := sweep.failures()) == len(cases):
         raise InputError(f"every case failed. {failures[0]}")
     out.json(paths.COMPARISON_RESULTS, sweep.cases)
+    if found := sweep.recommendations():
+        out.json(paths.RECOMMENDATION, [{"with": others} | vars(one) for others, one in found.items()])
     out.path(paths.COMPARISON_TABLE).write_text(sweep.as_numbers(), encoding="utf-8")
     run.terminal.summary(sweep)
     for failure in failures:
@@ -65,7 +67,7 @@ COMPARISON = Step(
     _compute,
     inputs=(_sources,),
     settings=_settings,
-    outputs=(paths.COMPARISON_RESULTS, paths.COMPARISON_TABLE),
+    outputs=(paths.COMPARISON_RESULTS, paths.COMPARISON_TABLE, paths.RECOMMENDATION),
     also_in=commands.COMPARISON,
 )
 COMPARISON_PLOT = Step(

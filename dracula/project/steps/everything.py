@@ -19,6 +19,7 @@ def bring_up_to_date(main: Run) -> None:
     mapping, is_checked, command = run_for_map(main), False, None
     for step in main.steps:
         run = mapping if step.command.reads_som_config else main
+        run.follow_preset()
         if not (step.in_all(run) and step.possible(run)):
             continue
         leads, command = step.command is not command, step.command
@@ -31,6 +32,7 @@ def bring_up_to_date(main: Run) -> None:
             run.relist(step)
             continue
         if not is_checked and step.scope != "prepared":
+            main.follow_preset()
             _check_before_long_work(main)
             is_checked = True
         run.terminal.say_once(*([f"== {command.name}"] if leads else []))

@@ -12,6 +12,7 @@ from dracula.data.rows import texts
 from dracula.io.matrices import write_blocks
 from dracula.prepare.batch import MATRICES
 from dracula.prepare.describing import count_fitted, count_notes, describe
+from dracula.prepare.fitted_lines import apart_from_lines
 from dracula.prepare.other_kinds import reasons_by_kind, reject_other_kinds
 from dracula.prepare.planning import choose_preset, preparation_for
 from dracula.prepare.rejections import report_rejections
@@ -84,6 +85,10 @@ def _preprocess(run: Run, out: Outputs) -> None:
     depends = raw_spectra, lambda run: _from_labels_and_names(run, choice.preset, out.details)
     out.record["inputs"] = run.fingerprinted(depends)
     out.record["settings"] = out.record["settings"] | {"PREPROCESS_preset": choice.preset}
+    out.record["settings"] |= {
+        "PREPROCESS_keep_partial": recipe.keep_partial,
+        "PREPROCESS_min_coverage": recipe.min_coverage,
+    }
     job = of_value([__version__, out.record["settings"], out.record["inputs"]])
     parts = Parts(config.folder / config.records / ".parts", job, source)
     parts.prepare(preparation, config.workers, run.terminal)
@@ -92,6 +97,7 @@ def _preprocess(run: Run, out: Outputs) -> None:
     if len(found) and not config.preprocess.keep_other_kinds:
         is_kept, rejected = reject_other_kinds(source.table, found, rejected, PRESETS[choice.preset])
         found = found[is_kept]
+    found, lines = apart_from_lines(found)
     report_rejections(run.terminal, len(found), rejected, paths.REJECTED)
     if review:
         run.terminal.say(f"  {count_fitted(found):,} have a fitted redshift; rows.csv marks them, with their errors.")
@@ -108,10 +114,13 @@ def _preprocess(run: Run, out: Outputs) -> None:
         out.table(paths.ROWS, describe(source.table, found))
         out.table(paths.FROM_FILES, found)
         out.table(paths.REJECTED, rejected)
+        if lines is not None:
+            out.table(paths.LINES, lines)
         for write in writes:
             write.result()
     out.details.update(kept=len(found), rejected=len(rejected), catalog_rows=len(source.table))
     out.details.update(preset_given=bool(config.preprocess.preset), recipe=recipe.chosen_by_preset())
+    out.details.update(preset_values=dict(PRESETS[choice.preset].recipe), reducer=PRESETS[choice.preset].reducer)
     parts.clear()
 
 
@@ -136,7 +145,7 @@ PREPROCESS = Step(
     _preprocess,
     inputs=(raw_spectra, _as_recorded),
     settings=_settings,
-    outputs=(*paths.PREPARED_MATRICES, paths.WAVELENGTH, paths.ROWS, paths.FROM_FILES, paths.REJECTED),
+    outputs=(*paths.PREPARED_MATRICES, paths.WAVELENGTH, paths.ROWS, paths.FROM_FILES, paths.REJECTED, paths.LINES),
     row_table=RowTable(paths.ROWS, (_catalogue,), _rows),
     in_all=lambda run: run.config.reads_spectra,
     possible=_has_work,

@@ -6,6 +6,7 @@ from astropy.table import Table
 
 from dracula.core.errors import located
 from dracula.data.rows import first_few
+from dracula.embed.confounds import confound_warnings_of_features
 from dracula.embed.pca import PcaModel
 from dracula.embed.reduction import seed_of
 from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction
@@ -14,8 +15,9 @@ from dracula.prepare.rejections import count_reasons, rejection_table
 from dracula.project import commands, contents, inputs, paths, sources
 from dracula.project.outputs import Outputs
 from dracula.project.run import Run
-from dracula.project.step import RowTable, Step
-from dracula.search.outliers import ranked_outliers, score_outliers
+from dracula.project.step import Origins, RowTable, Step
+from dracula.search.outlier_model import OutlierModel
+from dracula.search.outliers import ranked_outliers
 
 
 def _settings(run: Run) -> dict[str, Any]:
@@ -35,8 +37,9 @@ def _reduce(run: Run, out: Outputs) -> None:
     with located(sources.matrix_file(run)):
         reduction, fit = fit_reduction(spectra, method, config.reducer, config.fit_options, terminal)
     with terminal.progress("Finding each row's features") as progress:
-        features = embedding_kind(reduction).of(reduction, spectra, progress).features
-    warnings = [f"{method} {warning}" for warning in fit.warnings]
+        embedding = embedding_kind(reduction).of(reduction, spectra, progress)
+    features = embedding.features
+    warnings = [f"{method} {warning}" for warning in (*fit.warnings, *confound_warnings_of_features(embedding))]
     out.matrix(paths.FEATURES, features)
     out.model(paths.REDUCER, reduction)
     out.details.update(
@@ -71,10 +74,26 @@ def _list_objects(run: Run, out: Outputs) -> None:
 def _score(run: Run, out: Outputs) -> None:
 
     embedding, extreme = contents.embedding(run), contents.set_aside(run, paths.FEATURES)
-    scale, found = score_outliers(embedding, extreme)
+    scale, scores, warnings = OutlierModel.fit(embedding, extreme)
+    out.record["inputs"] = out.record["inputs"] | run.fingerprinted([_noise_and_frames])
+    out.details.update(by_likelihood=True, warnings=warnings)
     out.model(paths.OUTLIER_SCALE, scale)
-    out.matrix(paths.OUTLIER_SCORES, found.score)
-    out.table(paths.OUTLIERS, ranked_outliers(embedding, extreme, scale, found.score))
+    out.matrix(paths.OUTLIER_SCORES, scores)
+    out.table(paths.OUTLIERS, ranked_outliers(embedding, extreme, scale, scores))
+    if embedding.observed.errors is None:
+        run.terminal.say("The matrix has no errors, so the outlier scores estimate them from each row's scatter.")
+    for warning in warnings:
+        run.terminal.warn(warning)
+
+
+def _noise_and_frames(run: Run) -> Origins:
+    """Scores use the errors whatever the reducer, and the redshifts to tell where the sky lies."""
+    errors = sources.errors_file(run, sources.weighted_method(run))
+    return {"the errors of the scores": errors, "the redshifts": contents.fingerprint_of(run, "redshift")}
+
+
+def _as_recorded(run: Run) -> Origins:
+    return _noise_and_frames(run) if run.record(paths.OUTLIER_SCORES).get("details", {}).get("by_likelihood") else {}
 
 
 def _ranked(run: Run) -> Table:
@@ -98,7 +117,7 @@ OUTLIERS = Step(
     "outliers_{R}",
     commands.REDUCTION,
     _score,
-    inputs=(inputs.made("the features", paths.FEATURES), inputs.matrix, inputs.errors, inputs.OBJECTS),
+    inputs=(inputs.made("the features", paths.FEATURES), inputs.matrix, inputs.errors, inputs.OBJECTS, _as_recorded),
     outputs=(paths.OUTLIER_SCORES, paths.OUTLIER_SCALE, paths.OUTLIERS),
     row_table=RowTable(paths.OUTLIERS, (inputs.rows,), _ranked),
     in_all=sources.wants_clusters,

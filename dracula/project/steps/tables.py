@@ -1,10 +1,11 @@
 """DRAC_TABLES: tables of spectra and of objects, and what the features mean."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from dracula.analysis.tables import Tables, make_tables
-from dracula.io.table_writing import write_ecsv
+from dracula.io.table_writing import SUFFIXES, write_as, write_ecsv
 from dracula.model import Model
 from dracula.project import commands, contents, inputs, paths, sources
 from dracula.project.outputs import Outputs
@@ -19,6 +20,11 @@ def _model(run: Run) -> Origins:
         return {}
     found = {"the reducer": run.output(paths.REDUCER), "the outlier scores": run.output(paths.OUTLIER_SCORES)}
     return {**found, **inputs.matrix(run), "the errors": sources.errors_file(run, sources.weighted_method(run))}
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    formats = {"TABLES_FORMATS": sorted(set(run.config.settings.TABLES_FORMATS)) or None}
+    return inputs.cluster_settings(run) | run.config.picked("PLOT_EXT") | inputs.layout_settings(run) | formats
 
 
 def plots_of_meaning(model: Model, tables: Tables) -> dict[str, tuple[str, Callable[[], Any]]]:
@@ -43,6 +49,11 @@ def _write(run: Run, out: Outputs) -> None:
         out.table(name, table)
         write_ecsv(out.path(_ECSV[name]), table)
     out.table(paths.CORRELATIONS, tables.correlations)
+    written = {paths.SPECTRA_TABLE: tables.spectra, paths.OBJECTS_TABLE: tables.objects}
+    if tables.composites is not None:
+        out.table(paths.COMPOSITES, written.setdefault(paths.COMPOSITES, tables.composites))
+    for (name, table), file_format in product(written.items(), set(run.config.settings.TABLES_FORMATS)):
+        write_as(out.path(name.replace(".csv", SUFFIXES[file_format])), table, file_format)
     out.figures({name: draw() for name, (_, draw) in plots_of_meaning(model, tables).items()})
     run.terminal.summary(tables)
 
@@ -52,8 +63,8 @@ TABLES = Step(
     commands.TABLES,
     _write,
     inputs=(inputs.clusters, inputs.binned, _model),
-    settings=lambda run: inputs.cluster_settings(run) | run.config.picked("PLOT_EXT") | inputs.layout_settings(run),
-    outputs=(paths.SPECTRA_TABLE, paths.OBJECTS_TABLE, *_ECSV.values(), paths.CORRELATIONS),
+    settings=_settings,
+    outputs=(paths.SPECTRA_TABLE, paths.OBJECTS_TABLE, *_ECSV.values(), paths.CORRELATIONS, paths.COMPOSITES),
     in_all=sources.wants_clusters,
     on_demand=True,
 )

@@ -42,8 +42,8 @@ export function startControls() {
   const answers = numeric.map(({ name }) => name).filter((name) => /^(predicted_(?!.*_error$)|p_)/.test(name));
   const truth = answers[0]?.replace("predicted_", "");
   const isMeasured = truth !== answers[0] && columns.has(truth);
-  offer("x", numeric, ["feature_1", ...(isMeasured ? [truth] : answers), ""]);
-  offer("y", numeric, ["feature_2", "outlier_score", "feature_1", answers[isMeasured ? 0 : 1], "novelty"]);
+  offer("x", numeric, ["map_1", "feature_1", ...(isMeasured ? [truth] : answers), ""]);
+  offer("y", numeric, ["map_2", "feature_2", "outlier_score", "feature_1", answers[isMeasured ? 0 : 1], "novelty"]);
   offer("colour", colourings(), ["cluster", isMeasured ? "used_for" : "label"]);
   byId("all").parentElement.hidden = data.masked.every(Boolean);
   const { controls = [], ids = [] } = recalled();

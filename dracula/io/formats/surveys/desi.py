@@ -54,6 +54,7 @@ def read(hdus: Any, options: ReadOptions) -> Numbered[Columns]:
         pixels = {part: np.concatenate([image[fibre] for image in of_arms]) for part, of_arms in images.items()}
         masked = ~(pixels["IVAR"] > 0) | (pixels.get("MASK", 0) != 0)
         meta = {"format": "DESI", "medium": "vacuum", "rest_frame": False, "name": str(target_ids[fibre])}
+        meta["targetid"] = int(target_ids[fibre])
         meta |= {"ebv": _TRUE_EBV * float(ebv[fibre]), "ra": float(ra[fibre]), "dec": float(dec[fibre])}
         meta |= fit_of(target_ids[fibre])
         return Columns.in_angstrom(

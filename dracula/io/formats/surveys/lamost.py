@@ -21,6 +21,7 @@ def read(hdus: Any, options: ReadOptions) -> list[Columns]:
     if "LAMOST" not in cards.text("TELESCOP", "DATA_V").upper():
         return []
     meta = cards.common_meta() | {"format": "LAMOST", "medium": "vacuum", "rest_frame": False, "unused_redshift": None}
+    meta |= cards.whole_numbers(obsid=("OBSID",), fibre=("FIBERID",))
     if "SKY" in {cards.text(key).upper() for key in ("OBJTYPE", "FIBERTYP")}:
         meta |= sky_fibre()
     else:

@@ -60,6 +60,7 @@ def _meta(cards: Cards, ra: str, dec: str) -> dict[str, Any]:
     """The header's RA and DEC are the plate's."""
     meta: dict[str, Any] = cards.common_meta() | cards.position((ra, dec))
     meta |= {"format": "SDSS", "medium": "vacuum", "rest_frame": False, "unused_redshift": None}
+    meta |= cards.whole_numbers(plate=("PLATEID", "PLATE"), fibre=("FIBERID",))
     return meta | {"name": None if meta["ra"] is None else "SDSS " + _designation(meta["ra"], meta["dec"])}
 
 

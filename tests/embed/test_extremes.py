@@ -1,4 +1,4 @@
-"""Which rows are set aside, and how the rest are scored."""
+"""Which rows are set aside as too extreme to learn from."""
 
 import numpy as np
 import pytest
@@ -10,9 +10,7 @@ from dracula.core import arrays
 from dracula.embed.base import Context
 from dracula.embed.extremes import median_row, screen
 from dracula.embed.fitting import fit_safely
-from dracula.embed.outlier_scale import BADLY_REBUILT, FAR, OutlierScale
 from dracula.embed.pca import PcaModel
-from dracula.embed.registry import REDUCERS
 
 COLUMNS = np.arange(100)
 SHAPES = np.array([np.exp(-0.5 * ((COLUMNS - centre) / 6) ** 2) for centre in (20, 50, 80)])
@@ -88,35 +86,3 @@ def test_an_estimator_sets_rows_aside_and_says_so():
         model = EMPCA(3).fit(spoiled)
     np.testing.assert_allclose(model.components_, EMPCA(3).fit(matrix).components_, atol=1e-12)
     assert np.abs(EMPCA(3, set_aside_extremes=False).fit(spoiled).components_[0, 7]) > 0.99
-
-
-def scale_of(method, matrix, objects=None, **settings):
-    model = REDUCERS[method].fit(matrix, None, REDUCERS[method].parameters(n_components=3, **settings), Context())
-    scale, found = OutlierScale.fit(model, matrix, None, model.transform(matrix), objects=objects)
-    return lambda rows: scale.judge(model, rows, None, model.transform(rows)), found
-
-
-@pytest.mark.parametrize(("change", "kind", "column"), [(COLUMNS == 37, BADLY_REBUILT, 37), (SHAPES[2], FAR, 80)])
-def test_the_score_rises_with_either_kind_of_strangeness_and_says_where(change, kind, column):
-    judge, _ = scale_of("pca", sample(300))
-    found = judge(sample(300).mean(axis=0) + np.geomspace(0.2, 1e4, 12)[:, None] * change)
-    assert (np.diff(found.strangeness[2:]) > 0).all() and found.score[0] < 90 and (found.score[4:] > 98).all()
-    assert found.kind[4] == kind and abs(found.column[4] - column) <= 1
-
-
-def test_two_in_a_hundred_fresh_rows_are_flagged():
-    judge, found = scale_of("pca", sample(1000))
-    assert (found.score > 98).mean() == 0.02 and 0.01 < (judge(sample(3000, 1)).score > 98).mean() < 0.04
-
-
-def test_a_strange_object_is_not_excused_by_its_own_spectra():
-    matrix = sample(200)
-    matrix[:8] = 8 * SHAPES[0] + sample(1) + 0.05 * np.random.default_rng(1).normal(size=(8, 100))
-    by_object, by_row = (scale_of("pca", matrix, objects)[1] for objects in (np.maximum(np.arange(200), 7), None))
-    assert by_object.score[:8].min() > 95 and np.median(by_row.score[:8]) < 90
-
-
-def test_a_kernel_that_folds_far_rows_to_the_middle_does_not_hide_them():
-    judge, _ = scale_of("kpca", sample(200), kernel="rbf")
-    found = judge(sample(1, 1) + 1000 * (COLUMNS == 37))
-    assert (found.score[0], found.column[0]) >= (98, 37) and FAR in found.kind[0]

@@ -1,4 +1,7 @@
-"""How unlike the training rows a spectrum is, in what way, and where."""
+"""The outlier scale of model files up to format 3, which go on giving the scores that they gave.
+
+It compares a row with what the reducer makes of it. None is fitted any more: see `outlier_model.py`.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,45 +12,22 @@ from dracula.core import text
 from dracula.core.arrays import (
     Array,
     concatenated,
-    feature_hashes,
-    first_copies,
     row_slices,
-    sample_rows,
     take_with_errors,
     usable,
 )
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import Neighbours
 from dracula.core.stored import Stored
-from dracula.core.workers import on_threads
 from dracula.embed.base import Reducer
+from dracula.embed.embedding import Embedding
 from dracula.embed.extremes import median_row
+from dracula.search.verdicts import FLAG_PERCENTILE, Outliers
 
-FLAG_PERCENTILE = 98.0
 BADLY_REBUILT = "badly rebuilt"
 FAR = "far from the rest"
-# Of the three measures. The first knows a spectrum of another kind, however flat. The other two have long tails
-# among ordinary noisy spectra, so they must stand out further.
-_EMPHASIS = np.array([1, 0.62, 0.62])
-_REFERENCE_ROWS = 20_000
 _NEIGHBOURS = 5
-# Noise excuses a residual until it is this many times that of the noisiest training rows.
-_NOISIER = 3
 _MOST_OF_ONE_OBJECT = 250
-_MEDIAN_VALUES = 3_000_000
-
-
-@dataclass
-class Outliers:
-    """How strange each of some rows is, in what way, and where. Each array is (rows,)."""
-
-    score: Array
-    """The share of the training rows, from 0 to 100, that are less strange."""
-    strangeness: Array
-    """What the score ranks. It has no ceiling, so it orders rows whose scores are all 100."""
-    kind: Array
-    column: Array
-    """Where the row departs most from its reconstruction, or, if it is far from the rest, from its neighbours."""
 
 
 @dataclass
@@ -71,7 +51,7 @@ class _Powers:
 
 @dataclass
 class OutlierScale(Stored):
-    """Turns three measures of a spectrum into a percentile of the training rows. docs/methods.md defines them."""
+    """Turns three measures of a spectrum into a percentile of the training rows: see `_measures`."""
 
     reference: Array
     """Training features."""
@@ -89,36 +69,19 @@ class OutlierScale(Stored):
     quantiles: Array
     percents: Array
 
-    @classmethod
-    def fit(
-        cls,
-        model: Reducer,
-        matrix: Array,
-        errors: Array | None,
-        features: Array,
-        *,
-        objects: Array | None = None,
-        set_aside: Array | None = None,
-    ) -> tuple["OutlierScale", Outliers]:
-        """The scale, and the verdict on each training row. Rows that are `set_aside` (True) do not shape it."""
-        objects = np.arange(len(features)) if objects is None else objects
-        set_aside = np.zeros(len(features), bool) if set_aside is None else set_aside
-        usual = np.flatnonzero(~set_aside & first_copies(feature_hashes(features)))
-        known = usual[sample_rows(len(usual), _REFERENCE_ROWS)]
-        sample = usual[sample_rows(len(usual), max(_MEDIAN_VALUES // matrix.shape[1], 100))]
-        rows, sample_errors = take_with_errors(matrix, errors, sample)
-        median, unset = median_row(model.comparable(rows), sample_errors), np.empty(0)
-        self = cls(features[known], objects[known], median, 0.0, 1.0, unset, unset, unset, unset, unset)
-
-        def powers_of(part: slice) -> _Powers:
-            return self._powers(model, *take_with_errors(matrix, errors, part), features[part])
-
-        powers = concatenated(list(on_threads(powers_of, row_slices(len(matrix), 4 * matrix.shape[1]))))
-        self._calibrate(_Powers(**{name: values[usual] for name, values in vars(powers).items()}), model.reconstructs)
-        found = self._judge(powers, model.reconstructs)
-        least = min(max(found.score[usual].max(), FLAG_PERCENTILE) + 0.01, 100)
-        found.score[set_aside] = np.maximum(found.score[set_aside], round(least, 2))
-        return self, found
+    def verdict(self, embedding: Embedding, places: Array) -> Outliers:
+        """On some rows of features."""
+        reduction, features = embedding.fitted, embedding.features[places]
+        matrix, errors = reduction.input_of(embedding.compared()[places])
+        found = concatenated(
+            [
+                self.judge(reduction.reducer, *take_with_errors(matrix, errors, rows), features[rows])
+                for rows in row_slices(*matrix.shape)
+            ]
+        )
+        if (wavelengths := embedding.observed.layout.column_wavelengths) is not None:
+            found.wavelength = np.where(found.column < 0, np.nan, wavelengths[found.column])
+        return found
 
     def judge(self, model: Reducer, rows: Array, errors: Array | None, features: Array) -> Outliers:
         """The verdict on rows that are in memory."""
@@ -188,28 +151,6 @@ class OutlierScale(Stored):
             absolute = powers.residual / (usual + growth * np.minimum(powers.median_step, most_noise))
         return np.array([relative, absolute, powers.distance])
 
-    def _calibrate(self, powers: _Powers, reconstructs: bool) -> None:
-        self.usual_signal = float(np.median(powers.signal)) or 1.0
-        # In the roughest rows the misfit is noise, which gives the factor between the two.
-        self.noise_factor = _ratio_where_highest(powers.misfit, powers.steps, powers.signal)
-        growth = _ratio_where_highest(powers.residual, powers.median_step, np.ones(1))
-        # Rows that are rebuilt exactly differ in rounding alone, which must not rank them.
-        floor = 1e-12 * self.usual_signal
-        most_noise = _NOISIER**2 * np.quantile(powers.median_step, 0.98)
-        self.allowance = np.array([np.median(powers.residual) + floor, growth, most_noise])
-        middle, high = np.quantile(self._measures(powers), [0.5, 0.9], axis=1)
-        self.centres = np.maximum(middle, [1e-12, 0.01, 1e-6 * high[2] + 1e-300])
-        # Where a measure hardly varies, a small excess is still small. The first two are squares.
-        spreads = np.log(np.maximum(high / self.centres, 1e-300)).clip([0.3, 0.3, 0.15])
-        self.exponents = _EMPHASIS / spreads * [reconstructs, 1, 1]
-        ranked = np.sort(self._scaled(powers).max(axis=0))
-        places = np.unique(np.linspace(0, len(ranked) - 1, 10_001).round().astype(int))
-        percents = 100 * (places + 0.5) / len(ranked)
-        # Beyond the strangest training row the score keeps rising, so that it ranks those too.
-        beyond = 2 ** np.arange(0.25, 20, 0.25)
-        self.quantiles = np.r_[0, ranked[places], ranked[-1] * beyond**2]
-        self.percents = np.r_[0, percents, 100 - (100 - percents[-1]) / beyond]
-
     def _scaled(self, powers: _Powers) -> Array:
         with np.errstate(over="ignore"):
             ratios = np.minimum(self._measures(powers) / self.centres[:, None], 1e60)
@@ -223,24 +164,8 @@ class OutlierScale(Stored):
         kind[self._percentile(np.minimum(misfit, distance)) > FLAG_PERCENTILE] = f"{BADLY_REBUILT} and {FAR}"
         column = np.where(is_far, powers.distance_column, powers.misfit_column)
         known = reconstructs or len(self.median)
-        return Outliers(self._percentile(strangeness), strangeness, kind, column if known else np.full(len(kind), -1))
+        column, unknown = column if known else np.full(len(kind), -1), np.full(len(kind), np.nan)
+        return Outliers(self._percentile(strangeness), strangeness, kind, column, unknown, unknown, unknown)
 
     def _percentile(self, strangeness: Array) -> Array:
         return np.asarray(np.interp(strangeness, self.quantiles, self.percents).round(2))
-
-
-def _ratio_where_highest(top: Array, bottom: Array, unit: Array) -> float:
-    """The median of `top` over `bottom`, in the fifth of the rows where `bottom` is the most `unit`s."""
-    level = bottom / np.maximum(unit, 1e-300)
-    highest = (level >= np.quantile(level, 0.8)) & (bottom > 0)
-    return float(np.median(top[highest] / bottom[highest])) if highest.any() else 0.0
-
-
-def place_columns(wavelengths: Array | None, columns: Array) -> dict[str, Array]:
-    """Where rows are strangest, as a table's columns: the wavelength (Å) if it is known, and the column from 1."""
-    known = columns >= 0
-    places = np.full(len(columns), np.nan) if wavelengths is None else wavelengths[columns].round(1)
-    return {
-        "outlier_wavelength": np.where(known, places, np.nan),
-        "outlier_column": np.ma.array(columns + 1, mask=~known),
-    }

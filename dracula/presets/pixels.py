@@ -1,0 +1,62 @@
+"""What lines are fitted to: one spectrum's own pixels, in the rest frame."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dracula.core.arrays import Array
+from dracula.data.noise import middle
+from dracula.data.units import LIGHT_SPEED
+
+NOT_COVERED = "not covered"
+NO_CONTINUUM = "the continuum is too faint"
+Window = tuple[float, float]
+Estimate = tuple[float, float] | str
+"""A value and its 1σ, or the reason why there is none."""
+_LEAST_OF_A_BAND = 0.5
+"""The share of a band's pixels that must be good."""
+
+
+@dataclass
+class RestPixels:
+    """The good pixels alone, in order. Each array is (pixels,)."""
+
+    wavelength: Array
+    """In Å, in vacuum."""
+    flux: Array
+    """Per Å, over its median."""
+    sigma: Array
+
+    def __getitem__(self, chosen: Array | slice) -> "RestPixels":
+        return RestPixels(self.wavelength[chosen], self.flux[chosen], self.sigma[chosen])
+
+    def within(self, low: float, high: float) -> "RestPixels":
+        return self[slice(*np.searchsorted(self.wavelength, (low, high)))]
+
+    @cached_property
+    def step(self) -> float:
+        """The usual width of a pixel, in km/s."""
+        return LIGHT_SPEED * middle(np.diff(self.wavelength) / self.wavelength[1:])
+
+    def covers(self, low: float, high: float, share: float = _LEAST_OF_A_BAND) -> bool:
+        """Whether good pixels fill that share of a band (Å)."""
+        inside = self.within(low, high)
+        return len(inside.flux) > 1 and len(inside.flux) * inside.step >= share * LIGHT_SPEED * np.log(high / low)
+
+    def mean(self, low: float, high: float) -> tuple[float, float]:
+        """The mean flux in a band (Å), and its 1σ."""
+        inside = self.within(low, high)
+        return float(inside.flux.mean()), float(np.linalg.norm(inside.sigma) / len(inside.flux))
+
+
+FitLines = Callable[[RestPixels], dict[str, Estimate]]
+"""Gives each of a preset's measurements, by its key."""
+
+
+def gaussians(wavelength: Array, centres: Array, widths: Array | float) -> Array:
+    """(..., pixels) Profiles whose integral over wavelength is 1, at `centres` (Å) and with the σ `widths` (km/s)."""
+    sigma = np.asarray(centres * widths / LIGHT_SPEED)[..., None]
+    offsets = (wavelength - np.asarray(centres)[..., None]) / sigma
+    return np.asarray(np.exp(-0.5 * np.minimum(offsets**2, 100)) / (np.sqrt(2 * np.pi) * sigma))
