@@ -14,6 +14,7 @@ from dracula.analysis.tables import Tables
 from dracula.analysis.training_summary import Training
 from dracula.cluster.quality_summary import Quality
 from dracula.cluster.som.map import Map
+from dracula.prepare.recipe import USUAL_VALUES
 from dracula.presets.registry import PRESETS
 from dracula.project.config.reference import reference_tables
 
@@ -74,13 +75,17 @@ def _api() -> str:
 def _presets() -> str:
     keys = dict.fromkeys(key for preset in PRESETS.values() for key in preset.recipe)
     rows = {
-        f"`PREPROCESS_{key}`": [f"`{one.recipe[key]!r}`" if key in one.recipe else "" for one in PRESETS.values()]
+        f"`PREPROCESS_{key}`": [
+            f"`{(USUAL_VALUES | dict(one.recipe))[key]!r}`" if key in {*USUAL_VALUES, *one.recipe} else ""
+            for one in PRESETS.values()
+        ]
         for key in keys
     }
+    rows["`REDUCTION_METHOD`"] = [f"`{one.reducer!r}`" for one in PRESETS.values()]
     rows["`REDUCTION_divide_continuum`"] = [f"`{one.divides_continuum}`" for one in PRESETS.values()]
     rows["`MASK_WHERE` from `DRAC_INIT`"] = [f"`{dict(one.mask)}`" for one in PRESETS.values()]
     rows["Lines marked"] = [", ".join(one.lines) for one in PRESETS.values()]
-    rows["Measured"] = ["; ".join(f"{m.title}, as `{m.key}`" for m in one.measurements) for one in PRESETS.values()]
+    rows["Measured"] = [", ".join(f"`{m.key}`" for m in one.measurements) for one in PRESETS.values()]
     rows["Warns if the clusters follow"] = [", ".join(c.title for c in one.confounds) for one in PRESETS.values()]
     head = {
         "": [f"`{name}`" for name in PRESETS],

@@ -22,6 +22,7 @@ from dracula.prepare.layout import Layout
 from dracula.prepare.observed import on_grid
 from dracula.search import placing
 from dracula.search.placement import Placement
+from dracula.search.verdicts import Outliers
 
 
 def typed(chances, *, shifts=(40.0, 40.0), redshift=np.nan, snr=60, bins=slice(None)):
@@ -108,7 +109,9 @@ def grouping():
 def test_the_flags_of_new_spectra(grouping, flag, change):
     case = {"phase": 0.0, "features": (0, 0), "score": 50, "is_short": False} | change
     measured = {"features": case["features"], "score": case["score"], "coverage": 0.5 if case["is_short"] else 1.0}
-    measured = {name: np.array([value]) for name, value in (measured | {"kind": "", "column": 0}).items()}
+    measured = {
+        name: np.array([value]) for name, value in (dict.fromkeys(Outliers.__dataclass_fields__, 0) | measured).items()
+    }
     reduction = Reduction(PcaModel(np.zeros(2), np.eye(2), np.ones(2)), Layout(2), uses_errors=False)
     new = Placement(table_of({"phase": [case["phase"]]}), table_of({}), measured)
     placed = placing.applied_table(reduction, grouping, new, slice(None))

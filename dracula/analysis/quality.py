@@ -16,7 +16,7 @@ from dracula.cluster.quality_summary import Quality
 from dracula.core.feedback import QUIET, Feedback
 from dracula.core.parameters import checked, spelling_of
 from dracula.data.census import weighted_percentiles
-from dracula.data.rows import has, texts
+from dracula.data.rows import has, known_labels
 from dracula.model import Model
 from dracula.prepare.spectrum_set import SpectrumSet
 
@@ -62,7 +62,7 @@ def measure_quality(
         "notes": {name: note for name, (_, note) in scores.items() if note},
         "clusters": [line | measured.get(line["cluster"], {}) for line in grouping.summary()],
         "measurements": {one.key: one.title for one in made},
-        "known_labels": agreement(features, labels, texts(grouping.sample.member_rows, "label"), census),
+        "known_labels": agreement(features, labels, known_labels(grouping.sample.member_rows), census),
         "warnings": confound_warnings(grouping, layout.preset if layout else None),
         "stability": None,
         "one_cloud": None,

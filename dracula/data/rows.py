@@ -226,6 +226,17 @@ def object_key(name: str) -> str:
     return key[2:] if key.startswith("sn") and key[2:6].isdigit() else key
 
 
+def known_labels(rows: Table) -> Array:
+    """What clusters are compared with: the `label`, or the survey's `subclass` where one label is that of all."""
+    labels = texts(rows, "label")
+    if not has(rows, "subclass") or len(set(labels.tolist()) - {""}) > 1:
+        return labels
+    # SDSS leaves it blank for a galaxy with no emission lines, which is a class too.
+    return np.where(
+        (subclasses := texts(rows, "subclass")) == "", np.where(labels == "", "", "no subclass"), subclasses
+    ).astype(text.TEXT)
+
+
 def label_key(label: str) -> str:
     """What two spellings of one class share. Case means nothing, but that dC is a red dwarf and DC a white one."""
     return label.casefold() + ("*" if re.match("d[A-Z]", label) else "")

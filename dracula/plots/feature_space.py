@@ -9,7 +9,7 @@ from dracula.cluster.grouping import Grouping, require_same_rows
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback
-from dracula.data.rows import numbers, texts
+from dracula.data.rows import known_labels, numbers
 from dracula.data.selection import rows_of_objects
 from dracula.embed.isomap import isomap_view
 from dracula.model import Model
@@ -137,7 +137,7 @@ def _sample_note(drawn: int, usual: int, total: int) -> str:
 def _panels(grouping: Grouping, picked: Array, colours: bool) -> dict[str, list[PlotGroup]]:
     if not colours:
         return {"": [PlotGroup("Spectra", np.ones(len(picked), bool), "black")]}
-    known = by_label(texts(grouping.sample.member_rows[picked], "label"))
+    known = by_label(known_labels(grouping.sample.member_rows[picked]))
     return {"Clusters": by_cluster(grouping.labels[picked])} | ({"Known labels": known} if known else {})
 
 

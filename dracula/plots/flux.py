@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from dracula.core.arrays import Array, take
 from dracula.core.errors import InputError
 from dracula.core.neighbours import nearest
-from dracula.data.rows import cell_text, texts
+from dracula.data.rows import cell_text, known_labels
 from dracula.embed.pca import PcaModel
 from dracula.embed.registry import embedding_kind
 from dracula.model import Model
@@ -35,7 +35,7 @@ def mean_spectra(model: Model, spectra: SpectrumSet) -> Figure:
     if grouping.labels.max() < 0:
         note += " Every row is noise, so there is no cluster to draw."
     clusters = by_cluster(grouping.labels[drawn.picked])
-    known = by_label(texts(grouping.sample.member_rows[drawn.picked], "label"))
+    known = by_label(known_labels(grouping.sample.member_rows[drawn.picked]))
     return draw.cluster_spectra(frame, drawn.stack, clusters, known, note=f"{note} {frame.lines_note}".strip())
 
 
@@ -68,7 +68,7 @@ def hierarchy(models: Sequence[Model], spectra: SpectrumSet | None = None, title
         return splitting(None, None, labelings, [], note=title)
     drawn = first.drawn(spectra := models[0].embedding().drawn(spectra))
     frame = flux_frame(spectra, drawn.flux.shape[1])
-    known = by_label(texts(first.sample.member_rows[drawn.picked], "label"))
+    known = by_label(known_labels(first.sample.member_rows[drawn.picked]))
     shown = [labels[drawn.picked] for labels in labelings]
     return splitting(frame.narrowed_to(drawn.flux), drawn.stack, shown, known, note=f"{title} {drawn.note}".strip())
 

@@ -11,7 +11,7 @@ from dracula.cluster.som.map import Map
 from dracula.cluster.sweeps import Sweep
 from dracula.core.arrays import take
 from dracula.core.errors import InputError
-from dracula.data.rows import numbers, texts
+from dracula.data.rows import known_labels, numbers
 from dracula.io.replacing import plain
 from dracula.model import Model
 from dracula.plots.drawing import som as draw_map
@@ -49,7 +49,7 @@ def som(
         drawn = grouping.relabelled(found.cells @ (found.weights.shape[1], 1)).drawn(spectra)
         frame = flux_frame(spectra, drawn.flux.shape[1])
         drawn_spectra, note = (frame, drawn.stack, found.cells[drawn.picked]), drawn.note
-    known = texts(grouping.sample.member_rows, "label")
+    known = known_labels(grouping.sample.member_rows)
     return draw_map.cell_grid(
         found.weights, found.cells, known, drawn_spectra, spaces=spaces, annotate=labels, note=note
     )

@@ -1,14 +1,16 @@
 """Causes of strangeness that lie in the observation and not in the object: the sky, and a wrong redshift."""
 
+from dataclasses import replace
+
 import numpy as np
 from astropy.table import Table
 
 from dracula.core.arrays import Array
 from dracula.data.rows import numbers
-from dracula.embed.factors.likelihood import Pixels
 from dracula.prepare.continuum import running_mean
 from dracula.prepare.layout import Layout
 from dracula.search.measures import Yardstick
+from dracula.search.views import ViewedRows
 
 _SKY_LINES = np.array([4359.0, 5462.0, 5578.0, 5891.0, 5897.0, 6301.0, 6365.0])
 """In Å: mercury, oxygen and sodium."""
@@ -22,11 +24,17 @@ _LEAST_OVERLAP = 0.5
 """The share of a spectrum's pixels that must still lie in the model's range at another redshift."""
 
 
-def sky_pixels(layout: Layout, wavelengths: Array, rows: Table) -> Array:
-    """(rows, columns) True where the sky emits or absorbs most. A row at rest has none unless it has a redshift."""
-    redshifts, recipe = numbers(rows, "redshift"), layout.recipe
-    stretch = 1 + (redshifts if layout.is_rest_frame else np.where(numbers(rows, "rest_frame") == 1, redshifts, 0))
-    step = np.gradient(wavelengths) * stretch[:, None]
+def observed_over_grid(layout: Layout, rows: Table) -> Array:
+    """(rows,) What each row's wavelengths were observed at, over the grid's. NaN for one at rest with no redshift."""
+    redshifts = numbers(rows, "redshift")
+    return np.asarray(
+        1 + (redshifts if layout.is_rest_frame else np.where(numbers(rows, "rest_frame") == 1, redshifts, 0))
+    )
+
+
+def sky_pixels(layout: Layout, wavelengths: Array, stretch: Array) -> Array:
+    """(rows, columns) True where the sky emits or absorbs most. `stretch` is from `observed_over_grid`."""
+    recipe, step = layout.recipe, np.gradient(wavelengths) * stretch[:, None]
     # Smoothing spreads a band. Lines that it does not leave narrow are gone, or could be anything.
     blur = step * (1 + (recipe.smooth_bins / 4 if recipe else 0))
     has_lines = not recipe or recipe.smooth_bins == 1 or recipe.narrow_lines == "keep"
@@ -38,7 +46,7 @@ def sky_pixels(layout: Layout, wavelengths: Array, rows: Table) -> Array:
     return is_sky
 
 
-def likely_shifts(yardstick: Yardstick, pixels: Pixels, wavelengths: Array, least: float) -> Array:
+def likely_shifts(yardstick: Yardstick, rows: ViewedRows, wavelengths: Array, least: float) -> Array:
     """(rows, _CANDIDATES) Changes of ln(1 + z), of more than `least`, at which rows look most like the training rows.
 
     They are the peaks of a cross-correlation by FFT. NaN stands for one that is not as good as no change.
@@ -46,6 +54,7 @@ def likely_shifts(yardstick: Yardstick, pixels: Pixels, wavelengths: Array, leas
     from scipy import fft
 
     logarithms, model = np.log(wavelengths), yardstick.likelihood
+    pixels = model.pixels(rows.values, rows.errors)
     grid = np.linspace(logarithms[0], logarithms[-1], 2 * len(wavelengths))
     nearest, length = (
         np.interp(grid, logarithms, np.arange(len(logarithms))).round().astype(int),
@@ -82,11 +91,11 @@ def likely_shifts(yardstick: Yardstick, pixels: Pixels, wavelengths: Array, leas
     return found
 
 
-def shifted(values: Array, wavelengths: Array, shifts: Array) -> Array:
-    """Rows (rows, columns) as they would be if each one's ln(1 + z) were larger by its shift; NaN beyond their ends."""
-    return np.array(
-        [
-            np.interp(wavelengths * np.exp(shift), wavelengths, row, np.nan, np.nan)
-            for row, shift in zip(values, shifts, strict=True)
-        ]
-    )
+def shifted(rows: ViewedRows, wavelengths: Array, shifts: Array) -> ViewedRows:
+    """Rows as they would be if each one's ln(1 + z) were larger by its shift; NaN beyond their ends."""
+
+    def moved(values: Array) -> Array:
+        pairs = zip(values, np.exp(shifts), strict=True)
+        return np.array([np.interp(wavelengths * stretch, wavelengths, row, np.nan, np.nan) for row, stretch in pairs])
+
+    return replace(rows, values=moved(rows.values), errors=moved(rows.errors))

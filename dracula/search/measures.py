@@ -1,4 +1,4 @@
-"""Four measures of how badly a factor model accounts for a row that it has not seen."""
+"""Five measures of how badly a factor model accounts for a row that it has not seen."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +10,10 @@ from dracula.core import text
 from dracula.core.arrays import Array, row_slices
 from dracula.core.stored import Stored
 from dracula.embed.factors.learning import MOST_FEATURES, ROWS_PER_FEATURE, TrainingRows, learn
-from dracula.embed.factors.likelihood import Likelihood, Pixels, RowFits
+from dracula.embed.factors.likelihood import Likelihood, RowFits
 from dracula.search.verdicts import BROAD, EXTREME, NARROW
+from dracula.search.views import ViewedRows
 
-N_MEASURES = 4
-"""The χ² per pixel, the largest miss of one pixel, the χ² of the smoothed misses, and the features' distance."""
 _BROAD_SHARE = 1 / 40
 """Of the range: the width that misses are smoothed over."""
 _LARGEST_SMOOTHED_MISS = 4.0
@@ -24,6 +23,8 @@ _REFERENCE_GROUPS = 6
 
 So neither one object's many spectra, nor two or three intruders of a kind, make a row ordinary.
 """
+_FAR_MISS = 3.0
+"""In spreads of a measure."""
 _NARROWEST_BROAD = 1 / 100
 """Of the range: a feature that is best seen at this width or more is called broad."""
 
@@ -34,11 +35,15 @@ class Measured:
 
     fits: RowFits
     values: Array
-    """(rows, N_MEASURES) Their logarithms."""
+    """(rows, 5) The logarithms of: the χ² per pixel, the worst pixel's χ², the χ² of the smoothed misses, the
+    features' squared distance from the training rows', and how weak the row's lines are.
+    """
+    noise: Array
+    """(rows,) The logarithm of each row's usual σ."""
     error_factors: Array
     """(rows,) By which each row's own scatter corrected its errors."""
-    neighbourhood: Array
-    """(rows, features) The mean features of its nearest training rows."""
+    departure: Array
+    """(rows, columns) Of each row's fit from the mean of its nearest training rows'."""
 
     @property
     def n_pixels(self) -> Array:
@@ -71,16 +76,23 @@ class Yardstick(Stored):
         sizes = np.sqrt(np.linalg.norm(self.likelihood.basis, axis=1)) + 1e-30
         return np.asarray(sizes / np.linalg.norm(sizes), np.float32)
 
-    def measure(self, pixels: Pixels) -> Measured:
-        fits, error_factors = self.likelihood.fit(pixels)
+    def measure(self, rows: ViewedRows) -> Measured:
+        fits, error_factors = self.likelihood.fit(self.likelihood.pixels(rows.values, rows.errors))
         squares, is_used = fits.misses**2, fits.weights > 0
         n_pixels, width = np.maximum(is_used.sum(axis=1), 1), int(_BROAD_SHARE * squares.shape[1]) | 1
         smoothed = _smoothed(fits.misses.clip(-_LARGEST_SMOOTHED_MISS, _LARGEST_SMOOTHED_MISS), width)
         broad = np.einsum("rc,rc->r", smoothed, smoothed * is_used) / n_pixels
         distance, neighbourhood = self._nearest(fits.features)
-        values = np.column_stack([squares.sum(axis=1) / n_pixels, squares.max(axis=1), broad, distance])
+        departure = (fits.features - neighbourhood).astype(np.float32) @ self.likelihood.design[1:]
+        # What the features say of columns that a partial row lacks is a guess, and must not count against it.
+        powers = departure**2
+        distance *= np.einsum("rc,rc->r", powers, is_used) / (powers.sum(axis=1) + 1e-30)
+        values = np.column_stack(
+            [squares.sum(axis=1) / n_pixels, squares.max(axis=1), broad, distance, rows.contrast**-2]
+        )
+        noise = np.log(np.nan_to_num(rows.noise) * error_factors + 1e-300)
         # Rows that are fitted exactly differ in rounding alone, which must not rank them.
-        return Measured(fits, np.log(values.astype(float) + 1e-4), error_factors, neighbourhood)
+        return Measured(fits, np.log(values.astype(float) + 1e-4), noise, error_factors, departure)
 
     def _nearest(self, features: Array) -> tuple[Array, Array]:
         """Each row's mean squared distance to its nearest reference rows, and their mean features."""
@@ -94,16 +106,34 @@ class Yardstick(Stored):
                 nearest[group, rows] = start + closeness.argmax(axis=1)
         return ((known[nearest] - points) ** 2).sum(axis=2).mean(axis=0), self.reference[nearest].mean(axis=0)
 
-    def explain(self, measured: Measured, is_far: Array) -> tuple[Array, Array]:
-        """The kind of each row's strangeness, and its column. Those that are `is_far` stand out by their features."""
-        fits = measured.fits
-        departure = (fits.features - measured.neighbourhood).astype(np.float32) @ self.likelihood.design[1:]
+    def explain(self, measured: Measured, excess: Array, *, may_jump: bool) -> tuple[Array, Array]:
+        """The kind of each row's strangeness, and its column. `excess` is that of its measures over the usual.
+
+        Rows that are integrals `may_jump`: one corrupt value of the derivative then moves all that follows it.
+        """
+        fits, misses = measured.fits, excess[:, :3].max(axis=1)
+        # A row that misses the model by far has pulled its features away too, so its misses are still the cause.
+        is_far = (excess[:, 3:].max(axis=1) > 0.6 * misses) & (misses < _FAR_MISS)
+        departure = measured.departure
         widths = [width for width in (1, 3, 9, 27, 81, 243) if width == 1 or 5 * width < departure.shape[1]]
         evidence = np.array([np.abs(_smoothed(fits.misses, width)) for width in widths])
         # Noise between neighbouring columns is often shared, which favours the wider ones.
         best = (evidence.max(axis=2) / np.power(widths, 0.15)[:, None]).argmax(axis=0)
         columns = evidence[best, np.arange(len(best))].argmax(axis=1)
         is_broad = np.take(widths, best) > max(_NARROWEST_BROAD * departure.shape[1], 3)
+        if may_jump:
+            jumps = (
+                np.abs(np.diff(fits.residuals, axis=1, prepend=0))
+                * (fits.weights > 0)
+                * np.roll(fits.weights > 0, 1, axis=1)
+            )
+            jumps[:, 0] = 0
+            has_jump = jumps.max(axis=1) > np.abs(fits.residuals * (fits.weights > 0)).max(axis=1)
+            columns, is_broad, is_far = (
+                np.where(has_jump, jumps.argmax(axis=1), columns),
+                is_broad & ~has_jump,
+                is_far & ~has_jump,
+            )
         kinds = np.select([is_far, is_broad], [EXTREME, BROAD], NARROW).astype(text.TEXT)
         return kinds, np.where(is_far, (np.abs(departure) * fits.weights**0.25).argmax(axis=1), columns)
 

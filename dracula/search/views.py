@@ -30,6 +30,8 @@ class ViewedRows:
     errors: Array
     noise: Array
     """(rows,) The usual σ of each, as a share of its flux where it has one."""
+    contrast: Array
+    """(rows,) The strength of each one's lines and noise together, where lines are brought to one strength; else 1."""
 
 
 @dataclass
@@ -38,27 +40,43 @@ class View(Stored):
 
     continuum_bins: int
     """The width of a continuum to divide by; 0 for none."""
-    is_derivative: bool
-    """Whether they are derivatives of log flux. Those are integrated, so that a line is strange where it lies."""
+    usual_derivative: Array | None
+    """(columns,) The median row, if rows are derivatives of log flux.
+
+    Those are integrated, so that a line is strange where it lies. This carries the integral across what a row lacks.
+    """
     noise_ratio: float
     """The σ of log flux over that of its derivative."""
-    has_free_contrast: bool
-    """Whether each row's lines are brought to one strength. A faint imitation of a supernova is then no less odd."""
+    usual_power: Array | None
+    """(columns,) How strong lines usually are at each column, if each row's are brought to one strength.
+
+    A faint imitation of a supernova is then no less odd than a strong one.
+    """
     has_free_scale: bool
+
+    @property
+    def is_derivative(self) -> bool:
+        return self.usual_derivative is not None
 
     @classmethod
     def of(cls, layout: Layout, matrix: Array) -> Self:
+        """For a matrix, of which these are some rows."""
         preset, recipe = layout.preset, layout.recipe
         is_derivative, is_divided = layout.transform == "log_derivative", layout.transform in WITHOUT_CONTINUUM
         divides = recipe and recipe.transform == "median" and preset and preset.divides_continuum
         has_free_contrast = is_derivative or (is_divided and bool(preset and preset.varies_in_contrast))
-        return cls(
+        self = cls(
             recipe.continuum_bins if recipe and divides else 0,
-            is_derivative,
+            np.nan_to_num(median_of_known(matrix, axis=0)) if is_derivative else None,
             noise_of_flux_over_derivative(recipe.smooth_bins) if recipe else 1.0,
-            has_free_contrast,
+            np.ones(matrix.shape[1]) if has_free_contrast else None,
             not has_free_contrast and has_free_scale(matrix),
         )
+        if has_free_contrast:
+            power = np.nan_to_num(median_of_known(self(matrix, None).values ** 2, axis=0))
+            power = running_mean(power[None], len(power) / 10)[0] + 1e-12
+            self.usual_power = np.maximum(power / power.mean(), 0.1)
+        return self
 
     def __call__(self, rows: Array, errors: Array | None) -> ViewedRows:
         """Of rows that are in memory."""
@@ -66,21 +84,26 @@ class View(Stored):
         rows, errors = over_continuum(
             np.where(good, rows, np.nan).clip(-_LARGEST_VALUE, _LARGEST_VALUE), errors, self.continuum_bins
         )
-        if self.is_derivative:
-            width, rows = _CONTINUUM_SHARE * rows.shape[1], np.where(good, np.nancumsum(rows, axis=1), np.nan)
-            rows = rows - running_mean(np.where(good, running_mean(rows, width), np.nan), width)
+        if self.usual_derivative is not None:
+            width, rows = (
+                _CONTINUUM_SHARE * rows.shape[1],
+                np.cumsum(np.where(good, rows, self.usual_derivative), axis=1),
+            )
+            rows = np.where(good, rows - running_mean(running_mean(rows, width), width), np.nan)
         errors = np.where(good, estimated_errors(rows) if errors is None else errors * self.noise_ratio, np.nan)
         some = slice(None, None, 1 + rows.shape[1] // 100)
         noise = median_of_known(errors[:, some] / (level_of(rows[:, some]) if self.has_free_scale else 1), axis=1)
-        if self.has_free_contrast:
-            rows = rows - np.nanmean(rows, axis=1, keepdims=True)
-            weights = 1 / (errors**2 + np.nanmean(rows**2, axis=1, keepdims=True) + 1e-100)
-            total, of_noise = (
-                np.nansum(weights * one**2, axis=1) / np.nansum(weights, axis=1) for one in (rows, errors)
-            )
-            contrast = np.sqrt(np.maximum(total - of_noise, _LEAST_SIGNAL * total) + 1e-100)[:, None]
-            rows, errors = rows / contrast, errors / contrast
-        return ViewedRows(rows, errors, noise)
+        if self.usual_power is None:
+            return ViewedRows(rows, errors, noise, np.ones(len(rows)))
+        # A row that covers only where lines are weak is not taken for one with weak lines.
+        rows = rows if self.is_derivative else rows - 1
+        squares, variances = np.where(good, rows**2, 0), np.where(good, errors**2, 0)
+        weights = good / (variances + squares.sum(axis=1, keepdims=True) / good.sum(axis=1, keepdims=True) + 1e-100)
+        total, of_noise = (
+            np.einsum("rc,rc->r", weights, one) / (weights @ self.usual_power) for one in (squares, variances)
+        )
+        signal = np.sqrt(np.maximum(total - of_noise, _LEAST_SIGNAL * total) + 1e-100)[:, None]
+        return ViewedRows(rows / signal, errors / signal, noise, np.sqrt(total + 1e-100))
 
     def wavelengths(self, layout: Layout) -> Array | None:
         """Of the viewed columns, in Å. The integral up to a column is the flux of the bin after it."""

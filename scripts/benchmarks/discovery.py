@@ -232,7 +232,7 @@ def search(bench: Bench) -> Results:
         recalls.append(np.isin(np.argpartition(((features - point) ** 2).sum(axis=1), 10)[:10], found).mean())
     yield (
         f"A million simulated rows of {features.shape[1]} features: first query; others; recall of ten",
-        f"{times[0]:.1f} s; {np.median(times[1:]) * 1e3:.1f} ms, at most {max(times[1:]) * 1e3:.1f}; {np.mean(recalls):.2f}",
+        f"{times[0]:.1f} s; {np.median(times[1:]) * 1e3:.1f} ms; {np.mean(recalls):.2f}",
     )
 
 

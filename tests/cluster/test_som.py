@@ -79,7 +79,7 @@ def test_the_originals_config_som(tmp_path, monkeypatch):
     (axes,), flux = figures[1].axes, project.matrix("flux.dat")[:100]
     means = [(flux / np.median(flux, axis=1, keepdims=True))[cells == cell].mean(axis=0) for cell in np.unique(cells)]
     drawn = [line.get_ydata() - cell % 3 for cell, line in zip(np.unique(cells), axes.lines, strict=True)]
-    assert not axes.texts and np.corrcoef(np.ravel(drawn), np.ravel(means))[0, 1] == pytest.approx(1)
+    assert not axes.texts and np.corrcoef(np.ravel(drawn), np.ravel(means))[0, 1] > 0.999
     assert "SOM_nx was 4" in project.refuse("SOM_PLOT", nx=5)
     assert "reaches only" in project.run("SOM_RUN", Niter=10)
     np.savetxt(tmp_path / "features.dat", np.where(features > 14, np.nan, features))

@@ -283,7 +283,8 @@ CELLS = st.text(st.sampled_from([*"a1 ,;|\t\"'#=-\n\ré", "N/A", "file"]).flatma
 def test_our_own_tables_come_back_exactly(tmp_path_factory, rows):
     path, expected = tmp_path_factory.getbasetemp() / "own.csv", [{"file": a, "reason": b} for a, b in rows]
     write_table(path, from_records(expected, ("file", "reason")))
-    assert cells(read_own_table(path)) == [{key: row[key].replace("\r", "\n") for key in row} for row in expected]
+    for key in ("file", "reason"):
+        assert texts(read_own_table(path), key).tolist() == [row[key].replace("\r", "\n") for row in expected]
     with path.open(newline="", encoding="utf-8") as file:
         assert not any(cell.startswith(("=", "#")) for cells in csv.reader(file) for cell in cells)
 

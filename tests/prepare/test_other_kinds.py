@@ -79,9 +79,9 @@ def test_losing_most_of_a_sample_is_a_warning_everywhere(supernovae):
         dracula.SpectrumSet.read(catalog=supernovae / "catalog.csv", preset="supernova")
 
 
-def test_quasars_alone_may_take_the_galaxy_preset(supernovae):
+def test_quasars_have_their_own_preset(supernovae):
     relabel(supernovae, dict.fromkeys(range(120), "QSO"))
-    assert "Preset: galaxy" in supernovae.run("PREPROCESS") and len(supernovae.table("prep_data/rows.csv")) == 120
+    assert "Preset: quasar" in supernovae.run("PREPROCESS") and len(supernovae.table("prep_data/rows.csv")) == 120
 
 
 def test_a_real_mixed_plate(real_data, tmp_path):

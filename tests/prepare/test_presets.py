@@ -80,7 +80,9 @@ def test_the_continuum_of_an_ordinary_row_is_its_running_mean_at_any_scale(seed,
 
 def test_the_transforms_take_out_the_slope_and_tame_a_line():
     def row(transform, spectrum):
-        return dracula.preprocess([spectrum], preset="galaxy", transform=transform, mask_spikes=False)
+        return dracula.preprocess(
+            [spectrum], preset="galaxy", range=(4000, 6800), transform=transform, mask_spikes=False
+        )
 
     quiet, strong = galaxy(0), galaxy(3000)
     tilted = Spectrum(WAVELENGTH, quiet.flux * np.exp(WAVELENGTH / 4000), None, quiet.meta)
@@ -107,7 +109,8 @@ def test_each_preset_measures_its_own_lines():
         set_aside_extremes=False,
     )
     weak, strong = dracula.measure_quality(model, spectra, resamples=0).figures["clusters"]
-    assert (weak["h_alpha"], strong["h_alpha"]) == pytest.approx((21, 205), rel=0.03) and "si_velocity" not in weak
+    # The fit allows for the stars' own absorption, which these simulated ones lack.
+    assert (weak["h_alpha"], strong["h_alpha"]) == pytest.approx((21, 205), abs=3) and "si_velocity" not in weak
     assert dracula.plots.mean_spectra(model, spectra).axes[0].child_axes[0].get_xticks().tolist() == list(
         PRESETS["galaxy"].lines.values()
     )

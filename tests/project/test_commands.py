@@ -83,12 +83,12 @@ def test_the_users_own_features_centres_and_known_labels(planted, tmp_path):
     assert not (project / "red_data").exists() and not (project / "cl_data").exists()
 
 
-def test_partial_spectra_reach_the_methods_that_take_them(supernovae):
+def test_partial_spectra_reach_every_method(supernovae):
     path = sorted((supernovae / "spectra").iterdir())[0]
     np.savetxt(path, np.loadtxt(path)[np.loadtxt(path)[:, 0] < 6500])
     supernovae.configure(PREPROCESS_keep_partial=True).run("PREPROCESS")
     assert np.isnan(supernovae.matrix("prep_data/matrix.dat")).any(axis=1).tolist() == [True] + [False] * 119
-    assert "Autoencoder and empca can" in supernovae.refuse("REDUCTION")
+    assert "a factor model fills in" in supernovae.run("REDUCTION")
     assert "weighted by their errors" in supernovae.run("ALL", REDUCTION_METHOD="empca", MASK_WHERE={})
 
 

@@ -34,7 +34,11 @@ def test_extreme_rows_are_listed_first_and_shape_nothing(prepared, method):
     first, second, third = project.table(f"red_data/outliers_{method}.csv")[:3]
     assert [(row["row"], row["set_aside"]) for row in (first, second)] == [("1", "1"), ("62", "1")]
     assert float(second["outlier_score"]) > max(98, float(third["outlier_score"])) and third["set_aside"] == "0"
-    assert first["outlier_wavelength"] == "5205.0" and "badly rebuilt" in first["outlier_kind"]
+    assert (first["outlier_column"], first["outlier_wavelength"], first["outlier_kind"]) == (
+        "121",
+        "5210.0",
+        "narrow feature",
+    )
     project.run("APPLY", "matrix.dat", "--plots", 0)
     assert project.column("applied/applied.csv", "flag")[::61] == ["unlike the training spectra"] * 2
 
@@ -120,12 +124,6 @@ def test_fifty_copies_of_one_objects_spectra_change_nothing(supernovae, monkeypa
     assert len(copied_labels) >= len(labels) + 100 and (copied_labels >= 0).all()
     np.testing.assert_allclose(copied_numbers, numbers, rtol=1e-6)
     assert not np.allclose(measured(KMeans_n_clusters=5, COUNT_BY="spectrum")[1][:4], numbers[:4], rtol=0.05)
-
-
-def test_a_mean_spectrum_weighs_objects_alike():
-    flux, weights = np.array([[1.0, 1], [1, np.nan], [4, 4], [9, 9]]), np.array([0.5, 0.5, 1, 1])
-    mean, spread = spectrum_plots.mean_and_spread(flux, weights, np.arange(4) < 3)
-    np.testing.assert_allclose([mean, spread], [[2.5, 3], [1.5, np.sqrt(2)]])
 
 
 def test_clumps_of_one_objects_spectra_are_not_groups(tmp_path):

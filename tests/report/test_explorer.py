@@ -77,7 +77,7 @@ def test_a_lasso_gives_the_count_the_mean_and_a_table(project, tab):
     tab.open(project).drag("features", (0.01, 0.01), (0.6, 0.01), (0.6, 0.99), (0.01, 0.99), (0.01, 0.02))
     low, high = tab.layout("features", "xaxis.range")
     table = project.table("tables/spectra.csv")
-    inside = np.array([row["in_mask"] == "1" and float(row["feature_1"]) < low + 0.6 * (high - low) for row in table])
+    inside = np.array([row["in_mask"] == "1" and float(row["map_1"]) < low + 0.6 * (high - low) for row in table])
     names = np.array([row["name"] for row in table])[inside]
     assert tab.heading == f"{inside.sum()} spectra of {len(set(names))} objects selected"
     flux = flux_of(project, "flux", inside)

@@ -10,17 +10,19 @@ from support import Project, cells, read_csv, with_host_lines, write_csv
 
 import dracula
 from dracula.cluster.methods.registry import CLUSTERERS
+from dracula.data.rows import with_ids
 from dracula.data.simulate import simulate_supernovae
 from dracula.data.spectrum import Spectrum
 from dracula.embed.autoencoder import consensus
 from dracula.embed.base import Context
+from dracula.embed.embedding import Embedding
 from dracula.embed.registry import REDUCERS
 from dracula.io.migrations import FORMAT_VERSION
 from dracula.io.model_files import load_model, save_model
 from dracula.predict.paper.voting import fit_as_published
 from dracula.prepare.blocks import prepare
+from dracula.prepare.layout import Layout
 from dracula.prepare.recipe import PreprocessParameters
-from dracula.search.earlier_scale import OutlierScale
 
 HERE = Path(__file__).parent
 
@@ -32,9 +34,14 @@ def answers(stored):
     results = {"row": rows, "errors": errors}
     for name, model in stored["reducers"].items():
         results[name] = model.transform(rows, errors)
-        results[f"{name} outlier"] = stored["scales"][name].judge(model, rows, None, results[name]).score
+        if "scales" in stored:
+            results[f"{name} outlier"] = stored["scales"][name].judge(model, rows, None, results[name]).score
         if model.reconstructs:
             results[f"{name} rebuilt"] = model.inverse_transform(results[name])
+    if "outlier_model" in stored:
+        spectra = dracula.SpectrumSet(rows, with_ids(None, 1), Layout.of_recipe(stored["recipe"], "supernova"), errors)
+        embedding = Embedding(spectra.rows, results["pca"], None, spectra)
+        results["strangeness"] = stored["outlier_model"].verdict(embedding, np.arange(1)).strangeness
     results |= {name: rule.assign(results["pca"]) for name, rule in stored["rules"].items()}
     for name, model in stored["classifiers"].items():
         results |= {name: model.predict(rows).probabilities, f"{name} novelty": model.novelty.scores(rows)}
@@ -193,9 +200,7 @@ def write_sample():
         "flux": with_host_lines(probe.wavelength / 1.02, probe.flux),
         "recipe": recipe,
         "reducers": reducers,
-        "scales": {
-            name: OutlierScale.fit(model, rows, None, model.transform(rows))[0] for name, model in reducers.items()
-        },
+        "outlier_model": dracula.Model.fit(dracula.SpectrumSet.read(spectra, step=40), "pca").outlier_scale,
         "rules": {name: method().fit(reducers["pca"].transform(rows)).rule for name, method in CLUSTERERS.items()},
         "classifiers": classifiers,
     }

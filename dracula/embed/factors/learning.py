@@ -84,6 +84,8 @@ def learn(
         converged = before is not None and abs(np.average(now - before, weights=trust)) < tolerance
         model, before, iteration = _improved(model, pixels, fits, trust), now, iteration + 1
         progress(iteration / most_iterations)
+    if model.usual_roughness:  # The first guess left more than the noise.
+        model = replace(model, usual_roughness=float(np.nanmedian(roughness(fits, rows.pixels))))
     return Learnt(_finished(model, pixels, fits), iteration, bool(converged))
 
 

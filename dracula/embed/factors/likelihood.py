@@ -49,10 +49,6 @@ class Pixels:
     def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(self.values[rows], self.variance[rows], self.level[rows])
 
-    def without(self, masked: Array) -> Self:
-        """The same rows, with no value at the pixels that are True."""
-        return replace(self, variance=np.where(masked, np.float32(np.inf), self.variance))
-
     @cached_property
     def known(self) -> Array:
         return np.asarray(np.isfinite(self.variance))

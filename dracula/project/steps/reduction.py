@@ -1,5 +1,6 @@
 """DRAC_REDUCTION: the matrix to features, a model, and a ranking of outliers."""
 
+from collections import Counter
 from typing import Any
 
 from astropy.table import Table
@@ -18,6 +19,7 @@ from dracula.project.run import Run
 from dracula.project.step import Origins, RowTable, Step
 from dracula.search.outlier_model import OutlierModel
 from dracula.search.outliers import ranked_outliers
+from dracula.search.verdicts import FLAG_PERCENTILE
 
 
 def _settings(run: Run) -> dict[str, Any]:
@@ -79,7 +81,11 @@ def _score(run: Run, out: Outputs) -> None:
     out.details.update(by_likelihood=True, warnings=warnings)
     out.model(paths.OUTLIER_SCALE, scale)
     out.matrix(paths.OUTLIER_SCORES, scores)
-    out.table(paths.OUTLIERS, ranked_outliers(embedding, extreme, scale, scores))
+    out.table(paths.OUTLIERS, ranked := ranked_outliers(embedding, extreme, scale, scores))
+    for kind, count in Counter(ranked["outlier_kind"][ranked["artefact_score"] > FLAG_PERCENTILE].tolist()).items():
+        run.terminal.say(
+            f"  {count:,} with an artefact_score over {FLAG_PERCENTILE:g} in {run.shown(paths.OUTLIERS)}: {kind}"
+        )
     if embedding.observed.errors is None:
         run.terminal.say("The matrix has no errors, so the outlier scores estimate them from each row's scatter.")
     for warning in warnings:

@@ -1,0 +1,96 @@
+"""The lines of galaxies and quasars: simulated ones whose strengths are known, and the SDSS pipeline's."""
+
+import tarfile
+
+import numpy as np
+import pytest
+from astropy.table import Table
+from simulated_survey import OBSERVED, galaxy, profile, quasar
+from support import Project
+
+from dracula import Spectrum, SpectrumSet
+from dracula.data.rows import numbers, texts
+from dracula.presets.galaxy_lines import bpt_class
+
+
+def lines_of(spectra, preset="galaxy"):
+    return SpectrumSet.read(spectra, preset=preset, n_jobs=1).lines
+
+
+def test_single_lines_are_measured_with_honest_errors():
+    found = lines_of([galaxy(seed, h_alpha=20, is_active=True, snr=8) for seed in range(40)])
+    # The simulated stars have no Balmer absorption, for which the fit allows about 1 Å.
+    for key, width in {"n_ii": 24, "o_iii": 30, "s_ii": 7, "h_alpha": 21}.items():
+        assert np.median(found[key]) == pytest.approx(width, rel=0.08)
+        assert 0.6 < np.std(found[key]) / np.median(found[f"{key}_error"]) < 1.5
+    assert set(bpt_class(found["log_n_ii_h_alpha"], found["log_o_iii_h_beta"])) == {"AGN"}
+
+
+def test_the_classes_lie_where_the_papers_draw_them():
+    x, y = np.transpose([(-0.5, 0), (-0.2, -0.3), (0.1, 0.5), (-1.2, 0.7), (-1.2, 1), (0.6, -2), (np.nan, 0)])
+    assert bpt_class(x, y).tolist() == ["star-forming", "composite", "AGN", "star-forming", "AGN", "AGN", ""]
+
+
+def test_a_masked_pixel_blanks_nothing_and_a_blank_has_its_reason():
+    whole = galaxy(0, redshift=0.1, h_alpha=30)
+    centre = np.abs(OBSERVED - 1.1 * 6564.61).argmin()
+
+    def masked(reach):
+        flux = np.where(np.abs(np.arange(len(OBSERVED)) - centre) <= reach, np.nan, whole.flux)
+        return Spectrum(OBSERVED, flux, whole.error, whole.meta)
+
+    found = lines_of([whole, masked(0), masked(4), galaxy(0, redshift=0.6), galaxy(0, h_alpha=0, snr=5)])
+    assert found["h_alpha"][1] == pytest.approx(found["h_alpha"][0], rel=0.04)
+    assert found["h_alpha_note"].tolist() == ["", "", "its pixels are masked", "not covered", ""]
+    assert found["log_n_ii_h_alpha_note"][4] == "[N II] 6583 is under 3σ" and found["o_ii"][3] > 0
+
+
+def test_an_unresolved_line_is_no_cosmic_ray():
+    wavelength = np.geomspace(3800, 9200, 1920)  # 138 km/s
+    centre = wavelength[np.abs(wavelength - 6564.61).argmin()]
+    flux = 1 + 50 * profile(wavelength, centre, 65) + np.random.default_rng(0).normal(0, 0.02, 1920)
+    spectrum = Spectrum(wavelength, flux, np.full(1920, 0.02), {"redshift": 0.0, "medium": "vacuum"})
+    assert lines_of([spectrum])["h_alpha"][0] == pytest.approx(51, rel=0.08)
+
+
+def test_a_broad_line_does_not_pass_for_nitrogen():
+    plain, broad = (
+        galaxy(1, h_alpha=20, extra=lambda rest, size=size: size * profile(rest, 6564.61, 1500)) for size in (0, 150)
+    )
+    found = lines_of([plain, broad])
+    assert found["log_n_ii_h_alpha"][1] == pytest.approx(found["log_n_ii_h_alpha"][0], abs=0.08)
+
+
+def test_d4000_is_of_flux_per_frequency():
+    flux = np.where(OBSERVED > 1.1 * 3975, 1.8, 1) / OBSERVED**2
+    assert lines_of([Spectrum(OBSERVED, flux, flux / 50, {"redshift": 0.1})])["d4000"][0] == pytest.approx(1.8, 1e-3)
+
+
+def test_a_quasar_s_slope_lines_and_trough():
+    found = lines_of(
+        [quasar(0, redshift=2.1), quasar(1, redshift=0.6, slope=-0.5), quasar(2, redshift=2.1, trough=0.55)], "quasar"
+    )
+    np.testing.assert_allclose(found["slope"][:2], [-1.5, -0.5], atol=0.05)
+    for row, key in ((0, "c_iv"), (1, "mg_ii"), (1, "h_beta")):
+        assert (found[key][row], found[f"{key}_fwhm"][row]) == pytest.approx((40, 4710), rel=0.12)
+    # The first 2,000 km/s of the trough do not count, and the rest is half of nine tenths of the continuum.
+    assert found["balnicity"][0] == 0 and found["balnicity"][2] == pytest.approx(4000 * 0.5, rel=0.15)
+    assert found["c_iv_note"][1] == found["balnicity_note"][1] == "not covered"
+
+
+def test_real_sdss_files_from_the_folder_to_their_tables(real_data, tmp_path):
+    with tarfile.open(real_data / "survey/raw.tar.xz") as archive:
+        archive.extractall(tmp_path / "spectra", filter="data")
+    keys = {"PREPROCESS_preset": "galaxy", "TABLES_FORMATS": ["FITS", "votable", "parquet"]}
+    project = Project(tmp_path, SPECTRA="spectra", KMeans_n_clusters=2, **keys)
+    assert "Fitting factors" in project.run("ALL") and (tmp_path / "plots/diagram_factors_KMeans.png").exists()
+    ours, rows = Table.read(tmp_path / "tables/spectra.fits"), Table.read(real_data / "survey/rows.csv")
+    assert len(ours) >= 55 and set(project.json("info/quality.json")["known_labels"]["labels"]) > {"STARFORMING"}
+    ids = [f"sdss-{line['plate']:04}-{line['mjd']:.0f}-{line['fibre']:04}" for line in ours]
+    places = {name: place for place, name in enumerate(texts(rows, "name").tolist())}
+    theirs = {line["row"]: line for line in Table.read(real_data / "survey/lines.csv")}
+    pairs = [(own, theirs[places[name]]) for name, own in zip(ids, ours, strict=True) if places.get(name) in theirs]
+    for key in ("o_iii", "n_ii"):
+        ratios = [own[key] / other[f"{key}_ew"] for own, other in pairs if other[f"{key}_snr"] > 5]
+        assert len(ratios) > 10 and np.median(np.abs(np.subtract(ratios, 1))) < 0.15
+    assert np.nanmin(numbers(ours, "o_iii") / numbers(ours, "o_iii_error")) > -4
