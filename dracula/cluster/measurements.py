@@ -11,6 +11,9 @@ from dracula.data.rows import numbers, texts
 from dracula.measure.lines import fitted_lines_of, measurements_for
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Measurement
+from dracula.presets.pixels import NOT_COVERED
+
+_FEWEST_COVERED = 5
 
 
 def summed_up(spectra: SpectrumSet) -> list[Measurement]:
@@ -43,7 +46,9 @@ def measured_by_cluster(grouping: Grouping, spectra: SpectrumSet) -> dict[int, d
 
 def _typical(measurement: Measurement, values: Array, reasons: Array, weights: Array) -> dict[str, Any]:
     key, known = measurement.key, np.isfinite(values)
-    if weights[known].sum() <= weights.sum() / 2:
+    # That a line lies outside a spectrum says nothing of its strength, as its being too weak to measure does.
+    counted = reasons != NOT_COVERED if known.sum() >= _FEWEST_COVERED else np.ones(len(known), bool)
+    if weights[known].sum() <= weights[known | counted].sum() / 2:
         names, codes = np.unique(reasons[~known], return_inverse=True)
         return {
             key: None,

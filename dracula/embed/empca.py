@@ -148,13 +148,17 @@ def _iterate(blocks: Blocks, mean: Array, components: Array, smooth: int) -> tup
 
 
 def _principal(blocks: Blocks, mean: Array, components: Array) -> tuple[Array, Array]:
-    """The same model, centred on the rows and turned to their principal axes. Each row counts by its mean weight."""
-    parts = [
-        (_coefficients(weights * (values - mean), weights, components), weights.mean(axis=1))
-        for values, weights in blocks()
-    ]
+    """The same model, centred on the rows and turned to their principal axes. Each row counts by its mean weight.
+
+    The centre is found in the columns: the coefficients of a partial row may be wild where it has no data.
+    """
+    parts, totals = [], np.zeros((2, len(mean)))
+    for values, weights in blocks():
+        parts.append((_coefficients(weights * (values - mean), weights, components), weights.mean(axis=1)))
+        totals += parts[-1][1] @ values, parts[-1][1] @ (weights > 0)
     coefficients, reliability = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    centre = np.average(coefficients, axis=0, weights=reliability)
+    is_covered = (totals[1] > 0)[None] * 1.0
+    centre = _coefficients(is_covered * (totals[0] / np.maximum(totals[1], 1e-300) - mean), is_covered, components)[0]
     scatter = ((coefficients - centre) * reliability[:, None]).T @ (coefficients - centre)
     turned = np.linalg.eigh(scatter)[1][:, ::-1].T @ components
     return mean + centre @ components, turned * largest_entry_signs(turned)

@@ -209,7 +209,7 @@ class FactorModel(_WeightedReducer):
         *,
         free_scale: bool | None = None,
         n_iter: int = 100,
-        tol: float = 1e-3,
+        tol: float = 2e-4,
         max_rows: int | None = None,
         set_aside_extremes: bool = True,
         random_state: Any = None,

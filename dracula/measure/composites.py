@@ -76,7 +76,7 @@ def _composite(flux: Array, errors: Array, shares: Array, *, free_scale: bool) -
     # Once a spectrum's noise is under the scatter between objects, more signal earns it no more weight.
     centre = median_of_known(values, axis=0)
     robust = (1.4826 * median_of_known(np.abs(values - centre), axis=0)) ** 2
-    robust = running_mean(robust[None], _SCATTER_BINS)[0]
+    robust = running_mean(robust[None], _SCATTER_BINS)[0].clip(0)
     weights = known * shares[:, None] / (noise**2 + robust + 1e-12 * np.nanmean(centre**2) + 1e-300)
     values = _without_lone_extremes(values, np.sqrt(noise**2 + robust))
     with np.errstate(invalid="ignore", divide="ignore"):

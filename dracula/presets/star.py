@@ -27,6 +27,7 @@ STAR = Preset(
         equivalent_width("h_beta", "Hβ", (4848, 4878), (4828, 4848), (4878, 4893), emission=False),
         equivalent_width("mg_b", "Mg b", (5161, 5194), (5143, 5161), (5194, 5208), emission=False),
     ),
+    reducer="factors",
     mask={"snr": (10, None)},
     mask_reason="Noisy spectra would form a cluster of their own, so they are left out of the clusters.",
 )

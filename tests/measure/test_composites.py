@@ -56,3 +56,11 @@ def test_objects_weigh_alike():
     flux, shares = np.array([[1.0, 1], [1, np.nan], [4, 4]]), np.array([0.5, 0.5, 1])
     found = composite_of(flux, 1e-6, shares, is_flux=False)
     np.testing.assert_allclose([found.flux, found.spread], [[2.5, 3], [1.5, np.sqrt(2)]])
+
+
+@pytest.mark.filterwarnings("ignore:EMPCA has not converged")
+def test_empca_s_mean_quasar_has_its_lines_in_emission():
+    quasars = [quasar(seed, slope=-1.5 + np.sin(seed), snr=3 + 40 * (seed % 3)) for seed in range(70)]
+    spectra = dracula.SpectrumSet.read(quasars, points=400)
+    mean = dracula.EMPCA(4, n_iter=20).fit(spectra.matrix, errors=spectra.errors).mean_
+    assert mean.min() > 0 and mean[np.abs(spectra.wavelength - 1216).argmin()] > 2 * np.median(mean)

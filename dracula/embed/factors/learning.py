@@ -98,6 +98,9 @@ def _first_guess(pixels: Pixels, n_features: int, zero: Array, unit: float | Non
     values = np.where(known, values / scales, np.nan)
     mean = np.nan_to_num(median_of_known(values, axis=0))
     offsets = np.nan_to_num(values - mean)
+    tilts = np.empty((0, len(mean)))
+    if unit is None and n_features > 1:
+        offsets, tilts = _without_tilts(offsets, known, mean)
     sizes = np.sqrt((offsets**2).sum(axis=1) / np.maximum(known.sum(axis=1), 1))
     usual = max(float(np.median(sizes)), 1e-3 * float(sizes.mean()), 1e-6)
     offsets *= (usual / np.maximum(sizes, usual))[:, None] / (1 + pixels.variance / (scales * usual) ** 2)
@@ -105,10 +108,22 @@ def _first_guess(pixels: Pixels, n_features: int, zero: Array, unit: float | Non
     for _ in range(3):
         axes = np.linalg.qr(offsets.T @ (offsets @ axes))[0]
     _, spreads, turn = np.linalg.svd(offsets @ axes, full_matrices=False)
-    basis = (spreads[:, None] * turn @ axes.T)[:n_features] / np.sqrt(len(values))
+    basis = np.vstack([tilts, spreads[:, None] * turn @ axes.T / np.sqrt(len(values))])[:n_features]
     basis = np.pad(basis, ((0, n_features - len(basis)), (0, 0)))
     scatter = np.where(known.any(axis=0), 0.1 * usual**2, np.inf)
     return Likelihood(mean.astype(float), basis.astype(float), scatter, zero, unit)
+
+
+def _without_tilts(offsets: Array, known: Array, mean: Array) -> tuple[Array, Array]:
+    """Offsets from the mean without each row's own tilt, and (1, columns) the usual tilt as a component.
+
+    Rows that share no columns cannot show whether their tilts go together, and principal components might join a blue
+    tilt at one end to a red one at the other.
+    """
+    places = np.linspace(-1, 1, len(mean), dtype=np.float32)
+    shapes = known * mean * (places - (known @ (mean**2 * places) / (known @ mean**2 + 1e-30))[:, None])
+    tilts = (shapes * offsets).sum(axis=1) / ((shapes**2).sum(axis=1) + 1e-30)
+    return offsets - tilts[:, None] * shapes, (1.4826 * np.median(np.abs(tilts)) * mean * places)[None]
 
 
 def _trust(fits: RowFits, n_pixels: Array) -> Array:
@@ -161,10 +176,22 @@ def _variances(model: Likelihood, pixels: Pixels, fits: RowFits, trust: Array) -
     return np.where(is_learnt, np.maximum(scatter, least), np.inf), noise_factor
 
 
+def visible_variance(model: Likelihood, pixels: Pixels) -> tuple[Array, float]:
+    """(features, features) How much the components change what a row covers, on average; and the scatter there.
+
+    With a free scale, flux counts by its share of the mean, or a quasar's Lyα would be all; and a change that is only
+    one of scale within a row's own range counts for nothing.
+    """
+    weights = np.isfinite(model.scatter) / (1 if model.unit else np.maximum(np.abs(model.mean), 0.3) ** 2)
+    each = symmetric_from_pairs((pixels.known * weights.astype(np.float32)) @ model.products.T)
+    of_scale = 0 if model.unit else each[:, 1:, :1] * each[:, :1, 1:] / (each[:, :1, :1] + 1e-30)
+    left = np.where(weights > 0, model.scatter, 0) * weights @ pixels.known.mean(axis=0)
+    return (each[:, 1:, 1:] - of_scale).mean(axis=0), float(left)
+
+
 def _finished(model: Likelihood, pixels: Pixels, fits: RowFits) -> Likelihood:
     """With its components in order of their variance, and with what is not known of them added to the scatter."""
-    coverage = pixels.known.mean(axis=0)
-    turned = np.linalg.svd(model.basis * np.sqrt(coverage), full_matrices=False)[0].T @ model.basis
+    turned = np.linalg.eigh(visible_variance(model, pixels)[0])[1][:, ::-1].T @ model.basis
     normal = symmetric_from_pairs(fits.weights.T @ pairs_of(fits.coefficients[:, :, None] * fits.coefficients[:, None]))
     spreads = (model.basis**2).mean(axis=1) + 1e-12
     np.einsum("ckk->ck", normal)[:] += np.r_[1e-3 / spreads.sum(), 1 / spreads]

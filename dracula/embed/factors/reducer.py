@@ -12,7 +12,14 @@ from dracula.core.parameters import Count
 from dracula.data.noise import FEWEST_FOR_NOISE
 from dracula.data.splits import turns_by_object
 from dracula.embed.base import Context, ReducerParameters, check_feature_count
-from dracula.embed.factors.learning import MOST_FEATURES, ROWS_PER_FEATURE, TrainingRows, best_size, learn
+from dracula.embed.factors.learning import (
+    MOST_FEATURES,
+    ROWS_PER_FEATURE,
+    TrainingRows,
+    best_size,
+    learn,
+    visible_variance,
+)
 from dracula.embed.factors.likelihood import Likelihood, Pixels, RowFits
 from dracula.embed.pca import PcaModel
 from dracula.prepare.layout import Layout
@@ -35,7 +42,7 @@ class FactorParameters(ReducerParameters):
     """Give each row a scale of its own, which no feature holds. Unset: True where the rows look like flux."""
     n_iter: Count = 100
     """Most iterations."""
-    tol: PositiveFloat = 1e-3
+    tol: PositiveFloat = 2e-4
     """Converged when the log likelihood of a pixel changes by less than this in one iteration."""
     max_rows: Count | None = None
     """Rows to train on, drawn at random. Unset: 8 million values, and at least 2,000 rows."""
@@ -83,11 +90,8 @@ class FactorReducer(PcaModel):
         if not learnt.converged:
             context.say(f"factors has not converged after {learnt.n_iterations} iterations; raise factors_n_iter.")
         model, level = learnt.likelihood, float(np.median(training.pixels.level))
-        # A column that few rows cover must not set the features' sizes.
-        sizes = np.sqrt(model.basis**2 @ training.pixels.known.mean(axis=0)) + 1e-30
-        left = (
-            model.scatter[np.isfinite(model.scatter)] @ training.pixels.known.mean(axis=0)[np.isfinite(model.scatter)]
-        )
+        variances, left = visible_variance(model, training.pixels)
+        sizes = np.sqrt(np.diag(variances).clip(1e-30))
         explained = sizes**2 / ((sizes**2).sum() + left)
         shapes = model.mean * level + model.zero, model.basis / sizes[:, None]
         return cls(*shapes, explained, model, sizes * level, learnt.n_iterations, learnt.converged)

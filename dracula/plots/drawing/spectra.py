@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 from dracula.core.arrays import Array
 from dracula.measure.composites import FEWEST_SPECTRA, Stack
@@ -14,6 +15,8 @@ from dracula.plots.drawing.style import COLOURS, MOST_NAMED, PlotGroup, footnote
 
 _DASHES = (4, 1.5)
 _EXTREME = 3
+_LONGEST_LINEAR = 3.5
+"""The ratio of an axis's ends beyond which it is logarithmic."""
 _FEWEST_TO_COMPARE = 5
 _TALLEST = 1.5
 """In a stack, in steps between its curves."""
@@ -43,6 +46,15 @@ class Frame:
     def dress(self, axes: Any, *, name_lines: bool = False, letters_across: int = 130) -> None:
         """Set the range and mark the lines. A name that would touch the one before is raised."""
         low, high = self.limits or (self.x[0], self.x[-1])
+        # A quasar's range is so long that its ultraviolet lines would lie on top of each other.
+        spaced: Any = np.log if self.lines and high > _LONGEST_LINEAR * low else np.asarray
+        if spaced is np.log:
+            axes.set_xscale("log")
+            axes.xaxis.set(
+                major_locator=LogLocator(subs=(1, 1.5, 2, 3, 4, 6)),
+                major_formatter="{x:.0f}",
+                minor_locator=NullLocator(),
+            )
         axes.set_xlim(low, high)
         visible = {name: place for name, place in self.lines.items() if low < place < high}
         for place in visible.values():
@@ -51,10 +63,11 @@ class Frame:
             top = axes.secondary_xaxis("top")
             names, end = {}, -np.inf
             for name, place in sorted(visible.items(), key=lambda line: line[1]):
-                half = (len(name) + 1) / letters_across * (high - low) / 2
-                names[name + "\n" * (is_raised := bool(place - half < end))] = place
-                end = end if is_raised else place + half
+                half = (len(name) + 1) / letters_across * (spaced(high) - spaced(low)) / 2
+                names[name + "\n" * (is_raised := bool(spaced(place) - half < end))] = place
+                end = end if is_raised else spaced(place) + half
             top.set_xticks(list(names.values()), list(names), fontsize=8)
+            top.xaxis.set_minor_locator(NullLocator())
 
 
 def usual_span(curves: Sequence[Array]) -> float:
