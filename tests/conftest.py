@@ -14,6 +14,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="module")
+def blank_figures():
+    """For tests that look at no picture. Figures are still built, but a blank is saved: drawing is most of the time."""
+    from matplotlib.figure import Figure
+
+    save = Figure.savefig
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Figure, "savefig", lambda _, *given, **named: save(Figure((1, 1)), *given, **named))
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("DRACULA_DATA"):

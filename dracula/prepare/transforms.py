@@ -9,7 +9,7 @@ from dracula.prepare.continuum import level_of
 
 Transform = Literal["log_derivative", "median", "continuum", "asinh", "continuum_asinh", "minmax", "none"]
 WITHOUT_CONTINUUM = ("continuum", "continuum_asinh")
-_COMPRESSED = ("asinh", "continuum_asinh")
+COMPRESSED = ("asinh", "continuum_asinh")
 
 # Beyond this departure from the continuum, a line counts by its logarithm.
 _KNEE = 0.5
@@ -19,10 +19,17 @@ _LARGEST_LOG = 100.0
 
 def asinh_compressed(row: Array, sigma: Array, transform: Transform) -> tuple[Array, Array]:
     """A row whose continuum is near 1, and its σ, with strong lines compressed if the transform asks for that."""
-    if transform not in _COMPRESSED:
+    if transform not in COMPRESSED:
         return row, sigma
     excess = (row - 1) / _KNEE
     return 1 + _KNEE * np.arcsinh(excess), sigma / np.hypot(1, excess)
+
+
+def errors_allowing_for_noise(rows: Array, errors: Array) -> Array:
+    """Of compressed rows. Their own errors shrink with a value's departure, even if noise alone made that departure."""
+    excess = (_uncompressed(rows) - 1) / _KNEE
+    sigma = errors * np.hypot(1, excess)
+    return np.asarray(sigma / np.sqrt(1 + np.maximum(excess**2 - (2 * sigma / _KNEE) ** 2, 0)))
 
 
 def _uncompressed(rows: Array) -> Array:
@@ -34,7 +41,7 @@ def to_flux(rows: Array, transform: Transform | None, like: Array | None = None)
 
     Reconstructions are put on the scale of the rows that they are `like`, and not on their own.
     """
-    if transform in _COMPRESSED:
+    if transform in COMPRESSED:
         rows, like = _uncompressed(rows), None if like is None else _uncompressed(like)
     if transform != "log_derivative":
         return np.asarray(rows / level_of(rows if like is None else like))

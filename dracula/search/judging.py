@@ -22,6 +22,8 @@ _SKY_SHARE = 0.33
 _ORDINARY = np.log(5)
 _REDSHIFT_GAIN = 1.5
 """The fall in strangeness that shows another redshift to be right."""
+_LEFT_BY_SHIFTING = 0.3
+"""The share of its excess that a row may keep there, since moving it by part of a bin blurs its narrow lines."""
 _USUAL_SMOOTHING = 21
 """In bins, of a ready matrix of derivatives."""
 
@@ -88,13 +90,14 @@ class Judge:
         found.kind[places], found.column[places] = SKY, worst[is_cause]
 
     def better_shifts(self, rows: ViewedRows, strangeness: Array, ordinary: float) -> Array:
-        """(rows,) The change in ln(1 + z) at which each row is far less strange, and under `ordinary`; or NaN."""
+        """(rows,) The change in ln(1 + z) at which each row is far less strange, and near `ordinary`; or NaN."""
         wavelengths, recipe = self.view.wavelengths(self.layout), self.layout.recipe
         assert wavelengths is not None
         # Under half the smoothing, a shift is as likely to be the lines' own velocity.
         smoothing = recipe.smooth_bins if recipe else _USUAL_SMOOTHING * self.view.is_derivative
         least = np.median(np.diff(np.log(wavelengths))) * max(smoothing / 2, 1.5)
-        best, lowest = np.full(len(strangeness), np.nan), np.minimum(strangeness - _REDSHIFT_GAIN, ordinary)
+        nearly_ordinary = ordinary + _LEFT_BY_SHIFTING * np.maximum(strangeness - ordinary, 0)
+        best, lowest = np.full(len(strangeness), np.nan), np.minimum(strangeness - _REDSHIFT_GAIN, nearly_ordinary)
         for shifts in likely_shifts(self.yardstick, rows, wavelengths, least).T:
             if len(tried := np.flatnonzero(np.isfinite(shifts))):
                 after = self._strangeness(shifted(rows_of_fields(rows, tried), wavelengths, shifts[tried]))

@@ -36,7 +36,8 @@ def model(request):
 
 
 def test_errors_are_the_scatter_of_noisy_copies(model):
-    model = replace(model, outlier_scale=replace(model.outlier_scale, percents=0 * model.outlier_scale.percents))
+    never_strange = replace(model.outlier_scale.percentiles, percents=0 * model.outlier_scale.percentiles.percents)
+    model = replace(model, outlier_scale=replace(model.outlier_scale, percentiles=never_strange))
     table = model.apply(noisy_copies(supernova_flux(WAVELENGTH, 12500, 11000, 0), 150, 0.1))
     assert np.median(features(table, "_error"), axis=0) == pytest.approx(features(table).std(axis=0), rel=0.3)
     placed = table[table["flag"] == ""]

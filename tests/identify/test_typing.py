@@ -223,7 +223,8 @@ def test_preprocess_fits_only_the_blanks_and_only_on_request(night):
     assert dracula.SpectrumSet.read(night / "spectra", fit_redshift=True).preset == "transient"
 
 
-def test_the_users_own_supernovae_train_a_typer(night):
+def test_the_users_own_supernovae_train_a_typer(night, monkeypatch):
+    monkeypatch.setattr("dracula.identify.training.own_spectra._MEMBERS", 2)
     rows = sample(night, ["Ia-normal", "II", "Ib", "Ic"], 80)
     rows[2]["label"] = rows[3]["label"] = rows[6]["label"] = "Ib/c"
     write_csv(night / "catalog.csv", [*rows, {"file": "missing.dat", "label": "II"}])

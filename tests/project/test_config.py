@@ -9,6 +9,8 @@ from dracula.project.config.loader import load_config
 from dracula.project.config.reference import every_key
 from dracula.project.config.schema import GROUPS
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 ORIGINAL_STYLE = """
 '''
 	input
@@ -70,7 +72,7 @@ def test_r_values(tmp_path):
         ("kmeans_n_clusters = 3", "did you mean KMeans_n_clusters"),
         ("CATALOGUE = 'a'", "did you mean CATALOG"),
         ("REDUCTON_METHOD = 'pca'", "did you mean REDUCTION_METHOD"),
-        ("REDUCTION_METHOD = 'umap'", "known ones are Autoencoder, pca"),
+        ("REDUCTION_METHOD = 'umap'", "known ones are Autoencoder, factors, pca"),
         ("\n\nKMeans_n_clusters = 0", "line 3: KMeans_n_clusters = 0.*greater than or equal to 1"),
         ("CATALOG, ORG_DATA = 'a', 'b'", "both set"),
         ("PREPROCESS_range = (7000, 4000)", "shorter wavelength"),

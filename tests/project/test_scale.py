@@ -14,6 +14,8 @@ from support import Project, read_csv, wait_until, write_csv
 from dracula.project import outputs
 from dracula.project.tools.demo import write_simulated
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 PREPARED = [f"prep_data/{name}" for name in ("matrix.dat", "errors.dat", "flux.dat", "rows.csv", "rejected.csv")]
 
 

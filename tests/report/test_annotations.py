@@ -13,6 +13,8 @@ from dracula.data.rows import from_records, texts, with_ids
 from dracula.io.annotations import read_annotations
 from dracula.io.table_writing import write_table
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 NOTE = f'=HYPERLINK("x"), é; \'#1 {MARKUP}'
 FITS = ("prep_data/matrix.dat", "info/reduction_pca.json", "red_data/model_pca.npz", "cl_data/model_KMeans.npz")
 

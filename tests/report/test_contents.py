@@ -115,4 +115,4 @@ def test_a_map_of_a_matrix_of_spectra_or_of_their_features_shows_spectra(superno
     drawn, draw = [], som.cell_grid
     monkeypatch.setattr(som, "cell_grid", lambda *given, **named: drawn.append(given[3]) or draw(*given, **named))
     supernovae.run("SOM")
-    np.testing.assert_allclose(drawn[0][1], supernovae.matrix("prep_data/flux.dat"), atol=1e-4)
+    np.testing.assert_allclose(drawn[0][1].flux, supernovae.matrix("prep_data/flux.dat"), atol=1e-4)

@@ -8,6 +8,8 @@ import pytest
 from browsing import MARKUP, Tab, as_rows
 from support import Project, read_csv, write_csv
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 
 @pytest.fixture(scope="module")
 def project(simulated_folder, tmp_path_factory):
