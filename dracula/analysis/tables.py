@@ -1,6 +1,7 @@
 """Tables for a paper: one of spectra and one of objects, and what the features mean."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,7 @@ from dracula.cluster.probabilities import chance_columns
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.summary import Grid, Summary
+from dracula.core.workers import one_thread
 from dracula.data.objects import table_of_objects
 from dracula.data.rows import are_objects, carried, has, numbers, object_numbers, table_of, texts, without_ids
 from dracula.data.selection import days_from_middle
@@ -22,7 +24,6 @@ from dracula.measure import lines as measurements
 from dracula.model import Model
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Preset
-from dracula.search.feature_map import map_of
 
 Columns = dict[str, Any]
 
@@ -83,10 +84,14 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
         model: A model with clusters.
         spectra: Its training spectra. Every column of their rows is kept.
     """
+    from dracula.search.feature_map import map_of
+
     embedding, objects, preset = model.embedding(spectra), spectra.objects, spectra.layout.preset
-    subjects, covariance, fitted = embedding.subjects, embedding.covariance, measurements.fitted_lines_of(spectra)
-    measured = measurements.of_spectra(spectra, fitted)
-    results, by_object = _results(model, covariance), measurements.of_objects(measured, spectra)
+    with one_thread(), ThreadPoolExecutor(1) as pool:  # The map keeps to one core, so the rest takes another.
+        places = pool.submit(map_of, model.features, model.clusters.seed)
+        subjects, covariance, fitted = embedding.subjects, embedding.covariance, measurements.fitted_lines_of(spectra)
+        measured = measurements.of_spectra(spectra, fitted)
+    results, by_object = _results(model, covariance, places.result()), measurements.of_objects(measured, spectra)
     # `lines` holds each object's row of features, or -1.
     if are_objects(embedding.rows):
         lines, missing = np.full(objects.max() + 1, -1), "no spectrum within the model's phases"
@@ -143,13 +148,13 @@ def _representatives(model: Model, objects: Array) -> Array:
     return lines
 
 
-def _results(model: Model, covariance: Array | None) -> Columns:
+def _results(model: Model, covariance: Array | None, on_map: Array) -> Columns:
     """Of each row of features: its cluster, features, outlier score, place on the map, and nearest other objects."""
     grouping, features, labels = model.clusters, model.features, model.clusters.all_labels()
     columns: Columns = {"cluster": np.ma.array(labels, mask=~model.mask)}
     columns |= chance_columns(grouping, features, covariance, labels) | feature_columns(features, covariance)
     columns |= {} if model.outlier_scores is None else {"outlier_score": model.outlier_scores}
-    columns |= dict(zip(("map_1", "map_2"), map_of(features, grouping.seed).T, strict=True))
+    columns |= dict(zip(("map_1", "map_2"), on_map.T, strict=True))
     sample, ids = grouping.sample, np.append(np.asarray(grouping.sample.rows["spectrum_id"], object), "")
     neighbours = sample.index.of_other_objects(object_numbers(sample.rows), _NEAREST)
     return columns | {f"nearest_{number}": ids[places] for number, places in enumerate(neighbours.T, 1)}

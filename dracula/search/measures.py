@@ -14,6 +14,9 @@ from dracula.embed.factors.likelihood import Likelihood, RowFits
 from dracula.search.verdicts import BROAD, EXTREME, NARROW
 from dracula.search.views import ViewedRows
 
+_MOST_LEARNT_ROWS = 1500
+_ITERATIONS = 8
+"""More rows or iterations take longer, and find hardly any more of the intruders that were planted to test this."""
 _BROAD_SHARE = 1 / 40
 """Of the range: the width that misses are smoothed over."""
 _LARGEST_SMOOTHED_MISS = 4.0
@@ -63,9 +66,10 @@ class Yardstick(Stored):
 
     @classmethod
     def fit(cls, rows: TrainingRows, groups: Array) -> Self:
-        """`groups` (rows,) deals the objects into any number of groups."""
+        """The rows are in a random order. `groups` (rows,) deals the objects into any number of groups."""
         size = max(min(MOST_FEATURES, len(groups) // ROWS_PER_FEATURE, len(rows.zero) // 3), 1)
-        model, groups = learn(rows, size).likelihood, groups % _REFERENCE_GROUPS
+        model = learn(rows[np.arange(len(groups))[:_MOST_LEARNT_ROWS]], size, most_iterations=_ITERATIONS).likelihood
+        groups = groups % _REFERENCE_GROUPS
         order = np.argsort(groups, kind="stable")
         features = model.fit_once(rows.pixels).features.astype(np.float32)
         return cls(model, features[order], np.unique(groups[order], return_index=True)[1])
