@@ -9,6 +9,8 @@ from dracula.prepare.continuum import level_of, running_mean
 
 FEWEST_SPECTRA = 3
 """A bin that fewer cover is blank, unless the whole group is as small. One spectrum's end would pass for a line."""
+_NOISIEST_LONE_BIN = 4.0
+"""In a small group, such a bin is still blank if its error is over this many times the usual one."""
 _MOST_ITERATIONS = 300
 _SETTLED = 1e-4
 """The change in any spectrum's scale, as a share of it, at which the iterations stop."""
@@ -87,6 +89,10 @@ def _composite(flux: Array, errors: Array, shares: Array, *, free_scale: bool) -
         from_scatter = (weights**2 * squares).sum(axis=0) / np.maximum(1 - concentration, 1e-9)
         error = np.sqrt(np.maximum(from_scatter, (weights**2 * noise**2).sum(axis=0)))
     is_shown = count >= (FEWEST_SPECTRA if len(flux) > 2 * FEWEST_SPECTRA else 1)
+    if is_shown.any():
+        is_shown &= (count >= min(FEWEST_SPECTRA, len(flux))) | (
+            error <= _NOISIEST_LONE_BIN * np.median(error[is_shown])
+        )
     unit = level_of(mean[None, is_shown]).item() if free_scale and is_shown.any() else 1
     spread = np.sqrt((weights * squares).sum(axis=0))
     mean, error, spread = np.where(is_shown, [mean, error, spread], np.nan) / unit

@@ -64,3 +64,10 @@ def test_empca_s_mean_quasar_has_its_lines_in_emission():
     spectra = dracula.SpectrumSet.read(quasars, points=400)
     mean = dracula.EMPCA(4, n_iter=20).fit(spectra.matrix, errors=spectra.errors).mean_
     assert mean.min() > 0 and mean[np.abs(spectra.wavelength - 1216).argmin()] > 2 * np.median(mean)
+
+
+def test_the_noisy_end_of_one_spectrum_is_no_line_in_a_small_group():
+    flux, errors = np.ones((4, 100)), np.full((4, 100), 0.05)
+    flux[1:, 80:], flux[0, 97:], errors[0, 97:] = np.nan, 6, 4
+    composite = Stack(flux, errors, np.ones(4)).composite(np.ones(4, bool))
+    assert np.isnan(composite.flux[97:]).all() and composite.flux[:97] == pytest.approx(1, abs=0.01)
