@@ -45,7 +45,7 @@ class Model:
     Attributes:
         outlier_scores: (spectra,) For each training spectrum, the percentage of the others that are less strange.
         training_matrix: The prepared training spectra, if the model has them.
-        supernova_groups: Those of the training spectra, such as ["Ia"]. `apply` flags a spectrum of another.
+        supernova_groups: What the training spectra are, such as ["Ia"] or ["star"]. `apply` flags any other.
     """
 
     reduction: Reduction | None = None
@@ -279,7 +279,7 @@ class Model:
             spectra: Files, folders, or spectra in memory; or a set or a matrix on the model's grid.
             redshift: One for all the inputs, or one for each, in place of the catalogue's and the files'.
             rest_frame: Likewise, whether the redshift is already removed.
-            fit_redshift: Fit the redshift of supernovae that have none. Their rows say so, and give its error.
+            fit_redshift: Fit the redshift of spectra that have none. Their rows say so, and give its error.
             phase: For all or for each, in days from maximum light, if it is known.
             catalog: A catalogue's file or table. It describes the `spectra`, or else lists them.
             errors: The 1σ of a matrix.

@@ -1,24 +1,29 @@
 """The public spectra that the shipped typer is trained and tested on. docs/typing.md gives their sources."""
 
-import csv
 import tarfile
 import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import survey_data
+from survey_data import table
 
 import dracula
+from dracula.data.objects import in_groups
 from dracula.data.rows import object_key
-from dracula.data.transient_types import TYPES, UNKNOWN, types_of
+from dracula.data.transient_types import FEATURELESS, HIGHEST_AGN, TYPES, UNKNOWN, group_of, is_transient, types_of
 from dracula.identify.grid import GRID
+from dracula.identify.training.at_rest import REST_WAVELENGTH
 from dracula.identify.training.augmentation import HOST_MARGIN
 from dracula.identify.training.examples import TyperExamples, redshift_errors
 from dracula.prepare.observed import on_grid
+from dracula.prepare.rebin import rebin
 
+_SURELY_LATE = 120
+"""Days after an object's first spectrum. By then it hardly matters when the maximum was."""
 _UNTYPED_IA = "SN Ia"
 """For those that Blondin et al. do not list, which says nothing of their subtypes."""
 
@@ -31,30 +36,49 @@ class Row:
     is_test: bool
     redshift: str = ""
     phase: str = ""
+    mjd: str = ""
 
 
-def table(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-def _one_in_five(name: str, remainder: int) -> bool:
-    """Stars and galaxies come with no split."""
-    return zlib.crc32(name.encode()) % 5 == remainder
+def _label(label: str, reported: str) -> str:
+    if (label == "Ia" and group_of(reported) == "Ia") or reported == "Galaxy":
+        return reported
+    return label if types_of(label) else "other"
 
 
 def all_types(data: Path) -> list[Row]:
     flux, rows = np.load(data / "sn_types/spectra.npz")["flux"].astype(np.float32), table(data / "sn_types/rows.csv")
-
-    def label(row: dict[str, str]) -> str:
-        if (row["label"] == "Ia" and types_of(row["subtype"])) or row["subtype"] == "Galaxy":
-            return row["subtype"]
-        return row["label"] if types_of(row["label"]) else "other"
-
+    # These phases run about two days below the others.
+    more = {int(row["row"]): row["phase"] for row in table(data / "sn_types/more_phases.csv") if row["phase"]}
+    phases = [row["phase"] or (str(float(more[i]) + 2) if i in more else "") for i, row in enumerate(rows)]
     return [
-        Row(one, row["name"], label(row), row["split"] == "test", row["redshift"], row["phase"])
-        for one, row in zip(flux, rows, strict=True)
+        Row(
+            one,
+            row["name"],
+            _label(row["label"], row["subtype"]),
+            row["split"] == "test",
+            row["redshift"],
+            phase,
+            row["mjd"],
+        )
+        for one, row, phase in zip(flux, rows, phases, strict=True)
     ]
+
+
+def rarer_types(data: Path) -> Iterator[Row]:
+    """With novae, CVs and other impostors. A supernova that may be mostly its host would teach the wrong thing."""
+    flux, rows = np.load(data / "sn_more/spectra.npz")["flux"].astype(np.float32), table(data / "sn_more/rows.csv")
+    for one, row in zip(flux, rows, strict=True):
+        label = _label(row["label"], row["reported"].split(";")[0])
+        if "mostly host" not in row["note"]:
+            yield Row(one, row["name"], label, row["split"] == "test", row["redshift"], row["phase"], row["mjd"])
+
+
+def of_surveys(data: Path) -> Iterator[Row]:
+    for one in survey_data.scored(data):
+        label = one.label if one.label != "quasar" or one.redshift > HIGHEST_AGN else "AGN"
+        yield Row(on_grid(one.spectrum, GRID.edges), one.name, label, one.is_test, f"{one.redshift:.5f}")
+    for name, spectrum in survey_data.star_templates(data).items():
+        yield Row(on_grid(spectrum, GRID.edges), name, "star", is_test=False)
 
 
 def _unpacked(archives: list[Path], catalogue: list[dict[str, str]]) -> Iterator[tuple[np.ndarray, dict[str, str]]]:
@@ -77,49 +101,60 @@ def type_ia(data: Path) -> Iterator[Row]:
 
 
 def stars(data: Path) -> Iterator[Row]:
-    for survey in ("lamost", "miles"):
-        wavelength, rows = np.loadtxt(data / f"stars/{survey}_wavelength.dat"), table(data / f"stars/{survey}_rows.csv")
-        for flux, row in zip(np.load(data / f"stars/{survey}_flux.npy"), rows, strict=True):
-            yield Row(
-                on_grid(dracula.Spectrum(wavelength, flux), GRID.edges),
-                row["name"],
-                "star",
-                _one_in_five(row["name"], 1),
-            )
+    for one in survey_data.library_stars(data):
+        yield Row(on_grid(one.spectrum, GRID.edges), one.name, "star", one.is_test)
 
 
 def galaxies(data: Path) -> Iterator[Row]:
     for flux, row in _unpacked([data / "galaxies/spectra.tar.xz"], table(data / "galaxies/catalog.csv")):
-        yield Row(flux, row["name"], "galaxy", _one_in_five(row["name"], 0), "0.00000")
+        yield Row(flux, row["name"], "galaxy", survey_data.one_in_five(row["name"], 0), "0.00000")
 
 
 def hosts(data: Path) -> np.ndarray:
-    """The templates of Kinney et al. 1996, each over its mean. They end near 9900 Å, and are continued level."""
-    fine = GRID.wavelength[0] * np.exp(GRID.step * (np.arange(-5 * HOST_MARGIN, 5 * GRID.n_bins) - 2) / 5)
-    templates = []
-    for path in sorted((data / "sn_types/hosts").iterdir()):
-        wavelength, flux = np.loadtxt(path).T
-        level = np.median(flux[(wavelength > 9600) & (wavelength < 9850)])
-        templates.append(np.where(fine < 9850, np.interp(fine, wavelength, flux), level).reshape(-1, 5).mean(axis=1))
-    return np.array([one / one[HOST_MARGIN:].mean() for one in templates], np.float32)
+    """The bright training galaxies, at rest, each over its mean."""
+    galaxies = survey_data.galaxies_at_rest(data)
+    edges = GRID.edges[0] * np.exp(GRID.step * np.arange(-HOST_MARGIN, GRID.n_bins + 1))
+    rows = np.array([rebin(REST_WAVELENGTH, one, 0 * one, edges).flux[0] for one in galaxies.flux], np.float32)
+    return np.nan_to_num(rows) / rows[:, HOST_MARGIN:].mean(axis=1, keepdims=True)
 
 
 def every_row(data: Path) -> list[Row]:
     """An object that is a test object anywhere is one everywhere."""
-    rows = [*all_types(data), *type_ia(data), *stars(data), *galaxies(data)]
+    rows = [*all_types(data), *rarer_types(data), *type_ia(data), *stars(data), *galaxies(data), *of_surveys(data)]
     unseen = {object_key(row.name) for row in rows if row.is_test}
     for row in rows:
         row.is_test = object_key(row.name) in unseen
     return rows
 
 
+def _with_phases_from_dates(phase: np.ndarray, days: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """Phases from an object's dated spectra; or, for one that is very late, from its first. `days` are at rest."""
+    phase = phase.copy()
+    for own in in_groups(objects):
+        if len(zeros := (days - phase)[own][np.isfinite((days - phase)[own])]):
+            phase[own] = np.where(np.isnan(phase[own]), days[own] - np.median(zeros), phase[own])
+        elif np.isfinite(days[own]).any():
+            since = days[own] - np.nanmin(days[own])
+            phase[own] = np.where(np.isnan(phase[own]) & (since > _SURELY_LATE), since, phase[own])
+    return np.where((phase > -100) & (phase < 1000), phase, np.nan)
+
+
 def examples_of(rows: list[Row]) -> TyperExamples:
     types = list(TYPES)
     labels = np.array([[types_of(row.label).get(name, 0) for name in types] for row in rows], np.float32)
     labels[[row.label == _UNTYPED_IA for row in rows]] = [name in types_of("Ia") for name in types]
-    redshift, phase = (np.array([float(getattr(row, name) or "nan") for row in rows]) for name in ("redshift", "phase"))
-    redshift[(labels[:, types.index(UNKNOWN)] > 0) | (labels[:, types.index("star")] > 0)] = np.nan
-    error = redshift_errors(np.array([len(row.redshift.partition(".")[2]) < 3 for row in rows]))
-    objects = np.unique([object_key(row.name) for row in rows], return_inverse=True)[1]
+    redshift, phase, mjd = (
+        np.array([float(getattr(row, name) or "nan") for row in rows]) for name in ("redshift", "phase", "mjd")
+    )
+    objects, names = (
+        np.unique([object_key(row.name) for row in rows], return_inverse=True)[1],
+        np.array(types)[labels.argmax(axis=1)],
+    )
+    phase = _with_phases_from_dates(phase, mjd / (1 + np.nan_to_num(redshift)), objects)
+    phase[[not is_transient(group_of(name)) for name in names]] = np.nan
+    redshift[np.isin(names, [UNKNOWN, "quasar", "noise"]) | (redshift > GRID.highest_redshift)] = np.nan
+    redshift[np.isin(names, ["star", "WD", "CV", "nova"])] = 0
+    error = redshift_errors(np.array([len(row.redshift.partition(".")[2]) < 3 for row in rows]) & (redshift != 0))
     flux = np.array([row.flux for row in rows], np.float32)
-    return TyperExamples(flux, redshift, error, phase, labels, objects, types).with_invented("noise")
+    examples = TyperExamples(flux, redshift, error, phase, labels, objects, types)
+    return examples.with_invented("noise", "noise", FEATURELESS, "TDE", "CV", "WD")

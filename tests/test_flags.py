@@ -47,7 +47,9 @@ def typed(chances, *, shifts=(40.0, 40.0), redshift=np.nan, snr=60, bins=slice(N
     )
     flux = np.full((1, 1000), np.nan)
     flux[0, bins] = on_grid(typical_spectrum("Ia-normal", 0.05, snr=snr), GRID.edges)[bins]
-    columns = from_posterior(typer, posterior, flux, KnownRedshifts(np.array([redshift]), np.zeros(1, bool))).columns
+    columns = from_posterior(
+        typer, posterior, flux, KnownRedshifts(np.array([redshift]), np.zeros(1, bool))
+    ).all_columns()
     return {name: values[0] for name, values in columns.items()}
 
 

@@ -8,12 +8,11 @@ from typing import Any
 from astropy.table import Table
 
 from dracula.data.rows import stacked
-from dracula.identify.model import shipped
 from dracula.identify.sketch import Sketch
-from dracula.identify.tables import checked_limits, own_typer, type_spectra
+from dracula.identify.tables import checked_limits, intake_of, own_typer, type_spectra
 from dracula.io.source import PathLike, Spectra
 from dracula.model import Model
-from dracula.prepare.new_spectra import Intake, NewSpectra
+from dracula.prepare.new_spectra import NewSpectra
 from dracula.prepare.rejections import noting_rejected
 
 
@@ -28,12 +27,12 @@ def type_supernova(
     read_options: Mapping[str, Any] | None = None,
     n_jobs: int = -1,
 ) -> Table:
-    """The type, redshift and phase of each spectrum, as DRAC_TYPE finds them.
+    """What DRAC_TYPE finds of each spectrum, be it a supernova's, a star's, a galaxy's or a quasar's.
 
     Args:
         spectra: Files, folders, globs, or spectra in memory, as observed. Unset: all in the catalogue.
         redshift: One for all the inputs, or one for each, in place of the catalogue's and the files'.
-        redshift_range: In place of those, the lowest and the highest that any may have. (0, 1) fits them all.
+        redshift_range: In place of those, the lowest and the highest that any may have. (0, 5) fits them all.
         rest_frame: For all or for each, whether the redshift is already removed.
         catalog: A catalogue's file or table. It describes the `spectra`, or else lists them.
         model: A typer from `train_typer` or DRAC_TRAIN, or its file. Unset: the one that comes with DRACULA.
@@ -53,8 +52,8 @@ def typed_with_sketches(
 ) -> tuple[Table, list[Sketch]]:
     """As `type_supernova`, with what the plots of the first few in each part need."""
     own = None if model is None else own_typer((model if isinstance(model, Model) else Model.load(model)).classifier)
-    limits = checked_limits(redshift_range, known.get("redshift"), typer := own or shipped())
+    limits = checked_limits(redshift_range, known.get("redshift"), own)
     work = partial(type_spectra, own=own, limits=limits, n_sketches=n_sketches)
-    parts = NewSpectra.of(spectra, Intake(typer.grid.layout), **known).on_workers(repeat(work), "Typing")
+    parts = NewSpectra.of(spectra, intake_of(own), **known).on_workers(repeat(work), "Typing")
     tables, rejected, sketches = zip(*parts, strict=True)
     return noting_rejected(stacked(tables), stacked(rejected)), [one for part in sketches for one in part]

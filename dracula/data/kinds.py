@@ -5,7 +5,7 @@ from functools import cache
 from typing import Literal
 
 from dracula.data.stellar_types import mk_letter
-from dracula.data.transient_types import group_of, is_transient, squeezed, types_of
+from dracula.data.transient_types import FEATURELESS, UNKNOWN, group_of, is_transient, squeezed, standard_name, types_of
 
 Kind = Literal["transient", "star", "galaxy", "quasar", "sky"]
 
@@ -52,3 +52,20 @@ def kind_of(label: str) -> Kind | None:
     if types_of(known) and is_transient(group_of(known)) and key not in {"n", "normal"}:
         return "transient"
     return "star" if mk_letter(label) else None
+
+
+KINDS = ("transient", "star", "galaxy", "quasar", "noise", UNKNOWN)
+"""The values of `kind` in types.csv."""
+_KIND_OF_TYPE = {"WD": "star", "CV": "star", "AGN": "quasar", FEATURELESS: UNKNOWN}
+
+
+def kind_of_type(name: str) -> str:
+    """One of the KINDS, for a type that a typer knows. A class of the user's own is a transient."""
+    return _KIND_OF_TYPE.get(name := standard_name(name), name if name in KINDS else "transient")
+
+
+def category_of(name: str) -> str:
+    """What a type is told apart as: a supernova by its group; a white dwarf, CV or nova by name; the rest by kind."""
+    if is_transient(group := group_of(name)):
+        return group
+    return standard if (standard := standard_name(name)) in {"WD", "CV", "nova"} else kind_of_type(name)

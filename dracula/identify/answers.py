@@ -1,5 +1,6 @@
 """What the typer says of each spectrum, and why that may mean little."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,7 +10,9 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array, concatenated_columns
 from dracula.core.workers import one_thread
+from dracula.data.kinds import kind_of_type
 from dracula.data.rows import numbers
+from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import NOT_A_SUPERNOVA, UNKNOWN, is_transient
 from dracula.identify.grid import phase_of, signal_to_noise
 from dracula.identify.model import Typer
@@ -22,22 +25,29 @@ MAYBE_NONE = "may be no supernova"
 CONTRADICTED = "contradicts the given redshift"
 TOO_FAR = "the given redshift is over"
 UNSURE = "unsure of the group"
+OF_STARS = ("subclass", "letter_probability", "teff", "teff_error", "logg", "logg_error", "feh", "feh_error")
 COLUMNS = (
-    *("group", "probability", "type", "type_probability", "flag"),
-    *("redshift", "redshift_error", "redshift_from", "fitted_redshift", "phase", "phase_error"),
+    *("kind", "group", "probability", "type", "type_probability", "flag", "fit_quality"),
+    *("redshift", "redshift_error", "redshift_probability", "redshift_from", "fitted_redshift"),
+    *("phase", "phase_error", "phase_note", *OF_STARS, "radial_velocity", "radial_velocity_error"),
     *("runner_up", "runner_up_probability", "runner_up_redshift"),
 )
+NEBULAR = "nebular"
 ROWS_AT_ONCE = 128
 
 # All were chosen on spectra that the networks had not seen, from among the training objects.
 _SURE_OF_TYPE = 0.7
-_LEAST_RUNNER_UP = 0.1
+LEAST_RUNNER_UP = 0.1
 _LEAST_SIGNAL_TO_NOISE = 2.0
 _FEWEST_BINS = 300
 _MOST_UNKNOWN = 0.25
 # Low, since a galaxy with a wavy flux calibration looks much like a supernova in its host.
 _MOST_NOT_A_SUPERNOVA = 0.03
 _LEAST_PROBABILITY = 0.5
+_NEBULAR_FROM = {"Ia": 100, "stripped": 100, "II": 130}
+"""Days from maximum light."""
+_VAGUEST_PHASE = 25
+"""In days: a late spectrum whose phase has a larger error gets none."""
 # How far a catalogue's redshift may be off, and one with only two decimals.
 _PRECISE = 0.001
 _ROUNDED = 0.005
@@ -61,6 +71,15 @@ class KnownRedshifts:
         return type(self)(self.redshift[rows], self.at_rest[rows], self.limits)
 
     @classmethod
+    def of_spectra(cls, spectra: Sequence[Spectrum], limits: tuple[float, float] | None = None) -> Self:
+        """What their `meta` says. A redshift that the typer itself fitted would only seem to confirm it."""
+        metas = [one.meta for one in spectra]
+        is_fitted = np.array([meta.get("review", {}).get("redshift_from") == "fitted" for meta in metas], bool)
+        is_ignored = np.array([bool(limits) and not meta.get("was_at_rest") for meta in metas], bool)
+        redshift = np.where(is_fitted | is_ignored, np.nan, np.array([meta.get("redshift") for meta in metas], float))
+        return cls(redshift, np.array([bool(meta.get("rest_frame")) for meta in metas], bool), limits or cls.limits)
+
+    @classmethod
     def of(cls, rows: Table, limits: tuple[float, float] | None = None) -> Self:
         """What the rows say. A range of `limits` takes the place of the redshifts that are not yet removed."""
         redshift, at_rest = numbers(rows, "redshift"), numbers(rows, "rest_frame") == 1
@@ -80,42 +99,74 @@ class Answers:
     """What a typer says of some spectra. Every array has a line for each."""
 
     columns: dict[str, Array]
-    """By the names in COLUMNS."""
+    """By the names in COLUMNS, but for `flag`."""
+    flags: dict[str, Array]
+    """By the words of each doubt: True for the spectra that it is about."""
     probabilities: Array
     """(rows, types)"""
     best_type: Array
     """The place of the likeliest type in the likeliest group, however unsure."""
     shift: Array
     """Of the spectrum as it stands, in bins: given, or else fitted."""
+    unaided_shift: Array
+    """Of the likeliest group, from the flux alone."""
     age: Array
-    unaided: list[Posterior]
-    """For the first few rows: what the typer reads in the flux alone."""
+    unaided: Posterior
+    """What the typer reads in the flux alone."""
+
+    def __len__(self) -> int:
+        return len(self.best_type)
+
+    def all_columns(self) -> dict[str, Array]:
+        count = len(self.best_type)
+        flags = ["; ".join(name for name, where in self.flags.items() if where[row]) for row in range(count)]
+        return blank_columns(count, COLUMNS) | self.columns | {"flag": np.array(flags, text.TEXT)}
 
 
-def answer(typer: Typer, flux: Array, given: KnownRedshifts, n_unaided: int = 0) -> Answers:
-    """The type, redshift and age of any number of rows (rows, bins) on the typer's grid."""
-    parts, unaided = [], []
-    for start in range(0, len(flux), ROWS_AT_ONCE):
-        rows = slice(start, start + ROWS_AT_ONCE)
+def blank_columns(count: int, names: Sequence[str]) -> dict[str, Array]:
+    return {name: np.zeros(count, text.TEXT) if name == "subclass" else np.full(count, np.nan) for name in names}
+
+
+def joined(parts: Sequence[Answers]) -> dict[str, Array]:
+    """The COLUMNS of all of them, with their `probabilities` and `best_type`."""
+    return concatenated_columns(
+        [one.all_columns() | {"probabilities": one.probabilities, "best_type": one.best_type} for one in parts]
+    )
+
+
+def answer(typer: Typer, flux: Array, given: KnownRedshifts, *, hastens: bool = False) -> Iterator[Answers]:
+    """From the typer alone, for any number of rows (rows, bins) on its grid, ROWS_AT_ONCE at a time."""
+    for rows in (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(flux), ROWS_AT_ONCE)):
         with one_thread():
-            parts.append(from_posterior(typer, free := typer.read(flux[rows]), flux[rows], given[rows]))
-        unaided += [free[row : row + 1] for row in range(min(n_unaided - start, len(free.mass)))]
-    names = ("probabilities", "best_type", "shift", "age")
-    arrays = concatenated_columns([{name: vars(part)[name] for name in names} for part in parts])
-    return Answers(concatenated_columns([part.columns for part in parts]), **arrays, unaided=unaided)
+            found = from_posterior(typer, typer.read(flux[rows], hastens=hastens), flux[rows], given[rows])
+        yield found
 
 
-def from_posterior(typer: Typer, free: Posterior, flux: Array, given: KnownRedshifts) -> Answers:
-    """`free` is what the typer reads in the flux alone."""
+def narrowed(typer: Typer, free: Posterior, given: KnownRedshifts) -> Posterior:
+    """What the typer reads in the flux alone, given what is known of the redshifts."""
+    low, high = map(typer.grid.shift_of, given.bounds)
+    is_placed = [
+        is_transient(group) or name in typer.also_placed
+        for name, group in zip(typer.types, typer.group_of_type, strict=True)
+    ]
+    return free.narrowed(low, high, np.array(is_placed)) if np.isfinite(low).any() else free
+
+
+def from_posterior(
+    typer: Typer, free: Posterior, flux: Array, given: KnownRedshifts, settled: tuple[Posterior, Array] | None = None
+) -> Answers:
+    """`free` is what the typer reads in the flux alone.
+
+    Where other models have `settled` the kind, that is the final posterior, and (rows, types) the types of that kind.
+    """
     membership, transient = typer.membership, np.array([is_transient(group) for group in typer.groups])
     low, high = map(typer.grid.shift_of, given.bounds)
     is_too_far = given.bounds[0] > typer.grid.highest_redshift
-    has_redshift = membership[transient].any(axis=0) | (np.array(typer.types) == "galaxy")
-    posterior = free.narrowed(low, high, has_redshift) if np.isfinite(low).any() else free
+    posterior, allowed = settled or (narrowed(typer, free, given), np.ones(len(typer.types), bool))
     by_type = posterior.mass.sum(axis=1, dtype=float)
-    by_group = by_type @ membership.T
-    group, probability = by_group.argmax(axis=1), by_group.max(axis=1)
-    best_type = (by_type * membership[group]).argmax(axis=1)
+    by_group, within_kind = by_type @ membership.T, (by_type * allowed) @ membership.T
+    group, probability = within_kind.argmax(axis=1), within_kind.max(axis=1)
+    best_type = (by_type * allowed * membership[group]).argmax(axis=1)
     found = posterior.solution(
         posterior.of_types(membership[group]), group, (low, high) if np.isfinite(low).any() else None
     )
@@ -137,23 +188,35 @@ def from_posterior(typer: Typer, free: Posterior, flux: Array, given: KnownRedsh
     types, groups = np.array(typer.types, text.TEXT), np.array(typer.groups, text.TEXT)
     is_sure = (of_type := by_type[np.arange(len(flux)), best_type]) >= _SURE_OF_TYPE * probability
     is_dated = transient[group] & np.isin(types, np.array(typer.dated or [], text.TEXT))[best_type]
+    kinds = np.array([kind_of_type(name) for name in typer.types], text.TEXT)[best_type]
     columns = {
-        "type": np.where(is_sure, types[best_type], groups[group]),
+        "kind": kinds,
+        "type": np.where(is_sure, types[best_type], np.where(transient[group] | (not settled), groups[group], kinds)),
         "group": groups[group],
         "probability": probability.round(4),
         **_redshifts(typer, given, found, transient[group] & ~is_outside),
         "type_probability": np.where(is_sure, of_type, probability).round(4),
-        "phase": np.where(is_dated, phase_of(found.age), np.nan).round(1),
-        "phase_error": np.where(is_dated, typer.age_factor * 10 * np.cosh(found.age) * found.age_error, np.nan).round(
-            1
-        ),
-        "flag": np.array(["; ".join(name for name in flags if flags[name][i]) for i in range(len(flux))], text.TEXT),
-        **_runner_up(typer, posterior, given, group, found),
+        **_phases(typer, found, groups[group], is_dated),
+        **_runner_up(typer, posterior, given, group, found, only_transients=bool(settled)),
     }
     unaided = free.solution(free.of_types(membership[group]), group).shift
     columns["fitted_redshift"] = np.where(transient[group], _in_the_sky(typer, unaided, given), np.nan).round(4)
     exact = typer.grid.shift_of(np.where(given.at_rest, 0, given.redshift))
-    return Answers(columns, by_type, best_type, np.where(np.isnan(exact), found.shift, exact), found.age, [])
+    return Answers(
+        columns, flags, by_type, best_type, np.where(np.isnan(exact), found.shift, exact), unaided, found.age, free
+    )
+
+
+def _phases(typer: Typer, found: Solution, groups: Array, is_dated: Array) -> dict[str, Array]:
+    phase, error = phase_of(found.age), typer.age_factor * 10 * np.cosh(found.age) * found.age_error
+    is_nebular = typer.tells_nebular & (phase > [_NEBULAR_FROM.get(one, np.inf) for one in groups.tolist()])
+    is_late = typer.tells_nebular & (phase > min(_NEBULAR_FROM.values()))
+    is_dated = is_dated & ~(is_late & (error > _VAGUEST_PHASE))
+    return {
+        "phase": np.where(is_dated, phase, np.nan).round(1),
+        "phase_error": np.where(is_dated, error, np.nan).round(1),
+        "phase_note": np.where(is_nebular, NEBULAR, "").astype(text.TEXT),
+    }
 
 
 def _in_the_sky(typer: Typer, shift: Array, given: KnownRedshifts) -> Array:
@@ -174,40 +237,20 @@ def _redshifts(typer: Typer, given: KnownRedshifts, found: Solution, is_a_transi
 
 
 def _runner_up(
-    typer: Typer, posterior: Posterior, given: KnownRedshifts, group: Array, found: Solution
+    typer: Typer, posterior: Posterior, given: KnownRedshifts, group: Array, found: Solution, *, only_transients: bool
 ) -> dict[str, Any]:
     """The likeliest other group, or the same one at another redshift."""
     membership, rows = typer.membership, np.arange(len(group))
     transient = np.array([is_transient(name) for name in typer.groups])
     masses = posterior.mass @ membership.T.astype(np.float32)
     masses[rows, :, group] *= posterior.elsewhere(found.shift) & transient[group, None]
+    masses *= transient | (not only_transients)
     second = masses.sum(axis=1).argmax(axis=1)
     mass = masses[rows, :, second]
     probability, shift = mass.sum(axis=1, dtype=float), posterior.solution(mass, second).shift
-    counts = probability >= _LEAST_RUNNER_UP
+    counts = probability >= LEAST_RUNNER_UP
     return {
         "runner_up": np.where(counts, np.array(typer.groups, text.TEXT)[second], ""),
         "runner_up_probability": np.where(counts, probability.round(4), np.nan),
         "runner_up_redshift": np.where(counts & transient[second], _in_the_sky(typer, shift, given), np.nan).round(4),
     }
-
-
-def in_words(line: Any) -> list[str]:
-    """A line of types.csv as a sentence, and a second for any doubt."""
-    name, group = line["type"], line["group"]
-    facts = [f"{group} (probability {min(line['probability'], 0.999):.3f})"]
-    if name != group:
-        facts.append(f"type {name} ({min(line['type_probability'], 0.99):.2f})")
-    if np.isfinite(line["redshift"]):
-        error = " as given" if line["redshift_from"] == "given" else f" ± {line['redshift_error']:.4f}"
-        facts.append(f"z = {line['redshift']:.4f}{error}")
-    if np.isfinite(line["phase"]):
-        facts.append(f"phase {line['phase']:+z.1f} ± {line['phase_error']:.1f} d")
-    doubts = []
-    if line["flag"]:
-        better = f" ({line['fitted_redshift']:.4f} fits better)"
-        doubts.append(f"Flagged: {line['flag'].replace(CONTRADICTED, CONTRADICTED + better)}.")
-    if line["runner_up"]:
-        place = f" at z = {line['runner_up_redshift']:.4f}" if np.isfinite(line["runner_up_redshift"]) else ""
-        doubts.append(f"Or {line['runner_up']}{place} (probability {line['runner_up_probability']:.3f}).")
-    return [", ".join(facts), *([" ".join(doubts)] if doubts else [])]

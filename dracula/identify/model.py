@@ -10,7 +10,7 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
 from dracula.core.workers import one_thread
-from dracula.data.transient_types import group_of
+from dracula.data.transient_types import group_of, is_transient
 from dracula.identify import network
 from dracula.identify.grid import GRID, TyperGrid
 from dracula.identify.network import Weights
@@ -18,6 +18,9 @@ from dracula.identify.posterior import Posterior
 from dracula.io.model_files import load_model
 
 SHIPPED = Path(__file__).with_name("weights.npz")
+_FIRST_FEW = 2
+_NEGLIGIBLE = 0.1
+"""The sum of their probabilities of a transient."""
 
 
 @dataclass(eq=False)
@@ -37,15 +40,24 @@ class Typer(Stored):
     typical: Array | None = None
     """(types, ages, rest bins) The mean flux over the continuum, less 1; NaN where too few objects have any."""
     grid: TyperGrid = field(default_factory=lambda: GRID)
+    group_of_type: list[str] = field(default_factory=list)
+    """The networks give an age for each of these groups, so they must stay as they were in training."""
+    tells_nebular: bool = False
+    """Whether it saw enough late spectra to say that one is nebular."""
+    also_placed: list[str] = field(default_factory=lambda: ["galaxy"])
+    """The types beside transients whose redshifts it learnt. A given redshift tells for or against those too."""
+
+    def __post_init__(self) -> None:
+        self.group_of_type = self.group_of_type or [group_of(name) for name in self.types]
 
     @property
     def groups(self) -> list[str]:
-        return list(dict.fromkeys(map(group_of, self.types)))
+        return list(dict.fromkeys(self.group_of_type))
 
     @property
     def membership(self) -> Array:
         """(groups, types) True where the type is in the group."""
-        return np.array([[group_of(name) == group for name in self.types] for group in self.groups])
+        return np.array([[own == group for own in self.group_of_type] for group in self.groups])
 
     @cached_property
     def _ready(self) -> list[Weights]:
@@ -60,13 +72,26 @@ class Typer(Stored):
         """Workers make `_ready` for themselves: it is six times the size of the rest."""
         return {one.name: getattr(self, one.name) for one in fields(self)}
 
-    def read(self, flux: Array) -> Posterior:
-        """What the networks make of a few hundred rows (rows, bins) at most, on the typer's grid."""
+    def read(self, flux: Array, *, hastens: bool = False) -> Posterior:
+        """What the networks make of a few hundred rows (rows, bins) at most, on the typer's grid.
+
+        If it `hastens`, the first few speak for all where they agree that a row is no transient.
+        """
         inputs = self.grid.channels(flux)
-        readings = [network.read(np, self.grid, weights, inputs) for weights in self._ready]
-        masses = [self._probabilities(reading.logits) / len(readings) for reading in readings]
-        others = zip(*(reading[1:] for reading in readings), strict=True)
-        return Posterior(self.grid, *(np.concatenate(parts, axis=1) for parts in (masses, *others)))
+        parts: list[list[Array]] = []
+        rows, may_be_transient = np.arange(len(flux)), np.array([is_transient(name) for name in self.group_of_type])
+        for number, weights in enumerate(self._ready):
+            if hastens and number == _FIRST_FEW:
+                rows = np.flatnonzero(sum(part[0].sum(axis=1) for part in parts) @ may_be_transient > _NEGLIGIBLE)
+            found = [one.copy() for one in parts[number % _FIRST_FEW]] if len(rows) < len(flux) else []
+            if len(rows):
+                logits, *others = network.read(np, self.grid, weights, inputs[rows])
+                read = [self._probabilities(logits), *others]
+                for whole, some in zip(found, read, strict=False):
+                    whole[rows] = some
+            parts.append(found or read)
+        mass, *others = (np.concatenate(one, axis=1) for one in zip(*parts, strict=True))
+        return Posterior(self.grid, mass / len(parts), *others)
 
     def _probabilities(self, logits: Array) -> Array:
         scaled = logits / np.float32(self.temperature) + self.offsets.astype(np.float32)

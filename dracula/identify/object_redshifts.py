@@ -12,8 +12,8 @@ from dracula.core.workers import Workers
 from dracula.data.census import weighted_percentiles
 from dracula.data.objects import in_groups
 from dracula.data.rows import from_records, numbers, object_key, object_numbers, texts, with_ids
-from dracula.data.transient_types import is_transient
-from dracula.identify.answers import UNSURE, KnownRedshifts, answer
+from dracula.identify.answers import UNSURE, KnownRedshifts, joined
+from dracula.identify.identifier import identify
 from dracula.identify.model import shipped
 from dracula.io.entries import Record
 from dracula.io.source import Source
@@ -22,7 +22,7 @@ from dracula.prepare.corrections import Corrections
 from dracula.prepare.describing import describe
 
 _SAME_REDSHIFT = 0.02
-"""Two solutions that are nearer than this are one."""
+"""Two solutions that are nearer than this are one; for a galaxy or a star, a tenth of it."""
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,26 @@ class Redshift:
     origin: str = "fitted"
     """For the column `redshift_from`."""
     refusal: str = ""
+    tolerance: float = _SAME_REDSHIFT
 
     @classmethod
-    def of_answer(cls, line: dict[str, Any]) -> "Redshift":
-        """From the typer's columns for one spectrum that was given none. A doubt about its group alone is no bar."""
+    def of_answer(cls, line: dict[str, Any], kinds: Sequence[str]) -> "Redshift":
+        """From the answer for one spectrum that was given none. A doubt about its group alone is no bar."""
         flags = [flag for flag in line["flag"].split("; ") if flag not in {"", UNSURE}]
-        if flags or not is_transient(line["group"]):
-            return cls(refusal=f"it is {'; '.join(flags) or line['group']}")
-        if line["runner_up"] and not abs(line["runner_up_redshift"] - line["redshift"]) < _SAME_REDSHIFT:
+        if line["kind"] not in kinds or np.isnan(line["redshift"]):
+            return cls(refusal=f"it is typed as {line['type']}")
+        if flags:
+            return cls(refusal=f"it is flagged ({'; '.join(flags)})")
+        is_elsewhere = not abs(line["runner_up_redshift"] - line["redshift"]) < _SAME_REDSHIFT
+        if line["kind"] == "transient" and line["runner_up"] and is_elsewhere:
             other = "" if np.isnan(line["runner_up_redshift"]) else f" at {line['runner_up_redshift']:.3f}"
             return cls(refusal=f"it may be {line['group']} at {line['redshift']:.3f} or {line['runner_up']}{other}")
-        return cls(float(line["redshift"]), float(line["redshift_error"]))
+        tolerance = _SAME_REDSHIFT / (10 if line["kind"] in {"galaxy", "star"} else 1)
+        return cls(float(line["redshift"]), float(line["redshift_error"]), tolerance=tolerance)
+
+
+def lines_of(columns: dict[str, Array]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
 def spectrum_key(identity: Record) -> tuple[str, str]:
@@ -52,12 +61,15 @@ def spectrum_key(identity: Record) -> tuple[str, str]:
     return identity["file"], identity.get("spectrum", "")
 
 
-def shared_redshifts(source: Source, corrections: Corrections, workers: Workers) -> dict[tuple[str, str], Redshift]:
+def shared_redshifts(
+    source: Source, corrections: Corrections, workers: Workers, kinds: Sequence[str]
+) -> dict[tuple[str, str], Redshift]:
     """By `spectrum_key`, for the spectra of objects that have several. A lone spectrum is fitted as it is prepared."""
-    may_share, preparation = _may_share(source), Preparation(shipped().grid.layout, corrections=corrections)
+    may_share = _may_share(source)
+    preparation = Preparation(shipped().grid.layout, corrections=corrections, keeps_pixels=True)
     parts = source.parts() if may_share.any() else []
     tasks = [(part, np.flatnonzero(may_share[part.first_row :][: len(part.table)])) for part in parts]
-    results = workers.map(partial(_fit_each, preparation), tasks, preparation.workers_for(parts))
+    results = workers.map(partial(_fit_each, preparation, kinds), tasks, preparation.workers_for(parts))
     if not (each := [pair for part in results for pair in part]):
         return {}
     records, fits = zip(*each, strict=True)
@@ -82,16 +94,19 @@ def _may_share(source: Source) -> Array:
     return np.array([name in lacking or (bool(lacking) and not name) or "" in lacking for name in names])
 
 
-def _fit_each(preparation: Preparation, task: tuple[Source, Array]) -> list[tuple[Record, Redshift | None]]:
+def _fit_each(
+    preparation: Preparation, kinds: Sequence[str], task: tuple[Source, Array]
+) -> list[tuple[Record, Redshift | None]]:
     """What each readable spectrum's file says, and its own fit if it has no redshift."""
     batch = preparation(task[0].read(task[1]))
     fits: list[Redshift | None] = [None] * len(batch.found)
     if blank := [
         row for row, facts in enumerate(batch.found) if "redshift" not in facts and not facts.get("rest_frame")
     ]:
-        columns = answer(shipped(), batch.arrays["matrix"][blank], KnownRedshifts.nothing(len(blank))).columns
-        for number, row in enumerate(blank):
-            fits[row] = Redshift.of_answer({name: values[number] for name, values in columns.items()})
+        pixels, flux = (batch.arrays[name][blank] for name in ("pixels", "matrix"))
+        found = identify(list(pixels), flux, KnownRedshifts.nothing(len(blank)))
+        for row, line in zip(blank, lines_of(joined([one.answers for one in found])), strict=True):
+            fits[row] = Redshift.of_answer(line, kinds)
     return list(zip(batch.found, fits, strict=True))
 
 
@@ -103,12 +118,13 @@ def combined(fits: Sequence[Redshift]) -> Redshift | None:
     """
     if not fits:
         return None
-    values, errors = np.unique([(fit.value, max(fit.error, 1e-4)) for fit in fits], axis=0).T  # A copy counts once.
+    values, errors = np.unique([(fit.value, max(fit.error, 1e-6)) for fit in fits], axis=0).T  # A copy counts once.
     weights = errors**-2.0
     middle = values[np.abs(values - weighted_percentiles(values, weights, [50])[0]).argmin()]
-    agrees = np.abs(values - middle) < np.maximum(_SAME_REDSHIFT, 3 * errors)
+    agrees = np.abs(values - middle) < np.maximum(tolerance := min(fit.tolerance for fit in fits), 3 * errors)
     if 2 * agrees.sum() <= len(values):
         return Redshift(refusal=f"its object's spectra give redshifts from {values.min():.3f} to {values.max():.3f}")
     value, error = (np.average(one[agrees], weights=weights[agrees]) for one in (values, errors))
     scatter = np.sqrt(np.average((values[agrees] - value) ** 2, weights=weights[agrees]) / agrees.sum())
-    return Redshift(round(float(value), 4), round(float(np.hypot(error, scatter)), 4))
+    decimals = 4 if tolerance == _SAME_REDSHIFT else 6
+    return Redshift(round(float(value), decimals), round(float(np.hypot(error, scatter)), decimals))

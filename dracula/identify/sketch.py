@@ -1,76 +1,115 @@
 """All that the plot of one typed spectrum shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, rows_of_fields
 from dracula.data.transient_types import is_transient
 from dracula.data.units import LIGHT_SPEED
 from dracula.identify.answers import Answers, KnownRedshifts
+from dracula.identify.candidates import SCANNED_KINDS
+from dracula.identify.identifier import Identified
+from dracula.identify.line_spectra import STEP, WAVELENGTH
 from dracula.identify.lines import lines_of
 from dracula.identify.model import Typer
+from dracula.identify.scan import FIRST_SHIFT
 
 _LEAST_DRAWN = 0.02
 _MOST_DRAWN = 4
 
 
 @dataclass
-class Sketch:
-    """One spectrum's answer, with the curves that its plot shows. Its spectra are on the typer's grid."""
+class Subject:
+    """What is known of the spectrum that is to be drawn."""
 
     title: str
     line: dict[str, Any]
     """Its cells in types.csv."""
+    flux: Array
+    """On the typer's grid."""
+    given: KnownRedshifts
+
+
+@dataclass
+class Sketch:
+    """One spectrum's answer, with the curves that its plot shows."""
+
+    title: str
+    line: dict[str, Any]
     wavelength: Array
     flux: Array
-    best_type: str
-    typical: Array | None
-    """That type's usual lines at this age and redshift, on the data's continuum."""
-    lines: dict[str, float]
-    """Where each of that type's lines is expected, in observed Å."""
-    velocity: float
-    """The blueshift that is included in them, in km/s."""
     probabilities: dict[str, float]
     """Of each type."""
-    redshifts: Array
-    densities: dict[str, Array]
-    """For the likeliest groups, the probability per unit of those redshifts, from the spectrum alone."""
     limits: Array
     """(2,) The redshifts that were allowed, or NaN."""
     at_rest: bool
+    model: Array | None = None
+    """The winning model's lines, on the data's continuum."""
+    model_name: str = ""
+    lines: dict[str, float] = field(default_factory=dict)
+    """Where each of that type's lines is expected, in observed Å."""
+    velocity: float = 0
+    """The blueshift that is included in them, in km/s."""
+    curves: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+    """For the likeliest groups or kinds: redshifts, and the `quantity` at each, from the spectrum alone."""
+    quantity: str = "Probability density"
 
 
-def sketch(typer: Typer, flux: Array, given: KnownRedshifts, found: Answers, *, row: int, title: str) -> Sketch:
-    """Of one `row` of the answers, whose flux and redshift are given."""
-    grid = typer.grid
+def _marked(sketch: Sketch, name: str, stretch: float) -> Sketch:
+    """With the lines of a type whose 1 + z is `stretch`."""
+    marked = lines_of(name, sketch.line["subclass"])
+    stretch *= 1 - marked.velocity / LIGHT_SPEED
+    places = {label: float(rest * stretch) for label, rest in marked.rest_wavelengths.items()}
+    return replace(sketch, lines=places, velocity=marked.velocity)
+
+
+def _plain(typer: Typer, found: Answers, row: int, subject: Subject) -> Sketch:
+    """With no model, and with the redshifts at which the typer finds transients."""
+    grid, free, line = typer.grid, found.unaided[row : row + 1], subject.line
     shifts = np.arange(-4, float(grid.shift_of(grid.highest_redshift)), 0.5)
-    line, name = {key: values[row] for key, values in found.columns.items()}, typer.types[found.best_type[row]]
-    kind, shift, is_placed = lines_of(name), found.shift[row], is_transient(line["group"])
-    stretch = (1 + grid.redshift_of(shift)) * (1 - kind.velocity / LIGHT_SPEED)
-    free, redshifts = found.unaided[row], grid.redshift_of(shifts)
     masses = {group: free.of_types(types) for group, types in zip(typer.groups, typer.membership, strict=True)}
-    likeliest = sorted(filter(is_transient, masses), key=lambda group: -masses[group].sum())[:_MOST_DRAWN]
-    return Sketch(
-        title,
-        line,
-        grid.wavelength,
-        flux,
-        name,
-        _typical(typer, flux, found.best_type[row], shift, found.age[row]) if is_placed else None,
-        {label: float(rest * stretch) for label, rest in kind.rest_wavelengths.items()} if is_placed else {},
-        kind.velocity,
-        dict(zip(typer.types, found.probabilities[row].tolist(), strict=True)),
-        redshifts,
-        {
-            group: free.density(masses[group], shifts)[0] * np.gradient(shifts, redshifts)
-            for group in likeliest
-            if masses[group].sum() >= _LEAST_DRAWN or group == line["group"]
-        },
-        np.concatenate(given.bounds),
-        bool(given.at_rest[0]),
+    likeliest, redshifts = (
+        sorted(filter(is_transient, masses), key=lambda group: -masses[group].sum()),
+        grid.redshift_of(shifts),
     )
+    curves = {
+        group: (redshifts, free.density(masses[group], shifts)[0] * np.gradient(shifts, redshifts))
+        for group in likeliest[:_MOST_DRAWN]
+        if masses[group].sum() >= _LEAST_DRAWN or group == line["group"]
+    }
+    chances = dict(zip(typer.types, found.probabilities[row].tolist(), strict=True))
+    known = np.concatenate(subject.given.bounds), bool(subject.given.at_rest[0])
+    return Sketch(subject.title, line, grid.wavelength, subject.flux, chances, *known, curves=curves)
+
+
+def sketch_of_fit(typer: Typer, found: Identified, row: int, subject: Subject) -> Sketch:
+    """Of one `row` of the shipped models' answers."""
+    sketch, lines = _plain(typer, found.answers, row, subject), rows_of_fields(found.evidence.lines, np.array([row]))
+    sketch = replace(sketch, wavelength=WAVELENGTH, flux=lines.flux[0])
+    if subject.line["kind"] in SCANNED_KINDS:
+        scanned = zip(SCANNED_KINDS, found.evidence.ranking.candidates.curves[row], strict=True)
+        curves = {kind: (np.expm1(STEP * (FIRST_SHIFT + np.arange(len(one)))), 2 * one) for kind, one in scanned}
+        sketch = replace(sketch, curves=curves, quantity="Fall in χ²")
+    if np.isnan(found.fitted_lines[row]).all():
+        return sketch
+    name = typer.types[found.answers.best_type[row]]
+    title = subject.line["group"] if is_transient(subject.line["group"]) else name
+    model = lines.as_flux(found.fitted_lines[row])[0]
+    sketch = replace(sketch, model=model, model_name=f"Fit of the {title} model, on the data's continuum")
+    return _marked(sketch, name, found.stretch[row])
+
+
+def sketch_of_typer(typer: Typer, found: Answers, row: int, subject: Subject) -> Sketch:
+    """Of one `row` of the answers of a user's own typer, which has typical spectra in place of fits."""
+    sketch, line, name = _plain(typer, found, row, subject), subject.line, typer.types[found.best_type[row]]
+    if not is_transient(line["group"]):
+        return sketch
+    age = "" if np.isnan(line["phase"]) else f" at {line['phase']:+z.0f} d"
+    typical = _typical(typer, subject.flux, found.best_type[row], found.shift[row], found.age[row])
+    sketch = replace(sketch, model=typical, model_name=f"Typical {name}{age}, on the data's continuum")
+    return _marked(sketch, name, float(1 + typer.grid.redshift_of(found.shift[row])))
 
 
 def _typical(typer: Typer, flux: Array, kind: int, shift: float, age: float) -> Array | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.data.transient_types import FEATURELESS, group_of, standard_name
 
 FORMAT_VERSION = 4
 """Of model files."""
@@ -20,6 +21,8 @@ _FORMAT_3_PRESETS: dict[str, dict[str, Any]] = {
     "transient": _WHOLE_SPECTRA,
 }
 """What presets chose otherwise, before a folder's record kept their values."""
+_TYPES_SINCE_4 = {"WD", "CV", "nova", "AGN", "quasar", FEATURELESS}
+"""Before, each of these was a class of the user's own, and so a group by itself."""
 
 Content = dict[str, Any]
 
@@ -70,9 +73,9 @@ def _from_version_3(content: Content) -> Content:
         grid = {"$type": "TyperGrid", "range": [3000, 10500], "n_bins": 1000, "highest_redshift": 1.0}
         grid |= {"convolutions": [[4, 3], [2, 4], [1, 5]], "position_range": [-1, 71], "tap_range": [-22, 117]}
         grid |= {"period": 188, "age_range": [-1.2, 3.6, 13], "continuum_bins": 121, "noise_bins": 41}
-        return content | {
-            "grid": grid | {"continuum": {"$type": "Continuum", "lowest": -2, "highest": 8, "floor": 0.08}}
-        }
+        grid |= {"continuum": {"$type": "Continuum", "lowest": -2, "highest": 8, "floor": 0.08}}
+        groups = [name if standard_name(name) in _TYPES_SINCE_4 else group_of(name) for name in content["types"]]
+        return content | {"grid": grid, "group_of_type": groups}
     if content.get("$type") == "Lens":
         sampling = {"$type": "Sampling", "most_bins": 1200, "n_slopes": 24, "n_zones": 8, "sharpness": 1 / 14}
         continuum = {"$type": "Continuum", "lowest": -0.5, "highest": 6, "floor": 0.03}

@@ -15,7 +15,13 @@ from dracula.core.resources import require_memory
 from dracula.core.stored import STORED_TYPES, Stored, flatten, rebuild
 from dracula.io.migrations import FORMAT_VERSION, upgraded_content
 
-_HOMES = ("dracula.model", "dracula.identify.tables", "dracula.predict.heads", "dracula.predict.paper.voting")
+_HOMES = (
+    "dracula.model",
+    "dracula.identify.identifier",
+    "dracula.identify.tables",
+    "dracula.predict.heads",
+    "dracula.predict.paper.voting",
+)
 """The modules that bring in every Stored class. The last load JAX, which a model with no networks need not wait for."""
 
 

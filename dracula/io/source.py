@@ -27,7 +27,7 @@ Spectra: TypeAlias = PathLike | Spectrum | Table | Iterable[Any]
 _PARTS = 32
 """The work is cut into about this many parts, so that the workers finish together."""
 # The spectra in a part: fewer are not worth a task, and more take long to redo after a kill.
-_SMALLEST_PART = 16
+SMALLEST_PART = 16
 _LARGEST_PART = 500
 _SURVEY_FILE_BYTES = 8_000_000
 """A FITS file this large may hold hundreds of targets, and is opened to count them."""
@@ -108,10 +108,10 @@ class Source:
 
         return read_entries(map(entry, range(len(paths)) if rows is None else rows), self.options, self.within)
 
-    def parts(self) -> list["Source"]:
+    def parts(self, smallest: int = SMALLEST_PART) -> list["Source"]:
         """Pieces with about as many spectra each, however those are spread over the files."""
         counts = self._spectra_in_each_row()
-        size = int(np.clip(counts.sum() // _PARTS, _SMALLEST_PART, _LARGEST_PART))
+        size = int(np.clip(counts.sum() // _PARTS, smallest, _LARGEST_PART))
         is_split = counts > size
         # A new part starts after every `size` spectra, and on both sides of a file that is split.
         starts = np.diff((np.cumsum(counts) - counts) // size, prepend=-1) > 0

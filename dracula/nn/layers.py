@@ -57,6 +57,11 @@ def convolve(layer: list[Any], values: Any, stride: int) -> Any:
     return leaky_relu(product(patches, weights) + biases)
 
 
+def spread_of(xp: Any, outputs: Any) -> Any:
+    """The scale of a number's Laplace distribution, from the second half of the outputs. `xp` is NumPy or JAX's."""
+    return 0.01 + 0.5 * xp.logaddexp(outputs, 0)
+
+
 def in_batches(function: Callable[..., Any], arrays: Sequence[Array], size: int) -> Array:
     """Apply a compiled function to rows in batches of exactly `size`.
 

@@ -12,7 +12,7 @@ import numpy as np
 from dracula.core.arrays import Array, Progress, no_progress, sample_rows
 from dracula.core.stored import Stored
 from dracula.nn.architecture import Architecture
-from dracula.nn.layers import Layers, convolve, dense, in_batches, new_layers
+from dracula.nn.layers import Layers, convolve, dense, in_batches, new_layers, spread_of
 from dracula.nn.training import Schedule, shuffled_rows, train
 
 Shape = tuple[tuple[int, int], ...]
@@ -32,11 +32,6 @@ def _logits(shape: Shape, layers: Layers, values: Any) -> Any:
 
 
 _compiled_logits = jax.jit(_logits, static_argnums=0)
-
-
-def spread_of(xp: Any, outputs: Any) -> Any:
-    """The scale of a number's Laplace distribution, from the second half of the outputs. `xp` is NumPy or JAX's."""
-    return 0.01 + 0.5 * xp.logaddexp(outputs, 0)
 
 
 @cache

@@ -10,7 +10,7 @@ from dracula.core.arrays import Array, Progress, no_progress
 from dracula.core.stored import Stored
 from dracula.data.splits import assign_folds
 from dracula.nn.calibration import error_factor, vote_weights
-from dracula.nn.network import spread_of
+from dracula.nn.layers import spread_of
 from dracula.predict.ensemble import Ensemble, TrainingSet
 from dracula.predict.paper.voting import Prediction
 from dracula.predict.parameters import CLASSIFYING, FOLDS, MEASURING, SUBCLASSIFYING

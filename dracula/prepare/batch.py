@@ -18,7 +18,7 @@ from dracula.prepare.blocks import Prepared, prepare_block
 from dracula.prepare.corrections import UNCORRECTED, Corrections
 from dracula.prepare.fitted_lines import marked, measured_on
 from dracula.prepare.layout import Layout
-from dracula.prepare.observed import on_grid
+from dracula.prepare.observed import as_observed, on_grid
 from dracula.prepare.one_spectrum import Incomplete
 from dracula.prepare.recipe import Recipe
 
@@ -38,7 +38,7 @@ class Batch:
     """Prepared rows, and the spectra that gave none."""
 
     arrays: dict[str, Array]
-    """Some of the MATRICES, in single precision."""
+    """Some of the MATRICES, in single precision; and any `pixels`."""
     found: list[Record]
     """For each row: its `catalog_row`, what its file says, and what preparing it found."""
     rejected: list[Record]
@@ -61,6 +61,8 @@ class Preparation:
     """For a layout with no recipe."""
     fits_lines: bool = False
     """Whether the preset's `fit_lines` is called."""
+    keeps_pixels: bool = False
+    """For a layout with no recipe: whether each spectrum is kept too, `as_observed`."""
 
     def __call__(self, reads: Iterable[Read]) -> Batch:
         reads, size = iter(reads), max(_BLOCK_VALUES // self.layout.n_columns, 16)
@@ -79,6 +81,7 @@ class Preparation:
 
     def _of_block(self, reads: list[Read]) -> Batch:
         spectra, recipe = [_readable(read) for _, read in reads], self.layout.recipe
+        spectra = list(map(self._with_own_pixels, spectra)) if self.keeps_pixels else spectra
         results: Sequence[Any] = self._by_recipe(spectra, recipe) if recipe else list(map(self._as_observed, spectra))
         kept, found, rejected = [], [], []
         for (identity, read), result in zip(reads, results, strict=True):
@@ -93,7 +96,17 @@ class Preparation:
                     found[-1] |= marked(measured_on(preset, result.pixels, recipe.medium))
         widths = (recipe.n_columns,) * 2 + (len(recipe.centres),) * 2 if recipe else (self.layout.n_columns,)
         arrays = [np.array([one[i] for one in kept], np.float32).reshape(-1, width) for i, width in enumerate(widths)]
-        return Batch(dict(zip(MATRICES, arrays, strict=False)), found, rejected)
+        named = dict(zip(MATRICES, arrays, strict=False))
+        if self.keeps_pixels:
+            pairs = zip(spectra, results, strict=True)
+            named["pixels"] = np.array([one for one, row in pairs if not isinstance(row, InputError)], object)
+        return Batch(named, found, rejected)
+
+    def _with_own_pixels(self, spectrum: Spectrum | InputError) -> Spectrum | InputError:
+        try:
+            return spectrum if isinstance(spectrum, InputError) else as_observed(spectrum, self.corrections)
+        except InputError as error:
+            return error
 
     def _by_recipe(self, spectra: list[Spectrum | InputError], recipe: Recipe) -> list[Prepared | InputError]:
         # The recipe as it is comes first, so that a training spectrum gets the row that it had.
@@ -108,8 +121,9 @@ class Preparation:
     def _as_observed(self, spectrum: Spectrum | InputError) -> Array | InputError:
         edges = self.layout.observed_edges
         assert edges is not None
+        corrections = UNCORRECTED if self.keeps_pixels else self.corrections
         try:
-            return spectrum if isinstance(spectrum, InputError) else on_grid(spectrum, edges, self.corrections)
+            return spectrum if isinstance(spectrum, InputError) else on_grid(spectrum, edges, corrections)
         except InputError as error:
             return error
 

@@ -1,7 +1,9 @@
-"""What a preset may check of its spectra with a trained model. The preset names its own subclass."""
+"""What the shipped models check of spectra on their way to the user's own. They are found by name."""
 
+from collections import Counter
 from collections.abc import Sequence
-from pkgutil import resolve_name
+from importlib import import_module
+from typing import Any
 
 from astropy.table import Table
 
@@ -11,36 +13,41 @@ from dracula.core.workers import Workers
 from dracula.io.source import Source
 from dracula.prepare.batch import Reviewer
 from dracula.prepare.layout import Layout
-from dracula.presets.base import Preset
-from dracula.presets.choice import Choice
 
 
-class Checks:
-    """Those of a preset that has no such model: none."""
+def _checks() -> Any:
+    return import_module("dracula.identify.checks")
 
-    def review(
-        self, layout: Layout, source: Source, workers: Workers, *, fit_redshift: bool, groups: Sequence[str] | None
-    ) -> Reviewer | None:
-        """What looks at the source's spectra before they are prepared, if anything does.
 
-        `groups` are those that a finished model was trained on; None for spectra that are to train one.
-        """
-        if fit_redshift:
-            raise InputError(
-                f"only a supernova's redshift can be fitted, and the preset is {layout.preset_name!r}; "
-                "give the redshifts"
-            )
+def reviewer(
+    layout: Layout,
+    source: Source,
+    workers: Workers,
+    *,
+    fit_redshift: bool,
+    groups: Sequence[str] | None,
+    keeps_others: bool = True,
+) -> Reviewer | None:
+    """What looks at the source's spectra before they are prepared, if anything does.
+
+    `groups` are those that a finished model was trained on; None for spectra that are to train one. Unless it
+    `keeps_others`, a spectrum that is surely not of the preset's kind is turned away while redshifts are fitted.
+    """
+    if fit_redshift and not layout.preset:
+        raise InputError("a redshift can be fitted only for a model that has a preset; give the redshifts")
+    if not (layout.preset and (fit_redshift or groups)):
         return None
-
-    def groups_among(self, layout: Layout, matrix: Array, rows: Table) -> list[str]:
-        """The groups of objects in a training sample, so that a new spectrum of another can be flagged."""
-        return []
-
-    def preset_for(self, source: Source) -> Choice | None:
-        """The preset that a sample of the spectra needs; None if they are not of this kind."""
-        return None
+    how = {"fit_redshift": fit_redshift, "groups": groups, "keeps_others": keeps_others}
+    review: Reviewer = _checks().review_for(layout, source, workers, **how)
+    return review
 
 
-def checks_of(preset: Preset | None) -> Checks:
-    kind: type[Checks] = resolve_name(preset.checks) if preset and preset.checks else Checks
-    return kind()
+def groups_among(layout: Layout, matrix: Array, rows: Table) -> list[str]:
+    """The categories of object in a training sample, so that a new spectrum of another can be flagged."""
+    return list(_checks().groups_among(layout, matrix, rows)) if layout.preset and layout.recipe else []
+
+
+def categories_among(source: Source) -> tuple[Counter[str], int]:
+    """How many of a sample of the spectra are surely in each category, and how many were looked at."""
+    counts, total = _checks().categories_among(source)
+    return counts, total

@@ -17,9 +17,9 @@ from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback
 from dracula.core.workers import Workers, on_threads
 from dracula.io.catalog import read_catalog
-from dracula.io.source import PathLike, Source, Spectra, with_given_values
+from dracula.io.source import SMALLEST_PART, PathLike, Source, Spectra, with_given_values
 from dracula.prepare.batch import Preparation
-from dracula.prepare.checks import checks_of
+from dracula.prepare.checks import reviewer
 from dracula.prepare.corrections import UNCORRECTED, Corrections
 from dracula.prepare.layout import Layout
 from dracula.prepare.matrix_parts import FILES_ONLY, MATRICES_ONLY
@@ -28,6 +28,8 @@ from dracula.prepare.spectrum_set import SpectrumSet
 Result = TypeVar("Result")
 Part = Callable[[], SpectrumSet]
 """Reads some of the spectra, wherever it is called."""
+_SMALLEST_PART_WITH_PIXELS = 48
+"""The shipped models take a while over each part, however few spectra it has."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Intake:
     takes_gaps: bool = True
     """Whether a spectrum may lack part of the range."""
     groups: Sequence[str] = ()
-    """Those of the training spectra. The preset's checks flag a spectrum of another."""
+    """Those of the training spectra. The checks flag a spectrum of another."""
+    takes_pixels: bool = False
+    """Whether it needs each spectrum's own pixels too."""
 
 
 @dataclass
@@ -80,7 +84,7 @@ class NewSpectra:
             values = {"redshift": redshift, "rest_frame": rest_frame, "phase": phase}
             source = Source.of(spectra, catalog=catalog, options=read_options).with_values(**values)
             return self.add_files(source, fit_redshift=fit_redshift)
-        if intake.layout.is_as_observed and not spectra.layout.is_as_observed:
+        if intake.takes_pixels or (intake.layout.is_as_observed and not spectra.layout.is_as_observed):
             raise InputError(FILES_ONLY)
         if redshift is not None or rest_frame is not None or fit_redshift:
             raise InputError("these spectra are already prepared, so a redshift cannot change them; give raw ones")
@@ -95,10 +99,12 @@ class NewSpectra:
     def add_files(self, source: Source, *, fit_redshift: bool = False, corrections: Corrections = UNCORRECTED) -> Self:
         """Take in some raw spectra. The `corrections` are for a model that has no recipe."""
         layout, groups = self.intake.layout, self.intake.groups
-        review = checks_of(layout.preset).review(layout, source, self.workers, fit_redshift=fit_redshift, groups=groups)
+        review = reviewer(layout, source, self.workers, fit_redshift=fit_redshift, groups=groups)
         if not layout.takes_files:
             raise InputError(MATRICES_ONLY)
-        preparation, parts = Preparation(layout, self.intake.takes_gaps, review, corrections), source.parts()
+        intake = self.intake
+        parts = source.parts(_SMALLEST_PART_WITH_PIXELS if intake.takes_pixels else SMALLEST_PART)
+        preparation = Preparation(layout, intake.takes_gaps, review, corrections, keeps_pixels=intake.takes_pixels)
         self.parts += [partial(_of_files, preparation, part) for part in parts]
         self.most_workers += preparation.workers_for(parts)
         return self

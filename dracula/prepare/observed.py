@@ -4,6 +4,7 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.data.noise import middle
 from dracula.data.spectrum import Spectrum
 from dracula.prepare.continuum import level_of
 from dracula.prepare.corrections import UNCORRECTED, Corrections
@@ -15,13 +16,27 @@ _DISOWNING_ERROR = 1000
 """In units of the usual σ, or of a tenth of the flux if that is more."""
 
 
+def _without_disowned(flux: Array, error: Array | None) -> Array:
+    """Means over bins take no account of errors, so a pixel that a huge one disowns is left out."""
+    if error is None or not len(stated := error[np.isfinite(error) & np.isfinite(flux)]):
+        return flux
+    usual = max(np.partition(stated, len(stated) // 4)[len(stated) // 4], middle(np.abs(flux[np.isfinite(flux)])) / 10)
+    return np.where(error > _DISOWNING_ERROR * usual, np.nan, flux)
+
+
+def as_observed(spectrum: Spectrum, corrections: Corrections = UNCORRECTED) -> Spectrum:
+    """With the `corrections`, and back in the observer's frame if it is at rest and its redshift is known."""
+    wavelength, flux, error, _ = corrections(spectrum)
+    meta = spectrum.meta
+    if meta.get("rest_frame") and np.isfinite(redshift := np.array(meta.get("redshift"), float)):
+        wavelength, meta = wavelength * (1 + redshift), meta | {"rest_frame": False, "was_at_rest": True}
+    return Spectrum(wavelength, _without_disowned(flux, error), error, meta)
+
+
 def on_grid(spectrum: Spectrum, edges: Array, corrections: Corrections = UNCORRECTED) -> Array:
     """(bins,) The mean flux between the `edges` (Å) over its usual size, with NaN where there is none."""
     wavelength, flux, error, _ = corrections(spectrum)
-    if error is not None and len(stated := error[np.isfinite(error) & np.isfinite(flux)]):
-        # No errors are kept, so a pixel that a huge one disowns is left out.
-        usual = max(np.quantile(stated, 0.25), np.nanmedian(np.abs(flux)) / 10)
-        flux = np.where(error > _DISOWNING_ERROR * usual, np.nan, flux)
+    flux = _without_disowned(flux, error)
     wavelength, flux, _ = mark_holes(wavelength, flux, flux)
     flux = np.where(np.isfinite(flux), flux, np.nan)
     binned = rebin(wavelength, flux / (np.fmax.reduce(np.abs(flux)) or 1), np.zeros(len(flux)), edges)

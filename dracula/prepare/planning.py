@@ -7,13 +7,13 @@ from dracula.data.rows import from_records
 from dracula.io.entries import header_facts
 from dracula.io.source import Source
 from dracula.prepare.batch import Preparation
-from dracula.prepare.checks import checks_of
+from dracula.prepare.checks import categories_among, reviewer
 from dracula.prepare.describing import describe
 from dracula.prepare.layout import Layout
 from dracula.prepare.recipe import PreprocessParameters
 from dracula.prepare.rejections import nothing_usable
 from dracula.presets import choice
-from dracula.presets.choice import Choice, NoPreset
+from dracula.presets.choice import Choice
 from dracula.presets.registry import PRESETS
 
 # The preset is chosen from this many files, or from fewer if they hold this many spectra.
@@ -22,23 +22,16 @@ _SAMPLED_SPECTRA = 500
 
 
 def choose_preset(settings: PreprocessParameters, source: Source) -> Choice:
-    """The preset that is set; or the one that the catalogue points to, or else a sample of the files.
-
-    A preset's own checks decide between its near relatives, and where redshifts are still to be fitted.
-    """
+    """The preset that is set; or the one that the catalogue or the headers point to; or else the shipped models'."""
     if settings.preset:
         return Choice(settings.preset, "as set")
-    try:
-        chosen = choice.from_rows(source.table) or _from_files(source)
-    except NoPreset:
-        distinct = {one.checks: one for one in PRESETS.values()}.values() if settings.fit_redshift else ()
-        if not (found := next(filter(None, (checks_of(one).preset_for(source) for one in distinct)), None)):
-            raise
-        return found
-    return (checks_of(PRESETS[chosen.preset]).preset_for(source) if chosen.may_be_mixed else None) or chosen
+    chosen = choice.from_rows(source.table) or _from_headers(source)
+    if chosen and not chosen.may_be_mixed:
+        return chosen
+    return choice.from_answers(*categories_among(source), chosen)
 
 
-def _from_files(source: Source) -> Choice:
+def _from_headers(source: Source) -> Choice | None:
     spectra, facts, failures = [], [], []
     for identity, read in source.read(sample_rows(len(source.table), _SAMPLED_FILES)):
         if isinstance(read, InputError):
@@ -51,12 +44,12 @@ def _from_files(source: Source) -> Choice:
     if not spectra:
         raise nothing_usable(from_records(failures))
     rows = describe(source.table, from_records(facts))
-    return choice.from_rows(rows) or choice.from_spectra(rows, spectra)
+    return choice.from_rows(rows) or choice.from_surveys(rows, spectra)
 
 
 def preparation_for(settings: PreprocessParameters, preset: str, source: Source, workers: Workers) -> Preparation:
     """How a training sample is prepared: by the preset's recipe, with the `settings` over it."""
     layout = Layout.of_recipe(settings.with_preset(preset).new_recipe(), preset)
-    checks = checks_of(layout.preset)
-    review = checks.review(layout, source, workers, fit_redshift=bool(settings.fit_redshift), groups=None)
+    fits, keeps_others = bool(settings.fit_redshift), bool(settings.keep_other_kinds)
+    review = reviewer(layout, source, workers, fit_redshift=fits, groups=None, keeps_others=keeps_others)
     return Preparation(layout, review=review, fits_lines=bool(PRESETS[preset].fit_lines and layout.lines_apply))

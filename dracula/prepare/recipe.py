@@ -55,7 +55,7 @@ class PreprocessParameters(Parameters):
     deredshift: bool | None = None
     """Bring spectra to the rest frame, and reject those with no redshift."""
     fit_redshift: bool | None = None
-    """Fit the redshift and phase of supernovae that have none; rows.csv marks them, with errors. Unset: False."""
+    """Fit the redshifts that are blank, and a supernova's phase; rows.csv marks them, with errors. Unset: False."""
     keep_other_kinds: bool | None = None
     """Keep spectra that are labelled as another kind than the preset's, such as stars among galaxies. Unset: False."""
     medium: Literal["air", "vacuum"] | None = None

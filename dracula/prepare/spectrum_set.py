@@ -22,7 +22,7 @@ from dracula.data.splits import hold_out
 from dracula.io.catalog import read_catalog
 from dracula.io.source import PathLike, Source, Spectra
 from dracula.prepare.batch import MATRICES, Batch
-from dracula.prepare.checks import checks_of
+from dracula.prepare.checks import groups_among
 from dracula.prepare.continuum import continuum_of, normalised
 from dracula.prepare.describing import describe
 from dracula.prepare.fitted_lines import apart_from_lines
@@ -50,6 +50,7 @@ class SpectrumSet:
         rejected: A table of the spectra that could not be used, with the `file` and `reason` of each.
         binned: Like `flux`, but not smoothed, and with NaN where there are no data.
         lines: A table of what the preset measured on each spectrum's own pixels, if it does that.
+        pixels: (spectra,) Each one as a `Spectrum`, in a set that is on its way to DRAC_TYPE.
     """
 
     matrix: Array
@@ -60,6 +61,7 @@ class SpectrumSet:
     rejected: Table = field(default_factory=lambda: rejected_table([]))
     binned: Array | None = None
     lines: Table | None = None
+    pixels: Array | None = None
 
     @classmethod
     def read(
@@ -122,7 +124,7 @@ class SpectrumSet:
         return cls(rows=with_ids(rows, len(rows)), layout=parts[0].layout, rejected=rejected, lines=lines, **arrays)
 
     def checked_groups(self) -> list[str]:
-        return checks_of(self.layout.preset).groups_among(self.layout, self.matrix, self.rows)
+        return groups_among(self.layout, self.matrix, self.rows)
 
     @classmethod
     def from_arrays(
@@ -180,7 +182,8 @@ class SpectrumSet:
         places = np.atleast_1d(np.arange(len(self))[chosen])
         arrays = {name: vars(self)[name] for name in MATRICES}
         chosen = {name: copy_rows(values, places) for name, values in arrays.items() if values is not None}
-        return replace(self, rows=self.rows[places], lines=None if self.lines is None else self.lines[places], **chosen)
+        chosen |= {name: values[places] for name in ("lines", "pixels") if (values := vars(self)[name]) is not None}
+        return replace(self, rows=self.rows[places], **chosen)
 
     def rejecting(self, reasons: Array) -> Self:
         if (kept := reasons == "").all():

@@ -98,8 +98,6 @@ class Preset:
     """Makes the measurements on each spectrum's own pixels, while it is prepared."""
     diagram: Diagram | None = None
     confounds: tuple[Confound, ...] = field(default=(NOISE_LEVEL,))
-    checks: str = ""
-    """Its subclass of `prepare.checks.Checks`, as "module:name". It is imported only when it is needed."""
     divides_continuum: bool = False
     """Whether reducers see the flux over its continuum, though the matrix keeps the continuum for the classifier."""
     varies_in_contrast: bool = False

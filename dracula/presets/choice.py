@@ -10,7 +10,7 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.core.errors import InputError
-from dracula.data.kinds import STELLAR_REDSHIFT, kind_of, without_remark
+from dracula.data.kinds import STELLAR_REDSHIFT, kind_of, kind_of_type, without_remark
 from dracula.data.rows import has, numbers, texts
 from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import group_of
@@ -18,14 +18,12 @@ from dracula.presets.registry import PRESETS
 
 _SUPERNOVA_NAME = re.compile(r"(?i)(sn|at)[ _]?(19|20)\d\d[a-z]{1,4}|(ztf|atlas|i?ptf|lsq|asassn-)\d\d[a-z]{1,7}|snf.+")
 _STELLAR_SURVEYS = {"APOGEE", "GALAH", "Gaia"}
+_KINDS = ("star", "galaxy", "quasar", "transient")
+"""Each has a preset of its name."""
 _MOST_OF_ANOTHER_KIND = 0.2
-MOST_OTHER_TYPES = 0.1
-# Of `broad_structure`. Three quarters of the 6dFGS galaxies lie under 0.055, but only a quarter of type II supernovae.
-# Half of the type Ia lie over 0.2.
-_SMOOTH = 0.075
-_BROAD = 0.12
-# Beyond this, a quasar's broad lines have entered the optical.
-_FURTHEST_SUPERNOVA = 0.3
+_MOST_OTHER_TYPES = 0.1
+_LEAST_RECOGNISED = 0.6
+"""The share of a sample that the shipped models must be sure of."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,8 @@ class Choice:
     reason: str
     may_be_mixed: bool = False
     """Whether they are supernovae that nothing says are all of type Ia."""
+    others: str = ""
+    """If the sample holds several kinds: their counts, and how to take each."""
 
     def __str__(self) -> str:
         return f"Preset: {self.preset}, for {PRESETS[self.preset].subject} ({self.reason})."
@@ -48,6 +48,20 @@ class NoPreset(InputError):
     def because(cls, why: str) -> Self:
         names = ", ".join(f'"{name}" for {preset.subject}' for name, preset in PRESETS.items())
         return cls(f"the data do not tell what kind of object this is: {why}. Set PREPROCESS_preset: {names}")
+
+    @classmethod
+    def of_mixture(cls, mixture: str) -> Self:
+        return cls(f"PREPROCESS_preset must be set: {mixture}")
+
+
+def _mixture(which: str, kinds: Counter[str], options: str = "") -> str:
+    """The count of each kind, and the command that takes it; '' if there is only one."""
+    if len(found := (+kinds).most_common()) < 2:
+        return ""
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in found)
+    ways = "".join(f"\n  DRAC_INIT --preset {kind}{options}   # {PRESETS[kind].subject}" for kind, _ in found)
+    advice = "A preset keeps only its own. To take each, in a folder of its own:"
+    return f"{which} of several kinds ({counts}). {advice}{ways}"
 
 
 def from_rows(rows: Table) -> Choice | None:
@@ -66,14 +80,14 @@ def from_rows(rows: Table) -> Choice | None:
     # A survey's plate holds both galaxies and quasars. The commoner of the two gets its preset.
     found = Counter(star=kinds["star"], galaxy=n_extragalactic, transient=kinds["transient"])
     (first, most), (_, next_most) = found.most_common(2)
+    mixture = _mixture(f"the labels of {len(rows):,} spectra are", Counter({kind: kinds[kind] for kind in _KINDS}))
     if next_most > _MOST_OF_ANOTHER_KIND * (most + next_most):
-        counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common() if kind in {*found, "quasar"})
-        raise NoPreset.because(f"the labels are of several kinds ({counts}), and a preset keeps only its own")
+        raise NoPreset.of_mixture(mixture)
     if first == "galaxy" and kinds["quasar"] > kinds["galaxy"]:
-        return Choice("quasar", "most of the labels are quasars'")
+        return Choice("quasar", "most of the labels are quasars'", others=mixture)
     if most and first != "transient":
-        return Choice(first, f"the labels are classes of {PRESETS[first].subject}")
-    if kinds["transient"] - n_type_ia > MOST_OTHER_TYPES * n_labelled:
+        return Choice(first, f"the labels are classes of {PRESETS[first].subject}", others=mixture)
+    if kinds["transient"] - n_type_ia > _MOST_OTHER_TYPES * n_labelled:
         return Choice("transient", "the labels include types other than Ia")
     if n_type_ia:
         return Choice("supernova", "the labels are of type Ia")
@@ -86,33 +100,33 @@ def from_rows(rows: Table) -> Choice | None:
     return None
 
 
-def from_spectra(rows: Table, spectra: Sequence[Spectrum]) -> Choice:
-    """By a sample of the spectra and their rows, where `from_rows` has nothing to go on."""
+def from_surveys(rows: Table, spectra: Sequence[Spectrum]) -> Choice | None:
+    """For stars, which may have been observed outside the optical, by their files' format or their redshifts."""
     if sum(one.meta.get("format") in _STELLAR_SURVEYS for one in spectra) > len(spectra) / 2:
         return Choice("star", "the files are from a survey of stars")
     size = np.abs(numbers(rows, "redshift"))
-    if (np.isfinite(size) | (numbers(rows, "rest_frame") == 1)).sum() < len(rows) / 2:
-        raise NoPreset.because("there are no labels, phases or redshifts")
-    if ((size > 0) & (size < STELLAR_REDSHIFT)).sum() > (1 - MOST_OTHER_TYPES) * len(rows):
+    if ((size > 0) & (size < STELLAR_REDSHIFT)).sum() > (1 - _MOST_OTHER_TYPES) * len(rows):
         return Choice("star", "the redshifts are those of stars")
-    structure = [value for value in map(broad_structure, spectra) if np.isfinite(value)]
-    usual, high = np.quantile(structure or [np.nan], [0.5, 0.75])
-    if usual > _BROAD and (size > _FURTHEST_SUPERNOVA).sum() < len(rows) / 2:
-        return Choice("supernova", "the spectra have redshifts and broad lines", may_be_mixed=True)
-    if high < _SMOOTH and (size > STELLAR_REDSHIFT).sum() > len(rows) / 2:
-        return Choice("galaxy", "the spectra have redshifts and no broad lines")
-    raise NoPreset.because("there are no labels or phases, and the lines might be a supernova's or another object's")
+    return None
 
 
-def broad_structure(spectrum: Spectrum) -> float:
-    """The usual share by which the flux over 1% of the wavelength departs from that over 15%; NaN if unknown.
-
-    Medians take out narrow lines and noise, and leave the lines of gas that moves at thousands of km/s.
-    """
-    edges = np.searchsorted(spectrum.wavelength, np.geomspace(4200, 7000, 52))
-    bins = [part[np.isfinite(part)] for part in np.split(spectrum.flux, edges)[1:-1]]
-    flux = np.array([np.median(part) for part in bins if len(part)])
-    if len(flux) < 30 or np.median(flux) <= 0:
-        return np.nan
-    smooth = np.convolve(flux, np.full(15, 1 / 15), "valid")
-    return float(1.4826 * np.median(np.abs(flux[7:-7] - smooth) / np.maximum(smooth, 0.1 * np.median(flux))))
+def from_answers(categories: Counter[str], n_typed: int, likely: Choice | None) -> Choice:
+    """By how many of a sample the shipped models put surely in each category. The rows made one choice `likely`."""
+    kinds = Counter(kind_of_type(name) for name in categories.elements())
+    kinds, n_blank = Counter({kind: kinds[kind] for kind in _KINDS}), kinds["noise"]
+    (first, most), (_, next_most) = kinds.most_common(2)
+    is_recognised = most > 0 and kinds.total() >= _LEAST_RECOGNISED * (n_typed - n_blank)
+    if likely and not (is_recognised and kinds["transient"] >= _LEAST_RECOGNISED * n_typed):
+        return likely
+    if not is_recognised:
+        raise NoPreset.because(
+            f"there are no labels or phases, and {kinds.total()} of {n_typed} spectra could be typed"
+        )
+    mixture = _mixture(f"the {n_typed} spectra that were typed are", kinds, " --set PREPROCESS_fit_redshift=True")
+    if next_most > _MOST_OF_ANOTHER_KIND * (most + next_most) and not likely:
+        raise NoPreset.of_mixture(mixture)
+    if first != "transient":
+        return Choice(first, f"{most} of {n_typed} spectra that were typed are such", others=mixture)
+    if (others := most - categories["Ia"]) > _MOST_OTHER_TYPES * most:
+        return Choice("transient", f"{others} of {most} that were typed are not of type Ia")
+    return Choice("supernova", "they are typed as Ia")

@@ -57,7 +57,6 @@ SUPERNOVA = Preset(
     name="supernova",
     subject="type Ia supernovae",
     kind="transient",
-    checks="dracula.identify.checks:TransientChecks",
     recipe={
         "range": (4000.0, 7000.0),
         "step": 10.0,

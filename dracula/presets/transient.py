@@ -6,7 +6,6 @@ TRANSIENT = Preset(
     name="transient",
     subject="supernovae of all types",
     kind="transient",
-    checks="dracula.identify.checks:TransientChecks",
     recipe={
         "range": (4000.0, 7200.0),
         "step": 10.0,

@@ -154,7 +154,7 @@ APPLY = Command(
     "Put new spectra through the saved preprocessing, reducer and clusters, in applied/.",
     (
         *_NEW_SPECTRA,
-        switch("--fit-redshift", help="fit the redshift of supernovae that have none"),
+        switch("--fit-redshift", help="fit the redshift of spectra that have none"),
         flag("--name", help="the object that every input is of"),
         flag("--errors", metavar="FILE", help="the σ of that matrix"),
         flag("--phase", type=between(-1e4, 1e4), metavar="DAYS", help="the phase of every input, if it is known"),
@@ -187,11 +187,11 @@ CLASSIFY = Command(
 )
 TYPE = Command(
     "DRAC_TYPE",
-    "Find the type, redshift and age of supernovae, each from one spectrum, in typed/. It needs no config.",
+    "Name each spectrum (transient, star, galaxy or quasar) and find its redshift, in typed/. It needs no config.",
     (
         flag("inputs", nargs="*", metavar="INPUT", help="spectrum files or folders"),
         flag("--catalog", metavar="FILE", help="a catalogue of the files, with any redshifts that are known"),
-        flag("--redshift", type=between(-0.02, 1), metavar="Z", help="the redshift of every input"),
+        flag("--redshift", type=between(-0.02, 5), metavar="Z", help="the redshift of every input"),
         flag("--redshift-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="where every redshift must lie"),
         switch("--rest-frame", help="the inputs are already in the rest frame"),
         OUT,

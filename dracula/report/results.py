@@ -11,7 +11,7 @@ from dracula.analysis.training_summary import Training
 from dracula.cluster.sweeps import Sweep
 from dracula.core.summary import Grid
 from dracula.data.rows import has, numbers, texts
-from dracula.identify.tables import MAIN_COLUMNS
+from dracula.identify.tables import headings_of, main_columns
 from dracula.prepare.describing import count_fitted
 from dracula.report import words
 from dracula.report.page import Section
@@ -42,15 +42,15 @@ def of_typing(rows: Table, typed: Table | None) -> Section | None:
     if count := count_fitted(rows):
         section.text.append(f"{count:,} of the sample's redshifts were fitted by the typer; see redshift_from above.")
     if typed is not None:
-        groups, is_flagged = texts(typed, "group"), texts(typed, "flag") != ""
+        groups, is_flagged = headings_of(typed), texts(typed, "flag") != ""
         section.text.append(
             f"DRAC_TYPE last typed {len(typed):,} spectra, in typed/types.csv. The type is less sure than the group. "
             "Do not use a flagged answer without a look at its plot in typed/plots/."
         )
         counts = Counter(groups.tolist()).most_common()
         lines = [(group, count, int(is_flagged[groups == group].sum())) for group, count in counts]
-        section.tables.append((["group", "spectra", "of which flagged"], lines))
-        _list(section, typed, MAIN_COLUMNS)
+        section.tables.append((["kind or group", "spectra", "of which flagged"], lines))
+        _list(section, typed, main_columns(typed))
     return section if section.text else None
 
 

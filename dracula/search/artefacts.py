@@ -6,17 +6,15 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.core.arrays import Array
+from dracula.data import sky
 from dracula.data.rows import numbers
 from dracula.prepare.continuum import running_mean
 from dracula.prepare.layout import Layout
 from dracula.search.measures import Yardstick
 from dracula.search.views import ViewedRows
 
-_SKY_LINES = np.array([4359.0, 5462.0, 5578.0, 5891.0, 5897.0, 6301.0, 6365.0])
-"""In Å: mercury, oxygen and sodium."""
 _SKY_LINE_REACH = 8.0
-_TELLURIC_BANDS = np.array([(6860.0, 6935.0), (7590.0, 7700.0), (9300.0, 9550.0)])
-"""In Å: oxygen's B and A bands, and water."""
+"""In Å."""
 _TEMPLATES = 12
 """Training rows that a spectrum is cross-correlated with, to find redshifts worth trying."""
 _CANDIDATES = 3
@@ -39,9 +37,9 @@ def sky_pixels(layout: Layout, wavelengths: Array, stretch: Array) -> Array:
     blur = step * (1 + (recipe.smooth_bins / 4 if recipe else 0))
     has_lines = not recipe or recipe.smooth_bins == 1 or recipe.narrow_lines == "keep"
     observed, is_sky = wavelengths * stretch[:, None], np.zeros(step.shape, bool)
-    for low, high in _TELLURIC_BANDS:
+    for low, high in sky.DEEP_BANDS:
         is_sky |= (observed > low - blur) & (observed < high + blur)
-    for line in _SKY_LINES if has_lines else ():
+    for line in sky.BRIGHT_LINES if has_lines else ():
         is_sky |= np.abs(observed - line) < _SKY_LINE_REACH + step
     return is_sky
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import survey_data
 import typer_data
 from scipy.ndimage import gaussian_filter1d
 from sklearn.metrics import f1_score
@@ -16,12 +17,13 @@ from sklearn.metrics import f1_score
 import dracula
 from benchmarks.harness import Bench, Results, drac, median_of, numbers, read_columns, timed
 from dracula.data.transient_types import group_of, is_transient, types_of
-from dracula.identify.answers import KnownRedshifts, answer
 from dracula.identify.grid import GRID
+from dracula.identify.identifier import SHIPPED_MODELS
 from dracula.identify.model import SHIPPED, shipped
-from dracula.identify.training.augmentation import HOST_MARGIN, moved
+from dracula.identify.training.augmentation import moved
 from dracula.identify.training.scores import extra_trees
 from dracula.predict.parameters import FLAG_SCORE
+from dracula.prepare.observed import on_grid
 
 GROUPS = ["Ia", "II", "IIn", "stripped"]
 
@@ -32,10 +34,9 @@ def _binned(bench: Bench) -> tuple[np.ndarray, dict[str, np.ndarray]]:
 
 
 def _typed(flux: np.ndarray, redshift: np.ndarray | None = None) -> dict[str, np.ndarray]:
-    given = (
-        KnownRedshifts.nothing(len(flux)) if redshift is None else KnownRedshifts(redshift, np.zeros(len(flux), bool))
-    )
-    return answer(shipped(), flux.astype(np.float32), given).columns
+    table = dracula.type_supernova([dracula.Spectrum(GRID.wavelength, one) for one in flux], redshift=redshift)
+    assert len(table) == len(flux)
+    return {name: np.asarray(table[name]) for name in table.colnames}
 
 
 def _type_scores(truth: np.ndarray, found: np.ndarray) -> str:
@@ -82,10 +83,24 @@ def _degraded(bench: Bench, flux: np.ndarray, truth: np.ndarray, redshift: np.nd
         known & (GRID.wavelength > 3800) & (GRID.wavelength < 9200), smooth / np.maximum(cover, 1e-9), np.nan
     )
     yield "At resolution 100, over 3800–9200 Å (simulated)", _type_scores(truth, _typed(coarse)["group"])
-    hosts = typer_data.hosts(bench.data)
-    light = moved(hosts[np.arange(len(flux)) % len(hosts)], GRID.shift_of(redshift).round(), HOST_MARGIN) + 0 * flux
-    mixed = sum(one / np.nanmedian(one, axis=1, keepdims=True) for one in (flux, light))
-    yield "With 50% host light (simulated)", _type_scores(truth, _typed(mixed)["group"])
+    # Real test galaxies, which no training spectrum was mixed with.
+    hosts = [one for one in survey_data.scored(bench.data) if one.is_test and one.label == "galaxy" and one.snr > 20]
+    hosts = [one for one in hosts if one.survey == "SDSS"]
+    pairs = zip(np.resize(hosts, len(flux)), redshift, strict=True)
+    moved_hosts = (
+        dracula.Spectrum(one.spectrum.wavelength * (1 + z) / (1 + one.redshift), one.spectrum.flux) for one, z in pairs
+    )
+    light = np.array([on_grid(one, GRID.edges) for one in moved_hosts]) + 0 * flux
+    for share in (0.5, 0.7):
+        mixed = sum(
+            part * one / np.nanmedian(one + 0 * light, axis=1, keepdims=True)
+            for part, one in ((1 - share, flux), (share, light))
+        )
+        groups = _typed(mixed)["group"]
+        yield (
+            f"With {share:.0%} of a real galaxy's light",
+            f"{_type_scores(truth, groups)}; type Ia found {np.mean(groups[truth == 'Ia'] == 'Ia'):.3f}",
+        )
 
 
 def _by_type(bench: Bench) -> Results:
@@ -104,20 +119,38 @@ def _by_type(bench: Bench) -> Results:
         groups, types = (found[key][labels == name] for key in ("group", "type"))
         counts = f"group right {(groups == group_of(name)).sum()}, type right {(types == name).sum()}"
         yield f"{name}: {len(types)} objects", f"{counts}; all answers: {dict(Counter(types.tolist()).most_common())}"
+    yield from _other_ages([row for row in typer_data.every_row(bench.data) if row.is_test and row.phase])
     found = _typed(np.array([row.flux for row in dated]))
     misses = np.nan_to_num(np.abs(found["phase"] - [float(row.phase) for row in dated]), nan=99)
     within = (misses <= found["phase_error"]).mean()
     yield f"Phase of {len(dated)} type Ia spectra", f"median error {np.median(misses):.2f} d, {within:.0%} within 1σ"
 
 
+def _other_ages(rows: list[typer_data.Row]) -> Results:
+    found, phase = _typed(np.array([row.flux for row in rows])), np.array([float(row.phase) for row in rows])
+    groups, names = np.array([group_of(row.label) for row in rows]), np.array([row.name for row in rows])
+    for group in ("II", "IIn", "stripped", "SLSN-I"):
+        if (chosen := (groups == group) & (phase < 60) & np.isfinite(found["phase"])).any():
+            misses = np.abs(found["phase"] - phase)[chosen]
+            guess = np.median(np.abs(phase[chosen] - np.median(phase[chosen])))
+            yield (
+                f"Phase of {chosen.sum()} spectra of {len(set(names[chosen]))} {group}: error; of a guess; in 1σ",
+                f"{np.median(misses):.1f}; {guess:.1f} d; {np.mean(misses <= found['phase_error'][chosen]):.0%}",
+            )
+    is_said, is_known = found["phase_note"] == "nebular", np.isin(groups, ("Ia", "II", "stripped"))
+    late, early = is_known & (phase > 150), is_known & (phase < 60)
+    yield (
+        f"Called nebular: of {late.sum()} past 150 days; of {early.sum()} before 60",
+        f"{is_said[late].sum()}; {is_said[early].sum()}",
+    )
+
+
 def _not_supernovae(bench: Bench, coverage: np.ndarray) -> Results:
     rng = np.random.default_rng(0)
-    stars = [row for row in typer_data.every_row(bench.data) if row.label == "star"]
     galaxies = np.array([row.flux for row in typer_data.galaxies(bench.data) if row.is_test]).repeat(10, axis=0)
     levels = 10 ** rng.uniform(-1.5, 0.5, (len(coverage), 1))
     samples = {
-        "test stars": np.array([row.flux for row in stars if row.is_test]),
-        "test galaxies, ten redshifts each": moved(
+        "test 6dFGS galaxies, ten redshifts each": moved(
             galaxies, GRID.shift_of(rng.uniform(0.005, 0.2, len(galaxies))).round()
         ),
         "simulated noise": 0 * coverage + rng.integers(2, size=levels.shape) + levels * rng.normal(size=coverage.shape),
@@ -140,10 +173,10 @@ def _raw_files(bench: Bench) -> tuple[Path, np.ndarray, dict[str, np.ndarray]]:
 def against_snid_sage(bench: Bench) -> Results:
     folder, flux, rows = _raw_files(bench)
     files, redshift = rows["raw_file"].tolist(), numbers(rows["redshift"])
-    yield "The weights", f"{SHIPPED.stat().st_size / 1e6:.1f} MB"
+    yield "The weights", f"{(SHIPPED.stat().st_size + SHIPPED_MODELS.stat().st_size) / 1e6:.1f} MB"
     yield "One file, with its plot", str(median_of(5, lambda: drac(folder, "TYPE", files[0])))
     yield f"{len(files)} files, with their plots", str(drac(folder, "TYPE", *files))
-    free = ("--redshift-range", 0, 1, "--plots", 0)
+    free = ("--redshift-range", 0, 5, "--plots", 0)
     small = median_of(3, lambda: drac(folder, "TYPE", *files, *free))
     ours = read_columns(folder / "typed/types.csv")
     assert ours["file"].tolist() == files

@@ -20,7 +20,10 @@ def test_a_stored_typer_reads_with_the_grid_that_it_was_trained_on(tmp_path):
     Model(classifier=TyperAsClassifier(own)).save(tmp_path / "infrared.npz")
     optical = typical_spectrum("II", 0.03)
     infrared = Spectrum(2 * optical.wavelength, optical.flux)
-    ours, expected = type_supernova(infrared, model=tmp_path / "infrared.npz")[0], type_supernova(optical)[0]
+    ours, expected = (
+        type_supernova(infrared, model=tmp_path / "infrared.npz")[0],
+        type_supernova(optical, model=Model(classifier=TyperAsClassifier(shipped())))[0],
+    )
     assert (ours["type"], ours["redshift"]) == ("II", expected["redshift"]) and abs(ours["redshift"] - 0.03) < 0.005
 
 

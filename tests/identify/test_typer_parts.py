@@ -97,11 +97,13 @@ def test_moving_a_row_is_a_redshift(shift):
     [
         *((name, [name]) for name in TYPES),
         ("SN Ia-91bg-like", ["Ia-91bg"]),
-        ("SN Iax[02cx-like]", ["Ia-peculiar"]),
+        ("SN Iax[02cx-like]", ["Iax"]),
+        ("Ia-02es", ["Ia-peculiar"]),
+        ("QSO", ["quasar"]),
         ("Type II-P", ["II"]),
         ("sn iin", ["IIn"]),
         ("HV", ["Ia-normal"]),
-        ("SN Ia", ["Ia-normal", "Ia-91T", "Ia-91bg", "Ia-peculiar"]),
+        ("SN Ia", ["Ia-normal", "Ia-91T", "Ia-91bg", "Iax", "Ia-CSM", "Ia-peculiar"]),
         ("Ib/c", ["Ib", "Ic", "Ic-BL", "IIb"]),
         ("G2V", []),
     ],
@@ -129,4 +131,4 @@ def test_no_typical_spectrum_gives_an_object_away():
 
 
 def test_the_weights_are_small_and_know_every_type():
-    assert SHIPPED.stat().st_size < 15e6 and shipped().types == list(TYPES)
+    assert sum(path.stat().st_size for path in SHIPPED.parent.glob("*.npz")) < 20e6 and shipped().types == list(TYPES)

@@ -8,6 +8,8 @@ import dracula
 from dracula import InputError, Spectrum, type_supernova
 from dracula.data.transient_types import TYPES, group_of
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 
 @pytest.fixture
 def night(tmp_path):
@@ -139,7 +141,7 @@ def test_a_pixel_that_its_error_disowns_is_not_used():
     is_bad = (clean.wavelength > 6800) & (clean.wavelength < 7100)
     flux = np.where(is_bad, 30, clean.flux)
     spectra = [Spectrum(clean.wavelength, flux, np.where(is_bad, error, 0.02)) for error in (np.inf, 1e10)]
-    table = type_supernova([*spectra, Spectrum(clean.wavelength, np.where(is_bad, np.nan, flux))])
+    table = type_supernova([*spectra, Spectrum(clean.wavelength, np.where(is_bad, np.nan, flux), 0.02 + 0 * flux)])
     assert len({(line["redshift"], line["probability"]) for line in table}) == 1
 
 
@@ -218,8 +220,10 @@ def test_preprocess_fits_only_the_blanks_and_only_on_request(night):
     for number, (line, row) in enumerate(zip(night.table("prep_data/rows.csv"), rows, strict=True)):
         assert line["redshift_from"] == ("" if number < 3 else "fitted")
         assert abs(float(line["redshift"]) - row["redshift"]) <= 2 * float(line["redshift_error"] or 0)
-    assert "it is not a supernova" in night.column("prep_data/rejected.csv", "reason")[0]
-    assert "only a supernova's" in night.refuse("PREPROCESS", PREPROCESS_fit_redshift=True, PREPROCESS_preset="galaxy")
+    assert "it is typed as noise" in night.column("prep_data/rejected.csv", "reason")[0]
+    assert "typed as transient" in night.refuse(
+        "PREPROCESS", PREPROCESS_fit_redshift=True, PREPROCESS_preset="galaxy", CATALOG=None, SPECTRA="spectra"
+    )
     assert dracula.SpectrumSet.read(night / "spectra", fit_redshift=True).preset == "transient"
 
 

@@ -21,6 +21,8 @@ from dracula.predict.training.labelled import Labelled, class_warnings
 from dracula.prepare.layout import Layout
 from dracula.project.tools.demo import write_simulated
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 PREDICTIONS = "class_data/predictions.csv"
 
 
@@ -74,7 +76,8 @@ def test_bad_spectra_are_flagged_or_listed(stars):
     np.savetxt(stars / "new" / "short", np.column_stack((wavelength, spectra["supernova"]))[:900])
     stars.run("CLASSIFY", "new")
     assert [(row["file"], row["flag"]) for row in stars.table(PREDICTIONS)] == [
-        (f"new/{name}", "unlike the training spectra") for name in ("static", "supernova")
+        ("new/static", "unlike the training spectra"),
+        ("new/supernova", "another type than the training spectra: Ia-normal"),
     ]
     reasons = {row["file"]: row["reason"].split(":")[0] for row in stars.table("class_data/rejected.csv")}
     assert reasons == {"new/constant": "constant", "new/short": "range not covered"}

@@ -53,7 +53,7 @@ def test_late_and_alien_spectra_are_flagged_but_noisy_ones_are_not(supernovae):
     usual = next(row["cluster"] for row in supernovae.table("cl_data/members_KMeans.csv") if row["label"] == "N")
     assert (peak["cluster"], peak["flag"], noisy["flag"]) == (usual, "", "") and abs(float(peak["phase_estimate"])) < 3
     assert late["cluster"] == "" and "mask" in late["flag"] and float(late["phase_estimate"]) > 10
-    assert (star["cluster"], star["flag"]) == ("", "unlike the training spectra")
+    assert (star["cluster"], star["flag"]) == ("", "another type than the training spectra: star")
     assert supernovae.column("applied/rejected.csv", "file") == ["junk"]
 
 

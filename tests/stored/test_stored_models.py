@@ -154,6 +154,20 @@ def test_older_folders_give_their_answers_and_refit_nothing(name, tmp_path):
         assert ours == theirs or np.float64(ours) == pytest.approx(np.float64(theirs), abs=1e-4), column
 
 
+def test_a_users_typer_of_version_3_gives_what_it_gave():
+    """One of its classes is AGN, which was then a group by itself."""
+    stored = dict(np.load(HERE / "typer_3_answers.npz"))
+    wavelength, flux = stored.pop("wavelength"), stored.pop("flux")
+    table = dracula.type_supernova([Spectrum(wavelength, one) for one in flux], model=HERE / "typer_3.npz")
+    for name, expected in stored.items():
+        same = (
+            expected.tolist()
+            if expected.dtype.kind == "U"
+            else pytest.approx(expected, abs=2e-4, rel=0.02, nan_ok=True)
+        )
+        assert table[name].tolist() == same, name
+
+
 @pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
 def test_an_exported_model_gives_what_it_gave(version):
     model = dracula.Model.load(HERE / f"exported_{version}.npz")

@@ -5,37 +5,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.data.transient_types import UNKNOWN
+from dracula.data import sky
+from dracula.data.transient_types import FEATURELESS, UNKNOWN, standard_name
 from dracula.identify.grid import GRID
 from dracula.identify.training import invented
 from dracula.identify.training.examples import TyperExamples
 from dracula.nn.augmentation import blurred, calibration_errors, noise_levels, some
+from dracula.prepare.continuum import continuum_of
 
-HOST_MARGIN = 600
+HOST_MARGIN = 750
 """Hosts are on the typer's grid with this many more bins to the blue, so that they can be redshifted."""
 
 _BINS = np.arange(GRID.n_bins)
 _HIGHEST_SHIFT = float(GRID.shift_of(GRID.highest_redshift))
 _FEWEST_BINS = 220
 _BLENDED = 0.3  # The share of the supernovae that are mixed with another of their type.
-_SIMULATED_HOSTS = 1000  # Made from the few real templates.
 _WAVES = {5: 0.04, 8: 0.03, 11: 0.02}
-_SKY_LINES = (5577, 5893, 6300, 6364, 7276, 7341, 7750, 7794, 7914, 7993, 8345, 8399, 8430, 8827, 8886, 9376, 9440)
-# The centre and σ in Å, and the depth.
-_TELLURIC_BANDS = (
-    (6285, 12, 0.05),
-    (6882, 18, 0.2),
-    (7230, 55, 0.12),
-    (7620, 27, 0.6),
-    (8200, 65, 0.15),
-    (9420, 130, 0.5),
-)
-_SKY = np.array(
-    [np.exp(-0.5 * (np.log(GRID.wavelength / line) / GRID.step / 0.7) ** 2) for line in _SKY_LINES], np.float32
-)
-_TELLURIC = sum(
-    depth * np.exp(-0.5 * ((GRID.wavelength - centre) / width) ** 2) for centre, width, depth in _TELLURIC_BANDS
-)
+_SKY_LINES = np.r_[sky.BRIGHT_LINES[2:], sky.HYDROXYL_LINES]
+_SKY = np.exp(-0.5 * np.minimum((np.log(GRID.wavelength / _SKY_LINES[:, None]) / GRID.step / 0.7) ** 2, 50))
+_TELLURIC = sky.telluric_depth(GRID.wavelength)
+_IN_THE_GALAXY = ("star", "WD", "CV", "nova")
+"""The types that are never moved to another redshift."""
+_FAINT_IN_SURVEYS = ("galaxy", "quasar", "AGN", "star", "WD")
+_REPLACED_GALAXIES = 0.7
+"""The share of the galaxies that are drawn anew from the hosts, at any redshift."""
+_MOST_HOST_LIGHT = 0.8
 
 
 def moved(flux: Array, shifts: Array, margin: int = 0) -> Array:
@@ -76,8 +70,8 @@ class Augmenter:
         )
         self._alike = [(rows, np.cumsum(self._chances[rows])) for rows in placed]
         self._placed_transients = np.flatnonzero(self._is_transient & np.isfinite(self._shifts))
-        if len(stars := self.examples.flux[np.array(self.examples.types)[self._types] == "star"]):
-            self.hosts = invented.galaxies(self.rng, self.hosts, stars, _SIMULATED_HOSTS)
+        self._names = np.array([standard_name(name) for name in self.examples.types])[self._types]
+        self._real = np.flatnonzero(self.examples.is_real)
         self._noise = self.rng.standard_normal((512, GRID.n_bins), np.float32)
 
     def draw(self, count: int) -> tuple[Array, Array, Array, Array]:
@@ -89,9 +83,10 @@ class Augmenter:
         blended = self._blend(rows, flux, shifts)
         flux *= calibration_errors(self.rng, flux.shape, _WAVES, tilt=(0.45, 0.25), share=0.8)
         flux /= _level(flux)
-        self._add_hosts(flux, shifts, self._is_transient[rows])
-        self._observe(flux)
-        return rows, self._cropped(flux), shifts, np.where(blended, np.nan, self.examples.phase[rows])
+        self._add_hosts(rows, flux, shifts)
+        self._observe(flux, np.isin(self._names[rows], _FAINT_IN_SURVEYS))
+        shifts[(shifts > _HIGHEST_SHIFT) | (self._names[rows] == FEATURELESS)] = np.nan
+        return rows, self._reduced(self._cropped(flux)), shifts, np.where(blended, np.nan, self.examples.phase[rows])
 
     def _redshifted(self, rows: Array) -> tuple[Array, Array]:
         """Most stay near their own redshift, so that each type keeps its usual distance; some go anywhere."""
@@ -101,26 +96,33 @@ class Augmenter:
         far = np.minimum(rng.exponential(150, len(rows)), rng.uniform(0.5, 1, len(rows)) * _HIGHEST_SHIFT)
         target = np.minimum(np.where(rng.random(len(rows)) < 0.2, far, near), _HIGHEST_SHIFT)
         steps = np.where(np.isnan(own), rng.integers(-1, 2, len(rows)), np.ceil(target - known - 0.5))
+        steps = np.where(self._names[rows] == "quasar", rng.normal(0, 40, len(rows)).round(), steps)
+        steps[np.isin(self._names[rows], _IN_THE_GALAXY)] = 0
         shifted = moved(flux, steps)
         too_short = np.isfinite(shifted).sum(axis=1) < _FEWEST_BINS
         shifted[too_short], steps[too_short] = flux[too_short], 0
         return shifted, own + steps
 
     def _invent(self, rows: Array, flux: Array, shifts: Array) -> None:
-        """Simulate the empty rows, and most galaxies and unknown objects, with the coverage of a supernova."""
-        names, rng = np.array(self.examples.types)[self._types[rows]], self.rng
-        replaced = np.isin(names, ("galaxy", UNKNOWN)) & (rng.random(len(rows)) < 0.75)
-        for row in np.flatnonzero(replaced | np.isnan(flux).all(axis=1)):
-            other = rng.choice(self._placed_transients)
-            if names[row] == "galaxy":
-                shifts[row] = np.round(min(self._shifts[other] * rng.lognormal(0.2, 0.5), _HIGHEST_SHIFT))
+        """Simulate the empty rows, and some of the others, with the coverage of a real spectrum."""
+        rng, is_empty = self.rng, np.asarray(np.isnan(flux).all(axis=1))
+        for row, name in enumerate(self._names[rows].tolist()):
+            simulate, replaced = invented.SIMULATIONS.get(name, (None, _REPLACED_GALAXIES * (name == "galaxy")))
+            if not is_empty[row] and rng.random() >= replaced:
+                continue
+            usual = self._shifts[rng.choice(self._placed_transients)]
+            if simulate is None:
+                # Most are where supernovae are. Surveys reach further, and a few files are in the rest frame.
+                options = (usual * rng.lognormal(0.2, 0.5), rng.uniform(0, HOST_MARGIN), 0)
+                shifts[row] = np.round(min(options[rng.choice(3, p=(0.55, 0.38, 0.07))], HOST_MARGIN))
                 made = self._galaxies(shifts[row : row + 1])[0]
             else:
-                shifts[row], made = (
-                    np.nan,
-                    invented.noise(rng) if names[row] == "noise" else invented.out_of_distribution(rng),
-                )
-            flux[row] = 0 * self.examples.flux[other] + made
+                shifts[row] = np.round(rng.gamma(3, 20)) * (name in {"TDE", FEATURELESS})
+                if name == UNKNOWN and "quasar" not in self.examples.types and rng.random() < 0.35:
+                    simulate = invented.distant_quasar
+                made = simulate(rng, GRID.wavelength * np.exp(-GRID.step * shifts[row]))
+                shifts[row] = np.nan if name in {"noise", UNKNOWN} else shifts[row]
+            flux[row] = 0 * self.examples.flux[rng.choice(self._real)] + made
 
     def _galaxies(self, shifts: Array) -> Array:
         """Mixtures of the hosts, some with more star formation."""
@@ -128,13 +130,14 @@ class Augmenter:
         first, second = self.hosts[rng.integers(len(self.hosts), size=(2, count))]
         mixed = first + rng.random((count, 1), np.float32) * some(self.rng, count, 0.5) * second
         galaxies = np.nan_to_num(moved(mixed, shifts.round(), HOST_MARGIN))
-        for row in np.flatnonzero(some(self.rng, count, 0.35)):
-            galaxies[row] *= 1 + invented.nebular_lines(rng, shifts[row])
+        for row in np.flatnonzero(some(self.rng, count, 0.25)):
+            galaxies[row] *= 1 + invented.nebular_lines(rng, GRID.wavelength * np.exp(-GRID.step * shifts[row]))
         return galaxies
 
     def _blend(self, rows: Array, flux: Array, shifts: Array) -> Array:
         """Add some of another supernova of the same type, for more variety than there is. Gives which rows got any."""
-        chosen = some(self.rng, len(rows), _BLENDED)[:, 0] & self._is_transient[rows] & np.isfinite(shifts)
+        chosen = some(self.rng, len(rows), _BLENDED)[:, 0] & self._is_transient[rows]
+        chosen &= np.isfinite(self._shifts[rows])
         for row in np.flatnonzero(chosen):
             alike, totals = self._alike[self._types[rows[row]]]
             other = alike[np.searchsorted(totals, self.rng.random() * totals[-1])]
@@ -145,25 +148,38 @@ class Augmenter:
                 flux[row] += self.rng.uniform(0, 0.5) * (added * scale - flux[row])
         return np.asarray(chosen)
 
-    def _add_hosts(self, flux: Array, shifts: Array, is_transient: Array) -> None:
-        rows = np.flatnonzero(some(self.rng, len(flux), 0.35)[:, 0] & is_transient & np.isfinite(shifts))
-        hosts, share = self._galaxies(shifts[rows]) + 0 * flux[rows], self.rng.uniform(0, 0.65, (len(rows), 1))
+    def _add_hosts(self, drawn: Array, flux: Array, shifts: Array) -> None:
+        """A tidal disruption is in a nucleus, so it nearly always has some."""
+        names = self._names[drawn]
+        chances = np.select([names == "TDE", self._is_transient[drawn], names == "AGN"], [0.8, 0.35, 0.3], 0)
+        rows = np.flatnonzero((self.rng.random(len(flux)) < chances) & np.isfinite(shifts))
+        hosts = self._galaxies(shifts[rows]) + 0 * flux[rows]
+        share = self.rng.uniform(0, np.where(names[rows] == "TDE", 0.65, _MOST_HOST_LIGHT))[:, None]
         flux[rows] = (1 - share) * flux[rows] + share * hosts / _level(hosts)
 
-    def _observe(self, flux: Array) -> None:
+    def _observe(self, flux: Array, is_often_faint: Array) -> None:
         count, rng = len(flux), self.rng
         flux *= 1 - some(self.rng, count, 0.3) * rng.uniform(-0.2, 1.1, (count, 1)) * _TELLURIC
-        sky = (
+        residuals = (
             rng.standard_normal((count, len(_SKY)), np.float32)
             * some(self.rng, count, 0.25)
             * rng.exponential(0.2, (count, 1))
         )
         size = noise_levels(rng, flux.shape, (-1.9, -0.55), share=0.55, rise=1, best_place=(-0.3, 0.3))
-        flux += sky @ _SKY + size * self._noise[rng.integers(len(self._noise), size=count)]
+        size *= np.where(rng.random(count) < np.where(is_often_faint, 0.3, 0.04), 4, 1)[:, None]
+        flux += residuals @ _SKY + size * self._noise[rng.integers(len(self._noise), size=count)]
         spiked = np.flatnonzero(some(self.rng, count, 0.15))
         flux[spiked, rng.integers(GRID.n_bins, size=len(spiked))] += rng.exponential(1.5, len(spiked))
         for row in np.flatnonzero(some(self.rng, count, 0.25)):
             flux[row] = blurred(flux[row], 1 / (2.355 * GRID.step * 10 ** rng.uniform(1.9, 2.7)))  # R from 80 to 500.
+
+    def _reduced(self, flux: Array) -> Array:
+        """Some with their continuum divided out, and a few with it subtracted."""
+        draws = self.rng.random(len(flux))
+        rows = np.flatnonzero(draws < 0.05)
+        continuum = continuum_of(flux[rows], int(self.rng.integers(50, 200)))
+        flux[rows] = np.where(draws[rows, None] < 0.012, flux[rows] - continuum, flux[rows] / continuum)
+        return flux
 
     def _cropped(self, flux: Array) -> Array:
         count, known = len(flux), np.isfinite(flux)

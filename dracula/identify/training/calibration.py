@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import softmax
 
 from dracula.core.arrays import Array
 from dracula.identify.answers import ROWS_AT_ONCE
@@ -15,6 +16,10 @@ from dracula.identify.training.examples import TyperExamples
 from dracula.nn.calibration import error_factor
 
 _FEWEST_DATED = 9  # Objects of known phase that a type needs before its ages are given.
+_LEAST_GAIN_IN_AGE = 0.7  # Their mean miss must be under this share of that of the median age.
+_LATE = 150  # Days from maximum light.
+_KINDNESS = 0.75  # Each group counts by this power of its number of objects, since observers single out the rare.
+_PULL_OF_OFFSETS = 2.0
 _FEWEST_AVERAGED = 5  # Objects in each bin of a typical spectrum.
 _FEWEST_TO_CALIBRATE = 20  # With fewer spectra, errors are left as the networks give them.
 _WRONG_SOLUTION = 16
@@ -35,10 +40,13 @@ def unseen_posterior(typer: Typer, flux: Array, folds: Array) -> Posterior:
 def calibrated(networks: list[Weights], examples: TyperExamples, folds: Array) -> Typer:
     """With probabilities and errors that hold for new objects, and with the typical spectra."""
     drawn, expected = examples.shares()
-    offsets, folds, examples = np.log(expected / drawn), folds[examples.is_real], examples[examples.is_real]
+    offsets = np.log(expected / drawn / np.sqrt(examples.emphasis()))
+    folds, examples = folds[examples.is_real], examples[examples.is_real]
     typer = Typer(examples.types, networks, np.zeros(len(offsets)))
     temperature = _temperature(unseen_posterior(typer, examples.flux, folds), offsets, examples, typer.membership)
     typer = replace(typer, offsets=offsets, temperature=temperature)
+    by_group = unseen_posterior(typer, examples.flux, folds).mass.sum(axis=1, dtype=float) @ typer.membership.T
+    typer = replace(typer, offsets=offsets + _group_offsets(by_group, examples) @ typer.membership)
     posterior, group = unseen_posterior(typer, examples.flux, folds), examples.group_numbers
     found = posterior.solution(posterior.of_types(typer.membership[group]), group)
     types = (posterior.mass.sum(axis=1) * examples.labels).argmax(axis=1)
@@ -51,16 +59,29 @@ def calibrated(networks: list[Weights], examples: TyperExamples, folds: Array) -
         # Spectra in the rest frame are easier than those that users bring.
         redshift_factor=_factor(found.shift - shifts, found.shift_error, once * is_placed * (shifts != 0)),
         age_factor=_factor(found.age - ages, found.age_error, once * is_dated),
+        also_placed=sorted(
+            {"galaxy", *np.array(typer.types)[types[~examples.is_transient & np.isfinite(shifts)]].tolist()}
+        ),
+        tells_nebular=len(np.unique(examples.objects[is_dated & (examples.phase > _LATE)])) >= 3 * _FEWEST_DATED,
         dated=[
             name
             for kind, name in enumerate(typer.types)
-            if len(np.unique(examples.objects[is_dated & (types == kind)])) >= _FEWEST_DATED
+            if _are_borne_out(*(one[is_dated & (types == kind)] for one in (found.age, ages, examples.objects)))
         ],
         typical=np.array(
             [_typical(examples[rows], ages[rows]) for rows in is_placed & (types == np.arange(len(offsets))[:, None])],
             np.float16,
         ),
     )
+
+
+def _are_borne_out(found: Array, true: Array, objects: Array) -> bool:
+    """Whether one type's ages, for unseen spectra of enough objects, are clearly better than one guess for all."""
+    _, owners, counts = np.unique(objects, return_inverse=True, return_counts=True)
+    if len(counts) < _FEWEST_DATED:
+        return False
+    misses, of_guess = (np.average(np.abs(one - true), weights=1 / counts[owners]) for one in (found, np.median(true)))
+    return bool(misses < _LEAST_GAIN_IN_AGE * of_guess)
 
 
 def _temperature(plain: Posterior, offsets: Array, examples: TyperExamples, membership: Array) -> float:
@@ -74,6 +95,23 @@ def _temperature(plain: Posterior, offsets: Array, examples: TyperExamples, memb
         return float(-np.average(np.log(right + 1e-3), weights=examples.once_each()[chosen]))
 
     return round(float(minimize_scalar(loss, bounds=(0.7, 4), options={"xatol": 0.005}).x), 2)
+
+
+def _group_offsets(by_group: Array, examples: TyperExamples) -> Array:
+    """(groups,) What makes the transients' groups likeliest. Networks learn a rare group's few objects by heart, and so
+    give too little to a new one.
+    """
+    chosen = examples.is_transient
+    logs, groups, once = np.log(by_group[chosen] + 1e-12), examples.group_numbers[chosen], examples.once_each()[chosen]
+    counts = np.bincount(groups, once, by_group.shape[1])
+    weights = once * (counts[groups] / counts.max()) ** (_KINDNESS - 1)
+
+    def loss(offsets: Array) -> float:
+        right = softmax(logs + offsets * (counts > 0), axis=1)[np.arange(len(groups)), groups]
+        return float(-weights @ np.log(right + 1e-2) + _PULL_OF_OFFSETS * offsets @ offsets)
+
+    found = minimize(loss, np.zeros(len(counts))).x
+    return np.asarray((found - np.average(found, weights=counts)) * (counts > 0))
 
 
 def _factor(misses: Array, errors: Array, weights: Array) -> float:

@@ -1,12 +1,13 @@
 """The spectra that the typer learns from, and how often each is drawn."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.data.transient_types import NOT_A_SUPERNOVA, UNKNOWN, group_of, is_transient
+from dracula.data.transient_types import FEATURELESS, UNKNOWN, group_of, is_transient, standard_name
 from dracula.identify.grid import GRID
 
 # A group is drawn by this power of its number of objects, and an object by this power of its number of spectra.
@@ -14,15 +15,30 @@ _DRAWN_BY_OBJECTS = 0.55
 _DRAWN_BY_SPECTRA = 0.35
 # Rows with a coarse label teach nothing of the subtypes.
 _DRAWN_IF_COARSE = 0.6
+# A type with under this share of the objects of its group's commonest is drawn more often, by up to this factor.
+_RARE_WITHIN_GROUP = 0.25
+_MOST_EMPHASIS = 4.0
 # Answers assume that groups are as common as this power of their numbers: nearly as in training, but a little kinder
 # to the rare ones, which observers single out.
 _EXPECTED_BY_OBJECTS = 0.85
-_OTHER_SHARES = {"star": (0.035, 0.02), "galaxy": (0.07, 0.06), "noise": (0.03, 0.04), UNKNOWN: (0.03, 0.015)}
+_OTHER_SHARES = {
+    "star": (0.04, 0.03),
+    "WD": (0.01, 0.003),
+    "CV": (0.015, 0.008),
+    "nova": (0.01, 0.004),
+    "galaxy": (0.11, 0.08),
+    "AGN": (0.025, 0.015),
+    "quasar": (0.045, 0.03),
+    "noise": (0.02, 0.02),
+    FEATURELESS: (0.012, 0.003),
+    UNKNOWN: (0.018, 0.01),
+}
 """Drawn, and expected."""
 _INVENTED = 40
 # The error of a redshift; and of one with two decimals, which mostly comes from a fit to the supernova itself.
 _PRECISE = 0.0003
 _ROUNDED = 0.003
+_BY_ROW = ("flux", "redshift", "redshift_error", "phase", "labels", "objects")
 
 
 def redshift_errors(is_rounded: Array) -> Array:
@@ -49,7 +65,7 @@ class TyperExamples:
         return len(self.flux)
 
     def __getitem__(self, rows: Array) -> Self:
-        return replace(self, **{name: values[rows] for name, values in vars(self).items() if name != "types"})
+        return replace(self, **{name: getattr(self, name)[rows] for name in _BY_ROW})
 
     @property
     def groups(self) -> list[str]:
@@ -61,11 +77,11 @@ class TyperExamples:
         of_type = np.array([self.groups.index(group_of(name)) for name in self.types])
         return np.asarray(of_type[self.labels.argmax(axis=1)])
 
-    @property
+    @cached_property
     def is_transient(self) -> Array:
         return np.array([is_transient(group) for group in self.groups])[self.group_numbers]
 
-    @property
+    @cached_property
     def is_real(self) -> Array:
         return np.asarray(np.isfinite(self.flux).any(axis=1))
 
@@ -93,23 +109,26 @@ class TyperExamples:
         counts = np.bincount(self.group_numbers, self.once_each() * self.is_transient, len(self.groups))
         results = []
         for side, power in enumerate((_DRAWN_BY_OBJECTS, _EXPECTED_BY_OBJECTS)):
-            others = {name: share[side] for name, share in _OTHER_SHARES.items() if name in self.types}
+            others = {name: share[side] for name in self.types if (share := _OTHER_SHARES.get(standard_name(name)))}
             by_group = counts**power / (counts**power).sum() * (1 - sum(others.values()))
             results.append(
                 np.array([others.get(name) or by_group[self.groups.index(group_of(name))] for name in self.types])
             )
         return results[0], results[1]
 
+    def emphasis(self) -> Array:
+        """(types,) How much more often than its numbers warrant a rare type is drawn, within its group."""
+        is_exact = (self.labels > 0).sum(axis=1) == 1
+        counts = np.bincount(self.labels.argmax(axis=1), self.once_each() * is_exact, len(self.types))
+        groups = np.array([group_of(name) for name in self.types])
+        most = np.array([counts[groups == group].max() * is_transient(group) for group in groups])
+        return np.asarray(np.clip(_RARE_WITHIN_GROUP * most / np.maximum(counts, 1), 1, _MOST_EMPHASIS))
+
     def chances(self) -> Array:
         """(rows,) How often each row is drawn."""
         best, once = self.labels.argmax(axis=1), self.once_each()
         weights = once ** (1 - _DRAWN_BY_SPECTRA) * np.where((self.labels > 0).sum(axis=1) > 1, _DRAWN_IF_COARSE, 1)
-        pools = np.where(
-            self.group_numbers == _place(self.groups, NOT_A_SUPERNOVA), len(self.groups) + best, self.group_numbers
-        )
+        weights *= np.where((self.labels > 0).sum(axis=1) > 1, 1, self.emphasis()[best])
+        pools = np.where(self.is_transient, self.group_numbers, len(self.groups) + best)
         chances = weights / np.bincount(pools, weights)[pools] * self.shares()[0][best]
         return np.asarray(chances / chances.sum())
-
-
-def _place(names: list[str], name: str) -> int:
-    return names.index(name) if name in names else -1

@@ -33,7 +33,7 @@ class Plan:
     """How to train. The values were chosen on a validation part of the training objects."""
 
     steps: int
-    members: int = 8
+    members: int
     """Networks. Each leaves out another part of the objects, on which it is then calibrated."""
     sizes: Sizes = Sizes()  # noqa: RUF009
     learning_rate: float = 3e-3
@@ -115,11 +115,16 @@ def fit_network(examples: TyperExamples, hosts: Array, plan: Plan, seed: list[in
     return dict(jax.device_get(weights))
 
 
+def folds_of(examples: TyperExamples, plan: Plan, seed: int) -> Array:
+    """(rows,) The network that does not see each row's object."""
+    return assign_folds(examples.group_numbers, examples.objects, plan.members, seed)
+
+
 def fit_networks(
     examples: TyperExamples, hosts: Array, plan: Plan, seed: int, progress: Progress
 ) -> tuple[list[Weights], Array]:
     """The networks, in half precision; and for each row, the one that has not seen its object."""
-    folds = assign_folds(examples.group_numbers, examples.objects, plan.members, seed)
+    folds = folds_of(examples, plan, seed)
     jobs = [partial(fit_network, examples[folds != fold], hosts, plan, [seed, fold]) for fold in range(plan.members)]
     # Idle BLAS threads spin, and would take the cores from JAX.
     with one_thread():

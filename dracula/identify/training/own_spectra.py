@@ -11,7 +11,7 @@ from dracula.core.feedback import Feedback
 from dracula.core.workers import Workers
 from dracula.data.annotations import Annotation, annotated
 from dracula.data.rows import numbers, stacked, with_columns
-from dracula.data.transient_types import UNKNOWN, group_of, is_transient, types_of
+from dracula.data.transient_types import UNKNOWN, standard_name, types_of
 from dracula.identify.grid import GRID
 from dracula.identify.model import Typer
 from dracula.identify.tables import TyperAsClassifier
@@ -31,7 +31,8 @@ from dracula.prepare.new_spectra import Intake, NewSpectra
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _STEPS = 1500  # Of each network, unless CLASSIFY_steps is set.
-_MEMBERS = 4  # Networks; the shipped typer has twice as many.
+_MEMBERS = 4  # Networks.
+_INVENTED = ("galaxy", "noise", UNKNOWN)  # Simulated, and added to the user's types.
 _FEWEST_REDSHIFTS = 10  # Training spectra that must have one.
 
 
@@ -59,7 +60,7 @@ def trained_typer(
         training = examples[used]
         if (count := (training.is_transient & np.isfinite(training.redshift)).sum()) < _FEWEST_REDSHIFTS:
             raise InputError(f"a typer needs {_FEWEST_REDSHIFTS} training spectra with a redshift, and has {count}")
-        training, plan = training.with_invented("galaxy", "noise", UNKNOWN), Plan(settings.steps or _STEPS, _MEMBERS)
+        training, plan = training.with_invented(*_INVENTED), Plan(settings.steps or _STEPS, _MEMBERS)
         return fit_typer(training, plain_hosts(HOST_MARGIN), plan, seed, progress)
 
     def trial(typer: Typer, used: Array) -> Trial:
@@ -81,7 +82,7 @@ def _examples(spectra: SpectrumSet, sample: Labelled) -> TyperExamples:
         for label, chances in meant.items()
         if len(chances) > 1 and exact >= {name for name in chances if chances[name] == 1}
     }
-    names = {label: label if is_transient(group_of(label)) else next(iter(meant[label])) for label in meant}
+    names = {label: name if (name := standard_name(label)) in ("star", *_INVENTED) else label for label in meant}
     types = list(dict.fromkeys(names[label] for label in sample.classes if label not in coarse))
 
     def chance(label: str, name: str) -> float:
@@ -93,7 +94,8 @@ def _examples(spectra: SpectrumSet, sample: Labelled) -> TyperExamples:
     rows = spectra.rows[sample.places]
     redshift = np.where(numbers(rows, "rest_frame") == 1, 0, numbers(rows, "redshift"))
     errors = redshift_errors((redshift.round(2) == redshift) & (redshift != 0))
-    redshift[(redshift > 1) | np.isin(np.array(types)[labels.argmax(axis=1)], ["star", "noise", UNKNOWN])] = np.nan
+    of_rows = np.array([standard_name(name) for name in types])[labels.argmax(axis=1)]
+    redshift[(redshift > 1) | np.isin(of_rows, ["star", "noise", "quasar", UNKNOWN])] = np.nan
     return TyperExamples(sample.rows, redshift, errors, numbers(rows, "phase"), labels, sample.objects, types)
 
 

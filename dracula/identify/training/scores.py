@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.identify.answers import KnownRedshifts, answer
+from dracula.identify.answers import KnownRedshifts, answer, joined
 from dracula.identify.grid import GRID
 from dracula.identify.model import Typer
 from dracula.identify.training.augmentation import moved
@@ -33,22 +33,24 @@ def extra_trees(train: TyperExamples, labels: Array, test: TyperExamples, seed: 
 def trial(typer: Typer, train: TyperExamples, test: TyperExamples, seed: int) -> Trial:
     """The truth, and every answer."""
     nothing, group_of_type = KnownRedshifts.nothing(len(test)), typer.membership.argmax(axis=0)
-    found, train = answer(typer, test.flux, nothing), train[(train.labels > 0).sum(axis=1) == 1]
-    members = [answer(replace(typer, networks=[one]), test.flux, nothing).best_type for one in typer.networks]
+    found, train = joined(list(answer(typer, test.flux, nothing))), train[(train.labels > 0).sum(axis=1) == 1]
+    members = [
+        joined(list(answer(replace(typer, networks=[one]), test.flux, nothing)))["best_type"] for one in typer.networks
+    ]
     return {
         "objects": test.objects,
         "is_exact": (test.labels > 0).sum(axis=1) == 1,
         "truth": test.labels.argmax(axis=1),
         "true_group": group_of_type[test.labels.argmax(axis=1)],
-        "vote": found.best_type,
-        "group": group_of_type[found.best_type],
+        "vote": found["best_type"],
+        "group": group_of_type[found["best_type"]],
         "networks": np.transpose(members),
         "n_types": np.array([len(typer.types)]),
         _BASELINE: extra_trees(train, train.labels.argmax(axis=1), test, seed),
         "redshift": np.where(test.is_transient, test.redshift, np.nan),
-        "fitted": found.columns["redshift"],
-        "error": found.columns["redshift_error"],
-        "phase_miss": np.abs(found.columns["phase"] - test.phase),
+        "fitted": found["redshift"],
+        "error": found["redshift_error"],
+        "phase_miss": np.abs(found["phase"] - test.phase),
     }
 
 

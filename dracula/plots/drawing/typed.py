@@ -6,21 +6,22 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
-from dracula.identify.answers import in_words
 from dracula.identify.grid import signal_to_noise
 from dracula.identify.sketch import Sketch
+from dracula.identify.words import in_words
 from dracula.plots.drawing.style import COLOURS, GREY, new_figure, styled
 
 _MODEL = "#D55E00"  # Vermilion.
 _FLAG = "#B00020"  # Dark red.
 _FAINT = "#555555"  # Grey, for small print.
 _SHOWN_TYPES = 5
+_WIDEST_SHOWN = 0.9  # A wider range of given redshifts is as good as none.
 _SMOOTHED_BELOW = 15
 
 
 @styled
 def report(sketch: Sketch, figure: Figure | None = None) -> Figure:
-    """The data under the typical spectrum; and below, probability against redshift and by type.
+    """The data under the model; and below, how well each redshift fits, and the probability of each type.
 
     A `figure` that this gave before is drawn over, which spares the time that its axes and their ticks take to make.
     """
@@ -30,6 +31,7 @@ def report(sketch: Sketch, figure: Figure | None = None) -> Figure:
             artist.remove()
         axes.containers.clear()
     sentences = in_words(sketch.line)
+    figure.texts[1].set_fontsize(min(11, 1050 / len(sentences[0])))
     for text, words in zip(figure.texts, (sketch.title[-100:], sentences[0], "  ".join(sentences[1:])), strict=True):
         text.set_text(words)
     figure.texts[2].set_color(_FLAG if sketch.line["flag"] else "black")
@@ -66,10 +68,8 @@ def _spectrum(axes: Any, sketch: Sketch) -> None:
         axes.plot(sketch.wavelength, flux := _smoothed(flux), color="black", lw=1, label="Smoothed")
     else:
         axes.plot(sketch.wavelength, flux, color="black", lw=0.9, label="Data")
-    if sketch.typical is not None:
-        age = "" if np.isnan(sketch.line["phase"]) else f" at {sketch.line['phase']:+z.0f} d"
-        label = f"Typical {sketch.best_type}{age}, on the data's continuum"
-        axes.plot(sketch.wavelength, sketch.typical, color=_MODEL, lw=1.4, alpha=0.9, label=label)
+    if sketch.model is not None:
+        axes.plot(sketch.wavelength, sketch.model, color=_MODEL, lw=1.1, alpha=0.9, label=sketch.model_name)
     low, high = np.nanquantile(flux, [0.005, 0.995])
     low, high = min(low, 0), min(np.nanmax(flux), 2 * abs(high))
     axes.set(xlim=covered[[0, -1]], ylim=(low, high + 0.45 * (high - low) + 1e-6), ylabel="Flux / median")
@@ -84,17 +84,25 @@ def _spectrum(axes: Any, sketch: Sketch) -> None:
 
 
 def _redshifts(axes: Any, sketch: Sketch) -> None:
-    for colour, (group, density) in zip(COLOURS, sketch.densities.items(), strict=False):
-        axes.plot(sketch.redshifts, density, color=colour, lw=1.2, label=group[:20])
-    total = sum(sketch.densities.values(), np.zeros(len(sketch.redshifts)))
-    shown = np.concatenate([sketch.redshifts[total > 0.01 * total.max()], sketch.limits[np.isfinite(sketch.limits)]])
-    if np.isfinite(sketch.limits).all():
+    """Where transients are likely; or for a galaxy or a quasar, the fit at every redshift."""
+    highest, is_scan = (
+        max((values.max() for _, values in sketch.curves.values()), default=0),
+        sketch.quantity.endswith("χ²"),
+    )
+    is_narrow = np.ptp(sketch.limits) < _WIDEST_SHOWN
+    shown = [sketch.limits if is_narrow else np.empty(0)]
+    for colour, (name, (redshifts, values)) in zip(COLOURS, sketch.curves.items(), strict=False):
+        axes.plot(redshifts, values, color=colour, lw=0.7 if is_scan else 1.2, label=name[:20])
+        shown.append(redshifts[values > (0.3 if is_scan else 0.01) * highest])
+    if is_narrow:
         axes.axvspan(*sketch.limits, color=GREY, alpha=0.6, lw=0, label="Given")
-    axes.set_xlim((max(shown.min() - 0.03, sketch.redshifts[0]), shown.max() + 0.05) if len(shown) else (0, 1))
-    highest = max((density.max() for density in sketch.densities.values()), default=0)
-    axes.set(ylim=(0, 1.05 * highest or 1), ylabel="Probability density")
+    span = np.concatenate(shown)
+    limits = (max(span.min() - 0.03, -0.005), span.max() + 0.05) if len(span) else (0, 1)
+    axes.set_xlim((-0.05, max(1.25 * limits[1], 1.5)) if is_scan else limits)
+    axes.set(ylim=(0, 1.05 * highest if highest > 0 else 1), ylabel=sketch.quantity)
+    axes.ticklabel_format(axis="y", scilimits=(-3, 4))
     axes.set_xlabel("Redshift" + (" that remains" if sketch.at_rest else "") + ", from the spectrum alone")
-    if sketch.densities:
+    if sketch.curves:
         axes.legend(loc="upper right")
     else:
         axes.text(0.5, 0.5, "No supernova fits", transform=axes.transAxes, ha="center", color=_FAINT)
@@ -104,5 +112,5 @@ def _types(axes: Any, sketch: Sketch) -> None:
     names = sorted(sketch.probabilities, key=lambda name: -sketch.probabilities[name])[:_SHOWN_TYPES]
     values = [sketch.probabilities[name] for name in names]
     axes.bar_label(axes.barh(range(len(names)), values, color=COLOURS[0]), fmt="%.2f", padding=2, size=8)
-    axes.set_yticks(range(len(names)), [name[:14] for name in names])
+    axes.set_yticks(range(len(names)), [name.removeprefix("blue and ")[:14] for name in names])
     axes.set(xlim=(0, 1.22), ylim=(len(names) - 0.4, -0.6), xticks=(0, 0.5, 1), xlabel="Probability")

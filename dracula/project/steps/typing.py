@@ -1,4 +1,4 @@
-"""DRAC_TYPE: the type, redshift and age of each spectrum, with no config."""
+"""DRAC_TYPE: the kind, type, redshift and age of each spectrum, with no config."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,12 +10,10 @@ from astropy.table import Table
 
 from dracula.core.workers import Workers
 from dracula.data.rows import grid_of, stacked, texts
-from dracula.identify.answers import in_words
-from dracula.identify.model import shipped
 from dracula.identify.sketch import Sketch
-from dracula.identify.tables import MAIN_COLUMNS, checked_limits, own_typer, type_spectra
+from dracula.identify.tables import checked_limits, headings_of, intake_of, main_columns, own_typer, type_spectra
+from dracula.identify.words import in_words
 from dracula.io.table_writing import write_table_parts
-from dracula.prepare.new_spectra import Intake
 from dracula.prepare.rejections import report_rejections
 from dracula.project import commands, paths
 from dracula.project.commands import TYPED_PLOTS
@@ -41,9 +39,9 @@ def _type(
 ) -> None:
 
     request, own = Request(run, out, **flags), own_typer(open_model(run, out, model).classifier) if model else None
-    limits = checked_limits(redshift_range, flags.get("redshift"), typer := own or shipped())
+    limits = checked_limits(redshift_range, flags.get("redshift"), own)
     out.record["settings"] = out.record["settings"] | {"redshift_range": limits}
-    spectra = request.spectra(Intake(typer.grid.layout))
+    spectra = request.spectra(intake_of(own))
     run.release_folder()
     sketches: list[Sketch] = []
     counts: Counter[tuple[str, bool]] = Counter()
@@ -57,7 +55,7 @@ def _type(
             rejected.append(refused)
             if len(table):
                 first.extend([table] if counts.total() <= _SHOWN_ON_SCREEN else [])
-                counts.update(zip(table["group"].tolist(), texts(table, "flag") != "", strict=True))
+                counts.update(zip(headings_of(table).tolist(), texts(table, "flag") != "", strict=True))
                 yield table
 
     write_table_parts(out.path(paths.TYPES), tables())
@@ -67,10 +65,12 @@ def _type(
     if counts.total() == 1:
         run.terminal.say(f"{first[0]['file'][0]}: " + "\n".join(in_words(first[0][0])))
     elif counts.total() <= _SHOWN_ON_SCREEN:
-        run.terminal.table(grid_of(stacked(first), MAIN_COLUMNS))
+        run.terminal.table(grid_of(lines := stacked(first), main_columns(lines)))
     else:
         groups = Counter(group for group, _ in counts.elements()).most_common()
-        run.terminal.table((("group", "spectra", "of which flagged"), [(*one, counts[one[0], True]) for one in groups]))
+        run.terminal.table(
+            (("kind or group", "spectra", "of which flagged"), [(*one, counts[one[0], True]) for one in groups])
+        )
     tasks = [(one, out.path(paths.plot_of_row("typed", row, one.title))) for row, one in enumerate(sketches)]
     size = max(len(tasks) // _PLOTTING_TASKS, _FEWEST_PLOTS_IN_A_TASK)  # Each task makes one figure, and reuses it.
     batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]

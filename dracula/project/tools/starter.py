@@ -44,7 +44,7 @@ class Starter:
         try:
             rows = self._look_at_data(config)
         except InputError as error:
-            self.notes.append(f"{error}.")
+            self.notes.append(str(error) if "\n" in str(error) else f"{error}.")
             self.next_step = "Complete it, then run DRAC_ALL."
         if name := config.preprocess.preset or self.values.get("PREPROCESS_preset"):
             self.values["PREPROCESS_preset"] = name
@@ -60,6 +60,7 @@ class Starter:
         choice = choose_preset(config.preprocess, source)
         self.values["PREPROCESS_preset"] = choice.preset
         self.notes += [*source.table.meta.get("notes", ()), str(choice)]
+        self.notes += [choice.others[0].upper() + choice.others[1:]] if choice.others else []
         return source.table
 
     def text(self) -> str:

@@ -1,0 +1,105 @@
+"""All that bears on what kind of object a spectrum is: the typer's reading, and the best fit of each kind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from dracula.core.arrays import Array, rows_of_fields
+from dracula.core.stored import Stored
+from dracula.data.kinds import KINDS, category_of, kind_of_type
+from dracula.data.spectrum import Spectrum
+from dracula.identify.answers import KnownRedshifts
+from dracula.identify.candidate_features import overall_features
+from dracula.identify.candidates import Ranking, find_candidates, ranked
+from dracula.identify.line_spectra import STEP, LineSpectra
+from dracula.identify.model import Typer
+from dracula.identify.posterior import Posterior
+from dracula.identify.rest_models import Fits, RestModel
+from dracula.identify.scan import FIRST_SHIFT, Families
+from dracula.nn.layers import Layers
+
+FITTED_KINDS = KINDS[:4]
+"""Those that have models: transient, star, galaxy and quasar."""
+_LEAST_CHANCE = 1e-5
+_OF_BEST_CANDIDATE = [0, 2, 4, 10, 11]
+"""Which of its features: its evidence, its lead over the next, its height above the rest, and its redshift."""
+
+
+@dataclass
+class Evidence:
+    """Of some spectra. Each array has a line for each."""
+
+    lines: LineSpectra
+    ranking: Ranking
+    by_kind: Array
+    """(spectra, KINDS) The typer's own probabilities."""
+    categories: Array
+    shifts: Array
+    misfits: Array
+    """These are (spectra, FITTED_KINDS): the model that was fitted, at what ln(1 + z) in bins, and its ln χ²."""
+    features: Array
+    """(spectra, features) All of this, for the network that weighs it."""
+
+
+@dataclass(eq=False)
+class FactorModels(Stored):
+    """The shipped models of lines."""
+
+    sky_variance: Array
+    families: list[Families]
+    """Of galaxies and of quasars."""
+    rankers: list[Layers]
+    """Each gives the logit that a candidate redshift is right."""
+    at_rest: dict[str, RestModel]
+    """By `category_of` a type."""
+
+    def fitted(self, lines: LineSpectra, categories: Array, shifts: Array) -> Fits:
+        """Each spectrum by the model of its own category. NaN for one that has no model."""
+        found = Fits(np.full(lines.lines.shape, np.nan, np.float32), *np.full((2, len(shifts)), np.nan))
+        for name in set(categories.tolist()) & self.at_rest.keys():
+            rows = np.flatnonzero(categories == name)
+            for whole, part in zip(
+                found, self.at_rest[name].fit(rows_of_fields(lines, rows), shifts[rows]), strict=True
+            ):
+                whole[rows] = part
+        return found
+
+    def qualities(self, categories: Array, misfits: Array) -> Array:
+        """The `fit_quality` of each of those fits."""
+        pairs = zip(categories.tolist(), misfits, strict=True)
+        return np.array([self.at_rest[name].quality(one) if np.isfinite(one) else np.nan for name, one in pairs])
+
+    def evidence(
+        self, spectra: Sequence[Spectrum], typer: Typer, posterior: Posterior, given: KnownRedshifts
+    ) -> Evidence:
+        """`posterior` is the typer's for these spectra, given their redshifts."""
+        lines, (low, high) = LineSpectra.of(spectra, self.sky_variance), (np.log1p(one) / STEP for one in given.bounds)
+        ranking = ranked(find_candidates(self.families, lines, self.sky_variance, (low, high)), self.rankers)
+        by_type, kinds = posterior.mass.sum(axis=1, dtype=float), np.array([kind_of_type(name) for name in typer.types])
+        categories = np.array([category_of(name) for name in typer.types])
+        totals = by_type @ (categories[:, None] == categories)
+        names = np.transpose([categories[np.where(kinds == kind, totals, -1).argmax(axis=1)] for kind in FITTED_KINDS])
+        found = posterior.solution(posterior.of_types(names[:, :1] == categories), np.zeros(len(by_type), int))
+        # A galaxy is made of stars, so its fit also finds a star that moves fast.
+        of_stars = np.where(np.abs(ranking.shifts[:, 0]) <= -FIRST_SHIFT + 0.5, ranking.shifts[:, 0], 0)
+        shifts = np.column_stack([found.shift * typer.grid.step / STEP, of_stars, ranking.shifts])
+        fits = [self.fitted(lines, *of_kind) for of_kind in zip(names.T, shifts.T, strict=True)]
+        by_kind, gains = by_type @ (kinds[:, None] == KINDS), [one.gain for one in fits]
+        misfits = np.transpose([one.misfit for one in fits])
+        size = np.max(gains, axis=0).clip(0) + 10
+        features = [
+            np.log(by_kind + _LEAST_CHANCE) / 4,
+            np.arcsinh(ranking.logits / 3),
+            ranking.best_features[:, :, _OF_BEST_CANDIDATE].reshape(len(by_kind), -1),
+            *(np.arcsinh(one / 5) / 2 for one in gains),
+            *(
+                np.arcsinh((one - other) / scale) / 2
+                for one, other in combinations(gains, 2)
+                for scale in (5, size / 10)
+            ),
+            misfits,
+            overall_features(lines),
+        ]
+        return Evidence(lines, ranking, by_kind, names, shifts, misfits, np.column_stack(features).astype(np.float32))
