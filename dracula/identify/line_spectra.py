@@ -91,7 +91,7 @@ class LineSpectra:
         """`sky_variance` (N_BINS,) is what the sky's lines usually add to the variance between them."""
         flux, variance, level = (np.array(one) for one in zip(*map(_binned, spectra), strict=True))
         size = usual_size(flux)
-        flux, variance = (flux / size).clip(-1e4, 1e4), variance / size**2
+        flux, variance = (flux / size).clip(-1e4, 1e4), variance / size / size
         mean = mean_under_lines(flux)
         noise = _noise_variance(flux - mean, variance, sky_variance)
         usual = running_mean(noise**0.25 + 0 * flux, _NOISE_BINS) ** 2

@@ -22,8 +22,10 @@ _KINDS = ("star", "galaxy", "quasar", "transient")
 """Each has a preset of its name."""
 _MOST_OF_ANOTHER_KIND = 0.2
 _MOST_OTHER_TYPES = 0.1
-_LEAST_RECOGNISED = 0.6
-"""The share of a sample that the shipped models must be sure of."""
+_LEAST_RECOGNISED = 0.35
+"""The share of a sample that the shipped models must be sure of. Of noisy galaxies in counts, they are sure of half."""
+_LEAST_TRANSIENTS = 0.6
+"""The share that must surely be transients, to overrule the rows."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ def from_answers(categories: Counter[str], n_typed: int, likely: Choice | None) 
     kinds, n_blank = Counter({kind: kinds[kind] for kind in _KINDS}), kinds["noise"]
     (first, most), (_, next_most) = kinds.most_common(2)
     is_recognised = most > 0 and kinds.total() >= _LEAST_RECOGNISED * (n_typed - n_blank)
-    if likely and not (is_recognised and kinds["transient"] >= _LEAST_RECOGNISED * n_typed):
+    if likely and not (is_recognised and kinds["transient"] >= _LEAST_TRANSIENTS * n_typed):
         return likely
     if not is_recognised:
         raise NoPreset.because(

@@ -226,3 +226,12 @@ def test_a_supernova_in_a_bright_galaxy_is_a_transient():
         [Spectrum(supernova.wavelength, flux) for flux in (0.3 * supernova.flux + 0.7 * light, light)]
     )
     assert (both["kind"], both["group"], alone["kind"]) == ("transient", "Ia", "galaxy")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "flux", [0 * OBSERVED, -1e300 + 0 * OBSERVED, np.where(np.arange(len(OBSERVED)) == 900, 1e12, 0)]
+)
+def test_a_spectrum_of_nothing_has_no_redshift(flux):
+    line = type_supernova(Spectrum(OBSERVED, flux))[0]
+    assert line["kind"] in {"noise", "unknown"} and np.isnan(line["redshift"])
