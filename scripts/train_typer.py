@@ -64,9 +64,7 @@ def main() -> None:
         with terminal.progress("Training") as progress:
             save(fit_typer(examples, typer_data.hosts(data), PLAN, SEED, progress), typer_file, terminal)
     typer = load_model(typer_file, "Leave out --keep-typer.")["model"]
-    identifier, _ = fit_identifier(
-        material_of(data, typer, examples, [row.name for row in rows]), Workers(), terminal.say
-    )
+    identifier = fit_identifier(material_of(data, typer, examples, [row.name for row in rows]), Workers(), terminal.say)
     terminal.say("Learning the stars' subclasses and parameters.")
     identifier.stars = fit_star_model([one for one in survey_data.stars(data) if not one.is_test])
     save(identifier, arguments.output / SHIPPED_MODELS.name, terminal)

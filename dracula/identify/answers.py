@@ -10,7 +10,6 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array, concatenated_columns
 from dracula.core.workers import one_thread
-from dracula.data.kinds import kind_of_type
 from dracula.data.rows import numbers
 from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import NOT_A_SUPERNOVA, UNKNOWN, is_transient
@@ -188,7 +187,7 @@ def from_posterior(
     types, groups = np.array(typer.types, text.TEXT), np.array(typer.groups, text.TEXT)
     is_sure = (of_type := by_type[np.arange(len(flux)), best_type]) >= _SURE_OF_TYPE * probability
     is_dated = transient[group] & np.isin(types, np.array(typer.dated or [], text.TEXT))[best_type]
-    kinds = np.array([kind_of_type(name) for name in typer.types], text.TEXT)[best_type]
+    kinds = typer.kinds.astype(text.TEXT)[best_type]
     columns = {
         "kind": kinds,
         "type": np.where(is_sure, types[best_type], np.where(transient[group] | (not settled), groups[group], kinds)),

@@ -93,6 +93,6 @@ def categories_among(source: Source) -> tuple[Counter[str], int]:
 
 
 def _sure_categories(found: dict[str, Array]) -> list[str]:
-    categories = np.array([category_of(name) for name in shipped().types])
+    categories = shipped().categories
     chances = found["probabilities"] @ (categories[:, None] == categories)
     return categories[chances.argmax(axis=1)][chances.max(axis=1) >= _SURE].tolist()  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ import numpy as np
 
 from dracula.core.arrays import Array, rows_of_fields
 from dracula.core.stored import Stored
-from dracula.data.kinds import KINDS, category_of, kind_of_type
+from dracula.data.kinds import KINDS
 from dracula.data.spectrum import Spectrum
 from dracula.identify.answers import KnownRedshifts
 from dracula.identify.candidate_features import overall_features
@@ -77,8 +77,8 @@ class FactorModels(Stored):
         """`posterior` is the typer's for these spectra, given their redshifts."""
         lines, (low, high) = LineSpectra.of(spectra, self.sky_variance), (np.log1p(one) / STEP for one in given.bounds)
         ranking = ranked(find_candidates(self.families, lines, self.sky_variance, (low, high)), self.rankers)
-        by_type, kinds = posterior.mass.sum(axis=1, dtype=float), np.array([kind_of_type(name) for name in typer.types])
-        categories = np.array([category_of(name) for name in typer.types])
+        by_type, kinds = posterior.mass.sum(axis=1, dtype=float), typer.kinds
+        categories = typer.categories
         totals = by_type @ (categories[:, None] == categories)
         names = np.transpose([categories[np.where(kinds == kind, totals, -1).argmax(axis=1)] for kind in FITTED_KINDS])
         found = posterior.solution(posterior.of_types(names[:, :1] == categories), np.zeros(len(by_type), int))

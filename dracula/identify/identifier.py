@@ -11,7 +11,7 @@ from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
 from dracula.core.workers import one_thread
-from dracula.data.kinds import KINDS, category_of, kind_of_type
+from dracula.data.kinds import KINDS
 from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import HIGHEST_AGN
 from dracula.identify import answers
@@ -85,11 +85,11 @@ class Identifier(Stored):
         has_redshift, by_kind = by_kind @ _HAS_THAT_REDSHIFT, _without_guesses(by_kind, chosen, flux)
 
         # Within each kind, the types keep the shares that the typer gave them.
-        kind_of_types = np.array([KINDS.index(kind_of_type(name)) for name in typer.types])
+        kind_of_types = np.array([KINDS.index(kind) for kind in typer.kinds])
         posterior = _reweighted(typer, posterior, (by_kind / evidence.by_kind)[:, kind_of_types], chosen)
         settled = posterior, by_kind.argmax(axis=1)[:, None] == kind_of_types
         found = answers.from_posterior(typer, free, flux, given, settled)
-        categories = np.array([category_of(name) for name in typer.types])[found.best_type]
+        categories = typer.categories[found.best_type]
 
         redshifts = Redshifts(categories, given, chosen, has_redshift)
         redshifts.refine(self.sharp, spectra, evidence.lines)

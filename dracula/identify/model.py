@@ -10,6 +10,7 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
 from dracula.core.workers import one_thread
+from dracula.data.kinds import category_of, kind_of_type
 from dracula.data.transient_types import group_of, is_transient
 from dracula.identify import network
 from dracula.identify.grid import GRID, TyperGrid
@@ -58,6 +59,16 @@ class Typer(Stored):
     def membership(self) -> Array:
         """(groups, types) True where the type is in the group."""
         return np.array([[own == group for own in self.group_of_type] for group in self.groups])
+
+    @cached_property
+    def kinds(self) -> Array:
+        """(types,) The `kind_of_type` of each."""
+        return np.array([kind_of_type(name) for name in self.types])
+
+    @cached_property
+    def categories(self) -> Array:
+        """(types,) The `category_of` each."""
+        return np.array([category_of(name) for name in self.types])
 
     @cached_property
     def _ready(self) -> list[Weights]:

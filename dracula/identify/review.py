@@ -8,7 +8,6 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, LeftOut
-from dracula.data.kinds import category_of, kind_of_type
 from dracula.data.rows import CHECK, UNLIKE
 from dracula.data.spectrum import Spectrum
 from dracula.identify.answers import CONTRADICTED, TOO_NOISY, TOO_SHORT, KnownRedshifts, answer, joined
@@ -69,7 +68,7 @@ class Review:
         """By the typer alone where that is enough, and otherwise by every model."""
         given, lines = KnownRedshifts.of_spectra(list(spectra)), {}
         if len(quick := np.flatnonzero([not self._is_to_fit(one) for one in spectra])):
-            is_other = np.array([kind_of_type(name) != self.kind for name in shipped().types])
+            is_other = shipped().kinds != self.kind
             found = lines_of(joined(list(answer(shipped(), flux[quick], given[quick], hastens=True))))
             pairs = zip(quick.tolist(), found, strict=True)
             lines = {row: line for row, line in pairs if line["probabilities"] @ is_other < _WORTH_A_CLOSER_LOOK}
@@ -109,7 +108,7 @@ class Review:
     def _doubt(self, line: dict[str, Any]) -> str:
         if TOO_NOISY in line["flag"] or TOO_SHORT in line["flag"]:
             return ""
-        is_foreign = np.array([category_of(name) not in self.groups for name in shipped().types])
+        is_foreign = ~np.isin(shipped().categories, self.groups)
         if line["probabilities"] @ is_foreign >= _SURE_OF_ANOTHER_GROUP:
             is_nameless = line["kind"] in {"noise", "unknown"}
             return UNLIKE if is_nameless else f"another type than the training spectra: {line['type']}"

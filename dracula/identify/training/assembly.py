@@ -77,8 +77,6 @@ class Judged:
     labels: Array
     misfits: Array
     """By the model of its true category, at the redshift that was found; NaN if another was fitted."""
-    folds: Array
-    sources: Array
 
 
 def _judged(material: Material, task: tuple[int, FactorModels]) -> Judged:
@@ -91,9 +89,7 @@ def _judged(material: Material, task: tuple[int, FactorModels]) -> Judged:
             found = models.evidence(spectra, typer, posterior, KnownRedshifts.nothing(len(block)))
         is_right = found.categories == np.array([[category_of(label)] for label in labels])
         misfits = np.where(is_right.any(axis=1), (found.misfits * is_right).sum(axis=1), np.nan)
-        parts.append(
-            Judged(found.features, labels, misfits, np.full(len(block), fold), np.array([one.survey for one in block]))
-        )
+        parts.append(Judged(found.features, labels, misfits))
     return concatenated(parts)
 
 
@@ -106,7 +102,7 @@ def fit_arbiters(judged: Judged) -> list[Layers]:
     ]
 
 
-def fit_identifier(material: Material, workers: Workers, say: Callable[[str], None]) -> tuple[Identifier, Judged]:
+def fit_identifier(material: Material, workers: Workers, say: Callable[[str], None]) -> Identifier:
     """All but its model of stars."""
     folds = list(range(len(material.typer.networks)))
     halves = folds[0::2], folds[1::2]
@@ -128,7 +124,7 @@ def fit_identifier(material: Material, workers: Workers, say: Callable[[str], No
         of_all = np.nanquantile(judged.misfits, np.linspace(0, 1, 200)) - np.nanmedian(judged.misfits)
         own = np.r_[own, of_all + np.median(own)]
         model.usual_misfits = np.quantile(own, np.linspace(0, 1, 401)).astype(np.float32)
-    return Identifier(models, _calibrated_sharp_models(material), fit_arbiters(judged)), judged
+    return Identifier(models, _calibrated_sharp_models(material), fit_arbiters(judged))
 
 
 def _calibrated_sharp_models(material: Material) -> dict[str, SharpModel]:
