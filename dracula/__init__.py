@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from dracula.analysis.reconstruction import measure_reconstruction
     from dracula.analysis.tables import make_tables
     from dracula.analysis.training import train_classifier, train_typer
-    from dracula.analysis.type_supernova import type_supernova
+    from dracula.analysis.type_supernova import TypingEvidence, type_supernova, type_with_evidence
     from dracula.core.errors import InputError
     from dracula.data.spectrum import Spectrum
     from dracula.embed.estimators import EMPCA, Autoencoder, FactorModel
@@ -36,6 +36,7 @@ __all__ = [
     "Project",
     "Spectrum",
     "SpectrumSet",
+    "TypingEvidence",
     "check_predictions",
     "make_tables",
     "map_features",
@@ -48,6 +49,7 @@ __all__ = [
     "train_classifier",
     "train_typer",
     "type_supernova",
+    "type_with_evidence",
 ]
 
 # JAX would take three quarters of a GPU's memory at its first call, whoever else is using it.
@@ -66,6 +68,8 @@ _HOMES = {
     "check_predictions": "analysis.checking",
     "train_typer": "analysis.training",
     "type_supernova": "analysis.type_supernova",
+    "type_with_evidence": "analysis.type_supernova",
+    "TypingEvidence": "analysis.type_supernova",
     "Spectrum": "data.spectrum",
     "read_spectra": "io.reading",
     "read_spectrum": "io.reading",

@@ -1,6 +1,6 @@
 """Everything that was fitted to a set of spectra, in one object that can leave its folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -37,6 +37,8 @@ from dracula.search.placement import Placement
 from dracula.search.placing import OUT_OF_PHASE, applied_table
 from dracula.search.ranking import Examples, KnownFeatures, rank_by_outline, require_two_sides
 
+ATLAS = Path(__file__).parent / "identify" / "atlas.npz"
+
 
 @dataclass(repr=False, eq=False)
 class Model:
@@ -46,6 +48,8 @@ class Model:
         outlier_scores: (spectra,) For each training spectrum, the percentage of the others that are less strange.
         training_matrix: The prepared training spectra, if the model has them.
         supernova_groups: What the training spectra are, such as ["Ia"] or ["star"]. `apply` flags any other.
+        is_atlas: True for the shipped atlas of type Ia, `Model.load("ia")`. It fits the redshifts that are not given,
+            and adds each spectrum's Si II lines, Branch class, Δm15 and x1.
     """
 
     reduction: Reduction | None = None
@@ -56,6 +60,7 @@ class Model:
     training_matrix: Array | None = None
     supernova_groups: Sequence[str] = ()
     scatter: Array | None = None
+    is_atlas: bool = False
 
     @classmethod
     def fit(
@@ -250,9 +255,9 @@ class Model:
 
         Args:
             path: What `save` or DRAC_EXPORT wrote. A folder's classifier.npz opens too, and so does its
-                red_data/model_R.npz, which gives features but no clusters.
+                red_data/model_R.npz, which gives features but no clusters. "ia" is the shipped atlas of type Ia.
         """
-        content = load_model(Path(path), "Check the path, or export the model again.")
+        content = load_model(model_file(path), "Check the path, or export the model again.")
         if isinstance(part := content.get("model"), Reduction | Predictor):
             return cls(reduction=part) if isinstance(part, Reduction) else cls(classifier=part)
         if not {"reduction", "grouping"} <= content.keys() <= cls.__dataclass_fields__.keys():
@@ -295,7 +300,7 @@ class Model:
         if self.reduction is None and self.classifier is not None:
             return self.classifier.intake
         reduction = self.require_reduction()
-        return Intake(reduction.layout, reduction.takes_gaps, self.supernova_groups)
+        return Intake(reduction.layout, reduction.takes_gaps, self.supernova_groups, fits_redshift=self.is_atlas)
 
     def apply(self, spectra: Spectra | SpectrumSet | Array | None = None, **known: Any) -> Table:
         """Place new spectra among the training spectra, as DRAC_APPLY does; or classify them, if that is all it can.
@@ -371,6 +376,11 @@ class Model:
         return self.clusters.sample.index(points, count)
 
 
+def model_file(name: PathLike) -> Path:
+    """The file that a user's name for a model stands for. One of their own that is called "ia" comes first."""
+    return ATLAS if str(name).lower() == "ia" and not Path(name).is_file() else Path(name)
+
+
 def _clustered(
     sample: Sample,
     clusterer: str = "KMeans",
@@ -393,9 +403,16 @@ def place(model: Model, spectra: NewSpectra, n_kept: int = 0) -> Placement:
     """New spectra through a model's reducer. The `n_kept` strangest rows keep their spectra, to be plotted."""
     reduction, scale = model.require_reduction(), model.outlier_scale
     work = partial(Placement.of, reduction=reduction, scale=scale, scatter=model.scatter, n_kept=n_kept)
+    work = partial(_in_atlas, work) if model.is_atlas else work
     if embedding_kind(reduction).needs_whole_input:
         return work(spectra.whole())
     return Placement.gathered(spectra.through_network(work, "Applying"), n_kept)
+
+
+def _in_atlas(work: Callable[[SpectrumSet], Placement], spectra: SpectrumSet) -> Placement:
+    from dracula.identify.atlas import with_type_ia_columns
+
+    return work(with_type_ia_columns(spectra))
 
 
 def known_features(model: Model, rows: Table, features: Array) -> KnownFeatures:

@@ -18,6 +18,8 @@ from dracula.identify.training.examples import TyperExamples
 from dracula.identify.training.fitting import Plan, fit_typer, folds_of
 from dracula.identify.training.material import Material
 from dracula.identify.training.stars import fit_star_model
+from dracula.identify.training.transients.assembly import fit_transient_models
+from dracula.identify.training.transients.known import KnownTransients
 from dracula.io.model_files import load_model, save_model
 from dracula.io.replacing import replacing
 from dracula.project.terminal import Terminal
@@ -57,14 +59,19 @@ def main() -> None:
     parser.add_argument("--keep-typer", action="store_true", help="keep that folder's typer, which takes the longest")
     arguments, terminal, started = parser.parse_args(), Terminal(), time.monotonic()
     data, typer_file = arguments.data, arguments.output / SHIPPED.name
-    rows = [row for row in typer_data.every_row(data) if not row.is_test]
+    every_row = typer_data.every_row(data)
+    rows = [row for row in every_row if not row.is_test]
     examples = typer_data.examples_of(rows)
     if not arguments.keep_typer:
         terminal.say(f"Training the typer on {np.count_nonzero(examples.is_real):,} spectra.")
         with terminal.progress("Training") as progress:
             save(fit_typer(examples, typer_data.hosts(data), PLAN, SEED, progress), typer_file, terminal)
     typer = load_model(typer_file, "Leave out --keep-typer.")["model"]
-    identifier = fit_identifier(material_of(data, typer, examples, [row.name for row in rows]), Workers(), terminal.say)
+    material = material_of(data, typer, examples, [row.name for row in rows])
+    identifier = fit_identifier(material, Workers(), terminal.say)
+    terminal.say("Learning the library of known supernovae, and their hosts.")
+    credits = typer_data.credits_of(data, rows, {row.name for row in every_row if row.is_test})
+    identifier.transients = fit_transient_models(KnownTransients.of(material, credits), material.galaxies)
     terminal.say("Learning the stars' subclasses and parameters.")
     identifier.stars = fit_star_model([one for one in survey_data.stars(data) if not one.is_test])
     save(identifier, arguments.output / SHIPPED_MODELS.name, terminal)

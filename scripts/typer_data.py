@@ -1,5 +1,6 @@
 """The public spectra that the shipped typer is trained and tested on. docs/typing.md gives their sources."""
 
+import re
 import tarfile
 import tempfile
 from collections.abc import Iterator
@@ -14,11 +15,22 @@ from survey_data import table
 import dracula
 from dracula.data.objects import in_groups
 from dracula.data.rows import object_key
-from dracula.data.transient_types import FEATURELESS, HIGHEST_AGN, TYPES, UNKNOWN, group_of, is_transient, types_of
+from dracula.data.transient_types import (
+    FEATURELESS,
+    HIGHEST_AGN,
+    TYPES,
+    UNKNOWN,
+    group_of,
+    is_transient,
+    standard_name,
+    types_of,
+)
 from dracula.identify.grid import GRID
 from dracula.identify.training.at_rest import REST_WAVELENGTH
 from dracula.identify.training.augmentation import HOST_MARGIN
 from dracula.identify.training.examples import TyperExamples, redshift_errors
+from dracula.identify.training.transients.known import Credits
+from dracula.identify.transients.decline import QUANTITIES
 from dracula.prepare.observed import on_grid
 from dracula.prepare.rebin import rebin
 
@@ -26,6 +38,12 @@ _SURELY_LATE = 120
 """Days after an object's first spectrum. By then it hardly matters when the maximum was."""
 _UNTYPED_IA = "SN Ia"
 """For those that Blondin et al. do not list, which says nothing of their subtypes."""
+_PAPERS = {
+    "cfa": "2012AJ....143..126B",
+    "bsnip": "2012MNRAS.425.1789S",
+    "csp": "2013ApJ...773...53F",
+    "slsne 0.3": "2024MNRAS.535..471G",
+}
 
 
 @dataclass
@@ -37,6 +55,7 @@ class Row:
     redshift: str = ""
     phase: str = ""
     mjd: str = ""
+    reference: str = ""
 
 
 def _label(label: str, reported: str) -> str:
@@ -59,6 +78,7 @@ def all_types(data: Path) -> list[Row]:
             row["redshift"],
             phase,
             row["mjd"],
+            re.sub(r"[^ -~]+", "...", row["reference"].split(";")[0]) or "WISeREP",
         )
         for one, row, phase in zip(flux, rows, phases, strict=True)
     ]
@@ -70,7 +90,8 @@ def rarer_types(data: Path) -> Iterator[Row]:
     for one, row in zip(flux, rows, strict=True):
         label = _label(row["label"], row["reported"].split(";")[0])
         if "mostly host" not in row["note"]:
-            yield Row(one, row["name"], label, row["split"] == "test", row["redshift"], row["phase"], row["mjd"])
+            known = row["redshift"], row["phase"], row["mjd"], _PAPERS.get(row["source"], f"github.com/{row['source']}")
+            yield Row(one, row["name"], label, row["split"] == "test", *known)
 
 
 def of_surveys(data: Path) -> Iterator[Row]:
@@ -97,7 +118,8 @@ def type_ia(data: Path) -> Iterator[Row]:
     listed = [row for row in table(data / "snia/catalog.csv") if row["name"] in sides]
     for flux, row in _unpacked(sorted((data / "snia").glob("*.tar.xz")), listed):
         redshift = "0.00000" if row["rest_frame"] == "1" else row["redshift"]
-        yield Row(flux, row["name"], row["label"] or _UNTYPED_IA, sides[row["name"]] == "test", redshift, row["phase"])
+        label, is_test = row["label"] or _UNTYPED_IA, sides[row["name"]] == "test"
+        yield Row(flux, row["name"], label, is_test, redshift, row["phase"], reference=_PAPERS[row["source"]])
 
 
 def stars(data: Path) -> Iterator[Row]:
@@ -158,3 +180,23 @@ def examples_of(rows: list[Row]) -> TyperExamples:
     flux = np.array([row.flux for row in rows], np.float32)
     examples = TyperExamples(flux, redshift, error, phase, labels, objects, types)
     return examples.with_invented("noise", "noise", FEATURELESS, "TDE", "CV", "WD")
+
+
+def decline_rates(data: Path, names: list[str]) -> np.ndarray:
+    """(names, QUANTITIES) From the light curves, with NaN for what is not known."""
+    objects = {object_key(row["name"]): row for row in table(data / "snia/objects.csv")}
+    return np.array(
+        [[float(objects.get(object_key(name), {}).get(key) or "nan") for key in QUANTITIES] for name in names]
+    )
+
+
+def credits_of(data: Path, rows: list[Row], test_names: set[str]) -> Credits:
+    """The Superfit bank holds some objects under a second name. One that hides a test object is given none."""
+    names = [re.sub(r"(?i)^(sn ?)?(?=\d{4}[a-z])", "SN", row.name.removesuffix("early")) for row in rows]
+    unseen = set(map(object_key, test_names))
+    return Credits(
+        np.array(["" if object_key(name) in unseen else name for name in names]),
+        np.array(["Ia" if types_of(row.label) == types_of("Ia") else standard_name(row.label) for row in rows]),
+        np.array([row.reference for row in rows]),
+        decline_rates(data, names),
+    )

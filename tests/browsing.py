@@ -59,6 +59,11 @@ class Tab:
     def layout(self, plot, path, of="layout."):
         return self.page.evaluate(f"document.getElementById('{plot}').{of}{path}")
 
+    def shows_the_spectrum(self):
+        """Whether the whole of it is inside the window."""
+        box = self.page.locator("#spectrum").bounding_box()
+        return box["y"] >= -1 and box["y"] + box["height"] <= self.page.viewport_size["height"] + 1
+
     def count(self, selector):
         return self.page.locator(selector).count()
 

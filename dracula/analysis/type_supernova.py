@@ -1,17 +1,21 @@
 """DRAC_TYPE, from Python."""
 
+import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 from astropy.table import Table
 
-from dracula.data.rows import stacked
-from dracula.identify.sketch import Sketch
-from dracula.identify.tables import checked_limits, intake_of, own_typer, type_spectra
-from dracula.io.source import PathLike, Spectra
+from dracula.core.workers import Workers
+from dracula.data.spectrum import Spectrum
+from dracula.identify.choices import Choices, checked_masks
+from dracula.identify.results import TypingResults
+from dracula.identify.tables import own_typer
+from dracula.io.source import PathLike, Source, Spectra
 from dracula.model import Model
+from dracula.prepare.corrections import Corrections
 from dracula.prepare.new_spectra import NewSpectra
 from dracula.prepare.rejections import noting_rejected
 
@@ -22,6 +26,11 @@ def type_supernova(
     redshift: Any = None,
     redshift_range: tuple[float, float] | None = None,
     rest_frame: Any = None,
+    name: Any = None,
+    type: str | None = None,
+    mask: Any = None,
+    host: Spectra | None = None,
+    library: PathLike | Table | None = None,
     catalog: PathLike | Table | None = None,
     model: Model | PathLike | None = None,
     read_options: Mapping[str, Any] | None = None,
@@ -34,6 +43,11 @@ def type_supernova(
         redshift: One for all the inputs, or one for each, in place of the catalogue's and the files'.
         redshift_range: In place of those, the lowest and the highest that any may have. (0, 5) fits them all.
         rest_frame: For all or for each, whether the redshift is already removed.
+        name: For all or for each, the object that it is of.
+        type: A type or a group to assume, such as "Ic" or "galaxy".
+        mask: Observed wavelengths to leave out, in Å: (low, high), or a list of such.
+        host: The host galaxy's own spectrum, which is fitted and taken out first.
+        library: A catalogue of your own spectra, to match beside the known supernovae.
         catalog: A catalogue's file or table. It describes the `spectra`, or else lists them.
         model: A typer from `train_typer` or DRAC_TRAIN, or its file. Unset: the one that comes with DRACULA.
         read_options: The options of `read_spectra`.
@@ -43,17 +57,72 @@ def type_supernova(
         A table with the columns of types.csv, with NaN for blank numbers. Spectra that cannot be used are left out
         with a warning, and listed in its `meta["rejected"]`.
     """
-    known = {"redshift": redshift, "rest_frame": rest_frame, "catalog": catalog, "read_options": read_options}
-    return typed_with_sketches(spectra, 0, redshift_range=redshift_range, model=model, n_jobs=n_jobs, **known)[0]
+    known = {"redshift": redshift, "rest_frame": rest_frame, "name": name, "catalog": catalog, "mask": mask}
+    chosen: dict[str, Any] = {
+        "redshift_range": redshift_range,
+        "type": type,
+        "host": host,
+        "library": library,
+        "model": model,
+    }
+    found = typing_results(spectra, 0, read_options=read_options, n_jobs=n_jobs, **known, **chosen)
+    return noting_rejected(found.table, found.rejected)
 
 
-def typed_with_sketches(
-    spectra: Spectra | None, n_sketches: int, *, redshift_range: Any = None, model: Any = None, **known: Any
-) -> tuple[Table, list[Sketch]]:
-    """As `type_supernova`, with what the plots of the first few in each part need."""
+@dataclass
+class TypingEvidence:
+    """All that DRAC_TYPE writes of some spectra. Get one from `type_with_evidence`.
+
+    Attributes:
+        types: The table that `type_supernova` gives.
+        matches: The table in matches.csv: the known supernovae that each transient is most like.
+        objects: The table in objects.csv: one answer for each name.
+        records: What --json prints: for each spectrum a dict that `json.dumps` takes, with None for what is blank.
+        host_removed: For each line of `types`, a transient's spectrum without its host; otherwise None.
+    """
+
+    types: Table
+    matches: Table
+    objects: Table
+    records: list[dict[str, Any]]
+    host_removed: list[Spectrum | None]
+
+
+def type_with_evidence(spectra: Spectra | None = None, **known: Any) -> TypingEvidence:
+    """As `type_supernova`, with the matches, the objects, and the spectra without their hosts.
+
+    Args:
+        spectra: As in `type_supernova`.
+        **known: Its other arguments.
+    """
+    found = typing_results(spectra, sys.maxsize, **known)
+    table, removed = noting_rejected(found.table, found.rejected), [one.host_removed for one in found.sketches]
+    return TypingEvidence(table, found.matches, found.objects, list(found.records()), removed)
+
+
+def typing_results(
+    spectra: Spectra | None,
+    n_sketches: int,
+    *,
+    redshift_range: Any = None,
+    type: str | None = None,
+    mask: Any = None,
+    host: Any = None,
+    library: Any = None,
+    model: Any = None,
+    **known: Any,
+) -> TypingResults:
+    """From the arguments of `type_supernova`, with what the plots of the first few need."""
     own = None if model is None else own_typer((model if isinstance(model, Model) else Model.load(model)).classifier)
-    limits = checked_limits(redshift_range, known.get("redshift"), own)
-    work = partial(type_spectra, own=own, limits=limits, n_sketches=n_sketches)
-    parts = NewSpectra.of(spectra, intake_of(own), **known).on_workers(repeat(work), "Typing")
-    tables, rejected, sketches = zip(*parts, strict=True)
-    return noting_rejected(stacked(tables), stacked(rejected)), [one for part in sketches for one in part]
+    options, workers = known.get("read_options"), Workers(known.get("n_jobs", -1))
+    choices = Choices.of(
+        own,
+        partial(NewSpectra, workers=workers),
+        redshift=known.get("redshift"),
+        redshift_range=redshift_range,
+        type=type,
+        host=None if host is None else Source.of(host, options=options),
+        library=None if library is None else Source.of(catalog=library, options=options),
+    )
+    new = NewSpectra.of(spectra, choices.intake, corrections=Corrections(checked_masks(mask)), **known)
+    return TypingResults.of(new, choices, n_sketches)

@@ -146,6 +146,13 @@ def largest_entry_signs(vectors: Array) -> Array:
     return np.where(largest < 0, -1.0, 1.0)
 
 
+def mean_of_known(values: Array) -> Array:
+    """(rows, 1) Leaving out NaN; 0 for a row that has nothing else."""
+    known = np.isfinite(values)
+    counts = np.maximum(known.sum(axis=1, keepdims=True, dtype=np.float32), 1)
+    return np.asarray(values.sum(axis=1, where=known, keepdims=True) / counts)
+
+
 def runs(flags: Array) -> list[tuple[int, int]]:
     """Start and end of each run of True."""
     padded = np.zeros(len(flags) + 2, bool)

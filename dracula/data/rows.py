@@ -112,6 +112,17 @@ def from_records(records: Sequence[Mapping[str, Any]], first: Iterable[str] = ()
     return from_cells({name: np.array([cell_text(one.get(name)) for one in records], text.TEXT) for name in names})
 
 
+def by_line(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Columns as records, one for each of their lines."""
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+
+
+def as_records(rows: Table, without: Container[str] = ()) -> list[dict[str, Any]]:
+    """Each row as plain Python values, which `json.dumps` takes. What is unknown is None."""
+    cells = {name: rows[name].tolist() for name in rows.colnames if name not in without}
+    return by_line({name: [None if one == "" or one != one else one for one in each] for name, each in cells.items()})
+
+
 def stacked(tables: Sequence[Table]) -> Table:
     """Tables one under another. A column that one of them lacks is unknown there."""
     tables = [table for table in tables if table.colnames]

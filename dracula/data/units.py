@@ -118,6 +118,12 @@ def convert_medium(wavelength: Array, given: str | None, wanted: str) -> Array:
     return wavelength * _refractive_index(wavelength * _refractive_index(wavelength))
 
 
+def velocity_of(observed: float | Array, rest: float) -> Array:
+    """The speed in km/s at which gas approaches, if a line (Å) absorbs at `observed`. The inverse of `blueshifted`."""
+    ratio = (np.asarray(observed) / rest) ** 2
+    return np.asarray(LIGHT_SPEED * (1 - ratio) / (1 + ratio))
+
+
 def blueshifted(rest: float | Array, velocity: float | Array) -> Array:
     """Where a line absorbs (Å) in gas that approaches at `velocity` km/s."""
     beta = np.asarray(velocity) / LIGHT_SPEED

@@ -1,7 +1,7 @@
 """What the typer says of each spectrum, and why that may mean little."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ OF_STARS = ("subclass", "letter_probability", "teff", "teff_error", "logg", "log
 COLUMNS = (
     *("kind", "group", "probability", "type", "type_probability", "flag", "fit_quality"),
     *("redshift", "redshift_error", "redshift_probability", "redshift_from", "fitted_redshift"),
+    *("host_redshift", "host_redshift_error"),
     *("phase", "phase_error", "phase_note", *OF_STARS, "radial_velocity", "radial_velocity_error"),
     *("runner_up", "runner_up_probability", "runner_up_redshift"),
 )
@@ -35,7 +36,7 @@ NEBULAR = "nebular"
 ROWS_AT_ONCE = 128
 
 # All were chosen on spectra that the networks had not seen, from among the training objects.
-_SURE_OF_TYPE = 0.7
+SURE_OF_TYPE = 0.7
 LEAST_RUNNER_UP = 0.1
 _LEAST_SIGNAL_TO_NOISE = 2.0
 _FEWEST_BINS = 300
@@ -85,9 +86,19 @@ class KnownRedshifts:
         return cls(np.where(at_rest, redshift, np.nan), at_rest, limits) if limits else cls(redshift, at_rest)
 
     @property
+    def has_range(self) -> Array:
+        """(rows,) Whether it is the `limits` that bound each."""
+        return np.asarray(np.isnan(self.redshift) & ~self.at_rest & np.isfinite(self.limits[0]))
+
+    @property
+    def error(self) -> Array:
+        """(rows,) The 1σ that rounding leaves in a redshift with only two decimals; 0 for any other."""
+        return np.where((self.redshift.round(2) == self.redshift) & (self.redshift != 0), _ROUNDED / np.sqrt(3), 0)
+
+    @property
     def bounds(self) -> tuple[Array, Array]:
         """The lowest and the highest redshift that each spectrum may have, as it stands."""
-        margin = np.where((self.redshift.round(2) == self.redshift) & (self.redshift != 0), _ROUNDED, _PRECISE)
+        margin = np.where(self.error > 0, _ROUNDED, _PRECISE)
         centre = np.where(self.at_rest, 0, self.redshift)
         low = np.where(np.isnan(centre), self.limits[0], centre - margin)
         return low, np.where(np.isnan(centre), self.limits[1], centre + margin)
@@ -133,11 +144,17 @@ def joined(parts: Sequence[Answers]) -> dict[str, Array]:
     )
 
 
-def answer(typer: Typer, flux: Array, given: KnownRedshifts, *, hastens: bool = False) -> Iterator[Answers]:
-    """From the typer alone, for any number of rows (rows, bins) on its grid, ROWS_AT_ONCE at a time."""
+def answer(
+    typer: Typer, flux: Array, given: KnownRedshifts, *, hastens: bool = False, assumed: Array | None = None
+) -> Iterator[Answers]:
+    """From the typer alone, for any number of rows (rows, bins) on its grid, ROWS_AT_ONCE at a time.
+
+    `assumed` (types,) is True for the types that the answer must be among.
+    """
     for rows in (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(flux), ROWS_AT_ONCE)):
         with one_thread():
-            found = from_posterior(typer, typer.read(flux[rows], hastens=hastens), flux[rows], given[rows])
+            free = typer.read(flux[rows], hastens=hastens)
+            found = from_posterior(typer, free, flux[rows], given[rows], allowed=assumed)
         yield found
 
 
@@ -151,26 +168,51 @@ def narrowed(typer: Typer, free: Posterior, given: KnownRedshifts) -> Posterior:
     return free.narrowed(low, high, np.array(is_placed)) if np.isfinite(low).any() else free
 
 
+def _within_range(typer: Typer, posterior: Posterior, given: KnownRedshifts) -> Posterior:
+    """The transients' whole probability, moved to the redshifts that a user's range allows.
+
+    `narrowed` allows for a redshift that is wrong. A range is a choice, so the best solution is sought within it.
+    """
+    rows = np.flatnonzero(given.has_range & (given.bounds[0] < typer.grid.highest_redshift))
+    if not len(rows):
+        return posterior
+    some, is_moved = posterior[rows], np.array([is_transient(group) for group in typer.group_of_type])
+    low, high = (typer.grid.shift_of(one[rows]) for one in given.bounds)
+    before, mass = some.mass[:, :, is_moved].astype(float), posterior.mass.copy()
+    after = before * (some.below(high) - some.below(low) + 1e-200)[:, :, None]
+    after *= before.sum(axis=(1, 2), keepdims=True) / (after.sum(axis=(1, 2), keepdims=True) + 1e-300)
+    mass[np.ix_(rows, np.arange(mass.shape[1]), is_moved)] = after
+    return replace(posterior, mass=mass)
+
+
 def from_posterior(
-    typer: Typer, free: Posterior, flux: Array, given: KnownRedshifts, settled: tuple[Posterior, Array] | None = None
+    typer: Typer,
+    free: Posterior,
+    flux: Array,
+    given: KnownRedshifts,
+    *,
+    settled: Posterior | None = None,
+    allowed: Array | None = None,
 ) -> Answers:
     """`free` is what the typer reads in the flux alone.
 
-    Where other models have `settled` the kind, that is the final posterior, and (rows, types) the types of that kind.
+    Where other models have `settled` the kind, that is the final posterior. The answer is among the `allowed` types,
+    which are (types,) or (rows, types) of True.
     """
     membership, transient = typer.membership, np.array([is_transient(group) for group in typer.groups])
     low, high = map(typer.grid.shift_of, given.bounds)
     is_too_far = given.bounds[0] > typer.grid.highest_redshift
-    posterior, allowed = settled or (narrowed(typer, free, given), np.ones(len(typer.types), bool))
+    posterior = _within_range(typer, settled or narrowed(typer, free, given), given)
     by_type = posterior.mass.sum(axis=1, dtype=float)
-    by_group, within_kind = by_type @ membership.T, (by_type * allowed) @ membership.T
+    permitted = (by_type + 1e-300) * (1 if allowed is None else allowed)
+    by_group, within_kind = by_type @ membership.T, permitted @ membership.T
     group, probability = within_kind.argmax(axis=1), within_kind.max(axis=1)
-    best_type = (by_type * allowed * membership[group]).argmax(axis=1)
+    best_type = (permitted * membership[group]).argmax(axis=1)
+    mass = posterior.of_types(membership[group] & (permitted > 0))
     found = posterior.solution(
-        posterior.of_types(membership[group]), group, (low, high) if np.isfinite(low).any() else None
+        mass / mass.max(axis=1, keepdims=True).clip(1e-37), group, (low, high) if np.isfinite(low).any() else None
     )
-    # The typer allows for a range that is wrong. Its end is then no answer.
-    is_outside = np.isnan(given.redshift) & ~given.at_rest & ((found.shift < low) | (found.shift > high))
+    found = found._replace(shift=np.where(given.has_range, found.shift.clip(low, high), found.shift))
 
     any_transient = free.of_types(membership[transient].any(axis=0))
     shares = (any_transient / any_transient.sum(axis=1, keepdims=True)).astype(float)
@@ -180,12 +222,12 @@ def from_posterior(
         TOO_SHORT: np.isfinite(flux).sum(axis=1) < _FEWEST_BINS,
         UNLIKE_ANY: by_type @ (np.array(typer.types) == UNKNOWN) > np.minimum(_MOST_UNKNOWN, 0.999 * probability),
         MAYBE_NONE: transient[group] & (by_group @ (np.array(typer.groups) == NOT_A_SUPERNOVA) > _MOST_NOT_A_SUPERNOVA),
-        CONTRADICTED: transient[group] & ((agreement < LEAST_AGREEMENT) | is_outside) & np.isfinite(low) & ~is_too_far,
+        CONTRADICTED: transient[group] & (agreement < LEAST_AGREEMENT) & np.isfinite(low) & ~is_too_far,
         f"{TOO_FAR} {typer.grid.highest_redshift:g}": is_too_far,
         UNSURE: probability < _LEAST_PROBABILITY,
     }
     types, groups = np.array(typer.types, text.TEXT), np.array(typer.groups, text.TEXT)
-    is_sure = (of_type := by_type[np.arange(len(flux)), best_type]) >= _SURE_OF_TYPE * probability
+    is_sure = (of_type := by_type[np.arange(len(flux)), best_type]) >= SURE_OF_TYPE * probability - 1e-299
     is_dated = transient[group] & np.isin(types, np.array(typer.dated or [], text.TEXT))[best_type]
     kinds = typer.kinds.astype(text.TEXT)[best_type]
     columns = {
@@ -193,7 +235,7 @@ def from_posterior(
         "type": np.where(is_sure, types[best_type], np.where(transient[group] | (not settled), groups[group], kinds)),
         "group": groups[group],
         "probability": probability.round(4),
-        **_redshifts(typer, given, found, transient[group] & ~is_outside),
+        **_redshifts(typer, given, found, transient[group] & ~is_too_far),
         "type_probability": np.where(is_sure, of_type, probability).round(4),
         **_phases(typer, found, groups[group], is_dated),
         **_runner_up(typer, posterior, given, group, found, only_transients=bool(settled)),

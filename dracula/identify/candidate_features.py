@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dracula.core.arrays import Array
-from dracula.identify.line_spectra import N_BINS, STEP, LineSpectra, mean_of_known
+from dracula.core.arrays import Array, mean_of_known
+from dracula.identify.line_spectra import N_BINS, STEP, LineSpectra
 from dracula.identify.scan import Scan, weights_of
 
 _CELL = 3

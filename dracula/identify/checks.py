@@ -9,14 +9,15 @@ from itertools import islice
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import Array, sample_rows, take
+from dracula.core import text
+from dracula.core.arrays import Array, row_slices, sample_rows, take
 from dracula.core.errors import InputError
 from dracula.core.workers import Workers
 from dracula.data.kinds import category_of, kind_of, kind_of_type
 from dracula.data.rows import numbers, object_numbers, texts
 from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import types_of
-from dracula.identify.answers import KnownRedshifts, answer, joined
+from dracula.identify.answers import NEBULAR, KnownRedshifts, answer, joined
 from dracula.identify.identifier import identify
 from dracula.identify.model import shipped
 from dracula.identify.object_redshifts import shared_redshifts
@@ -29,6 +30,8 @@ from dracula.prepare.observed import as_observed, on_grid
 
 _SAMPLED = 100
 """How many spectra are typed to tell what a sample holds."""
+_VALUES_OF_AN_ANSWER = 15_000
+"""What the typer holds of one spectrum until it has answered."""
 _SURE = 0.7
 """The probability at which a spectrum counts for its category."""
 _LEAST_RECOGNISED = 0.6
@@ -53,22 +56,43 @@ def review_for(
     return replace(review, shared=shared_redshifts(source, masks, workers, review.kinds)) if fit_redshift else review
 
 
+def _answers_for_rows(layout: Layout, flux: Array, redshifts: Array) -> tuple[list[int], dict[str, Array]]:
+    """Which rows of prepared flux (rows, wavelengths) the typer can take, and its `joined` answers for those."""
+    sample, wavelength = {}, layout.wavelengths(flux.shape[1])
+    assert wavelength is not None
+    for place, (row, redshift) in enumerate(zip(flux, redshifts, strict=True)):
+        meta = {"rest_frame": True, "redshift": redshift} if layout.is_rest_frame else {}
+        with suppress(InputError):
+            spectrum = as_observed(Spectrum(wavelength, row, None, meta))
+            sample[place] = spectrum, on_grid(spectrum, shipped().grid.edges)
+    if not sample:
+        return [], {}
+    spectra, binned = zip(*sample.values(), strict=True)
+    return list(sample), joined(
+        list(answer(shipped(), np.array(binned), KnownRedshifts.of_spectra(spectra), hastens=True))
+    )
+
+
+def types_of_rows(layout: Layout, flux: Array, rows: Table) -> tuple[Array, Array]:
+    types, phases = np.zeros(len(flux), text.TEXT), np.full(len(flux), np.nan)
+    for part in row_slices(len(flux), _VALUES_OF_AN_ANSWER):
+        typed, found = _answers_for_rows(layout, flux[part], numbers(rows[part], "redshift"))
+        if typed:
+            types[part][typed] = np.where(found["probability"] >= _SURE, found["type"], "")
+            phases[part][typed] = np.where(found["phase_note"] == NEBULAR, np.inf, found["phase"])
+    return types, phases
+
+
 def groups_among(layout: Layout, matrix: Array, rows: Table) -> list[str]:
     """By the typer's answers and by the labels. None, if the typer does not take the sample for the preset's kind."""
     assert layout.recipe and layout.preset
-    firsts, sample, kind = np.unique(object_numbers(rows), return_index=True)[1], [], layout.preset.kind
+    firsts, kind = np.unique(object_numbers(rows), return_index=True)[1], layout.preset.kind
     if kind == "transient" and not layout.is_rest_frame:
         return []
     firsts = firsts[sample_rows(len(firsts), _SAMPLED)]
-    for flux, redshift in zip(layout.as_flux(take(matrix, firsts)), numbers(rows, "redshift")[firsts], strict=True):
-        meta = {"rest_frame": True, "redshift": redshift} if layout.is_rest_frame else {}
-        with suppress(InputError):
-            spectrum = as_observed(Spectrum(layout.recipe.centres, flux, None, meta))
-            sample.append((spectrum, on_grid(spectrum, shipped().grid.edges)))
+    sample, found = _answers_for_rows(layout, layout.as_flux(take(matrix, firsts)), numbers(rows, "redshift")[firsts])
     if not sample:
         return []
-    spectra, binned = zip(*sample, strict=True)
-    found = joined(list(answer(shipped(), np.array(binned), KnownRedshifts.of_spectra(spectra), hastens=True)))
     sure = _sure_categories(found)
     if sum(kind_of_type(category) == kind for category in sure) < _LEAST_RECOGNISED * len(sample):
         return []

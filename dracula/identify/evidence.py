@@ -39,6 +39,8 @@ class Evidence:
     shifts: Array
     misfits: Array
     """These are (spectra, FITTED_KINDS): the model that was fitted, at what ln(1 + z) in bins, and its ln χ²."""
+    transient_error: Array
+    """(spectra,) The 1σ of the first of those shifts."""
     features: Array
     """(spectra, features) All of this, for the network that weighs it."""
 
@@ -102,4 +104,5 @@ class FactorModels(Stored):
             misfits,
             overall_features(lines),
         ]
-        return Evidence(lines, ranking, by_kind, names, shifts, misfits, np.column_stack(features).astype(np.float32))
+        error, for_network = found.shift_error * typer.grid.step / STEP, np.column_stack(features).astype(np.float32)
+        return Evidence(lines, ranking, by_kind, names, shifts, misfits, typer.redshift_factor * error, for_network)

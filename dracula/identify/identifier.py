@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from dracula.core import text
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, rows_of_fields
 from dracula.core.stored import Stored
 from dracula.core.workers import one_thread
 from dracula.data.kinds import KINDS
 from dracula.data.spectrum import Spectrum
-from dracula.data.transient_types import HIGHEST_AGN
+from dracula.data.transient_types import HIGHEST_AGN, is_transient
 from dracula.identify import answers
 from dracula.identify.answers import Answers, KnownRedshifts
 from dracula.identify.candidates import SCANNED_KINDS
@@ -26,6 +26,8 @@ from dracula.identify.redshifts import UNSURE_OF_REDSHIFT, Chosen, Redshifts, ch
 from dracula.identify.refining import SharpModel
 from dracula.identify.rest_models import moved
 from dracula.identify.stars import StarModel
+from dracula.identify.transients import host_lines
+from dracula.identify.transients.models import TransientModels
 from dracula.io.model_files import load_model
 from dracula.nn.layers import Layers, dense
 
@@ -37,6 +39,8 @@ POOREST_FIT = 0.005
 _FAINT = 3.0
 """The S/N in a bin of the typer's grid."""
 ROWS_AT_ONCE = 48
+_VACUUM_OVER_AIR = 2.77e-4
+"""In ln λ, at Hα."""
 _SCANNED = [KINDS.index(kind) for kind in SCANNED_KINDS]
 _HAS_THAT_REDSHIFT = np.array([{"galaxy": 1, "quasar": 1, "transient": 0.85}.get(kind, 0) for kind in KINDS])
 """By the true kind, the chance that a sure fit of a galaxy gives its redshift. A transient has its host's."""
@@ -52,6 +56,10 @@ class Identified:
     """(spectra, N_BINS) Of the winning model; NaN where there is none."""
     stretch: Array
     """The 1 + z at which that was fitted."""
+    gain: Array
+    """The logarithm of its likelihood, over that of a spectrum with no lines."""
+    host_shift: Array
+    """The ln(1 + z), in bins, of a transient's narrow host lines; NaN where it shows none."""
 
     def __len__(self) -> int:
         return len(self.stretch)
@@ -67,6 +75,7 @@ class Identifier(Stored):
     arbiters: list[Layers] = field(default_factory=list)
     """Each gives the logits of the KINDS from the features of the `Evidence`."""
     stars: StarModel | None = None
+    transients: TransientModels | None = None
 
     def kind_chances(self, features: Array) -> Array:
         """(spectra, KINDS)"""
@@ -75,26 +84,39 @@ class Identifier(Stored):
         each = [softmax(dense(layers, features).astype(float), axis=1) for layers in self.arbiters]
         return np.asarray(np.mean(each, axis=0))
 
-    def __call__(self, typer: Typer, spectra: Sequence[Spectrum], flux: Array, given: KnownRedshifts) -> Identified:
-        """Of up to ROWS_AT_ONCE spectra in the observed frame, whose `flux` (spectra, bins) is on the typer's grid."""
+    def __call__(
+        self,
+        typer: Typer,
+        spectra: Sequence[Spectrum],
+        flux: Array,
+        given: KnownRedshifts,
+        assumed: Array | None = None,
+    ) -> Identified:
+        """Of up to ROWS_AT_ONCE spectra in the observed frame, whose `flux` (spectra, bins) is on the typer's grid.
+
+        `assumed` (types,) is True for the types that the answer must be among. They are of one kind.
+        """
         free = typer.read(flux, hastens=True)
         posterior = answers.narrowed(typer, free, given)
         evidence = self.models.evidence(spectra, typer, posterior, given)
         by_kind = self.kind_chances(evidence.features)
-        chosen = chosen_redshifts(evidence.ranking, by_kind[:, _SCANNED].argmax(axis=1), given)
+        kind_of_types = np.array([KINDS.index(kind) for kind in typer.kinds])
+        is_allowed = np.isin(range(len(KINDS)), kind_of_types[slice(None) if assumed is None else assumed])
+        chosen = chosen_redshifts(evidence.ranking, (by_kind + is_allowed)[:, _SCANNED].argmax(axis=1), given)
         has_redshift, by_kind = by_kind @ _HAS_THAT_REDSHIFT, _without_guesses(by_kind, chosen, flux)
+        kinds = (by_kind + 2 * is_allowed).argmax(axis=1)
 
         # Within each kind, the types keep the shares that the typer gave them.
-        kind_of_types = np.array([KINDS.index(kind) for kind in typer.kinds])
-        posterior = _reweighted(typer, posterior, (by_kind / evidence.by_kind)[:, kind_of_types], chosen)
-        settled = posterior, by_kind.argmax(axis=1)[:, None] == kind_of_types
-        found = answers.from_posterior(typer, free, flux, given, settled)
+        posterior = _reweighted(typer, posterior, (by_kind.clip(1e-12) / evidence.by_kind)[:, kind_of_types], chosen)
+        allowed = kinds[:, None] == kind_of_types if assumed is None else assumed
+        found = answers.from_posterior(typer, free, flux, given, settled=posterior, allowed=allowed)
+        host_shift = self._with_hosts_lines(found, evidence, spectra, given, typer)
         categories = typer.categories[found.best_type]
 
         redshifts = Redshifts(categories, given, chosen, has_redshift)
         redshifts.refine(self.sharp, spectra, evidence.lines)
         # A transient that contradicts its redshift is fitted where it does fit, so as not to be flagged twice.
-        of_transients = np.where(found.flags[answers.CONTRADICTED], found.unaided_shift, found.shift)
+        of_transients = np.where(found.flags[answers.CONTRADICTED] & ~given.has_range, found.unaided_shift, found.shift)
         shifts = redshifts.shifts_to_fit(of_transients * typer.grid.step / STEP)
         redshifts.amend(found)
 
@@ -103,7 +125,34 @@ class Identifier(Stored):
         found.columns |= {"fit_quality": quality.round(3)} | self._of_stars(evidence, categories == "star", shifts)
         found.flags[POOR_FIT] = quality < POOREST_FIT
         _with_other_runners_up(found, evidence, by_kind, chosen, given)
-        return Identified(found, evidence, fits.lines, np.exp(STEP * shifts))
+        return Identified(found, evidence, fits.lines, np.exp(STEP * shifts), fits.gain, host_shift)
+
+    def _with_hosts_lines(
+        self, found: Answers, evidence: Evidence, spectra: Sequence[Spectrum], given: KnownRedshifts, typer: Typer
+    ) -> Array:
+        """Give each transient its `host_redshift`, and take that where none was given. Returns the `host_shift`."""
+        columns, host_shift = found.columns, np.full(len(found), np.nan)
+        columns |= answers.blank_columns(len(found), ("host_redshift", "host_redshift_error"))
+        rows = np.flatnonzero([is_transient(group) for group in columns["group"].tolist()])
+        if not (len(rows) and self.transients):
+            return host_shift
+        lines = rows_of_fields(evidence.lines, rows)
+        best = host_lines.line_candidates(lines, evidence.shifts[rows, 0], evidence.transient_error[rows])
+        chances = self.transients.host_lines.chances(best.features)
+        host_shift[rows] = np.where(chances > host_lines.LIKELY_HOST_LINES, best.shift, np.nan)
+        # Wavelengths whose medium is known are in vacuum by now. Any other of a transient are nearly always in air.
+        in_vacuum = np.array([bool(spectra[row].meta.get("medium")) for row in rows.tolist()])
+        redshift = np.expm1(STEP * best.shift - _VACUUM_OVER_AIR * in_vacuum)
+        is_sure = (chances > host_lines.SURE_OF_HOST_LINES) & ~given.at_rest[rows]
+        columns["host_redshift"][rows] = np.where(is_sure, redshift, np.nan).round(5)
+        columns["host_redshift_error"][rows] = np.where(is_sure, (1 + redshift) * best.error, np.nan).round(5)
+        redshift, (low, high) = columns["host_redshift"], given.bounds
+        is_taken = (
+            np.isfinite(redshift) & (columns["redshift_from"] == "fitted") & ~((redshift < low) | (redshift > high))
+        )
+        take_hosts_redshift(columns, is_taken)
+        found.shift = np.where(is_taken, typer.grid.shift_of(redshift), found.shift)
+        return host_shift
 
     def _of_stars(self, evidence: Evidence, is_star: Array, shifts: Array) -> dict[str, Array]:
         """Their subclasses and parameters, with blanks for the other spectra."""
@@ -113,6 +162,13 @@ class Identifier(Stored):
             for name, values in self.stars(at_rest).items():
                 columns[name][is_star] = values
         return columns
+
+
+def take_hosts_redshift(columns: dict[str, Array], where: Array) -> None:
+    """In some rows of the answers, put the host's redshift in the place of the transient's own."""
+    for name in ("redshift", "redshift_error"):
+        columns[name] = np.where(where, columns[f"host_{name}"], columns[name])
+    columns["redshift_from"] = np.where(where, "host", columns["redshift_from"]).astype(text.TEXT)
 
 
 def _without_guesses(by_kind: Array, chosen: Chosen, flux: Array) -> Array:
@@ -140,7 +196,8 @@ def _with_other_runners_up(
     found: Answers, evidence: Evidence, by_kind: Array, chosen: Chosen, given: KnownRedshifts
 ) -> None:
     """The typer's runner-up is a transient. Another kind, or another redshift of a galaxy, may be likelier."""
-    columns, kinds, count = found.columns, by_kind.argmax(axis=1), len(by_kind)
+    columns, count = found.columns, len(by_kind)
+    kinds = np.array([KINDS.index(kind) for kind in columns["kind"].tolist()])
     of_redshift = np.isin(kinds, _SCANNED) * by_kind[:, _SCANNED].sum(axis=1) * chosen.other_chance
     others = np.where(np.arange(len(KINDS)) == kinds[:, None], 0, by_kind)[:, 1:]
     chances = np.column_stack([np.nan_to_num(columns["runner_up_probability"]), of_redshift, others])
@@ -166,8 +223,16 @@ def shipped_identifier() -> Identifier:
     return identifier
 
 
-def identify(spectra: Sequence[Spectrum], flux: Array, given: KnownRedshifts) -> list[Identified]:
-    """Any number of spectra by the shipped models, ROWS_AT_ONCE at a time."""
+def shipped_transient_models() -> TransientModels:
+    models = shipped_identifier().transients
+    assert models is not None
+    return models
+
+
+def identify(
+    spectra: Sequence[Spectrum], flux: Array, given: KnownRedshifts, assumed: Array | None = None
+) -> list[Identified]:
+    """Any number of spectra by the shipped models, ROWS_AT_ONCE at a time. `assumed` is as in an `Identifier`."""
     parts = (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(flux), ROWS_AT_ONCE))
     with one_thread():
-        return [shipped_identifier()(shipped(), spectra[rows], flux[rows], given[rows]) for rows in parts]
+        return [shipped_identifier()(shipped(), spectra[rows], flux[rows], given[rows], assumed) for rows in parts]

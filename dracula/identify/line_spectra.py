@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, mean_of_known
 from dracula.data import sky
 from dracula.data.spectrum import Spectrum
 from dracula.prepare.continuum import running_mean
@@ -41,6 +41,11 @@ _TELLURIC = sky.telluric_depth(WAVELENGTH).round(3).astype(np.float32)
 _IN_VACUUM = Corrections(medium="vacuum")
 
 
+def place_of(wavelengths: Sequence[float]) -> Array:
+    """Where each wavelength (Å) lies, in bins from the first one's centre."""
+    return np.asarray(np.log(np.array(wavelengths) / WAVELENGTH[0]) / STEP)
+
+
 def compressed(excess: Array) -> Array:
     """Of flux over its continuum, less 1."""
     return np.asarray(_KNEE * np.arcsinh(excess / _KNEE))
@@ -61,13 +66,6 @@ def mean_under_lines(flux: Array, step: float = STEP) -> Array:
 def usual_size(flux: Array) -> Array:
     """(rows, 1) From the mean of roots, which neither a spike nor a noisy end can carry off."""
     return np.asarray(np.maximum(mean_of_known(np.sqrt(np.abs(flux))) ** 2, 1e-30))
-
-
-def mean_of_known(values: Array) -> Array:
-    """(rows, 1) Leaving out NaN; 0 for a row that has nothing else."""
-    known = np.isfinite(values)
-    counts = np.maximum(known.sum(axis=1, keepdims=True, dtype=np.float32), 1)
-    return np.asarray(values.sum(axis=1, where=known, keepdims=True) / counts)
 
 
 @dataclass
@@ -117,6 +115,12 @@ def in_vacuum(spectrum: Spectrum) -> tuple[Array, Array, Array]:
     if error is None or np.count_nonzero(error > 0) < 0.8 * np.isfinite(flux).sum():
         return wavelength, flux, np.zeros(len(flux))
     return wavelength, np.where(error > 0, flux, np.nan), error
+
+
+def binned_flux(spectrum: Spectrum) -> Array:
+    """(N_BINS,) On the file's own scale, with NaN where there is none."""
+    flux, _, level = _binned(spectrum)
+    return np.asarray(flux.astype(float) * level)
 
 
 def _binned(spectrum: Spectrum) -> tuple[Array, Array, float]:

@@ -53,6 +53,27 @@ _COOL_STARS = MarkedLines({"Ca I": 4226.7, "Na D": 5892.9, "Hα": 6562.8, "TiO":
 _BY_LETTER = {"O": _HOT_STARS, "B": _HOT_STARS, "M": _COOL_STARS, "L": _COOL_STARS}
 
 
+LINE_LISTS = {
+    "H": _BALMER | {"Hδ": 4101.7},
+    "He I": _HELIUM,
+    "He II": {"He II": 4685.7, "He II 5411": 5411.5},
+    "C II": {"C II 6580": 6580.0, "C II 7234": 7234.0},
+    "O I": {"O I 7774": 7774.0, "O I 8446": 8446.4, "[O I]": 6300.3},
+    "Na I": {"Na I": 5893.0},
+    "Mg II": {"Mg II 2800": 2800.0, "Mg II 4481": 4481.0},
+    "Si II": {"Si II 4130": 4130.0, "Si II 5972": 5972.0, "Si II 6355": 6355.0},
+    "S II": {"S II 5454": 5454.0, "S II 5640": 5640.0},
+    "Ca II": {"Ca II": 3945.0, "[Ca II]": 7308.0, "Ca II IR": 8579.0},
+    "Fe II": {"Fe II 4924": 4923.9, "Fe II 5018": 5018.4, "Fe II 5169": 5169.0},
+}
+"""By ion, for a user to lay over a spectrum. These may be blueshifted."""
+LINE_LISTS_AT_REST = {
+    "Galaxy": _BY_TYPE["galaxy"].rest_wavelengths,
+    "Quasar": dict(QUASAR.lines),
+    "Star": dict(STAR.lines),
+}
+
+
 def lines_of(label: str, subclass: str = "") -> MarkedLines:
     """No lines for a class of the user's own, or for one that spans several groups."""
     if subclass[:1] in _BY_LETTER:

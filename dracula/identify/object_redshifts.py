@@ -11,7 +11,7 @@ from dracula.core.arrays import Array
 from dracula.core.workers import Workers
 from dracula.data.census import weighted_percentiles
 from dracula.data.objects import in_groups
-from dracula.data.rows import from_records, numbers, object_key, object_numbers, texts, with_ids
+from dracula.data.rows import by_line, from_records, numbers, object_key, object_numbers, texts, with_ids
 from dracula.identify.answers import UNSURE, KnownRedshifts, joined
 from dracula.identify.identifier import identify
 from dracula.identify.model import shipped
@@ -50,10 +50,6 @@ class Redshift:
             return cls(refusal=f"it may be {line['group']} at {line['redshift']:.3f} or {line['runner_up']}{other}")
         tolerance = _SAME_REDSHIFT / (10 if line["kind"] in {"galaxy", "star"} else 1)
         return cls(float(line["redshift"]), float(line["redshift_error"]), tolerance=tolerance)
-
-
-def lines_of(columns: dict[str, Array]) -> list[dict[str, Any]]:
-    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
 def spectrum_key(identity: Record) -> tuple[str, str]:
@@ -105,7 +101,7 @@ def _fit_each(
     ]:
         pixels, flux = (batch.arrays[name][blank] for name in ("pixels", "matrix"))
         found = identify(list(pixels), flux, KnownRedshifts.nothing(len(blank)))
-        for row, line in zip(blank, lines_of(joined([one.answers for one in found])), strict=True):
+        for row, line in zip(blank, by_line(joined([one.answers for one in found])), strict=True):
             fits[row] = Redshift.of_answer(line, kinds)
     return list(zip(batch.found, fits, strict=True))
 

@@ -83,7 +83,7 @@ class Redshifts:
         self._is_contradicted = self._is_scanned & self.chosen.is_contradicted
         self._is_contradicted |= self._is_near & (self.given.bounds[0] > STELLAR_REDSHIFT)
         self._is_fitted = self._is_star | (self._is_scanned & np.isfinite(self.chosen.shift))
-        self._is_fitted &= self._is_open & ~self._is_contradicted
+        self._is_fitted &= self._is_open & ~(self._is_star & self._is_contradicted)
         self._stretch, self._error = np.full((2, len(self.categories)), np.nan)
 
     def refine(self, models: Mapping[str, SharpModel], spectra: Sequence[Spectrum], lines: LineSpectra) -> None:

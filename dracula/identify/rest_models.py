@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, mean_of_known
 from dracula.core.stored import Stored
 from dracula.embed.factors.likelihood import Likelihood, Pixels
-from dracula.identify.line_spectra import N_BINS, LineSpectra, mean_of_known
+from dracula.identify.line_spectra import N_BINS, LineSpectra
 from dracula.identify.scan import SCATTER, weights_of
 from dracula.prepare.continuum import running_mean
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, LeftOut
-from dracula.data.rows import CHECK, UNLIKE
+from dracula.data.rows import CHECK, UNLIKE, by_line
 from dracula.data.spectrum import Spectrum
 from dracula.identify.answers import CONTRADICTED, TOO_NOISY, TOO_SHORT, KnownRedshifts, answer, joined
 from dracula.identify.identifier import identify
 from dracula.identify.model import shipped
-from dracula.identify.object_redshifts import Redshift, lines_of, spectrum_key
+from dracula.identify.object_redshifts import Redshift, spectrum_key
 from dracula.io.entries import Read, Record
 from dracula.prepare.corrections import UNCORRECTED, Corrections
 from dracula.prepare.observed import as_observed, on_grid
@@ -69,11 +69,11 @@ class Review:
         given, lines = KnownRedshifts.of_spectra(list(spectra)), {}
         if len(quick := np.flatnonzero([not self._is_to_fit(one) for one in spectra])):
             is_other = shipped().kinds != self.kind
-            found = lines_of(joined(list(answer(shipped(), flux[quick], given[quick], hastens=True))))
+            found = by_line(joined(list(answer(shipped(), flux[quick], given[quick], hastens=True))))
             pairs = zip(quick.tolist(), found, strict=True)
             lines = {row: line for row, line in pairs if line["probabilities"] @ is_other < _WORTH_A_CLOSER_LOOK}
         if len(rest := np.setdiff1d(np.arange(len(spectra)), list(lines)).astype(int)):
-            found = lines_of(joined([one.answers for one in identify(list(spectra[rest]), flux[rest], given[rest])]))
+            found = by_line(joined([one.answers for one in identify(list(spectra[rest]), flux[rest], given[rest])]))
             lines |= dict(zip(rest.tolist(), found, strict=True))
         return [lines[row] for row in range(len(spectra))]
 

@@ -1,17 +1,19 @@
 """All that the plot of one typed spectrum shows."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from dracula.core.arrays import Array, rows_of_fields
+from dracula.data.kinds import STELLAR_REDSHIFT
+from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import is_transient
-from dracula.data.units import LIGHT_SPEED
+from dracula.data.units import blueshifted
 from dracula.identify.answers import Answers, KnownRedshifts
 from dracula.identify.candidates import SCANNED_KINDS
-from dracula.identify.identifier import Identified
-from dracula.identify.line_spectra import STEP, WAVELENGTH
+from dracula.identify.identifier import Identified, shipped_identifier
+from dracula.identify.line_spectra import STEP, WAVELENGTH, LineSpectra
 from dracula.identify.lines import lines_of
 from dracula.identify.model import Typer
 from dracula.identify.scan import FIRST_SHIFT
@@ -33,6 +35,14 @@ class Subject:
 
 
 @dataclass
+class Curve:
+    """What is drawn over the data, at the same wavelengths."""
+
+    name: str
+    flux: Array
+
+
+@dataclass
 class Sketch:
     """One spectrum's answer, with the curves that its plot shows."""
 
@@ -45,9 +55,19 @@ class Sketch:
     limits: Array
     """(2,) The redshifts that were allowed, or NaN."""
     at_rest: bool
-    model: Array | None = None
-    """The winning model's lines, on the data's continuum."""
-    model_name: str = ""
+    stretch: float = np.nan
+    """The 1 + z at which it was fitted."""
+    models: list[Curve] = field(default_factory=list)
+    """The first stands for the answer: a transient's best match, or else the winning model. Others may follow."""
+    runner_up: Curve | None = None
+    starlight: Array | None = None
+    emission: Array | None = None
+    """What was taken for the host's stars, which the models include; and for its narrow lines, which they do not."""
+    host_removed: Spectrum | None = None
+    matches: list[str] = field(default_factory=list)
+    """The best few, in words."""
+    measured: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """By each measurement in words, the observed Å at which it starts and ends; for a trough these are one."""
     lines: dict[str, float] = field(default_factory=dict)
     """Where each of that type's lines is expected, in observed Å."""
     velocity: float = 0
@@ -56,13 +76,23 @@ class Sketch:
     """For the likeliest groups or kinds: redshifts, and the `quantity` at each, from the spectrum alone."""
     quantity: str = "Probability density"
 
+    def with_starlight(self, more: Array) -> Self:
+        """With a host that was taken out before it was typed put back, in the data and in the models."""
+
+        def lifted(curve: Curve) -> Curve:
+            return Curve(curve.name, curve.flux + more)
+
+        models, runner_up = list(map(lifted, self.models)), self.runner_up and lifted(self.runner_up)
+        return replace(self, flux=self.flux + more, starlight=more, models=models, runner_up=runner_up)
+
 
 def _marked(sketch: Sketch, name: str, stretch: float) -> Sketch:
     """With the lines of a type whose 1 + z is `stretch`."""
     marked = lines_of(name, sketch.line["subclass"])
-    stretch *= 1 - marked.velocity / LIGHT_SPEED
-    places = {label: float(rest * stretch) for label, rest in marked.rest_wavelengths.items()}
-    return replace(sketch, lines=places, velocity=marked.velocity)
+    places = {
+        label: float(blueshifted(rest, marked.velocity) * stretch) for label, rest in marked.rest_wavelengths.items()
+    }
+    return replace(sketch, lines=places, velocity=marked.velocity, stretch=stretch)
 
 
 def _plain(typer: Typer, found: Answers, row: int, subject: Subject) -> Sketch:
@@ -87,7 +117,9 @@ def _plain(typer: Typer, found: Answers, row: int, subject: Subject) -> Sketch:
 def sketch_of_fit(typer: Typer, found: Identified, row: int, subject: Subject) -> Sketch:
     """Of one `row` of the shipped models' answers."""
     sketch, lines = _plain(typer, found.answers, row, subject), rows_of_fields(found.evidence.lines, np.array([row]))
-    sketch = replace(sketch, wavelength=WAVELENGTH, flux=lines.flux[0])
+    sketch = replace(
+        sketch, wavelength=WAVELENGTH, flux=lines.flux[0], runner_up=_fit_of_runner_up(lines, subject.line)
+    )
     if subject.line["kind"] in SCANNED_KINDS:
         scanned = zip(SCANNED_KINDS, found.evidence.ranking.candidates.curves[row], strict=True)
         curves = {kind: (np.expm1(STEP * (FIRST_SHIFT + np.arange(len(one)))), 2 * one) for kind, one in scanned}
@@ -97,8 +129,18 @@ def sketch_of_fit(typer: Typer, found: Identified, row: int, subject: Subject) -
     name = typer.types[found.answers.best_type[row]]
     title = subject.line["group"] if is_transient(subject.line["group"]) else name
     model = lines.as_flux(found.fitted_lines[row])[0]
-    sketch = replace(sketch, model=model, model_name=f"Fit of the {title} model, on the data's continuum")
+    sketch = replace(sketch, models=[Curve(f"Fit of the {title} model", model)])
     return _marked(sketch, name, found.stretch[row])
+
+
+def _fit_of_runner_up(lines: LineSpectra, line: dict[str, Any]) -> Curve | None:
+    """`lines` are of the one spectrum."""
+    if not (name := line["runner_up"]):
+        return None
+    redshift = np.nan_to_num(line["runner_up_redshift"])
+    fitted = shipped_identifier().models.fitted(lines, np.array([name]), np.log1p([redshift]) / STEP).lines
+    place = f" at z = {redshift:.4f}" if abs(redshift) > STELLAR_REDSHIFT else ""
+    return None if np.isnan(fitted).all() else Curve(f"Fit of the {name} model{place}", lines.as_flux(fitted[0])[0])
 
 
 def sketch_of_typer(typer: Typer, found: Answers, row: int, subject: Subject) -> Sketch:
@@ -108,7 +150,7 @@ def sketch_of_typer(typer: Typer, found: Answers, row: int, subject: Subject) ->
         return sketch
     age = "" if np.isnan(line["phase"]) else f" at {line['phase']:+z.0f} d"
     typical = _typical(typer, subject.flux, found.best_type[row], found.shift[row], found.age[row])
-    sketch = replace(sketch, model=typical, model_name=f"Typical {name}{age}, on the data's continuum")
+    sketch = replace(sketch, models=[] if typical is None else [Curve(f"Typical {name}{age}", typical)])
     return _marked(sketch, name, float(1 + typer.grid.redshift_of(found.shift[row])))
 
 

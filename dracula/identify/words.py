@@ -6,13 +6,17 @@ import numpy as np
 
 from dracula.data.transient_types import is_transient
 from dracula.identify.answers import CONTRADICTED
+from dracula.identify.sketch import Sketch
+
+_MATCHES_NAMED = 3
 
 
 def _redshift(line: Any) -> str:
     if line["redshift_from"] == "given":
         return f"z = {line['redshift']:.4f} as given"
+    origin = " from the host" if line["redshift_from"] == "host" else ""
     decimals = 4 if is_transient(line["group"]) or line["redshift_error"] >= 5e-4 else 5
-    return f"z = {line['redshift']:.{decimals}f} ± {line['redshift_error']:.{decimals}f}"
+    return f"z = {line['redshift']:.{decimals}f} ± {line['redshift_error']:.{decimals}f}{origin}"
 
 
 def _parameters(line: Any) -> list[str]:
@@ -22,6 +26,40 @@ def _parameters(line: Any) -> list[str]:
         for title, key, form, unit in named
         if np.isfinite(line[key])
     ]
+
+
+def _beside_the_free_answer(line: Any) -> str:
+    place = f" at z = {line['free_redshift']:.4f}" if np.isfinite(line["free_redshift"]) else ""
+    free = f"Left free, it is {line['free_type']}{place} (probability {min(line['free_probability'], 0.999):.3f})"
+    change = line["delta_chi2"]
+    return free + (
+        f", whose χ² is {abs(change):,.0f} {'lower' if change > 0 else 'higher'}." if abs(change) >= 1 else "."
+    )
+
+
+def _with_error(line: Any, title: str, key: str, decimals: int = 2, unit: str = "") -> str:
+    value, error = line.get(key, np.nan), line.get(f"{key}_error", np.nan)
+    spread = f" ± {error:.{decimals}f}" if np.isfinite(error) else ""
+    return f"{title} {value:z.{decimals}f}{spread}{unit}" if np.isfinite(value) else ""
+
+
+def measurements_in_words(sketch: Sketch) -> list[str]:
+    """Of the lines, the host and the decline rate."""
+    facts = [
+        _with_error(sketch.line, "host fraction", "host_fraction"),
+        _with_error(sketch.line, "host redshift", "host_redshift", 4),
+        _with_error(sketch.line, "E(B−V)", "reddening", unit=" mag if the flux is calibrated"),
+        _with_error(sketch.line, "Δm15", "dm15", unit=" mag"),
+        _with_error(sketch.line, "x1", "x1"),
+    ]
+    return [*sketch.measured, *filter(None, facts)]
+
+
+def evidence_in_words(sketch: Sketch) -> list[str]:
+    """A sentence for a transient's best matches, and one for what was measured."""
+    like = f"Most like {'; '.join(sketch.matches[:_MATCHES_NAMED])}." if sketch.matches else ""
+    measured = "; ".join(measurements_in_words(sketch))
+    return list(filter(None, [like, measured and f"{measured[0].upper()}{measured[1:]}."]))
 
 
 def in_words(line: Any) -> list[str]:
@@ -43,7 +81,9 @@ def in_words(line: Any) -> list[str]:
     if line["flag"]:
         better = f" ({line['fitted_redshift']:.4f} fits better)" if np.isfinite(line["fitted_redshift"]) else ""
         doubts.append(f"Flagged: {line['flag'].replace(CONTRADICTED, CONTRADICTED + better)}.")
-    if line["runner_up"]:
+    if "free_type" in line.keys():  # noqa: SIM118
+        doubts.append(_beside_the_free_answer(line))
+    elif line["runner_up"]:
         place = f" at z = {line['runner_up_redshift']:.4f}" if np.isfinite(line["runner_up_redshift"]) else ""
         doubts.append(f"Or {line['runner_up']}{place} (probability {line['runner_up_probability']:.3f}).")
     return [", ".join(facts), *([" ".join(doubts)] if doubts else [])]

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import re
 import stat
@@ -14,6 +15,7 @@ from dracula.core import text
 from dracula.core.errors import InputError, located
 from dracula.core.on_demand import Numbered, OnDemand
 from dracula.data.spectrum import ColumnChoices, ErrorKind, ReadOptions, Spectrum
+from dracula.io.formats.brokers import read_broker_spectra, read_tom_table
 from dracula.io.interpret import Columns, interpret
 from dracula.io.standard_tables import standard_format
 
@@ -135,13 +137,23 @@ def _columns_in(path: Path, options: ReadOptions) -> Numbered[Columns | InputErr
         raise InputError("the file is empty")
     if re.match(rb"<(!doctype|html|head|body|\?xml)", start, re.IGNORECASE) and not standard_format(data):
         raise InputError("this is an HTML or XML page, not a spectrum; the download probably failed")
-    if start.startswith(b"{"):
-        from dracula.io.formats.osc import read_osc
-
-        return read_osc(data, options.columns)
+    if re.match(rb"{|\[\s*{", start):
+        return _read_json(data, options)
     from dracula.io.formats.text_files import read_text
 
-    return read_text(data, options.columns)
+    return read_tom_table(data) or read_text(data, options.columns)
+
+
+def _read_json(data: bytes, options: ReadOptions) -> list[Columns | InputError]:
+    from dracula.io.formats.osc import read_osc
+
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the JSON is truncated or damaged ({error}); download it again") from None
+    if not (found := read_broker_spectra(content) or read_osc(content, options.columns)):
+        raise InputError("this JSON holds no spectra of the Open Supernova Catalog, SkyPortal or the TOM Toolkit")
+    return found
 
 
 def _check_size(size: int, limit: int, subject: str) -> None:

@@ -3,18 +3,23 @@
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import Array, row_slices, take
+from dracula.core import text
+from dracula.core.arrays import Array, concatenated_columns, row_slices, take
 from dracula.data.census import first_copies_by_object
+from dracula.data.kinds import without_remark
 from dracula.data.noise import estimated_errors
-from dracula.data.rows import from_records, numbers, shift_errors
+from dracula.data.rows import from_records, numbers, shift_errors, table_of, texts
+from dracula.data.transient_types import types_of
 from dracula.data.units import LIGHT_SPEED
+from dracula.prepare.checks import types_of_rows
 from dracula.prepare.fitted_lines import measured_on
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.prepare.transforms import WITHOUT_CONTINUUM
-from dracula.presets.base import Measurement
+from dracula.presets.base import Measurement, Preset
 
 _DRAWS = 12  # Of simulated noise, whose scatter gives a measurement's error.
-_NEAR_MAXIMUM = 5.0
+NEAR_MAXIMUM = 5.0
+"""In days."""
 MOST_FITTED_LATE = 20_000
 """Rows of a ready matrix whose lines are fitted, at a few milliseconds each."""
 
@@ -28,11 +33,40 @@ def measurements_for(spectra: SpectrumSet) -> tuple[Measurement, ...]:
 
 def fitted_lines_of(spectra: SpectrumSet) -> Table | None:
     """The preset's `fit_lines`: as it was fitted to the spectra's own pixels, or else now, to the bins."""
-    layout, preset, recipe = spectra.layout, spectra.layout.preset, spectra.layout.recipe
+    layout, preset = spectra.layout, spectra.layout.preset
     if not (measurements_for(spectra) and preset and preset.fit_lines) or layout.wavelength is None:
         return None
-    if spectra.lines is not None or len(spectra) > MOST_FITTED_LATE:
-        return spectra.lines
+    lines = (
+        spectra.lines if spectra.lines is not None or len(spectra) > MOST_FITTED_LATE else _fitted_late(spectra, preset)
+    )
+    return _by_type(lines, spectra, preset) if lines is not None and preset.measured_for else lines
+
+
+def _by_type(lines: Table, spectra: SpectrumSet, preset: Preset) -> Table:
+    """Without what does not hold for each spectrum's type: that of its label, or else the one that the typer gives."""
+    assert preset.measured_for is not None
+    types, phases = (
+        np.array(list(map(without_remark, texts(spectra.rows, "label").tolist())), text.TEXT),
+        numbers(spectra.rows, "phase"),
+    )
+    is_open = np.array([not types_of(name) for name in types.tolist()])
+    if len(asked := np.flatnonzero(is_open | np.isnan(phases))):
+        flux = spectra.flux_of(asked) if spectra.binned is None else take(spectra.binned, asked)
+        typed, dated = types_of_rows(spectra.layout, flux, spectra.rows[asked])
+        types[asked] = np.where(is_open[asked], typed, types[asked])
+        phases[asked] = np.where(np.isnan(phases[asked]), dated, phases[asked])
+    holding = [preset.measured_for(name, phase) for name, phase in zip(types.tolist(), phases.tolist(), strict=True)]
+    reasons = np.where(types == "", "its type is not known", "not measured for " + types + " at its phase")
+    columns: dict[str, Array] = {}
+    for key in (one.key for one in preset.measurements):
+        holds = np.array([key in keys for keys in holding])
+        columns |= {name: np.where(holds, numbers(lines, name), np.nan) for name in (key, f"{key}_error")}
+        columns[f"{key}_note"] = np.where(holds, texts(lines, f"{key}_note"), reasons)
+    return table_of(columns)
+
+
+def _fitted_late(spectra: SpectrumSet, preset: Preset) -> Table:
+    layout, recipe = spectra.layout, spectra.layout.recipe
     places = np.arange(len(spectra))
     flux = spectra.flux_of(places) if spectra.binned is None else take(spectra.binned, places)
     wavelength, medium = layout.wavelengths(flux.shape[1]), recipe.medium if recipe else preset.recipe["medium"]
@@ -53,7 +87,10 @@ def of_spectra(spectra: SpectrumSet, lines: Table | None = None) -> dict[str, Ar
     """Each measurement and its error, by key and key_error. They need the flux before smoothing, or fitted `lines`."""
     wanted, wavelength = measurements_for(spectra), spectra.layout.wavelength
     if lines is not None:
-        return {key: numbers(lines, key) for one in wanted for key in (one.key, f"{one.key}_error")}
+        keys = {one.key for one in wanted}
+        return _with_errors_of_redshifts(
+            {name: numbers(lines, name) for name in lines.colnames if name.removesuffix("_error") in keys}, spectra
+        )
     if spectra.binned is None or wavelength is None or not wanted:
         return {}
     rows, parts = spectra.rows[[name for name in ("phase", "snr", "spectrum_id") if name in spectra.rows.colnames]], []
@@ -74,15 +111,18 @@ def of_spectra(spectra: SpectrumSet, lines: Table | None = None) -> dict[str, Ar
                 errors[known] = np.sqrt(np.nansum(misses**2, axis=0) / np.where(counts > _DRAWS / 2, counts, np.nan))
                 columns |= {key: np.where(np.isnan(errors), np.nan, values), f"{key}_error": errors}
         parts.append(columns)
-    columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-    for one in wanted:
+    return _with_errors_of_redshifts(concatenated_columns(parts), spectra)
+
+
+def _with_errors_of_redshifts(columns: dict[str, Array], spectra: SpectrumSet) -> dict[str, Array]:
+    for one in (wanted := measurements_for(spectra)):
         columns[f"{one.key}_error"] = np.hypot(columns[f"{one.key}_error"], _error_from_redshift(one, spectra))
     return {key: columns[key] for one in wanted for key in (one.key, f"{one.key}_error")}
 
 
 def _error_from_redshift(measurement: Measurement, spectra: SpectrumSet) -> Array:
     """For each spectrum. All the spectra of an object share it."""
-    return LIGHT_SPEED * shift_errors(spectra.rows) * (measurement.unit == "km/s" and measurement.measure is not None)
+    return LIGHT_SPEED * shift_errors(spectra.rows) * measurement.moves_with_redshift
 
 
 def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Array]:
@@ -104,12 +144,12 @@ def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Ar
     for measurement in measurements_for(spectra):
         key, shared = measurement.key, _error_from_redshift(measurement, spectra)
         values, errors = measured[key], np.sqrt((measured[f"{key}_error"] ** 2 - shared**2).clip(0))
-        used = is_original & np.isfinite(values) & (np.abs(days) <= _NEAR_MAXIMUM)
+        used = is_original & np.isfinite(values) & (np.abs(days) <= NEAR_MAXIMUM)
         usual = np.median(errors[used]) if used.any() else 1
         # The change with phase that the objects share, from each one's own spectra.
         offsets = np.where(used, days - (total(used * days) / np.maximum(total(used), 1))[objects], 0)
-        values = values - days * np.nansum(offsets * values) / ((offsets**2).sum() + _NEAR_MAXIMUM**2)
-        weights = np.where(used, np.exp(-0.5 * (2 * days / _NEAR_MAXIMUM) ** 2) / (errors**2 + usual**2 + 1e-30), 0)
+        values = values - days * np.nansum(offsets * values) / ((offsets**2).sum() + NEAR_MAXIMUM**2)
+        weights = np.where(used, np.exp(-0.5 * (2 * days / NEAR_MAXIMUM) ** 2) / (errors**2 + usual**2 + 1e-30), 0)
         weights = weights / np.maximum(total(weights), 1e-300)[objects]
         mean = np.where(total(weights) > 0, total(weights * values), np.nan)
         scatter = total(weights**2) * total(weights * (values - mean[objects]) ** 2)

@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from dracula.analysis.type_supernova import typed_with_sketches
+from dracula.analysis.type_supernova import typing_results
 from dracula.core.errors import InputError
 from dracula.io.source import Spectra
 from dracula.plots.drawing.typed import report
@@ -17,7 +17,7 @@ def typed_spectrum(spectrum: Spectra, **known: Any) -> Figure:
         spectrum: A Spectrum, or what `read_spectrum` takes.
         **known: The other arguments of `type_supernova`.
     """
-    table, sketches = typed_with_sketches(spectrum, 1, **known)
-    if len(table) > 1:
-        raise InputError(f"there are {len(table):,} spectra; give one")
-    return report(sketches[0])
+    found = typing_results(spectrum, 1, **known)
+    if len(found.table) > 1:
+        raise InputError(f"there are {len(found.table):,} spectra; give one")
+    return report(found.sketches[0])

@@ -19,7 +19,7 @@ from dracula.prepare.corrections import UNCORRECTED, Corrections
 from dracula.prepare.fitted_lines import marked, measured_on
 from dracula.prepare.layout import Layout
 from dracula.prepare.observed import as_observed, on_grid
-from dracula.prepare.one_spectrum import Incomplete
+from dracula.prepare.one_spectrum import Incomplete, every_pixel
 from dracula.prepare.recipe import Recipe
 
 Reviewer = Callable[[list[Read]], list[Read]]
@@ -93,7 +93,12 @@ class Preparation:
                 kept.append((result.row, result.error, result.flux, result.binned) if recipe else (result,))
                 found.append(header_facts(identity, meta) | _findings(meta, read, result if recipe else None))
                 if self.fits_lines and recipe and (preset := self.layout.preset):
-                    found[-1] |= marked(measured_on(preset, result.pixels, recipe.medium))
+                    pixels = (
+                        every_pixel(read, recipe)
+                        if preset.measured_for and isinstance(read, Spectrum)
+                        else result.pixels
+                    )
+                    found[-1] |= marked(measured_on(preset, pixels, recipe.medium, meta.get("redshift", np.nan)))
         widths = (recipe.n_columns,) * 2 + (len(recipe.centres),) * 2 if recipe else (self.layout.n_columns,)
         arrays = [np.array([one[i] for one in kept], np.float32).reshape(-1, width) for i, width in enumerate(widths)]
         named = dict(zip(MATRICES, arrays, strict=False))

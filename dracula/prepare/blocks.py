@@ -12,7 +12,7 @@ from dracula.core.errors import InputError
 from dracula.data.block import SpectrumBlock
 from dracula.data.spectrum import Spectrum
 from dracula.prepare.continuum import continuum_of
-from dracula.prepare.narrow_lines import may_have_lines, without_narrow_lines
+from dracula.prepare.narrow_lines import in_own_lines, may_have_lines, without_narrow_lines
 from dracula.prepare.one_spectrum import LEAST_BIN_COVERAGE, Incomplete, Rebinned, Stretches, note_of_places, rebinned
 from dracula.prepare.recipe import Recipe
 from dracula.prepare.smoothing import Band, may_ring, savitzky_golay, without_ringing
@@ -74,6 +74,8 @@ def _rows(spectra: list[Rebinned], recipe: Recipe) -> list[Prepared | InputError
     smooth, variance, covariance = _smoothed(block, [one.stretches for one in spectra], recipe)
     if recipe.narrow_lines == "keep":
         smooth += lines[:, inside]
+    elif recipe.narrow_lines == "host":
+        smooth += lines[:, inside] * in_own_lines(recipe.centres, block.flux[:, inside])
     is_negative = (smooth <= 0) & (recipe.transform == "log_derivative")
     smooth[is_negative] = np.nan
     medians = median_of_known(smooth, axis=1)[:, None]
@@ -98,7 +100,12 @@ def _take_out_lines(block: SpectrumBlock, spectra: list[Rebinned], recipe: Recip
     if not recipe.finds_lines:
         return np.zeros_like(block.flux)
     before, sigma, bins = block.flux.copy(), np.sqrt(block.variance), np.arange(block.flux.shape[1])
-    what = "narrow lines " + ("bridged" if recipe.removes_lines else "left unsmoothed")
+    what = (
+        "narrow lines "
+        + {"remove": "bridged", "host": "bridged unless they have wings", "keep": "left unsmoothed"}[
+            recipe.narrow_lines
+        ]
+    )
     for row in np.flatnonzero(may_have_lines(block.flux, sigma, recipe.smooth_bins)):
         flux, covariance, in_line = block.flux[row], block.covariance[row], np.zeros(len(bins), bool)
         for part in (slice(*ends) for ends in spectra[row].stretches):

@@ -47,6 +47,12 @@ def groups_among(layout: Layout, matrix: Array, rows: Table) -> list[str]:
     return list(_checks().groups_among(layout, matrix, rows)) if layout.preset and layout.recipe else []
 
 
+def types_of_rows(layout: Layout, flux: Array, rows: Table) -> tuple[Array, Array]:
+    """The type and the phase (days) that the typer gives each row of flux (rows, wavelengths); blank if it doubts."""
+    types, phases = _checks().types_of_rows(layout, flux, rows)
+    return types, phases
+
+
 def categories_among(source: Source) -> tuple[Counter[str], int]:
     """How many of a sample of the spectra are surely in each category, and how many were looked at."""
     counts, total = _checks().categories_among(source)

@@ -18,10 +18,12 @@ _LEAST_ERROR = 1e-4
 """As a share of the median flux."""
 
 
-def measured_on(preset: Preset, pixels: tuple[Array, Array, Array], medium: str) -> dict[str, Any]:
+def measured_on(
+    preset: Preset, pixels: tuple[Array, Array, Array], medium: str, redshift: float = np.nan
+) -> dict[str, Any]:
     """Each measurement's value and `_error`, or the `_note` that says why it has none.
 
-    `pixels` are the wavelengths in Å of the rest frame, the flux and its σ.
+    `pixels` are the wavelengths in Å of the rest frame, the flux and its σ. The `redshift` is that which was removed.
     """
     wavelength, flux, sigma = pixels
     assert preset.fit_lines is not None
@@ -29,7 +31,8 @@ def measured_on(preset: Preset, pixels: tuple[Array, Array, Array], medium: str)
     found: dict[str, Estimate] = {one.key: NOT_COVERED for one in preset.measurements}
     if good.sum() >= _FEWEST_PIXELS:
         in_vacuum = convert_medium(wavelength[good], medium, "vacuum")
-        found = preset.fit_lines(RestPixels(in_vacuum, flux[good].clip(-1e6, 1e6), sigma[good].clip(_LEAST_ERROR, 1e6)))
+        flux, sigma = flux[good].clip(-1e6, 1e6), sigma[good].clip(_LEAST_ERROR, 1e6)
+        found = preset.fit_lines(RestPixels(in_vacuum, flux, sigma, redshift))
     cells: dict[str, Any] = {}
     for key, estimate in found.items():
         value, error = (None, None) if isinstance(estimate, str) else (float(f"{one:.6g}") for one in estimate)

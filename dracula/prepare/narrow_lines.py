@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dracula.core.arrays import Array, runs
+from dracula.core.arrays import Array, mean_of_known, runs
 from dracula.data.noise import middle
 
 _LEAST_SIGMAS = 5.0
@@ -15,6 +15,14 @@ _SURROUNDINGS = 5 / 7
 # The share of its height that a line loses within its core. A Gaussian 35 Å wide at half height loses this much.
 _SHARPNESS = 0.62
 _PASSES = 4
+_OF_INTERACTION = (4340.5, 4471.5, 4685.7, 4861.3, 5875.6, 6562.8, 6678.2, 7065.2)
+"""In Å: the lines of hydrogen and helium that gas around a supernova emits."""
+# In Å from such a line: its core, its wings, and the flux beside those.
+_CORE_REACH = 35.0
+_WING_REACH = 60.0
+_BESIDE = (90.0, 160.0)
+_LEAST_WINGS = 0.15
+"""As a share of the flux beside them."""
 
 
 def without_narrow_lines(flux: Array, sigma: Array, smooth_bins: int) -> tuple[Array, Array]:
@@ -110,3 +118,18 @@ def _extent(flux: Array, sigma: Array, peak: int, reaches: list[int]) -> slice:
             end += step
         ends.append(end)
     return slice(ends[0], ends[1] + 1)
+
+
+def in_own_lines(wavelength: Array, bridged: Array) -> Array:
+    """(spectra, bins) True in the cores of the narrow lines that are a transient's own, and not its host's.
+
+    Those stand on wings, which are still there in the `bridged` flux (spectra, bins). The `wavelength` is at rest.
+    """
+    found = np.zeros(bridged.shape, bool)
+    for offsets in (wavelength - line for line in _OF_INTERACTION):
+        sides = (
+            mean_of_known(bridged[:, (sign * offsets > _BESIDE[0]) & (sign * offsets < _BESIDE[1])]) for sign in (-1, 1)
+        )
+        has_wings = mean_of_known(bridged[:, np.abs(offsets) < _WING_REACH]) > (1 + _LEAST_WINGS) * np.maximum(*sides)
+        found |= has_wings & (np.abs(offsets) < _CORE_REACH)
+    return found

@@ -43,6 +43,8 @@ class Intake:
     """Those of the training spectra. The checks flag a spectrum of another."""
     takes_pixels: bool = False
     """Whether it needs each spectrum's own pixels too."""
+    fits_redshift: bool = False
+    """Whether it fits those that are not given, without being asked."""
 
 
 @dataclass
@@ -67,6 +69,8 @@ class NewSpectra:
         redshift: Any = None,
         rest_frame: Any = None,
         phase: Any = None,
+        name: Any = None,
+        corrections: Corrections = UNCORRECTED,
         catalog: PathLike | Table | None = None,
         errors: Any = None,
         read_options: Mapping[str, Any] | None = None,
@@ -81,17 +85,19 @@ class NewSpectra:
         elif errors is not None:
             raise InputError("errors goes with a matrix; spectra carry their own")
         if not isinstance(spectra, SpectrumSet):
-            values = {"redshift": redshift, "rest_frame": rest_frame, "phase": phase}
+            values = {"redshift": redshift, "rest_frame": rest_frame, "phase": phase, "name": name}
             source = Source.of(spectra, catalog=catalog, options=read_options).with_values(**values)
-            return self.add_files(source, fit_redshift=fit_redshift)
+            return self.add_files(source, fit_redshift=fit_redshift, corrections=corrections)
         if intake.takes_pixels or (intake.layout.is_as_observed and not spectra.layout.is_as_observed):
             raise InputError(FILES_ONLY)
-        if redshift is not None or rest_frame is not None or fit_redshift:
-            raise InputError("these spectra are already prepared, so a redshift cannot change them; give raw ones")
+        if redshift is not None or rest_frame is not None or fit_redshift or corrections != UNCORRECTED:
+            raise InputError(
+                "these spectra are already prepared, so a redshift or a mask cannot change them; give raw ones"
+            )
         intake.layout.require_same(spectra.unless_empty().layout)
         if spectra.errors is not None:
             check_errors(spectra.matrix, spectra.errors)
-        spectra = replace(spectra, layout=intake.layout, rows=with_given_values(spectra.rows, phase=phase))
+        spectra = replace(spectra, layout=intake.layout, rows=with_given_values(spectra.rows, phase=phase, name=name))
         self.parts = [partial(_of_set, spectra, rows) for rows in row_slices(*spectra.matrix.shape)]
         self.has_errors = spectra.errors is not None
         return self
@@ -99,7 +105,9 @@ class NewSpectra:
     def add_files(self, source: Source, *, fit_redshift: bool = False, corrections: Corrections = UNCORRECTED) -> Self:
         """Take in some raw spectra. The `corrections` are for a model that has no recipe."""
         layout, groups = self.intake.layout, self.intake.groups
-        review = reviewer(layout, source, self.workers, fit_redshift=fit_redshift, groups=groups)
+        review = reviewer(
+            layout, source, self.workers, fit_redshift=fit_redshift or self.intake.fits_redshift, groups=groups
+        )
         if not layout.takes_files:
             raise InputError(MATRICES_ONLY)
         intake = self.intake

@@ -44,6 +44,9 @@ def on_grid(spectrum: Spectrum, edges: Array, corrections: Corrections = UNCORRE
     if (known := np.isfinite(values)).sum() < _FEWEST_BINS:
         span = f"{spectrum.wavelength[0]:.0f}–{spectrum.wavelength[-1]:.0f} Å"
         grid = f"{edges[0]:.0f}–{edges[-1]:.0f} Å"
+        if np.count_nonzero((edges > wavelength[0]) & (edges < wavelength[-1])) > 2 * _FEWEST_BINS:
+            left = np.diff(edges)[known].sum()
+            raise InputError(f"too little is left: of {span}, only {left:.0f} Å are not masked; mask less of it")
         raise InputError(f"range not covered: the data span {span}, and too little of that is within {grid}")
     level = level_of(values[None, known])[0]
     return np.asarray(np.clip(values / level, -1e4, 1e4), np.float32)

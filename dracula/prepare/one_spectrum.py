@@ -70,6 +70,18 @@ def rebinned(spectrum: Spectrum, recipe: Recipe) -> Rebinned:
     return Rebinned(block, level, _bridge(block, recipe, windows), snr, notes, (wavelength, flux, sigma))
 
 
+def every_pixel(spectrum: Spectrum, recipe: Recipe) -> tuple[Array, Array, Array]:
+    """As `Rebinned.pixels`, but over the whole spectrum, and with any spikes. It must be one that was `rebinned`."""
+    wavelength, flux, error, _ = Corrections.of(recipe, medium=recipe.medium, deredshift=recipe.deredshift)(spectrum)
+    good = ~np.isnan(flux)
+    level = middle(np.abs(flux[good])) or float(np.abs(flux[good]).max())
+    return (
+        wavelength,
+        flux / level,
+        _noise(wavelength, flux / level, None if error is None else error / level, good, recipe),
+    )
+
+
 def _stretch_of_grid(spectrum: Spectrum, recipe: Recipe) -> float:
     """Wavelengths on the grid over those at rest: 1 + z where the redshift is known and not removed."""
     redshift = spectrum.meta.get("redshift")

@@ -16,7 +16,7 @@ from dracula.prepare.rebin import bin_edges
 from dracula.prepare.transforms import Transform
 from dracula.presets.registry import PRESETS
 
-NarrowLines = Literal["remove", "keep", "smooth"]
+NarrowLines = Literal["remove", "host", "keep", "smooth"]
 Window = tuple[PositiveFloat, PositiveFloat]
 MAX_POINTS = 200_000
 USUAL_VALUES = {
@@ -45,7 +45,8 @@ class PreprocessParameters(Parameters):
     smooth: NonNegativeFloat | None = None
     """Savitzky-Golay width in Å; 0 for none."""
     narrow_lines: NarrowLines | None = None
-    """Lines far narrower than the smoothing: bridge them, leave them unsmoothed, or smooth them too, which rings."""
+    """Lines far narrower than the smoothing: bridge them; bridge all but a transient's own; leave them unsmoothed; or
+    smooth them too, which rings."""
     mask_spikes: bool | None = None
     """Mask cosmic-ray spikes. Unset: True."""
     transform: Transform | None = None

@@ -117,7 +117,7 @@ class SpectrumSet:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         rows, rejected = stacked([without_ids(part.rows) for part in parts]), stacked([part.rejected for part in parts])
-        shared = [name for name in MATRICES if all(vars(part)[name] is not None for part in parts)]
+        shared = [name for name in (*MATRICES, "pixels") if all(vars(part)[name] is not None for part in parts)]
         arrays = {name: np.concatenate([vars(part)[name] for part in parts]) for name in shared}
         measured = [part.lines for part in parts if part.lines is not None]
         lines = stacked(measured) if len(measured) == len(parts) else None

@@ -36,6 +36,8 @@ class Measurement:
     """Whether it is summed up for each cluster."""
     needs_continuum: bool = False
     """Whether it means nothing on flux whose continuum was divided out."""
+    moves_with_redshift: bool = False
+    """Whether it is a velocity that an error of the redshift shifts."""
 
     @property
     def title(self) -> str:
@@ -96,6 +98,9 @@ class Preset:
     measurements: tuple[Measurement, ...] = ()
     fit_lines: FitLines | None = None
     """Makes the measurements on each spectrum's own pixels, while it is prepared."""
+    measured_for: Callable[[str, float], tuple[str, ...]] | None = None
+    """The keys of the measurements that hold for a type, at a phase in days. Unset: all, for every spectrum.
+    If it is set, `fit_lines` is given the pixels beyond the recipe's range too."""
     diagram: Diagram | None = None
     confounds: tuple[Confound, ...] = field(default=(NOISE_LEVEL,))
     divides_continuum: bool = False

@@ -28,9 +28,11 @@ class RestPixels:
     flux: Array
     """Per Å, over its median."""
     sigma: Array
+    redshift: float = np.nan
+    """That was removed, if it is known. It says where the telluric bands lie."""
 
     def __getitem__(self, chosen: Array | slice) -> "RestPixels":
-        return RestPixels(self.wavelength[chosen], self.flux[chosen], self.sigma[chosen])
+        return RestPixels(self.wavelength[chosen], self.flux[chosen], self.sigma[chosen], self.redshift)
 
     def within(self, low: float, high: float) -> "RestPixels":
         return self[slice(*np.searchsorted(self.wavelength, (low, high)))]

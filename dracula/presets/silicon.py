@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.data.units import LIGHT_SPEED, blueshifted
+from dracula.data.units import blueshifted, velocity_of
 
 # Rest wavelengths, in Å.
 STRONG = 6355.0
@@ -19,11 +19,6 @@ _MEDIAN = 30.0  # Takes out narrow lines.
 _LIGHT = 130.0  # For the widths and the velocities.
 _HEAVY = 210.0  # To find the trough at first.
 _SPAN = (5300, 6800)
-
-
-def _velocity(observed: Array, rest: float) -> Array:
-    ratio = (observed / rest) ** 2
-    return np.asarray(LIGHT_SPEED * (1 - ratio) / (1 + ratio))
 
 
 def _extreme(wavelength: Array, flux: Array, low: float | Array, high: float | Array, sign: int) -> tuple[Array, Array]:
@@ -63,7 +58,7 @@ def rough_velocity(wavelength: Array, flux: Array, snr: Array | None = None) -> 
     noise = 0 if snr is None else np.nan_to_num(0.5 / np.maximum(snr, 0.5))
     is_deep = lowest < (1 - _LEAST_DEPTH - noise) * np.minimum(*sides)
     is_young = _highest(wavelength, flux, 6450, 6620) <= _HIGHEST_RED_PEAK * _highest(wavelength, flux, 6250, 6400)
-    return np.where(is_deep & is_young & np.isfinite(flux[:, window]).all(axis=1), _velocity(minimum, STRONG), np.nan)
+    return np.where(is_deep & is_young & np.isfinite(flux[:, window]).all(axis=1), velocity_of(minimum, STRONG), np.nan)
 
 
 @dataclass
@@ -102,9 +97,9 @@ def measure(wavelength: Array, binned: Array, snr: Array) -> Lines:
     shoulder = np.minimum(_highest(wavelength, flux, *blue), _highest(wavelength, flux, *red))
     is_there = lowest < (1 - _LEAST_WEAK_DEPTH - np.nan_to_num(0.3 / np.maximum(snr, 0.5))) * shoulder
     return Lines(
-        _velocity(strong, STRONG),
+        velocity_of(strong, STRONG),
         _width(wavelength, flux, binned, red, (strong + 80, np.minimum(strong + 400, 6500))),
-        np.where(is_there, _velocity(weak, WEAK), np.nan),
+        np.where(is_there, velocity_of(weak, WEAK), np.nan),
         _width(wavelength, flux, binned, blue, red),
     )
 

@@ -73,9 +73,11 @@ SUPERNOVA = Preset(
     lines={name: float(blueshifted(rest, TYPICAL_VELOCITY)) for name, rest in SUPERNOVA_LINES.items()},
     lines_note=f"Lines are marked where they absorb at {TYPICAL_VELOCITY:,.0f} km/s.",
     measurements=(
-        Measurement("si_velocity", "Si II 6355", "km/s", -1, _silicon, _rough_silicon, by_cluster=True),
+        Measurement(
+            "si_velocity", "Si II 6355", "km/s", -1, _silicon, _rough_silicon, by_cluster=True, moves_with_redshift=True
+        ),
         Measurement("si_pew", "Si II 6355 pEW", "Å", 1, _silicon),
-        Measurement("si_5972_velocity", "Si II 5972", "km/s", -1, _silicon),
+        Measurement("si_5972_velocity", "Si II 5972", "km/s", -1, _silicon, moves_with_redshift=True),
         Measurement("si_5972_pew", "Si II 5972 pEW", "Å", 1, _silicon),
     ),
     diagram=Diagram("branch_class", "Branch diagram, at maximum light", "si_pew", "si_5972_pew", silicon.branch_class),

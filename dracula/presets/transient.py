@@ -1,6 +1,9 @@
 """Supernovae of every type, and transients like them."""
 
-from dracula.presets.base import NOISE_LEVEL, UNKNOWN_AGES, Confound, Preset, equivalent_width
+from dracula.presets.base import NOISE_LEVEL, UNKNOWN_AGES, Confound, Measurement, Preset
+from dracula.presets.transient_lines import LINES, fit_lines, keys_for
+
+_BY_CLUSTER = ("si_velocity", "h_alpha_velocity", "o_velocity")
 
 TRANSIENT = Preset(
     name="transient",
@@ -11,10 +14,10 @@ TRANSIENT = Preset(
         "step": 10.0,
         "spacing": "linear",
         "smooth": 110.0,
-        # Types differ in their lines; the slope is mostly age, dust and host. A IIn's narrow lines define it.
+        # Types differ in their lines; the slope is mostly age, dust and host. A IIn's Balmer lines define it.
         "transform": "continuum_asinh",
         "continuum_width": 1000.0,
-        "narrow_lines": "keep",
+        "narrow_lines": "host",
         "deredshift": True,
         "medium": "air",
         "max_gap": 100.0,
@@ -24,7 +27,17 @@ TRANSIENT = Preset(
     },
     lines={"Hβ": 4861.3, "Fe II": 5169.0, "He I": 5875.6, "Si II": 6355.0, "Hα": 6562.8, "O I": 7774.0},
     lines_note="Lines are marked at rest; they absorb to the blue of that.",
-    measurements=(equivalent_width("h_alpha", "Hα", (6450, 6700), (6000, 6080), (6850, 6950), emission=True),),
+    measurements=(
+        *(
+            Measurement(
+                key, line.name, "km/s", -1, by_cluster=key in _BY_CLUSTER, moves_with_redshift=not line.is_width
+            )
+            for key, line in LINES.items()
+        ),
+        Measurement("h_alpha", "Hα emission", "Å", 1),
+    ),
+    fit_lines=fit_lines,
+    measured_for=keys_for,
     confounds=(
         Confound(
             "phase",

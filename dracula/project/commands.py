@@ -57,7 +57,12 @@ class Command:
 
 _NEW_SPECTRA = (
     flag("inputs", nargs="*", metavar="INPUT", help="spectrum files or folders"),
-    flag("--model", type=Path, metavar="FILE", help="a model from DRAC_EXPORT; no config is then needed"),
+    flag(
+        "--model",
+        type=Path,
+        metavar="FILE",
+        help="a model from DRAC_EXPORT, or ia for the atlas of type Ia; no config is then needed",
+    ),
     flag("--catalog", metavar="FILE", help="a catalogue of the files, with their redshifts"),
     flag("--matrix", metavar="FILE", help="a ready matrix on the model's grid"),
     flag("--rows", metavar="FILE", help="a table with a line for each row of that matrix"),
@@ -192,7 +197,22 @@ TYPE = Command(
         flag("inputs", nargs="*", metavar="INPUT", help="spectrum files or folders"),
         flag("--catalog", metavar="FILE", help="a catalogue of the files, with any redshifts that are known"),
         flag("--redshift", type=between(-0.02, 5), metavar="Z", help="the redshift of every input"),
-        flag("--redshift-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="where every redshift must lie"),
+        flag(
+            "--redshift-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="give the best solution within these"
+        ),
+        flag("--type", metavar="T", help="give the best solution of this type or group, such as Ic or galaxy"),
+        flag(
+            "--mask",
+            type=float,
+            nargs=2,
+            action="append",
+            metavar=("LOW", "HIGH"),
+            help="leave out these observed wavelengths, in Å; repeatable",
+        ),
+        flag("--host", metavar="FILE", help="the host galaxy's own spectrum, to fit and take out"),
+        flag("--library", metavar="CATALOG", help="a catalogue of your own spectra, to match beside the known ones"),
+        flag("--name", help="the object that every input is of"),
+        switch("--json", help="print a line of JSON for each spectrum, and nothing else"),
         switch("--rest-frame", help="the inputs are already in the rest frame"),
         OUT,
         flag("--model", type=Path, metavar="FILE", help="a typer of your own, from DRAC_TRAIN"),

@@ -61,6 +61,7 @@ EARLIER = "earlier"
 OUT_RECORDS = ".dracula_results"
 """The records, in a folder that --out names."""
 _RESULTS = {"plots", EARLIER, "rejected.csv", "spectra.csv", "like.csv"}
+_RESULTS |= {"matches.csv", "objects.csv", "objects", "host_removed", "report.html"}
 _RESULTS |= {Path(name).name for name in (TYPES, APPLIED, PREDICTIONS, SCORES)}
 
 
@@ -71,7 +72,10 @@ def is_not_a_spectrum(folder: Path, path: Path) -> bool:
     return path.parent == folder and (path.name in _TOP_LEVEL or path.suffix == ".py")
 
 
+def file_of_row(row: int, file: str) -> str:
+    """A name with no suffix: for the row, which counts from 0, and for its spectrum's file or its object."""
+    return f"{row + 1}_" + re.sub(r"[^\w.+-]", "_", Path(file).stem.rstrip("."))[:80]
+
+
 def plot_of_row(folder: str, row: int, file: str) -> str:
-    """Named for the row, which counts from 0, and for its spectrum's file or its object."""
-    stem = re.sub(r"[^\w.+-]", "_", Path(file).stem.rstrip("."))[:80]
-    return f"{folder}/plots/{row + 1}_{stem}.{{PLOT}}"
+    return f"{folder}/plots/{file_of_row(row, file)}.{{PLOT}}"

@@ -16,6 +16,7 @@ from dracula.io.source import Source
 from dracula.model import Model
 from dracula.prepare.matrix_parts import matrix_in_parts
 from dracula.prepare.new_spectra import Intake, NewSpectra
+from dracula.prepare.recipe import Window
 from dracula.project import contents, paths, sources
 from dracula.project.commands import COMMANDS
 from dracula.project.model_keys import corrections_for
@@ -40,6 +41,8 @@ class Request:
     phase: float | None = None
     name: str | None = None
     fit_redshift: bool = False
+    masks: tuple[Window, ...] = ()
+    """Observed wavelengths to leave out, for a model that takes spectra as they were observed."""
     has_folders_model: bool = False
     """Whether the model is the one that the config made, and so has already been checked against its keys."""
     wants_labels: bool = False
@@ -59,7 +62,11 @@ class Request:
         }
         self.out.record["settings"] = self._given | {"fit_redshift": self.fit_redshift}
         for name in filter(None, (*self.inputs[:1000], self.catalog, self.matrix, self.rows, self.errors)):
-            _note_input(self.run, self.out, Path(name))
+            self.note_input(name)
+
+    def note_input(self, name: str | Path) -> None:
+        """Record a file's content among the inputs, and keep outputs from going over it."""
+        _note_input(self.run, self.out, Path(name))
 
     def spectra(self, intake: Intake, *, needs_errors: bool = False) -> NewSpectra:
         """The inputs, for a model that takes this."""
@@ -77,6 +84,7 @@ class Request:
             raise InputError("--fit-redshift needs raw spectra; a matrix is already prepared")
         self.fit_redshift |= bool(layout.recipe and config.preprocess.fit_redshift)
         corrections = corrections_for(self.run, layout, is_folders=self.has_folders_model)
+        corrections = replace(corrections, mask_observed=corrections.mask_observed + self.masks)
         for source in self._sources(names):
             new.add_files(source.with_values(**self._given), fit_redshift=self.fit_redshift, corrections=corrections)
             if preset := layout.preset:

@@ -12,7 +12,7 @@ from dracula.core.arrays import Array
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import Neighbours
 from dracula.data.annotations import NOTE, ORIGINAL_LABEL, Annotation, places_of
-from dracula.data.rows import are_objects, as_text, carried, numbers, object_key, object_numbers, texts, without_ids
+from dracula.data.rows import are_objects, carried, numbers, object_key, object_numbers, texts, without_ids
 from dracula.model import Model
 from dracula.plots.drawing.style import GREY, LABEL_COLOURS, by_cluster
 from dracula.predict.predictors import Predictor
@@ -27,7 +27,6 @@ _FEWEST_OUTLIERS = 15  # Listed even if none scores high enough for a flag.
 _MOST_OUTLIERS = 500
 _MOST_FEATURES = 32
 _NEIGHBOURS = 6  # Shown for a selected row.
-_MOST_TABLE_BYTES = 3_500_000
 _FIRST = ("name", "label", "cluster", "outlier_score", "phase", NOTE, ORIGINAL_LABEL)
 
 
@@ -65,7 +64,7 @@ class Explorer:
         strangest = self._strangest()
         chosen = shown.choose(self.objects, costs, np.r_[strangest, self._one_of_each_kind()], self.masked)
         places, rows = np.flatnonzero(np.isin(self.owners, chosen)), self.rows[chosen]
-        epochs, (columns, left_out) = self.spectrum_rows[places], _described(self._columns(chosen))
+        epochs, (columns, left_out) = self.spectrum_rows[places], packing.described(self._columns(chosen), _FIRST)
         return {
             "ofObjects": are_objects(self.rows),
             "total": len(self.rows),
@@ -75,6 +74,7 @@ class Explorer:
             "aside": self.aside[chosen].astype(int).tolist(),
             "countsObjects": not self.model.grouping or self.model.clusters.sample.count_by == "object",
             "columns": columns,
+            "mainColumns": ["name", "label", "predicted", "cluster", "phase", "snr", "outlier_score"],
             "columnsLeftOut": left_out,
             "clusters": self._clusters(chosen),
             "palette": {"labels": LABEL_COLOURS, "unknown": GREY},
@@ -170,25 +170,6 @@ def _predictions(learner: Predictor, spectra: SpectrumSet) -> Columns:
         columns[name] = np.full(len(ids), np.nan) if table[name].dtype.kind == "f" else np.zeros(len(ids), text.TEXT)
         columns[name][table["row"]] = table[name] if table[name].dtype.kind == "f" else texts(table, name)
     return columns
-
-
-def _described(columns: Columns) -> tuple[list[dict[str, Any]], list[str]]:
-    """Each column as the cells that a table of ours would hold; and the names of those that there is no room for."""
-    described, left_out, size = [], [], 0
-    for name, column in columns.items():
-        cells, is_number = as_text(column), column.dtype.kind in "fiub"
-        if name != "label" and not (cells != "").any():
-            continue
-        own_size = int(np.strings.str_len(cells).sum()) + 3 * len(cells)
-        if size + own_size > _MOST_TABLE_BYTES and name not in _FIRST:
-            left_out.append(name)
-            continue
-        size += own_size
-        decimals = packing.even_decimals(np.asarray(column)) if column.dtype.kind == "f" else 0
-        if name.startswith("feature_") and "feature_1" in columns:  # They and their errors are in one unit.
-            decimals = packing.even_decimals(np.asarray(columns["feature_1"]))
-        described.append({"name": name, "cells": cells.tolist(), "isNumber": is_number, "decimals": decimals})
-    return described, left_out
 
 
 def _neighbours(features: Array, objects: Array) -> list[list[int]]:

@@ -1,14 +1,17 @@
 """Numbers in the forms that the page holds and shows them in."""
 
 import base64
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.data.rows import as_text
 
 MOST_COLUMNS = 750
 _MOST_DECIMALS = 6
+_MOST_TABLE_BYTES = 3_500_000
 
 
 def bins_averaged(length: int) -> int:
@@ -57,3 +60,22 @@ def even_decimals(values: Array) -> int | None:
         most = max(most, 1 - np.floor(np.log10(spread)))
     most = int(np.clip(most, 0, _MOST_DECIMALS))
     return next((fewer for fewer in range(most) if np.allclose(values, values.round(fewer), 1e-9, 0)), most)
+
+
+def described(columns: Mapping[str, Any], needed: Container[str]) -> tuple[list[dict[str, Any]], list[str]]:
+    """Each column as the cells that a table of ours would hold; and the names of those that there is no room for."""
+    found, left_out, size = [], [], 0
+    for name, column in columns.items():
+        cells, is_number = as_text(column), column.dtype.kind in "fiub"
+        if name != "label" and not (cells != "").any():
+            continue
+        own_size = int(np.strings.str_len(cells).sum()) + 3 * len(cells)
+        if size + own_size > _MOST_TABLE_BYTES and name not in needed:
+            left_out.append(name)
+            continue
+        size += own_size
+        decimals = even_decimals(np.asarray(column)) if column.dtype.kind == "f" else 0
+        if name.startswith("feature_") and "feature_1" in columns:  # They and their errors are in one unit.
+            decimals = even_decimals(np.asarray(columns["feature_1"]))
+        found.append({"name": name, "cells": cells.tolist(), "isNumber": is_number, "decimals": decimals})
+    return found, left_out

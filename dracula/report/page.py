@@ -1,7 +1,6 @@
 """The page itself. All text goes through the template's escaping."""
 
 import base64
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -10,12 +9,10 @@ from urllib.parse import quote
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
 from dracula.core.private_paths import PrivatePaths
 from dracula.core.summary import Grid
 from dracula.data.annotations import NOTE
-from dracula.plots.drawing.style import save
 from dracula.report.packing import even_decimals
 
 
@@ -34,12 +31,6 @@ class Section:
     folded: dict[str, Grid] = field(default_factory=dict)
     """Tables that open on a click."""
     explorer: dict[str, Any] | None = None
-
-
-def as_png(figure: Figure) -> bytes:
-    image = io.BytesIO()
-    save(figure, image, format="png", dpi=110)
-    return image.getvalue()
 
 
 def _written(rows: Sequence[Sequence[Any]]) -> list[tuple[str, ...]]:
@@ -80,8 +71,8 @@ def _without_folders(value: Any, private: PrivatePaths) -> Any:
     return [_without_folders(item, private) for item in value] if isinstance(value, list | tuple) else value
 
 
-def render(title: str, sections: Sequence[Section], private: PrivatePaths) -> str:
-    """The whole file. `private` knows the sample's files."""
+def render(title: str, sections: Sequence[Section], private: PrivatePaths, view: str = "explorer") -> str:
+    """The whole file. `private` knows the sample's files. `view` names its linked view's template and script."""
     from plotly.offline import get_plotlyjs
 
     sections = [Section(**_without_folders(vars(section), private)) for section in sections]
@@ -90,4 +81,6 @@ def render(title: str, sections: Sequence[Section], private: PrivatePaths) -> st
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False, "sort_keys": True}
     environment.filters |= {"written": _written, "base64": lambda image: base64.b64encode(image).decode()}
     scripts = {"plotly": get_plotlyjs(), "modules": _modules()} if explorer else {}
-    return environment.get_template("report.html").render(title=title, sections=sections, explorer=explorer, **scripts)
+    return environment.get_template("report.html").render(
+        title=title, sections=sections, explorer=explorer, view=view, **scripts
+    )

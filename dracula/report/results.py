@@ -1,7 +1,7 @@
 """The report's sections on what only some folders have: a classifier, typing, new spectra, a map, a sweep."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from astropy.table import Table
@@ -99,7 +99,7 @@ def of_sweep(sweep: Sweep, images: Mapping[str, bytes]) -> Section:
     return Section("Comparison", failed, [text, *sweep.findings()], sweep.tables(), images=dict(images))
 
 
-def _grid(table: Table, wanted: tuple[str, ...]) -> Grid:
+def _grid(table: Table, wanted: Sequence[str]) -> Grid:
     """Those of the columns that have values. Floats stay numbers, so that the page evens their decimals."""
     names = [name for name in wanted if has(table, name)]
     is_float = {name for name in names if table[name].dtype.kind == "f" or name.endswith("_error")}
@@ -107,7 +107,7 @@ def _grid(table: Table, wanted: tuple[str, ...]) -> Grid:
     return [name.replace("_", " ") for name in names], list(zip(*columns, strict=True))
 
 
-def _list(section: Section, table: Table, wanted: tuple[str, ...]) -> None:
+def _list(section: Section, table: Table, wanted: Sequence[str]) -> None:
     """Add the table's first lines, the flagged ones first if that is not all of them."""
     if len(table) > _LISTED and "flag" in table.colnames:
         table = table[np.argsort(texts(table, "flag") == "", kind="stable")]

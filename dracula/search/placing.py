@@ -10,9 +10,9 @@ from dracula.cluster.probabilities import chance_columns
 from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.isolation import LARGEST_OFFSET
-from dracula.core.neighbours import nearest
+from dracula.core.neighbours import Neighbours, nearest
 from dracula.core.summary import Grid
-from dracula.data.rows import UNLIKE, carried, grid_of, has, numbers, table_of, texts
+from dracula.data.rows import UNLIKE, carried, grid_of, has, numbers, object_numbers, table_of, texts
 from dracula.embed.covariance import feature_columns
 from dracula.embed.reduction import Reduction
 from dracula.search.phases import estimate_phase, neighbours_disagree
@@ -25,6 +25,7 @@ LEAST_COVERAGE = 0.8
 OUT_OF_PHASE = "phase outside the mask"
 _IDS = ("file", "name", "row", "spectrum", "phase")
 _NEAREST = 3
+_NEAR_ENOUGH = 0.98
 # Days by which an estimate may miss the mask, if its spread is as large; and may where the phase is known to be inside.
 _MOST_DOUBT = 5.0
 _MOST_CONTRADICTION = 15.0
@@ -92,13 +93,34 @@ def flags_and_ages(
 def overview(applied: Table) -> Grid:
     """The main columns of some lines of applied.csv, for the screen."""
     names = ["file"] if "file" in applied.colnames else ["name", "n_spectra", "t_max", "t_max_error"]
-    names += ["cluster", "cluster_probability", "outlier_score", "phase_estimate", "phase_spread", "flag"]
+    if "branch_class" in applied.colnames:
+        names += [
+            "cluster",
+            "outlier_score",
+            "phase_estimate",
+            "branch_class",
+            "dm15",
+            "dm15_error",
+            "x1",
+            "x1_error",
+            "flag",
+        ]
+    else:
+        names += ["cluster", "cluster_probability", "outlier_score", "phase_estimate", "phase_spread", "flag"]
     names = [name for name in names if has(applied, name) or name in {"cluster", "flag"} & set(applied.colnames)]
     return grid_of(applied, names)
 
 
 def _far_from(grouping: Grouping, features: Array) -> Array:
-    """Which rows are further from the clustered rows than 95% of those are from each other."""
-    members = grouping.sample.member_features[grouping.census.counted]
-    apart = nearest(members, members[sample_rows(len(members), 20_000)], 2)[0][:, -1]
-    return np.asarray(nearest(members, features, 1)[0][:, 0] > np.quantile(apart, 0.95))
+    """Which rows are further from the clustered rows than nearly all of those are from another object's."""
+    sample = grouping.sample
+    members, objects = (
+        sample.member_features[grouping.census.counted],
+        object_numbers(sample.member_rows)[grouping.census.counted],
+    )
+    some = sample_rows(len(members), 20_000)
+    others = Neighbours(members[some]).of_other_objects(objects[some], 1)[:, 0]
+    apart = np.linalg.norm(members[some] - members[some][others], axis=1)[others >= 0]
+    return np.asarray(
+        nearest(members, features, 1)[0][:, 0] > (np.quantile(apart, _NEAR_ENOUGH) if len(apart) else np.inf)
+    )

@@ -18,8 +18,7 @@ import dracula
 from benchmarks.harness import Bench, Results, drac, median_of, numbers, read_columns, timed
 from dracula.data.transient_types import group_of, is_transient, types_of
 from dracula.identify.grid import GRID
-from dracula.identify.identifier import SHIPPED_MODELS
-from dracula.identify.model import SHIPPED, shipped
+from dracula.identify.model import shipped
 from dracula.identify.training.augmentation import moved
 from dracula.identify.training.scores import extra_trees
 from dracula.predict.parameters import FLAG_SCORE
@@ -28,7 +27,7 @@ from dracula.prepare.observed import on_grid
 GROUPS = ["Ia", "II", "IIn", "stripped"]
 
 
-def _binned(bench: Bench) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def binned_types(bench: Bench) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     flux = np.load(bench.data / "sn_types/spectra.npz")["flux"].astype(np.float32)
     return flux, read_columns(bench.data / "sn_types/rows.csv")
 
@@ -52,7 +51,7 @@ def _redshift_scores(truth: np.ndarray, found: np.ndarray) -> str:
 
 
 def accuracy(bench: Bench) -> Results:
-    flux, rows = _binned(bench)
+    flux, rows = binned_types(bench)
     scored, training = rows["scored"] == "1", (rows["split"] == "train") & np.isin(rows["group"], GROUPS)
     truth, redshift, found = rows["group"][scored], numbers(rows["redshift"])[scored], _typed(flux[scored])
     yield f"{scored.sum()} scored spectra, no redshift given", _type_scores(truth, found["group"])
@@ -76,6 +75,21 @@ def accuracy(bench: Bench) -> Results:
     yield from _not_supernovae(bench, flux[scored])
 
 
+def with_real_hosts(bench: Bench, flux: np.ndarray, redshift: np.ndarray, shares: float | np.ndarray) -> np.ndarray:
+    """With real test galaxies, which no training spectrum was mixed with, as `shares` of the median flux."""
+    hosts = [one for one in survey_data.scored(bench.data) if one.is_test and one.label == "galaxy" and one.snr > 20]
+    pairs = zip(np.resize([one for one in hosts if one.survey == "SDSS"], len(flux)), redshift, strict=True)
+    moved_hosts = (
+        dracula.Spectrum(one.spectrum.wavelength * (1 + z) / (1 + one.redshift), one.spectrum.flux) for one, z in pairs
+    )
+    light = np.array([on_grid(one, GRID.edges) for one in moved_hosts]) + 0 * flux
+    shares = np.reshape(shares, (-1, 1))
+    return sum(
+        part * one / np.nanmedian(one + 0 * light, axis=1, keepdims=True)
+        for part, one in ((1 - shares, flux), (shares, light))
+    )
+
+
 def _degraded(bench: Bench, flux: np.ndarray, truth: np.ndarray, redshift: np.ndarray) -> Results:
     known = np.isfinite(flux)
     smooth, cover = gaussian_filter1d([np.nan_to_num(flux), 1.0 * known], 1 / (2.355 * GRID.step * 100))
@@ -83,20 +97,8 @@ def _degraded(bench: Bench, flux: np.ndarray, truth: np.ndarray, redshift: np.nd
         known & (GRID.wavelength > 3800) & (GRID.wavelength < 9200), smooth / np.maximum(cover, 1e-9), np.nan
     )
     yield "At resolution 100, over 3800–9200 Å (simulated)", _type_scores(truth, _typed(coarse)["group"])
-    # Real test galaxies, which no training spectrum was mixed with.
-    hosts = [one for one in survey_data.scored(bench.data) if one.is_test and one.label == "galaxy" and one.snr > 20]
-    hosts = [one for one in hosts if one.survey == "SDSS"]
-    pairs = zip(np.resize(hosts, len(flux)), redshift, strict=True)
-    moved_hosts = (
-        dracula.Spectrum(one.spectrum.wavelength * (1 + z) / (1 + one.redshift), one.spectrum.flux) for one, z in pairs
-    )
-    light = np.array([on_grid(one, GRID.edges) for one in moved_hosts]) + 0 * flux
     for share in (0.5, 0.7):
-        mixed = sum(
-            part * one / np.nanmedian(one + 0 * light, axis=1, keepdims=True)
-            for part, one in ((1 - share, flux), (share, light))
-        )
-        groups = _typed(mixed)["group"]
+        groups = _typed(with_real_hosts(bench, flux, redshift, share))["group"]
         yield (
             f"With {share:.0%} of a real galaxy's light",
             f"{_type_scores(truth, groups)}; type Ia found {np.mean(groups[truth == 'Ia'] == 'Ia'):.3f}",
@@ -162,8 +164,8 @@ def _not_supernovae(bench: Bench, coverage: np.ndarray) -> Results:
         yield f"{len(flux)} {name}", f"{named.mean():.1%} are called transients; {unflagged:.1%} with no flag"
 
 
-def _raw_files(bench: Bench) -> tuple[Path, np.ndarray, dict[str, np.ndarray]]:
-    flux, rows = _binned(bench)
+def raw_files(bench: Bench) -> tuple[Path, np.ndarray, dict[str, np.ndarray]]:
+    flux, rows = binned_types(bench)
     folder, listed = bench.project("typed"), rows["raw_file"] != ""
     with tarfile.open(bench.data / "sn_types/raw.tar.xz") as archive:
         archive.extractall(folder, filter="data")
@@ -171,9 +173,12 @@ def _raw_files(bench: Bench) -> tuple[Path, np.ndarray, dict[str, np.ndarray]]:
 
 
 def against_snid_sage(bench: Bench) -> Results:
-    folder, flux, rows = _raw_files(bench)
+    folder, flux, rows = raw_files(bench)
     files, redshift = rows["raw_file"].tolist(), numbers(rows["redshift"])
-    yield "The weights", f"{(SHIPPED.stat().st_size + SHIPPED_MODELS.stat().st_size) / 1e6:.1f} MB"
+    yield (
+        "All the shipped models",
+        f"{(sum(path.stat().st_size for path in Path(dracula.__file__).parent.rglob('*.npz'))) / 1e6:.1f} MB",
+    )
     yield "One file, with its plot", str(median_of(5, lambda: drac(folder, "TYPE", files[0])))
     yield f"{len(files)} files, with their plots", str(drac(folder, "TYPE", *files))
     free = ("--redshift-range", 0, 5, "--plots", 0)
@@ -211,7 +216,7 @@ def _group_from_snid_sage(line: dict[str, str]) -> str:
 
 def _of_other_groups(bench: Bench) -> tuple[list[dracula.Spectrum], np.ndarray]:
     """The scored spectra that are not of type Ia, and their redshifts."""
-    flux, rows = _binned(bench)
+    flux, rows = binned_types(bench)
     chosen = (rows["scored"] == "1") & (rows["group"] != "Ia")
     return [dracula.Spectrum(GRID.wavelength, one) for one in flux[chosen]], numbers(rows["redshift"])[chosen]
 
@@ -260,7 +265,7 @@ def decline_rates(bench: Bench) -> Results:
 
 def own_training(bench: Bench) -> Results:
     """A user's sample: the first spectra of 600 training objects."""
-    flux, rows = _binned(bench)
+    flux, rows = binned_types(bench)
     firsts = np.unique(rows["name"], return_index=True)[1]
     firsts = firsts[(rows["split"][firsts] == "train") & np.isin(rows["group"][firsts], GROUPS)]
     folder, lines = bench.project("own_typer", CATALOG="catalog.csv"), ["file,name,label,redshift,phase"]

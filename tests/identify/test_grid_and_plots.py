@@ -7,7 +7,7 @@ from PIL import Image
 from support import typical_spectrum
 
 from dracula import Model, Spectrum, type_supernova
-from dracula.analysis.type_supernova import typed_with_sketches
+from dracula.analysis.type_supernova import typing_results
 from dracula.identify.model import shipped
 from dracula.identify.tables import TyperAsClassifier
 from dracula.plots.drawing.series import save_one_of_many
@@ -29,7 +29,7 @@ def test_a_stored_typer_reads_with_the_grid_that_it_was_trained_on(tmp_path):
 
 def test_a_plot_among_many_is_the_plot_alone(tmp_path):
     spectra = [typical_spectrum("Ic", 0.2, snr=1), typical_spectrum("Ia-normal", 0.05)]
-    first, second = typed_with_sketches(spectra, 2, redshift=[0.2, None])[1]
+    first, second = typing_results(spectra, 2, redshift=[0.2, None]).sketches
     save_one_of_many(figure := report(first), tmp_path / "first.png")
     save_one_of_many(report(second, figure), tmp_path / "second.png")
     save_one_of_many(report(second), tmp_path / "alone.png")

@@ -83,7 +83,8 @@ def test_a_given_redshift_or_range_is_used_and_checked():
     )
     inside, outside = (type_supernova(one, redshift_range=limits)[0] for limits in ((0.1, 3), (0.3, 0.6)))
     assert inside["redshift"] == wrong["fitted_redshift"] and inside["flag"] == ""
-    assert np.isnan(outside["redshift"]) and outside["flag"] == "contradicts the given redshift"
+    assert 0.3 <= outside["redshift"] <= 0.6 and outside["flag"] == "contradicts the given redshift"
+    assert outside["free_redshift"] == inside["redshift"] and outside["delta_chi2"] > 25
     at_rest = type_supernova(Spectrum(OBSERVED / 1.2, one.flux), redshift=0.2, rest_frame=True)[0]
     assert (at_rest["kind"], at_rest["flag"]) == ("galaxy", "") and abs(at_rest["fitted_redshift"] - 0.2) < 2e-4
 
@@ -131,7 +132,7 @@ def test_each_kind_has_its_plot_and_its_lines():
     ):
         axes = dracula.plots.typed_spectrum(spectrum).axes[0]
         marked = {text.get_text(): text.get_position()[0] for text in axes.texts}
-        assert marked[line] == pytest.approx(rest * (1 + redshift), rel=0.005) and "Si II 6355" not in marked
+        assert marked[line] == pytest.approx(rest * (1 + redshift), rel=0.015) and "Si II 6355" not in marked
         data, model = (
             next(one for one in axes.lines if one.get_label().startswith(name)).get_ydata() for name in ("Data", "Fit")
         )

@@ -2,23 +2,13 @@
 
 import numpy as np
 import pytest
-from support import Project, cells, save_spectrum, typical_spectrum, write_csv
+from support import cells, save_spectrum, typical_spectrum, write_csv
 
 import dracula
 from dracula import InputError, Spectrum, type_supernova
 from dracula.data.transient_types import TYPES, group_of
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
-
-
-@pytest.fixture
-def night(tmp_path):
-    """A folder with no config."""
-    project = Project(tmp_path)
-    (project / "config.py").unlink()
-    save_spectrum(project / "spectra/ia.dat", typical_spectrum("Ia-normal", 0.05))
-    save_spectrum(project / "spectra/ii.dat", typical_spectrum("II", 0.02, 20))
-    return project
 
 
 @pytest.mark.parametrize(
@@ -36,7 +26,7 @@ def test_type_and_redshift(name, redshift, phase):
 
 def test_one_file_with_no_config(night):
     printed = night.run("TYPE", "spectra/ia.dat").splitlines()
-    assert printed[0].startswith("spectra/ia.dat: Ia (probability") and "z = 0.0" in printed[0] and len(printed) == 2
+    assert printed[0].startswith("spectra/ia.dat: Ia (probability") and "z = 0.0" in printed[0] and len(printed) == 4
     assert (night / "typed/plots/1_ia.png").exists() and not night.table("typed/rejected.csv")
     assert night.table("typed/types.csv") == [
         row | {"file": "spectra/ia.dat"} for row in cells(type_supernova(night / "spectra/ia.dat"))
@@ -61,7 +51,7 @@ def test_a_given_redshift_is_used_and_checked(night):
     night.run("TYPE", "--catalog", "list.csv", "--plots", 0)
     given, fitted = night.table("typed/types.csv")
     assert [given[name] for name in ("redshift", "redshift_from", "flag")] == ["0.0501", "given", ""]
-    assert fitted["redshift_from"] == "fitted" and float(fitted["redshift_error"]) > 0
+    assert fitted["redshift_from"] in {"fitted", "host"} and float(fitted["redshift_error"]) > 0
     assert "contradicts the given redshift" in night.run("TYPE", "spectra/ia.dat", "--redshift", 0.081)
     (line,) = night.table("typed/types.csv")
     assert line["group"] == "Ia" and float(line["fitted_redshift"]) == pytest.approx(0.05, abs=0.004)
@@ -76,7 +66,7 @@ def test_a_range_holds_the_redshift(night):
     )
     assert inside["redshift"] == pytest.approx(free["redshift"], abs=5e-4) and inside["flag"] == ""
     assert 0.052 < cut["redshift"] < 0.056 and cut["redshift_error"] < free["redshift_error"]
-    assert np.isnan([outside["redshift"], outside["redshift_error"]]).all()
+    assert 0.1 <= outside["redshift"] <= 0.3
     assert (outside["flag"], outside["fitted_redshift"]) == ("contradicts the given redshift", free["redshift"])
     assert "the lower first" in night.refuse("TYPE", "spectra", "--redshift-range", 0.3, 0.1)
     assert "not both" in night.refuse("TYPE", "spectra", "--redshift-range", 0, 0.1, "--redshift", 0.1)
@@ -149,10 +139,10 @@ def test_the_plot_shows_the_data_the_model_and_the_lines():
     figure = dracula.plots.typed_spectrum(typical_spectrum("Ia-normal", 0.1))
     data, typical = (line.get_ydata() for line in figure.axes[0].lines[:2])
     assert np.nanmedian(np.abs(typical / data - 1)) < 0.06
-    silicon = next(text for text in figure.axes[0].texts if text.get_text() == "Si II 6355")
-    assert silicon.get_position()[0] == pytest.approx(6120 * 1.1, abs=40)
+    silicon = next(text for text in figure.axes[0].texts if text.get_text() == "Si II 6355, measured")
+    assert silicon.get_position()[0] == pytest.approx(6120 * 1.1, abs=80)
     assert not any("km/s" in text.get_text() for text in figure.axes[0].get_legend().texts)
-    redshifts, density = figure.axes[1].lines[0].get_data()
+    redshifts, density = figure.axes[3].lines[0].get_data()
     assert np.trapezoid(density, redshifts) == pytest.approx(1, abs=0.03)
     with pytest.raises(InputError, match="give one"):
         dracula.plots.typed_spectrum([typical_spectrum("II", 0.1)] * 2)

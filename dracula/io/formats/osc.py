@@ -1,6 +1,5 @@
 """Open Supernova Catalog JSON."""
 
-import json
 from contextlib import suppress
 from typing import Any
 
@@ -16,21 +15,14 @@ from dracula.io.formats.roles import by_position, find_roles
 from dracula.io.interpret import Columns
 
 
-def read_osc(data: bytes, choices: ColumnChoices) -> list[Columns | InputError]:
-    """Every spectrum of every supernova in the file."""
-    try:
-        events = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"the JSON is truncated or damaged ({error}); download it again") from None
-    found = [
+def read_osc(events: Any, choices: ColumnChoices) -> list[Columns | InputError]:
+    """Every spectrum of every supernova in parsed JSON; none if it is not of this format."""
+    return [
         _spectrum(name, event, entry, choices)
-        for name, event in events.items()
+        for name, event in (events.items() if isinstance(events, dict) else ())
         if isinstance(event, dict) and isinstance(event.get("spectra"), list)
         for entry in event["spectra"]
     ]
-    if not found:
-        raise InputError("this JSON holds no Open Supernova Catalog spectra")
-    return found
 
 
 def _preferred(event: dict[str, Any], quantity: str) -> str:

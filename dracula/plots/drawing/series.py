@@ -17,10 +17,17 @@ _MARGIN = 4
 """Pixels around a word's box, which a glyph may overhang."""
 
 
-@lru_cache(2000)
+@lru_cache(5000)
+def _size_of(words: str, font: Any) -> tuple[float, float, float]:
+    """In pixels: their width, their height, and how much of that is under the baseline."""
+    width, height, descent = RendererAgg(1, 1, _DPI).get_text_width_height_descent(words, font, False)
+    return width, height, descent
+
+
+@lru_cache(5000)
 def _picture_of(words: str, font: Any, angle: float, colour: Any) -> tuple[Array, int, int]:
     """Its pixels (rows from the bottom, columns, RGBA), and where in them the words' baseline starts."""
-    width, height, descent = RendererAgg(1, 1, _DPI).get_text_width_height_descent(words, font, False)
+    width, height, descent = _size_of(words, font)
     turn = np.exp(1j * np.radians(angle))
     corners = turn * (np.array([0, width])[:, None] + 1j * np.array([-descent, height - descent]))
     left, bottom = (int(_MARGIN - one.min()) for one in (corners.real, corners.imag))
@@ -31,11 +38,25 @@ def _picture_of(words: str, font: Any, angle: float, colour: Any) -> tuple[Array
     return np.array(renderer.buffer_rgba())[::-1], left, bottom
 
 
+@lru_cache(5000)
+def _advance(word: str, font: Any) -> float:
+    """In pixels: from the start of a word to that of the next."""
+    return float(_size_of(f"|{word} |", font)[0] - _size_of("||", font)[0])
+
+
 class _Renderer(RendererAgg):
     def draw_text(self, gc: Any, x: float, y: float, *given: Any, **unused: Any) -> None:
-        words, font, angle = given[:3]
-        picture, left, bottom = _picture_of(words, font.copy(), angle, tuple(gc.get_rgb()))
-        self.draw_image(gc, round(x) - left, round(self.height - y) - bottom, picture)
+        words, font, angle, colour = given[0], given[1].copy(), given[2], tuple(gc.get_rgb())
+        for word in [words] if angle else words.split(" "):
+            picture, left, bottom = _picture_of(word, font, angle, colour)
+            self.draw_image(gc, round(x) - left, round(self.height - y) - bottom, picture)
+            x += _advance(word, font)
+
+    def get_text_width_height_descent(self, s: str, prop: Any, ismath: Any) -> tuple[float, float, float]:
+        font, words = prop.copy(), s.split(" ")
+        widths, heights, descents = np.transpose([_size_of(word, font) for word in words])
+        width = sum(_advance(word, font) for word in words[:-1]) + widths[-1]
+        return float(width), float((heights - descents).max() + descents.max()), float(descents.max())
 
 
 class _Canvas(FigureCanvasAgg):

@@ -15,7 +15,8 @@ from dracula.project.run import Run
 from dracula.project.steps import som
 from dracula.project.sweep import swept, varies_cluster_count
 from dracula.report import results
-from dracula.report.page import Section, as_png
+from dracula.report.images import as_png
+from dracula.report.page import Section
 
 _MOST_LISTED_BYTES = 20_000_000
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from matplotlib.figure import Figure
 
 from dracula.project.run import Run
-from dracula.report.page import as_png
+from dracula.report.images import as_png
 
 
 def image(run: Run, output: str, name: str, draw: Callable[[], Figure]) -> bytes:

@@ -23,7 +23,8 @@ from dracula.project.run import Run
 from dracula.project.steps.tables import plots_of_meaning
 from dracula.report import results, sections, words
 from dracula.report.explorer import Columns, Explorer
-from dracula.report.page import Section, as_png
+from dracula.report.images import as_png
+from dracula.report.page import Section
 
 _MADE = (paths.MATRIX, paths.FEATURES, paths.LABELS, paths.QUALITY, paths.SPECTRA_TABLE, paths.CLASSIFIER)
 _DIAGRAM_OBJECTS = 5000

@@ -8,7 +8,7 @@ from astropy.table import Table
 
 from dracula.data.rows import texts
 from dracula.io.table_writing import write_table_parts
-from dracula.model import Model, applied_lines, place
+from dracula.model import Model, applied_lines, model_file, place
 from dracula.prepare.describing import count_fitted
 from dracula.prepare.rejections import report_rejections
 from dracula.project import commands, paths
@@ -31,13 +31,13 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = AP
     request = Request(run, out, **flags, has_folders_model=not model)
     found = open_model(run, out, model) if model else whole_model(run)
     reduction = found.require_reduction()
-    out.details["model"] = run.fingerprints.of(Path(model or run.locate(paths.WHOLE_MODEL)))
+    out.details["model"] = run.fingerprints.of(model_file(model) if model else run.locate(paths.WHOLE_MODEL))
     spectra = request.spectra(found.intake, needs_errors=reduction.uses_errors)
     run.release_folder()
     placed, flagged = place(found, spectra, plots), []
     used, count = placed.of_spectra or placed.rows, len(placed.rows)
     report_rejections(run.terminal, len(used), placed.rejected, run.shown(_APPLY_REJECTED))
-    if request.fit_redshift:
+    if request.fit_redshift or (found.is_atlas and count_fitted(used)):
         run.terminal.say(f"  {count_fitted(used):,} have a fitted redshift, marked so and with its error.")
 
     def tables() -> Iterator[Table]:

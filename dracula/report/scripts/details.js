@@ -4,6 +4,7 @@ import { saveCsv } from "./csv.js";
 import { cellOf, clusterOf, columns, countRows, data, grouped, nameOf, written } from "./data.js";
 import { byId, count, element, setChips, shortened } from "./dom.js";
 import { whyStrange } from "./outliers.js";
+import { reveal } from "./pane.js";
 import { onSelection, select, selection } from "./selection.js";
 
 const ANSWERS = [...columns.keys()].filter((name) => /^predicted(?!.*_error$)/.test(name));
@@ -84,13 +85,6 @@ function saveSelection() {
     .sort((a, b) => a - b)
     .map((row) => [...(data.ofObjects ? [] : [data.id[row]]), ...names.map((name) => cellOf(name, row))]);
   saveCsv("selection.csv", [[...(data.ofObjects ? [] : ["spectrum_id"]), ...names], ...lines]);
-}
-
-/** On a narrow screen the pane is not beside the lists, and a click there would seem to do nothing. */
-function reveal(source) {
-  const { top, bottom } = byId("pane").getBoundingClientRect();
-  if (source === "click" && (bottom < 300 || top > innerHeight - 300)) byId("pane").scrollIntoView();
-  if (source !== "epochs") byId("pane").scrollTop = 0;
 }
 
 export function startDetails() {

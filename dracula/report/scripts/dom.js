@@ -13,12 +13,14 @@ export const count = (number, one, many = `${one}s`) => `${number.toLocaleString
 
 export const shortened = (text, length) => (text.length > length ? `…${text.slice(1 - length)}` : text);
 
-/** Replace a row of buttons. If one of them had the focus, the pressed one or the first gets it. */
+/** Replace a row of buttons. If one of them had the focus, it keeps it; in a new row the pressed one or the first gets it. */
 export function setChips(id, chips) {
-  const hadFocus = byId(id).contains(document.activeElement);
+  const focused = [...byId(id).children].indexOf(document.activeElement);
+  const isSame = chips.map(({ text }) => text).join() === [...byId(id).children].map((one) => one.textContent).join();
   const buttons = chips.map(({ text, title, isPressed, onclick }) =>
     element("button", { type: "button", title, onclick, ariaPressed: isPressed ?? null }, text),
   );
   byId(id).replaceChildren(...buttons);
-  if (hadFocus) (buttons[chips.findIndex((chip) => chip.isPressed)] ?? buttons[0])?.focus({ preventScroll: true });
+  const next = isSame ? focused : chips.findIndex((chip) => chip.isPressed);
+  if (focused >= 0) (buttons[next] ?? buttons[0])?.focus({ preventScroll: true });
 }

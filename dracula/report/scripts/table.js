@@ -1,13 +1,10 @@
 // The sortable table. A selection of many narrows it to those rows, which can then be looked through one by one.
-import { onAnnotations } from "./annotations.js";
-import { chosen, onControls } from "./controls.js";
 import { columns, countRows, data, everyRow, written } from "./data.js";
 import { byId, element, shortened } from "./dom.js";
 import { cell, isOwnSelection, lineOf, listenTo, markSelected } from "./lists.js";
 import { onSelection, select, selection } from "./selection.js";
 
 const PAGE = 30;
-const MAIN = ["name", "label", "predicted", "cluster", "phase", "snr", "outlier_score"];
 const collator = new Intl.Collator("en", { numeric: true });
 const ids = { name: "", title: "spectrum", cells: data.id, values: null };
 const body = byId("rows").tBodies[0];
@@ -15,13 +12,13 @@ const body = byId("rows").tBodies[0];
 let listed = everyRow;
 let order = { column: null, sign: 1 };
 let page = 0;
+let usualColumns;
 
 function shownColumns() {
-  const inUse = ["x", "y", "colour"].map((id) => chosen(id).name);
-  const names = byId("every-column").checked ? [...columns.keys()] : [...MAIN, ...inUse, "user_note"];
+  const names = byId("every-column").checked ? [...columns.keys()] : usualColumns();
   const filled = [...new Set(names)].map((name) => columns.get(name)).filter((one) => one?.cells.some(Boolean));
   if (data.ofObjects) return filled;
-  return columns.has("name") ? [...filled, ids] : [ids, ...filled];
+  return columns.get("name")?.cells.every(Boolean) ? [...filled, ids] : [ids, ...filled];
 }
 
 /** Blanks come last, whichever way the rest run. */
@@ -45,7 +42,7 @@ function heading(column, place) {
   return element("th", { ariaSort, className: column.values ? "number" : "", onclick: sort }, button);
 }
 
-function drawTable() {
+export function drawTable() {
   const [shown, first] = [shownColumns(), page * PAGE];
   const rows = listed.slice(first, first + PAGE);
   const textOf = (column, row) => (column === ids ? shortened(data.id[row], 40) : written(column.name, row));
@@ -84,11 +81,12 @@ function follow(source) {
   else list(listed.includes(row) ? listed : everyRow, row);
 }
 
-export function startTable() {
+/** `columnsToShow` gives the names of those that are shown unless all are asked for. */
+export function startTable(columnsToShow) {
+  usualColumns = columnsToShow;
   listenTo(body, turn);
   onSelection(follow);
-  onAnnotations(drawTable);
-  onControls(["x", "y", "colour", "every-column"], drawTable);
+  byId("every-column").addEventListener("change", drawTable);
   byId("previous").addEventListener("click", () => turn(-1));
   byId("next").addEventListener("click", () => turn(1));
   byId("select-listed").addEventListener("click", () => select(listed, "table"));

@@ -1,6 +1,6 @@
 // Starts the parts of the linked view.
-import { startAnnotations } from "./annotations.js";
-import { startControls } from "./controls.js";
+import { onAnnotations, startAnnotations } from "./annotations.js";
+import { chosen, onControls, startControls } from "./controls.js";
 import { data, everyRow } from "./data.js";
 import { startDetails } from "./details.js";
 import { startEpochs } from "./epochs.js";
@@ -10,11 +10,15 @@ import { startScatter } from "./scatter.js";
 import { startSearch } from "./search.js";
 import { select } from "./selection.js";
 import { startSpectrum } from "./spectrum.js";
-import { startTable } from "./table.js";
+import { drawTable, startTable } from "./table.js";
 
 startAnnotations();
 const earlier = startControls();
-for (const start of [startSearch, startDetails, startLabelling, startTable, startOutliers, startEpochs]) start();
+const AXES = ["x", "y", "colour"];
+startTable(() => [...data.mainColumns, ...AXES.map((id) => chosen(id).name), "user_note"]);
+onAnnotations(drawTable);
+onControls(AXES, drawTable);
+for (const start of [startSearch, startDetails, startLabelling, startOutliers, startEpochs]) start();
 select(earlier.length ? earlier : [everyRow.find((row) => data.masked[row] && !data.aside[row]) ?? 0], "start");
 await Promise.all([startScatter(), startSpectrum()]);
 document.body.dataset.ready = "true";

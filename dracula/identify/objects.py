@@ -1,0 +1,158 @@
+"""One answer for each object, from all the spectra that share its name: the lines of objects.csv."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core.arrays import Array
+from dracula.data.census import weighted_percentiles
+from dracula.data.objects import in_groups
+from dracula.data.rows import by_line, from_records, object_key, texts
+from dracula.data.transient_types import is_transient
+from dracula.identify.answers import SURE_OF_TYPE, UNSURE
+from dracula.identify.arms import are_arms
+from dracula.identify.model import Typer
+from dracula.identify.object_redshifts import Redshift, combined
+
+Line = dict[str, Any]
+COLUMNS = (
+    *("name", "n_spectra", "kind", "group", "probability", "type", "type_probability"),
+    *("redshift", "redshift_error", "redshift_from", "t_max", "t_max_error", "flag"),
+)
+DISAGREE = "its spectra disagree"
+MAY_BE_ARMS = "its spectra may be the arms of one: give each its mjd to have them joined"
+# These were chosen on held-out training objects.
+_LEAST_CHANCE = 0.003
+"""No spectrum alone rules a type out."""
+_EVIDENCE_POWER = 0.2
+"""Epochs share their mistakes, so N of them count as N to this power."""
+_BY_ERROR = 3
+"""A phase's weight falls by this power of its error."""
+_SHARED_ERROR = 0.5
+"""The share of the best phase's error that every epoch has alike."""
+_SURE_ALONE = 0.9
+_SAME_GIVEN = 0.003
+_FAR_OFF = 4.0
+"""In units of a date's error."""
+
+
+def named_groups(table: Table) -> list[Array]:
+    """The lines of each name, in order of appearance."""
+    keys, seen = [object_key(name) for name in texts(table, "name").tolist()], {"": 0}
+    groups = in_groups(np.array([seen.setdefault(key, len(seen)) for key in keys]))
+    return [own for own in groups if len(own) and keys[own[0]]]
+
+
+def objects_table(typer: Typer, table: Table, spans: Array, assumed: Array | None) -> Table:
+    """From the lines of types.csv, and each one's range (lines, 2) in Å. `assumed` is as in `Choices`."""
+    chances = np.transpose([table[f"p_{name}"] for name in typer.types])
+    columns = {name: np.asarray(table[name]) for name in table.colnames if not name.startswith("p_")}
+    found = []
+    for own in named_groups(table):
+        # A copy of a spectrum, or its other arm, has the very same answer, and is no new evidence.
+        answers = np.nan_to_num(
+            np.column_stack([chances[own], *(columns[name][own] for name in ("fitted_redshift", "phase"))])
+        )
+        distinct = own[np.sort(np.unique(answers, axis=0, return_index=True)[1])] if len(own) > 1 else own
+        lines = by_line({name: values[distinct].tolist() for name, values in columns.items()})
+        line = {"name": lines[0]["name"], "n_spectra": len(own)} | _one_answer(typer, lines, chances[distinct], assumed)
+        if (
+            len(distinct) > 1
+            and np.isnan(columns["mjd"][own]).all()
+            and are_arms(spans[own[np.argsort(spans[own, 0])]])
+        ):
+            line["flag"] = "; ".join(filter(None, [line["flag"], MAY_BE_ARMS]))
+        found.append(line)
+    return from_records(found, COLUMNS)
+
+
+def _one_answer(typer: Typer, lines: list[Line], chances: Array, assumed: Array | None) -> Line:
+    """Of one object's distinct spectra, whose `chances` are (spectra, types)."""
+    if len(lines) == 1:
+        found, doubts = {name: lines[0][name] for name in COLUMNS[2:10]}, [lines[0]["flag"]]
+    else:
+        found, doubts = _one_type(typer, lines, chances, assumed)
+        redshift = _one_redshift(lines, found["kind"])
+        found |= {"redshift": redshift.value, "redshift_error": redshift.error}
+        found |= {"redshift_from": (redshift.origin if np.isfinite(redshift.value) else "")}
+        doubts += [redshift.refusal.replace("its object's spectra give", f"{DISAGREE}: they give")]
+    found["t_max"], found["t_max_error"], doubt = _date_of_maximum(
+        [one for one in lines if one["group"] == found["group"]], found["redshift"]
+    )
+    return found | {"flag": "; ".join(filter(None, [*doubts, doubt]))}
+
+
+def _one_type(typer: Typer, lines: list[Line], chances: Array, assumed: Array | None) -> tuple[Line, list[str]]:
+    def pooled(each: Array) -> Array:
+        odds = np.exp(np.log(each + _LEAST_CHANCE).mean(axis=0) * len(each) ** _EVIDENCE_POWER)
+        return np.asarray(odds / odds.sum())
+
+    categories, allowed = typer.categories, np.ones(len(typer.types), bool) if assumed is None else assumed
+    names, which = np.unique(categories, return_inverse=True)
+    # A transient's late spectra are often of its host alone, which says nothing against it.
+    is_seen = np.array([line["kind"] == "transient" and not line["flag"] for line in lines])
+    is_faded = np.array([line["kind"] in {"galaxy", "noise"} for line in lines]) & is_seen.any()
+    chances = chances[~is_faded]
+    by_category = pooled(chances @ (categories[:, None] == names))
+    best = int(np.where(np.isin(names, categories[allowed]), by_category, -1).argmax())
+    within = np.where((which == best) & allowed, chances.sum(axis=0) + 1e-9, 0)
+    place, share = int(within.argmax()), within.max() / within.sum()
+    kind, group = str(typer.kinds[place]), typer.group_of_type[place]
+    name = typer.types[place] if share >= SURE_OF_TYPE else group if is_transient(group) else kind
+    found = {"kind": kind, "group": group, "probability": round(by_category[best], 4), "type": name}
+    found["type_probability"] = round(by_category[best] * (share if share >= SURE_OF_TYPE else 1), 4)
+    sure = [
+        line["group"] if is_transient(line["group"]) else line["kind"]
+        for line, faded in zip(lines, is_faded, strict=True)
+        if line["probability"] > _SURE_ALONE and not (line["flag"] or faded)
+    ]
+    counts = ", ".join(f"{count} {one}" for one, count in Counter(sure).most_common())
+    doubts = [(f"{DISAGREE}: {counts}" if len(set(sure)) > 1 else ""), (UNSURE if by_category[best] < 0.5 else "")]
+    return found, [*doubts, ("every spectrum is flagged" if all(line["flag"] for line in lines) else "")]
+
+
+def _one_redshift(lines: list[Line], kind: str) -> Redshift:
+    """A given one, if there is any; or else the fit that --fit-redshift makes."""
+    if given := sorted(line["redshift"] for line in lines if line["redshift_from"] == "given"):
+        doubt = (
+            f"{DISAGREE}: the given redshifts run from {given[0]:g} to {given[-1]:g}"
+            if np.ptp(given) > _SAME_GIVEN
+            else ""
+        )
+        return Redshift(given[len(given) // 2], origin="given", refusal=doubt)
+    fits = [Redshift.of_answer(line, [kind]) for line in lines]
+    # Where every fit is doubted, they may still agree with each other.
+    doubted = [
+        Redshift(line["redshift"], line["redshift_error"])
+        for line in lines
+        if line["kind"] == kind and np.isfinite(line["redshift"])
+    ]
+    found = combined([fit for fit in fits if not fit.refusal] or doubted) or Redshift()
+    return replace(found, origin="host") if any(line["redshift_from"] == "host" for line in lines) else found
+
+
+def _date_of_maximum(lines: list[Line], redshift: float) -> tuple[float, float, str]:
+    """As an MJD, from the dated spectra that have a phase; its 1σ; and any doubt."""
+    mjd, phase, errors = (np.array([line[name] for line in lines], float) for name in ("mjd", "phase", "phase_error"))
+    of_matches = np.array([line.get("match_phase", np.nan) for line in lines])
+    # The networks and the matches are about as good as each other, and their mean is better.
+    phase = np.where(np.abs(of_matches - phase) < _FAR_OFF * errors, (phase + of_matches) / 2, phase)
+    if not (known := np.isfinite(mjd + phase)).any():
+        return np.nan, np.nan, ""
+    stretch = 1 + np.nan_to_num(redshift)
+    dates, errors = (mjd - phase * stretch)[known], np.maximum(errors[known], 0.1) * stretch
+    date = weighted_percentiles(dates, errors**-_BY_ERROR, [50])[0]
+    for _ in range(3):  # As for a Student's t, since a phase is now and then far off.
+        date = np.average(dates, weights=errors**-_BY_ERROR / (1 + ((dates - date) / errors) ** 2 / 2))
+    shared = _SHARED_ERROR * errors.min()
+    error = np.hypot(shared, np.sum(1 / (errors**2 - shared**2)) ** -0.5)
+    is_off = np.abs(dates - date) > _FAR_OFF * np.hypot(errors, error)
+    doubt = (
+        f"{DISAGREE}: they put the maximum from MJD {dates.min():.0f} to {dates.max():.0f}"
+        if is_off.mean() > 0.25
+        else ""
+    )
+    return round(float(date), 1), round(float(error), 1), doubt

@@ -1,0 +1,138 @@
+"""All the input through the typer: the tables of its spectra, of their matches and of their objects."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
+from operator import itemgetter
+from typing import Any, Self
+
+import numpy as np
+from astropy.table import Table
+
+from dracula.core import text
+from dracula.core.arrays import Array, concatenated_columns
+from dracula.data.rows import as_records, numbers, stacked, table_of, texts, with_columns
+from dracula.identify.arms import joined_arms, sets_of_arms
+from dracula.identify.choices import Choices
+from dracula.identify.objects import named_groups, objects_table
+from dracula.identify.one_part import TypedPart, type_part
+from dracula.identify.sketch import Sketch
+from dracula.prepare.new_spectra import NewSpectra
+from dracula.prepare.observed import on_grid
+from dracula.prepare.rejections import nothing_usable
+from dracula.prepare.spectrum_set import SpectrumSet
+
+
+@dataclass
+class TypingResults:
+    """What DRAC_TYPE finds."""
+
+    choices: Choices
+    table: Table
+    """The lines of types.csv."""
+    rejected: Table
+    arrays: dict[str, Array]
+    """Those of a `TypedPart`, and the `part` that each line is from."""
+    sketches: list[Sketch]
+    """Of the first few lines."""
+
+    @classmethod
+    def of(cls, spectra: NewSpectra, choices: Choices, n_sketches: int = 0) -> Self:
+        """InputError if no spectrum can be used."""
+        parts: list[TypedPart] = []
+        sketches: list[Sketch] = []
+        # Lazily, so that parts are asked for no more sketches once there are enough.
+        work = (partial(type_part, choices=choices, n_sketches=n_sketches - len(sketches)) for _ in spectra.parts)
+        for part in spectra.on_workers(work, "Typing"):
+            sketches += part.sketches[: n_sketches - len(sketches)]
+            parts.append(replace(part, sketches=[]))
+        table, rejected = stacked([part.table for part in parts]), stacked([part.rejected for part in parts])
+        if not len(table):
+            raise nothing_usable(rejected)
+        arrays = [
+            one.arrays | {"part": np.full(len(one.table), number)} for number, one in enumerate(parts) if one.arrays
+        ]
+        self = cls(choices, table, rejected, concatenated_columns(arrays), sketches)
+        if not choices.own:
+            self._join_arms(spectra)
+        return self
+
+    def _join_arms(self, spectra: NewSpectra) -> None:
+        """Arms may be in different parts, so they are read again. Each arm's line gets the answer for the whole."""
+        objects, mjd = np.arange(len(self.table)), numbers(self.table, "mjd")
+        for own in named_groups(self.table):
+            objects[own] = own[0]
+        # Without dates, one phase says that it was one night.
+        sets = sets_of_arms(objects, np.where(np.isnan(mjd), self.arrays["given_phase"], mjd), self.arrays["span"])
+        others, files = np.zeros(len(objects), text.TEXT), texts(self.table, "file")
+        if sets:
+            arms = self._read_again(spectra, lines := np.sort(np.concatenate(sets)))
+            assert arms.pixels is not None
+            for own in sets:
+                places = lines.searchsorted(own)
+                whole = joined_arms(arms.pixels[places].tolist())
+                arms.pixels[places], arms.matrix[places] = whole, on_grid(whole, self.choices.typer.grid.edges)
+                others[own] = ["; ".join(files[own[own != line]].tolist()) for line in own]
+            self._replace(lines, type_part(arms, self.choices, int((lines < len(self.sketches)).sum())))
+        self.table = with_columns(self.table, joined_with=others)
+
+    def _read_again(self, spectra: NewSpectra, lines: Array) -> SpectrumSet:
+        parts, places = self.arrays["part"][lines], self.arrays["place"][lines]
+        needed = replace(spectra, parts=[spectra.parts[number] for number in np.unique(parts)])
+        chosen = (itemgetter(places[parts == number]) for number in np.unique(parts))
+        return SpectrumSet.joined(list(needed.on_workers(chosen, "Joining arms")))
+
+    def _replace(self, lines: Array, again: TypedPart) -> None:
+        order, lines = np.arange(len(self.table)), lines[again.arrays["place"]]
+        order[lines] = len(order) + np.arange(len(lines))
+        self.table = stacked([self.table, again.table])[order]
+        for name in again.arrays.keys() - {"place"}:
+            self.arrays[name][lines] = again.arrays[name]
+        for line, sketch in zip(lines[lines < len(self.sketches)].tolist(), again.sketches, strict=False):
+            self.sketches[line] = sketch
+
+    @cached_property
+    def objects(self) -> Table:
+        """The lines of objects.csv."""
+        return objects_table(self.choices.typer, self.table, self.arrays["span"], self.choices.assumed)
+
+    @cached_property
+    def matches(self) -> Table:
+        """The lines of matches.csv."""
+        lines, ranks = np.nonzero(self.arrays["matches"] >= 0)
+        places, known = (
+            self.arrays["matches"][lines, ranks],
+            vars(self.choices.known_spectra().known) if len(lines) else {},
+        )
+
+        def of_library(name: str) -> Array:
+            return np.asarray(known[name][places] if known else np.zeros(0, text.TEXT))
+
+        return table_of(
+            {
+                "file": texts(self.table, "file")[lines],
+                "rank": ranks + 1,
+                "name": of_library("name"),
+                "type": of_library("type"),
+                "phase": of_library("phase").astype(float).round(1),
+                "redshift": self.arrays["match_redshift"][lines],
+                "similarity": self.arrays["similarity"][lines, ranks].round(3),
+                "reference": of_library("reference"),
+                "phase_from": of_library("phase_from"),
+                "spectrum": texts(self.table, "spectrum")[lines],
+            }
+        )
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """For `json.dumps`: each line with its `matches` and its `object`, and then each rejection's `reason`."""
+        matches = iter(as_records(self.matches, without=("file", "spectrum")))
+        of_line = {
+            line: one
+            for own, one in zip(named_groups(self.table), as_records(self.objects), strict=True)
+            for line in own.tolist()
+        }
+        counts = (self.arrays["matches"] >= 0).sum(axis=1).tolist()
+        for line, record in enumerate(as_records(self.table)):
+            yield record | {"matches": list(islice(matches, counts[line])), "object": of_line.get(line)}
+        yield from as_records(self.rejected)

@@ -1,0 +1,1 @@
+"""Train the models of `identify/transients/`."""

@@ -1,0 +1,139 @@
+"""The narrow emission lines of a transient's host: the redshift that they give, and the flux without them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dracula.core.arrays import Array, runs
+from dracula.core.stored import Stored
+from dracula.data.units import LIGHT_SPEED
+from dracula.identify.line_spectra import N_BINS, LineSpectra, place_of
+from dracula.nn.layers import Layers, dense
+from dracula.prepare.continuum import running_mean
+
+# Each line's wavelength in Å, in air, and its usual strength against Hα's.
+_LINES = {
+    "Hα": (6562.8, 1.0),
+    "[N II]": (6583.4, 0.6),
+    "[S II] 6716": (6716.4, 0.5),
+    "[S II] 6731": (6730.8, 0.4),
+    "Hβ": (4861.3, 0.4),
+    "[O III] 5007": (5006.8, 0.5),
+    "[O III] 4959": (4958.9, 0.2),
+    "[O II]": (3727.4, 0.4),
+}
+_PLACES = place_of([rest for rest, _ in _LINES.values()])
+_FORBIDDEN = place_of([3727.4, 3868.8, 4958.9, 5006.8, 6716.4, 6730.8])
+_AT_HYDROGEN = place_of([4340.5, 4861.3, 6548.0, 6562.8, 6583.4])
+"""The lines that are taken out: the forbidden ones, and the Balmer lines with [N II]."""
+_HALF_WIDTH = 3.2
+"""Of what is bridged at each, in bins: 800 km/s."""
+_BESIDE_BINS = 5
+_STRENGTHS = np.array([strength for _, strength in _LINES.values()])
+SURE_OF_HOST_LINES = 0.9
+"""The chance from which a host's redshift is given. It was chosen on held-out training objects."""
+LIKELY_HOST_LINES = 0.6
+"""That from which the lines are taken out of the flux."""
+WITH_OWN_NARROW_LINES = ("IIn", "Ibn", "SLSN-II", "TDE", "Ia-CSM")
+_SEARCHED = np.arange(-24, 24.1, 0.5)
+"""In bins around the transient's own redshift: 6,000 km/s to each side."""
+_BASE_BINS = (21, 7)
+"""The widths of two running medians. A line of the host stands above both, a supernova's peak only above the first."""
+_SCATTER_BINS = 121
+_SQUARED_MEAN_ROOT = 0.676
+"""The square of the mean root of the size of a Gaussian of σ 1."""
+_AROUND_PEAK = np.arange(-1.5, 1.6, 0.5)
+_ERROR_AT_UNIT_SIGNIFICANCE = 600 / LIGHT_SPEED
+_LEAST_ERROR = 100 / LIGHT_SPEED
+"""Of ln(1 + z). A supernova's spectrum is seldom calibrated better, and its host turns as fast."""
+
+
+class LineCandidates(NamedTuple):
+    """The best place for a host's lines in each of some spectra."""
+
+    shift: Array
+    """(spectra,) ln(1 + z) in bins, if the wavelengths are in air."""
+    error: Array
+    """(spectra,) Its 1σ, as ln(1 + z)."""
+    features: Array
+    """(spectra, features) What tells real lines from noise and from the supernova's own peaks."""
+
+
+def _significance(spectra: LineSpectra, base_bins: int) -> tuple[Array, Array]:
+    """(spectra, N_BINS) The height of a narrow line at each bin, over the scatter around it; and that height."""
+    from scipy.ndimage import gaussian_filter1d, median_filter
+
+    known = np.isfinite(spectra.variance)
+    base = np.array([median_filter(row, base_bins, mode="nearest") for row in spectra.lines])
+    height = gaussian_filter1d((spectra.lines - base) * known, 0.9)
+    scatter = running_mean(np.where(known, np.sqrt(np.abs(height)), np.nan), _SCATTER_BINS) ** 2 / _SQUARED_MEAN_ROOT
+    # The noise is higher than around it under the sky's lines.
+    roots = np.where(known, spectra.variance, np.nan) ** 0.25
+    excess = np.fmax(roots / (running_mean(roots, _SCATTER_BINS) + 1e-6), 1) ** 2
+    return height * known / (np.maximum(scatter, 1e-3) * excess), height
+
+
+def _at_lines(curves: Array, shifts: Array) -> Array:
+    """(spectra, lines, shifts) Curves (spectra, N_BINS) where each line lies at some shifts (spectra, shifts)."""
+    places = _PLACES[:, None] + shifts[:, None]
+    return np.array([np.interp(at, np.arange(N_BINS), curve, 0, 0) for at, curve in zip(places, curves, strict=True)])
+
+
+def line_candidates(spectra: LineSpectra, shifts: Array, errors: Array) -> LineCandidates:
+    """Near the transients' own `shifts`, whose 1σ are the `errors`. Both are (spectra,), and in bins."""
+    (broad, height), (sharp, sharp_height) = (_significance(spectra, width) for width in _BASE_BINS)
+    tried, rows = shifts[:, None] + _SEARCHED, np.arange(len(shifts))
+    distances = np.log1p((_SEARCHED / np.hypot(errors, 1)[:, None]) ** 2 / 3)
+    scores = 4 * _STRENGTHS @ np.arcsinh(_at_lines((broad + sharp) / 2, tried).clip(-3) / 4) - distances
+    best = np.where(tried < -2, -np.inf, scores).argmax(axis=1)
+    rival = np.where(np.abs(_SEARCHED - _SEARCHED[best, None]) > 2, scores, -np.inf).max(axis=1)
+
+    around = _at_lines(broad, tried[rows, best, None] + _AROUND_PEAK)
+    weights = np.where((centres := around[:, :, len(_AROUND_PEAK) // 2]) > 2, centres, 0)
+    curvature, slope, _ = np.polyfit(_AROUND_PEAK, np.einsum("sl,slp->ps", weights, around), 2)
+    shift = tried[rows, best] + (slope / np.maximum(-2 * curvature, 1e-6)).clip(-1, 1)
+
+    def at_best(curves: Array, offset: float = 0) -> Array:
+        return _at_lines(curves, shift[:, None] + offset)[:, :, 0]
+
+    features = [
+        *(np.arcsinh(at_best(curves) / 3) for curves in (broad, sharp)),
+        *(np.arcsinh(at_best(broad, offset)[:, [0, 5]] / 3) for offset in (-2, 2)),
+        *(np.arcsinh(at_best(curves)[:, [0, 5]] * 30) / 2 for curves in (height, sharp_height)),
+        np.arcsinh(np.column_stack([scores[rows, best], scores[rows, best] - rival]) / 4),
+        distances[rows, best],
+    ]
+    error = np.hypot(_ERROR_AT_UNIT_SIGNIFICANCE / np.maximum(np.linalg.norm(weights, axis=1), 1), _LEAST_ERROR)
+    return LineCandidates(shift, error, np.column_stack(features).astype(np.float32))
+
+
+@dataclass(eq=False)
+class HostLineJudge(Stored):
+    """Small networks that tell whether a candidate's lines are the host's."""
+
+    networks: list[Layers]
+
+    def chances(self, features: Array) -> Array:
+        """(spectra,) From the `features` of LineCandidates."""
+        from scipy.special import softmax
+
+        return np.asarray(np.mean([softmax(dense(one, features), axis=1)[:, 1] for one in self.networks], axis=0))
+
+
+def narrow_emission(flux: Array, shifts: Array, keeps_hydrogen: Array) -> Array:
+    """(spectra, N_BINS) What a host's narrow lines add to the `flux`: all that stands over a bridge across each.
+
+    `shifts` (spectra,) are the hosts' ln(1 + z) in bins, or NaN for one that shows no lines. Where it `keeps_hydrogen`
+    (spectra,), the Balmer lines are the transient's own, and so is all under [N II].
+    """
+    found, bins = np.zeros_like(flux), np.arange(N_BINS)
+    for row in np.flatnonzero(np.isfinite(shifts)):
+        places = _FORBIDDEN if keeps_hydrogen[row] else np.r_[_FORBIDDEN, _AT_HYDROGEN]
+        in_line = (np.abs(bins - shifts[row] - places[:, None]) < _HALF_WIDTH).any(axis=0)
+        if (clear := np.isfinite(flux[row]) & ~in_line).any():
+            beside = running_mean(np.where(clear, flux[row], np.nan)[None], _BESIDE_BINS)[0]
+            excess = np.nan_to_num(flux[row] - np.interp(bins, bins[clear], beside[clear])) * in_line
+            for start, end in runs(in_line):
+                found[row, start:end] = excess[start:end] * (excess[start:end].sum() > 0)
+    return found

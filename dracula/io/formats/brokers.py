@@ -1,0 +1,104 @@
+"""What SkyPortal and the TOM Toolkit export: the JSON of their interfaces, and the second's table of pixels."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import dropwhile
+from typing import Any
+
+import numpy as np
+
+from dracula.core import text
+from dracula.core.errors import InputError
+from dracula.data.dates import to_mjd
+from dracula.io.interpret import Columns
+
+_WRAPPERS = ("data", "spectra", "results")
+"""The keys under which a reply holds its spectra."""
+_MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
+_SKYPORTAL_UNITS = {"AB": "ABmag", "erg/s/cm/cm/AA": "erg / (s cm2 Angstrom)"}
+_DEEPEST = 5
+_MAY_BE_A_TABLE = re.compile(rb"(?i)timestamp[^\r\n]*flux[_ ]unit|flux[_ ]unit[^\r\n]*timestamp")
+
+
+def read_broker_spectra(content: Any) -> list[Columns | InputError]:
+    """Every spectrum in parsed JSON; none if it is of neither. Photometry among them is passed over."""
+    return [_spectrum(entry) for entry in _entries(content, _DEEPEST)]
+
+
+def read_tom_table(data: bytes) -> list[Columns | InputError]:
+    """Its download has a line for each pixel, which repeats the spectrum's time and units. Nothing, for other text."""
+    if not _MAY_BE_A_TABLE.search(data, 0, 5000):
+        return []
+    lines = list(dropwhile(lambda line: not _MAY_BE_A_TABLE.search(line.encode()), text.decode(data)))
+    separator = max(",;\t", key=lines[0].count)
+    heading, *rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    names = ["_".join(name.lower().split()) for name in heading]
+    if not {"timestamp", "wavelength", "flux"} <= set(names):
+        return []
+    spectra: dict[tuple[str, ...], list[dict[str, str]]] = {}
+    for pixel in (dict(zip(names, map(str.strip, row), strict=False)) for row in rows if any(row)):
+        spectra.setdefault((pixel.get("timestamp", ""), pixel.get("instrument", "").lower()), []).append(pixel)
+    return [_spectrum(_of_pixels(pixels, decimal_comma=separator != ",")) for pixels in spectra.values()]
+
+
+def _of_pixels(pixels: list[dict[str, str]], *, decimal_comma: bool) -> dict[str, Any]:
+    entry: dict[str, Any] = dict(pixels[0])
+    for name, column in (("wavelength", "wavelength"), ("flux", "flux"), ("error", "flux_error")):
+        try:
+            values = text.to_numbers([one.get(column, "") for one in pixels], decimal_comma=decimal_comma)
+        except text.BadCell as error:
+            raise InputError(f"column {column}, pixel {error.index + 1}: {error}") from None
+        entry[name] = values.tolist() if column in entry else []
+    return entry
+
+
+def _entries(content: Any, depth: int) -> Iterator[dict[str, Any]]:
+    if isinstance(content, list) and depth:
+        for one in content:
+            yield from _entries(one, depth - 1)
+    elif isinstance(content, dict) and depth:
+        # The TOM Toolkit holds a reduced datum's arrays under its `value`.
+        entry = content | content["value"] if isinstance(content.get("value"), dict) else content
+        if isinstance(entry.get("fluxes", entry.get("flux")), list):
+            yield entry
+        else:
+            yield from _entries([content[key] for key in _WRAPPERS if key in content], depth)
+
+
+def _mjd(stamp: Any) -> float | None:
+    """Of an ISO time, which is in UTC unless it says otherwise."""
+    with suppress(TypeError, ValueError):
+        time = datetime.fromisoformat(stamp)
+        return (time.replace(tzinfo=time.tzinfo or UTC) - _MJD_ZERO).total_seconds() / 86400
+    with suppress(InputError):  # As a spreadsheet rewrote it.
+        return to_mjd(str(stamp or ""))
+    return None
+
+
+def _spectrum(entry: dict[str, Any]) -> Columns | InputError:
+    is_skyportals = "fluxes" in entry
+    keys = ("wavelengths", "fluxes", "errors") if is_skyportals else ("wavelength", "flux", "error")
+    try:
+        wavelength, flux = np.array(entry[keys[0]], float), np.array(entry[keys[1]], float)
+        error = np.array(entry[keys[2]], float) if entry.get(keys[2]) else None
+    except (KeyError, TypeError, ValueError) as problem:
+        return InputError(f"a spectrum needs lists of numbers under {keys[0]} and {keys[1]} ({problem})")
+    if wavelength.ndim != 1:
+        return InputError(f"a spectrum needs one list of numbers under {keys[0]}")
+    if is_skyportals:
+        meta: dict[str, Any] = {
+            "format": "SkyPortal",
+            "name": str(entry.get("obj_id") or ""),
+            "mjd": _mjd(entry.get("observed_at")),
+        }
+        if str(entry.get("type")).startswith("host") and meta["name"]:
+            meta["name"] += " host"  # It is filed under the transient, and must not count as one of its epochs.
+        units: tuple[str, ...] = "Angstrom", _SKYPORTAL_UNITS.get(unit := str(entry.get("units") or ""), unit)
+    else:
+        name = entry.get("target_name") or (entry.get("target") and f"target {entry['target']}")
+        meta = {"format": "TOM Toolkit", "name": str(name or ""), "mjd": _mjd(entry.get("timestamp"))}
+        units = tuple(str(entry.get(f"{key}_units") or entry.get(f"{key}_unit") or "") for key in keys[:2])
+    return Columns(wavelength, flux, error, None if error is None else "sigma", None, units[0], units[1], meta)
