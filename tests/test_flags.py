@@ -120,6 +120,22 @@ def test_the_flags_of_new_spectra(grouping, flag, change):
     assert placed["flag"][0] == flag and placed["cluster"].mask[0] == bool(flag)
 
 
+def test_a_partial_spectrum_gets_no_cluster_that_its_missing_range_could_change():
+    """Two groups differ in a blue line alone, so only rows that lack the blue lose their cluster."""
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 100)
+    depths = np.repeat([0.2, 0.5], 60) + rng.normal(0, 0.02, 120)
+    rows = 1 - depths[:, None] * np.exp(-0.5 * ((x - 0.05) / 0.02) ** 2) + rng.normal(0, 0.01, (120, 100))
+    spectra = dracula.SpectrumSet.from_arrays(rows, errors=np.full(rows.shape, 0.01))
+    settings = {"reducer_settings": {"n_components": 1}, "clusterer_settings": {"n_clusters": 2}}
+    model = dracula.Model.fit(spectra, "empca", "KMeans", **settings)
+    flags = {}
+    for name, kept in (("no blue", x > 0.15), ("no red", x < 0.85)):
+        cut = dracula.SpectrumSet.from_arrays(np.where(kept, rows, np.nan), errors=spectra.errors)
+        flags[name] = list(model.apply(cut)["flag"])
+    assert flags["no blue"].count("the missing range could change its cluster") > 110
+    assert flags["no red"].count("") > 110
+
+
 def test_a_regressors_errors_and_flags_follow_its_doubts(monkeypatch):
     rng, x = np.random.default_rng(0), np.linspace(0, 1, 100)
     depths = rng.uniform(0.1, 0.6, 80)

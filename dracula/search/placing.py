@@ -22,6 +22,10 @@ from dracula.search.verdicts import FLAG_PERCENTILE, Outliers
 LEAST_COVERAGE = 0.8
 """With less of the range, too many real spectra change their cluster: see docs/performance.md."""
 
+_SURE_OF_PARTIAL = 0.98
+"""The least `cluster_probability` of a spectrum that lacks part of the range. Of 26 training supernovae that changed
+their cluster when they were cut short, one reached it."""
+
 OUT_OF_PHASE = "phase outside the mask"
 _IDS = ("file", "name", "row", "spectrum", "phase")
 _NEAREST = 3
@@ -42,16 +46,18 @@ def applied_table(reduction: Reduction, grouping: Grouping | None, placed: Place
         neighbours, clusters = sample.index(points, _NEAREST)[1], grouping.rule.assign(points)
         flag: Array = np.zeros(len(rows), text.TEXT)
         ages: dict[str, Array] = {}
+        keeps_partial = bool(reduction.layout.recipe and reduction.layout.recipe.keep_partial)
+        coverage = measured["coverage"] if of_spectra and not keeps_partial else np.ones(len(rows))
         if of_spectra:
-            keeps_partial = bool(reduction.layout.recipe and reduction.layout.recipe.keep_partial)
-            is_short = (measured["coverage"] < LEAST_COVERAGE) & (not keeps_partial)
+            is_short = coverage < LEAST_COVERAGE
             flag, ages = flags_and_ages(grouping, numbers(rows, "phase"), points, measured["score"], is_short)
         flag[measured["score"] > FLAG_PERCENTILE] = f"unlike the training {sample.noun}"
         flag = np.where(measured.get("flag", flag) == "", flag, measured.get("flag", flag))
-        columns |= {"cluster": MaskedColumn(clusters, mask=flag != ""), "flag": flag}
-        columns |= (
-            chance_columns(grouping, points, covariance, np.where(flag == "", clusters, -1)) if has_errors else {}
-        )
+        chances = chance_columns(grouping, points, covariance, np.where(flag == "", clusters, -1)) if has_errors else {}
+        if chances:
+            is_unsure = (coverage < 1) & (chances["cluster_probability"] < _SURE_OF_PARTIAL)
+            flag[is_unsure] = "the missing range could change its cluster"
+        columns |= {"cluster": MaskedColumn(clusters, mask=flag != ""), "flag": flag} | chances
         verdict = Outliers(**{name: measured[name] for name in Outliers.__dataclass_fields__})
         columns |= {"nearest_cluster": clusters} | verdict.columns() | ages
         labels = texts(sample.rows, "label")
