@@ -6,7 +6,10 @@ import os
 import shutil
 from pathlib import Path
 
-CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+BROWSERS = {
+    "chromium": os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser"),
+    "firefox": os.environ.get("FIREFOX") or shutil.which("firefox-esr") or shutil.which("firefox"),
+}
 MARKUP = '</script><img src=x onerror="window.injected=1"><b>'
 
 
@@ -36,6 +39,14 @@ class Tab:
         self.page.wait_for_selector("body[data-ready]")
         self.page.evaluate("document.getElementById('explorer').scrollIntoView()")
         return self
+
+    def as_on_paper(self):
+        """Playwright cannot make Firefox emulate print, so the rules for print are switched on."""
+        self.page.evaluate(
+            """for (const { media } of [...document.styleSheets].flatMap(sheet => [...sheet.cssRules]))
+                if (media?.mediaText.includes("print")) media.mediaText = "all"
+            """
+        )
 
     def close(self):
         injected = self.page.evaluate("window.injected")
@@ -76,8 +87,20 @@ class Tab:
                 self.page.mouse.down()
         self.page.mouse.up()
 
+    def swipe_up(self, selector):
+        """With a finger, by 150 pixels. Only Chromium takes these events."""
+        box, session = self.page.locator(selector).bounding_box(), self.context.new_cdp_session(self.page)
+        for step, kind in enumerate(["touchStart", *["touchMove"] * 6, "touchEnd"]):
+            points = [] if kind == "touchEnd" else [{"x": box["x"] + 200, "y": box["y"] + 200 - 25 * step}]
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
     def download(self, button):
         """The text of the file that a button saves."""
+        if self.context.browser.browser_type.name == "firefox":
+            # Playwright hears of no download there, so the file is read as the page makes it.
+            self.page.evaluate("void (URL.createObjectURL = file => (window.saved = file, '#'))")
+            self.page.click(button)
+            return self.page.evaluate("window.saved.text()")
         with self.page.expect_download() as saving:
             self.page.click(button)
         return Path(saving.value.path()).read_text(encoding="utf-8")

@@ -3,10 +3,11 @@ import shutil
 import tarfile
 from pathlib import Path
 
-import numpy as np
 import pytest
+from figures import faults_of
 from hypothesis import settings
-from support import Project, blobs, write_csv
+from matplotlib.figure import Figure
+from support import Project, planted_project
 
 from dracula.project.tools.demo import write_simulated
 
@@ -14,15 +15,39 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="module")
-def blank_figures():
-    """For tests that look at no picture. Figures are still built, but a blank is saved: drawing is most of the time."""
-    from matplotlib.figure import Figure
+_SAVE = Figure.savefig
 
-    save = Figure.savefig
+
+def _save_blank(_, *given, **named):
+    _SAVE(Figure((1, 1)), *given, **named)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick():
+    """Figures are built but not drawn, and work is shared out only where a test asks: those are most of the time."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Figure, "savefig", lambda _, *given, **named: save(Figure((1, 1)), *given, **named))
+        patch.setattr(Figure, "savefig", _save_blank)
+        patch.setattr("dracula.core.workers.core_count", lambda: 1)
         yield
+
+
+@pytest.fixture
+def real_figures(monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", _SAVE)
+
+
+@pytest.fixture
+def legible_figures(monkeypatch):
+    """The test fails unless it saves some figure, and none has words on words or off the page."""
+    found = []
+
+    def check(figure, target, **named):
+        found.append((target, faults_of(figure)))
+        _save_blank(figure, target, **named)
+
+    monkeypatch.setattr(Figure, "savefig", check)
+    yield
+    assert found and not [one for one in found if one[1]]
 
 
 @pytest.fixture(scope="session")
@@ -61,11 +86,4 @@ def supernovae(simulated_folder, tmp_path):
 
 @pytest.fixture
 def planted(tmp_path):
-    """A ready matrix with three planted groups of 60, 40 and 25 rows."""
-    features, truth = blobs()
-    mixing = np.linalg.qr(np.random.default_rng(1).normal(size=(12, 3)))[0].T
-    keys = {"ORG_DATA": "matrix.dat", "ROWS_DATA": "rows.csv", "REDUCTION_METHOD": "pca", "pca_n_components": 3}
-    project = Project(tmp_path / "planted", **keys, KMeans_n_clusters=3, KMeans_n_init=10)
-    np.savetxt(project / "matrix.dat", features @ mixing + 0.01 * np.random.default_rng(2).normal(size=(125, 12)))
-    write_csv(project / "rows.csv", [{"name": f"S{row}", "label": "abc"[group]} for row, group in enumerate(truth)])
-    return project
+    return planted_project(tmp_path / "planted")

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -43,6 +44,9 @@ class Project:
         self.keys |= {key: str(value) if isinstance(value, Path) else value for key, value in keys.items()}
         (self / "config.py").write_text("".join(f"{key} = {value!r}\n" for key, value in self.keys.items()))
         return self
+
+    def copied_to(self, folder):
+        return Project(shutil.copytree(self.folder, folder), **self.keys)
 
     def attempt(self, command, *arguments, **keys):
         words = [*map(str, arguments), *(word for key, value in keys.items() for word in ("--set", f"{key}={value!r}"))]
@@ -152,3 +156,14 @@ def typical_spectrum(name, redshift, phase=0.0, snr=60, seed=0):
 def save_spectrum(path, spectrum):
     path.parent.mkdir(exist_ok=True)
     np.savetxt(path, np.transpose([spectrum.wavelength, spectrum.flux]), "%.7g")
+
+
+def planted_project(folder):
+    """A ready matrix with three planted groups of 60, 40 and 25 rows."""
+    features, truth = blobs()
+    mixing = np.linalg.qr(np.random.default_rng(1).normal(size=(12, 3)))[0].T
+    keys = {"ORG_DATA": "matrix.dat", "ROWS_DATA": "rows.csv", "REDUCTION_METHOD": "pca", "pca_n_components": 3}
+    project = Project(folder, **keys, KMeans_n_clusters=3, KMeans_n_init=10)
+    np.savetxt(project / "matrix.dat", features @ mixing + 0.01 * np.random.default_rng(2).normal(size=(125, 12)))
+    write_csv(project / "rows.csv", [{"name": f"S{row}", "label": "abc"[group]} for row, group in enumerate(truth)])
+    return project

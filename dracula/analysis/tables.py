@@ -32,7 +32,8 @@ _UNITS = {
     **{"ra": "deg", "dec": "deg", "ebv": "mag", "bridged_angstrom": "Angstrom"},
 }
 _NO_QUANTITY = re.compile(
-    r"row|spectrum|catalog_row|plate|fibre|targetid|obsid|rest_frame|bridged_angstrom|simulated|.*_err(or)?|e_.*|err_.*"
+    r"row|spectrum|n_spectra|n_used|catalog_row|plate|fibre|targetid|obsid|mjd|t_max|rest_frame|bridged_angstrom"
+    r"|simulated|.*_err(or)?|e_.*|err_.*"
 )
 _SHOWN = 12
 _NEAREST = 3

@@ -204,8 +204,7 @@ class Grouping:
         if (weights != 1).any():
             note += " Each object counts once in a mean."
         flux, errors = spectra.flux_of(members[picked]), spectra.flux_errors_of(members[picked])
-        is_flux = spectra.flux is not None or bool(spectra.layout.transform) or spectra.layout.is_positive
-        return Drawn(picked, Stack(flux, errors, weights, is_flux), note.strip())
+        return Drawn(picked, Stack(flux, errors, weights, spectra.is_flux), note.strip())
 
     def summary(self) -> list[dict[str, Any]]:
         """Each cluster's spectra, objects and median phase, with -1 last."""

@@ -76,6 +76,18 @@ def _agreed(cells: Array, objects: Array, *, is_kept: bool) -> Array | None:
     return np.array([usual.get(number, "") for number in range(objects.max() + 1)], text.TEXT)
 
 
+def outvoted_labels(rows: Table) -> Array:
+    """The places of the rows that were annotated with another label than their object gets."""
+    if NOTE not in rows.colnames:
+        return np.empty(0, int)
+    labels, objects = texts(rows, "label"), object_numbers(rows)
+    is_new = labels != (texts(rows, ORIGINAL_LABEL) if ORIGINAL_LABEL in rows.colnames else "")
+    return np.flatnonzero(
+        is_new
+        & (labels != texts(table_of_objects(rows["label", *IDS, *({"name"} & set(rows.colnames))]), "label")[objects])
+    )
+
+
 def joined_by_name(rows: Table, objects: Table) -> tuple[Table, list[str]]:
     """The rows with the columns of a table of objects, and a sentence on each part of that table that is not used.
 

@@ -24,6 +24,7 @@ MAYBE_NONE = "may be no supernova"
 CONTRADICTED = "contradicts the given redshift"
 TOO_FAR = "the given redshift is over"
 UNSURE = "unsure of the group"
+UNLIKELY = "the assumed type is unlikely"
 OF_STARS = ("subclass", "letter_probability", "teff", "teff_error", "logg", "logg_error", "feh", "feh_error")
 COLUMNS = (
     *("kind", "group", "probability", "type", "type_probability", "flag", "fit_quality"),
@@ -197,7 +198,7 @@ def from_posterior(
     """`free` is what the typer reads in the flux alone.
 
     Where other models have `settled` the kind, that is the final posterior. The answer is among the `allowed` types,
-    which are (types,) or (rows, types) of True.
+    which are (rows, types) of True, or (types,) if the user assumes them.
     """
     membership, transient = typer.membership, np.array([is_transient(group) for group in typer.groups])
     low, high = map(typer.grid.shift_of, given.bounds)
@@ -217,14 +218,16 @@ def from_posterior(
     any_transient = free.of_types(membership[transient].any(axis=0))
     shares = (any_transient / any_transient.sum(axis=1, keepdims=True)).astype(float)
     agreement = np.minimum((shares * free.below(high)).sum(axis=1), 1 - (shares * free.below(low)).sum(axis=1))
+    is_assumed = allowed is not None and allowed.ndim == 1
+    likeliest = by_group.max(axis=1) if is_assumed else probability
     flags = {
         TOO_NOISY: signal_to_noise(flux) < _LEAST_SIGNAL_TO_NOISE,
         TOO_SHORT: np.isfinite(flux).sum(axis=1) < _FEWEST_BINS,
-        UNLIKE_ANY: by_type @ (np.array(typer.types) == UNKNOWN) > np.minimum(_MOST_UNKNOWN, 0.999 * probability),
+        UNLIKE_ANY: by_type @ (np.array(typer.types) == UNKNOWN) > np.minimum(_MOST_UNKNOWN, 0.999 * likeliest),
         MAYBE_NONE: transient[group] & (by_group @ (np.array(typer.groups) == NOT_A_SUPERNOVA) > _MOST_NOT_A_SUPERNOVA),
         CONTRADICTED: transient[group] & (agreement < LEAST_AGREEMENT) & np.isfinite(low) & ~is_too_far,
         f"{TOO_FAR} {typer.grid.highest_redshift:g}": is_too_far,
-        UNSURE: probability < _LEAST_PROBABILITY,
+        UNLIKELY if is_assumed else UNSURE: probability < _LEAST_PROBABILITY,
     }
     types, groups = np.array(typer.types, text.TEXT), np.array(typer.groups, text.TEXT)
     is_sure = (of_type := by_type[np.arange(len(flux)), best_type]) >= SURE_OF_TYPE * probability - 1e-299

@@ -56,10 +56,11 @@ def mask(
     rows = usual[sample_rows(len(usual), _DRAWN_POINTS)]
     series = [
         PlotGroup("In the mask", model.mask[rows], COLOURS[5] if colours else "black"),
-        PlotGroup("The other rows", ~model.mask[rows], GREY, ".", is_group=False),
+        PlotGroup(f"The other {model.clusters.sample.noun}", ~model.mask[rows], GREY, ".", is_group=False),
     ]
     values, note = model.features[rows][:, np.array(chosen) - 1], _sample_note(len(rows), len(usual), len(model.mask))
-    return draw.corner(values, chosen, {"The masked rows among all": series}, draw.CornerLayout(**layout), note)  # type: ignore[arg-type]
+    panels = {f"The masked {model.clusters.sample.noun} among all": series}
+    return draw.corner(values, chosen, panels, draw.CornerLayout(**layout), note)  # type: ignore[arg-type]
 
 
 class FlatFeatures(InputError):
@@ -136,7 +137,7 @@ def _sample_note(drawn: int, usual: int, total: int) -> str:
 
 def _panels(grouping: Grouping, picked: Array, colours: bool) -> dict[str, list[PlotGroup]]:
     if not colours:
-        return {"": [PlotGroup("Spectra", np.ones(len(picked), bool), "black")]}
+        return {"": [PlotGroup(grouping.sample.noun.capitalize(), np.ones(len(picked), bool), "black")]}
     known = by_label(known_labels(grouping.sample.member_rows[picked]))
     return {"Clusters": by_cluster(grouping.labels[picked])} | ({"Known labels": known} if known else {})
 

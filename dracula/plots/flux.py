@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,7 @@ def applied_row(model: Model, line: Any, values: Array) -> Figure:
     elif model.training_matrix is not None:
         others["Nearest known spectrum"] = take(model.training_matrix, nearest(model.features, features, 1)[1][0])
     flux, *models = reduction.layout.with_models(values[None], *others.values())
-    title = f"{cells.get('file', '')[-80:]}\n{', '.join(_facts(cells))}".strip()
+    title = f"{PurePath(cells.get('file', '')).name[-80:]}\n{', '.join(_facts(cells))}".strip()
     frame = matrix_frame(reduction.layout, flux.shape[1])
     return draw.reconstructions(frame, [title], flux, dict(zip(others, models, strict=True)))
 

@@ -205,6 +205,11 @@ class SpectrumSet:
         """(spectra,) One integer for each object, from 0."""
         return object_numbers(self.rows)
 
+    @property
+    def is_flux(self) -> bool:
+        """Whether `flux_of` gives flux, whose scale means nothing; and not signed rows of unknown meaning."""
+        return self.flux is not None or bool(self.layout.transform) or self.layout.is_positive
+
     def flux_of(self, places: Array) -> Array:
         """Some spectra as flux over its median, whatever the matrix holds.
 

@@ -9,11 +9,14 @@ from dracula.core.arrays import Array, row_slices, take
 from dracula.data.rows import DRAWN_AT, are_objects
 from dracula.model import Model
 from dracula.plots.drawing.spectra import Frame
+from dracula.plots.drawing.style import by_cluster
 from dracula.plots.frames import flux_frame, matrix_frame
 from dracula.prepare.continuum import continuum_of
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.prepare.transforms import WITHOUT_CONTINUUM
 from dracula.report import packing
+
+_MOST_COMPOSITES = 30
 
 
 @dataclass
@@ -71,9 +74,23 @@ class Curves:
         if self._has_typical and (typical := self.model.at_phase()).flux_of(shown[:1]).shape[1] == len(frame.x):
             layers["typical"] = packing.packed(typical.flux_of(shown))
             found["typicalName"] = f"the model's spectra at {typical.rows.meta[DRAWN_AT]:+g} d"
+        found |= {"isFlux": self.spectra.is_flux, "composites": self._composites(layers, len(frame.x))}
         names = {"xLabel": frame.x_label, "yLabel": frame.y_label, "fluxName": frame.flux_name}
         found["isOnMatrix"] = abs(len(frame.x) - self.spectra.layout.n_columns) <= 1
         return found | names | {"note": " ".join(filter(None, notes))}
+
+    def _composites(self, layers: dict[str, Any], width: int) -> list[str]:
+        """Add each cluster's composite and its spread to the `layers`, and give the clusters' names."""
+        if not self.model.grouping or (self._is_from_matrix and self.spectra.flux is not None):
+            return []
+        drawn = self.model.clusters.drawn(self.model.embedding().drawn(self.spectra))
+        clusters = [one for one in by_cluster(self.model.labels[drawn.picked]) if one.is_group][:_MOST_COMPOSITES]
+        if not clusters or drawn.flux.shape[1] != width:
+            return []
+        composites = [drawn.stack.composite(one.members) for one in clusters]
+        layers["composite"] = packing.packed(np.array([one.flux for one in composites]))
+        layers["spread"] = packing.packed(np.array([one.spread for one in composites]))
+        return [one.name for one in clusters]
 
     def _layers(self, places: Array) -> dict[str, Array]:
         spectra = self.spectra

@@ -8,17 +8,20 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.core import text
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, sample_rows
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import Neighbours
 from dracula.data.annotations import NOTE, ORIGINAL_LABEL, Annotation, places_of
-from dracula.data.rows import are_objects, carried, numbers, object_key, object_numbers, texts, without_ids
+from dracula.data.rows import are_objects, as_records, carried, numbers, object_key, object_numbers, texts, without_ids
 from dracula.model import Model
 from dracula.plots.drawing.style import GREY, LABEL_COLOURS, by_cluster
 from dracula.predict.predictors import Predictor
 from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.presets.base import Preset
 from dracula.report import packing, shown
 from dracula.report.curves import Curves
+from dracula.report.diagram import diagram_of
+from dracula.search import likeness
 from dracula.search.verdicts import FLAG_PERCENTILE
 
 Columns = dict[str, Any]
@@ -26,6 +29,7 @@ Columns = dict[str, Any]
 _FEWEST_OUTLIERS = 15  # Listed even if none scores high enough for a flag.
 _MOST_OUTLIERS = 500
 _MOST_FEATURES = 32
+_MOST_REJECTED = 5000  # That a search finds.
 _NEIGHBOURS = 6  # Shown for a selected row.
 _FIRST = ("name", "label", "cluster", "outlier_score", "phase", NOTE, ORIGINAL_LABEL)
 
@@ -47,6 +51,9 @@ class Explorer:
     """With the page's own address, it names the labels that the browser keeps."""
     annotations_version: str = ""
     """It changes whenever the ANNOTATIONS file is written, which then wins over what the browser has saved."""
+    rejected: Table | None = None
+    """The `name`, `file` and `reason` of the spectra that gave no row."""
+    preset: Preset | None = None
 
     def __post_init__(self) -> None:
         grouping = self.model.grouping
@@ -87,6 +94,9 @@ class Explorer:
                 **{name: packing.rounded(numbers(epochs, name)) for name in ("phase", "mjd")},
             },
             "curves": curves and curves.described(chosen, places),
+            "rejected": [] if self.rejected is None else as_records(self.rejected[:_MOST_REJECTED]),
+            "diagram": diagram_of(self.preset, {one["name"]: one["cells"] for one in columns}),
+            "likeness": _likeness(len(chosen)),
             "annotations": self._annotations(),
             "annotationsVersion": self.annotations_version,
             "store": self.store,
@@ -170,6 +180,17 @@ def _predictions(learner: Predictor, spectra: SpectrumSet) -> Columns:
         columns[name] = np.full(len(ids), np.nan) if table[name].dtype.kind == "f" else np.zeros(len(ids), text.TEXT)
         columns[name][table["row"]] = table[name] if table[name].dtype.kind == "f" else texts(table, name)
     return columns
+
+
+def _likeness(n_rows: int) -> dict[str, Any]:
+    """What scripts/likeness.js needs to rank rows as `Likeness` does."""
+    return {
+        "background": sample_rows(n_rows, likeness.BACKGROUND_ROWS).tolist(),
+        "backgroundWeight": likeness.BACKGROUND_WEIGHT,
+        "fewestToLearn": likeness.FEWEST_TO_LEARN,
+        "kernelWidth": likeness.KERNEL_WIDTH,
+        "ridge": likeness.RIDGE,
+    }
 
 
 def _neighbours(features: Array, objects: Array) -> list[list[int]]:

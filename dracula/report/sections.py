@@ -25,7 +25,7 @@ def of_input(rows: Table, rejected: Table | None, preset: Preset | None) -> Sect
     objects = f" of {object_numbers(rows).max() + 1:,} objects" if has(rows, "name") else ""
     sentences, section = [f"{len(rows):,} spectra{objects} were used."], Section("Input")
     if rejected is not None and len(rejected):
-        sentences.append(f"{len(rejected):,} more were rejected.")
+        sentences.append(f"{len(rejected):,} more {'was' if len(rejected) == 1 else 'were'} rejected.")
         listed = rejected[:_LISTED_REJECTS]
         title = "Every rejected spectrum" if len(listed) == len(rejected) else f"The first {len(listed):,} rejected"
         section.warnings = rejection_warnings(len(rows), rejected)
@@ -80,9 +80,10 @@ def of_explorer(explorer: Explorer) -> Section:
     """The linked view."""
     data, model = explorer.data(), explorer.model
     text = ["Search, click a point, draw round several, or pick from the table. Every part shows the same selection."]
+    noun = "objects" if data["ofObjects"] else "spectra"
     if (count := len(data["id"])) < data["total"]:
         text.append(
-            f"A sample of {count:,} of the {data['total']:,} rows is shown: "
+            f"A sample of {count:,} of the {data['total']:,} {noun} is shown: "
             + (f"the {len(data['outliers']):,} strangest, and " if data["outliers"] else "")
             + "whole objects at random"
             + ("" if explorer.masked.all() else ", those in the mask first")
@@ -122,7 +123,7 @@ def of_objects(model: Model, rows: Table, images: Mapping[str, bytes]) -> Sectio
         return None
     text = [
         f"Objects with several spectra: {(sizes > 1).sum():,} of {len(sizes):,}. The most of one is {sizes.max():,}. "
-        "Select an object above to see all its epochs. tables/objects.csv has a line for each."
+        "Select an object above to see all its spectra. tables/objects.csv has a line for each."
     ]
     tables: list[Grid] = []
     if are_objects(embedding.rows):
@@ -138,7 +139,8 @@ def of_objects(model: Model, rows: Table, images: Mapping[str, bytes]) -> Sectio
             f"that is so for {(np.bincount(pairs[:, 0]) > 1).sum():,} of the {len(np.unique(objects)):,} clustered."
             + (' REDUCTION_METHOD = "Evolution" follows each object through time.' if has(rows, "phase") else "")
         )
-    return Section("Objects and their evolution", [], text, tables, images=dict(images))
+    title = "Objects and their evolution" if has(rows, "phase") else "Objects with several spectra"
+    return Section(title, [], text, tables, images=dict(images))
 
 
 def of_settings(given: Mapping[str, str], used: Mapping[str, str], records: Sequence[Mapping[str, Any]]) -> Section:

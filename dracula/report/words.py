@@ -14,8 +14,8 @@ STABILITY = {
         "mostly dissolves. A stable cluster may still be a cut through one cloud."
     ),
     "Confidence": (
-        "For one row, the share of those refits that keep it in its cluster. Over 0.9 is good; near 0.5 it lies on "
-        "a border."
+        "For one spectrum or object, the share of those refits that keep it in its cluster. Over 0.9 is good; near "
+        "0.5 it lies on a border."
     ),
 }
 AGREEMENT = {
@@ -32,23 +32,26 @@ INDICES = {
     )
 }
 FEATURE = {
-    "Feature": "One of the few numbers that the reducer boils a spectrum down to. Its unit and its sign mean nothing."
+    "Feature": (
+        "One of the few numbers that the reducer makes of a spectrum, or with Evolution of a whole object. Its unit "
+        "and its sign mean nothing."
+    )
 }
 MAP = {
     "Map": (
-        "The features laid out in two dimensions by t-SNE, so that rows that are alike lie together. Its axes, "
+        "The features laid out in two dimensions by t-SNE, so that those that are alike lie together. Its axes, "
         "the size of a clump and the gaps between clumps mean nothing."
     )
 }
 OUTLIER_SCORE = {
     "Outlier score": (
-        "The percentage of this sample that is less strange, allowing for noise. Some rows always score near 100, "
+        "The percentage of this sample that is less strange, allowing for noise. Some always score near 100, "
         f"even in a clean sample. DRAC_APPLY flags a new spectrum that scores over {FLAG_PERCENTILE:g}."
     ),
     "Narrow feature, broad feature": "A model of the other objects misses something in the spectrum, at that place.",
     EXTREME.capitalize(): "The model fits the spectrum, but no other object needs features like these.",
     SKY.capitalize(): "It misses where the sky emits or absorbs. Its score is that of the rest of the spectrum.",
-    OTHER_REDSHIFT.capitalize(): "At another redshift the spectrum is ordinary: see better_redshift in outliers_R.csv.",
+    OTHER_REDSHIFT.capitalize(): "At another redshift it is ordinary: see better_redshift in outliers_R.csv.",
 }
 CORRELATION = {
     "Rank correlation": "From −1 to 1: how steadily one feature rises or falls with a quantity. Beyond ±0.7 is strong.",

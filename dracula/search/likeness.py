@@ -8,15 +8,15 @@ import numpy as np
 from dracula.core.arrays import Array, row_slices, sample_rows
 from dracula.core.isolation import LARGEST_OFFSET
 
-_FEWEST_TO_LEARN = 3
+FEWEST_TO_LEARN = 3
 """Fewer examples do not show what they have in common, so the plain distance from them is used."""
-_BACKGROUND_ROWS = 400
+BACKGROUND_ROWS = 400
 """Rows drawn at random, which stand for what is ordinary."""
-_BACKGROUND_WEIGHT = 0.1
+BACKGROUND_WEIGHT = 0.1
 """Of one of those against an example, since some of them are of the wanted kind."""
-_KERNEL_WIDTH = 2.0
+KERNEL_WIDTH = 2.0
 """In usual distances between two rows."""
-_RIDGE = 0.1
+RIDGE = 0.1
 _TELLING_DIFFERENCE = 0.4
 """In rank, from 0 to 1, between the wanted and the unwanted examples, at which a trait joins the features."""
 
@@ -45,7 +45,7 @@ class Likeness:
 
     @classmethod
     def learn(cls, like: Points, unlike: Points, everything: Points) -> Self:
-        chosen = sample_rows(len(everything.features), _BACKGROUND_ROWS)
+        chosen = sample_rows(len(everything.features), BACKGROUND_ROWS)
         background = Points(everything.features[chosen], everything.traits[chosen])
         usual = _distances(*[background.features.clip(-LARGEST_OFFSET, LARGEST_OFFSET)] * 2)
         self = cls(np.empty(0), None, float(np.median(usual)) or 1.0, {})
@@ -54,12 +54,12 @@ class Likeness:
             wanted, unwanted = (np.median(_ranks(one.traits[:, column], known)) for one in (like, unlike))
             self.trait_values |= {column: known} if abs(wanted - unwanted) > _TELLING_DIFFERENCE else {}
         self.centres = self._placed(like)
-        if len(like.features) < _FEWEST_TO_LEARN and not len(unlike.features):
+        if len(like.features) < FEWEST_TO_LEARN and not len(unlike.features):
             return self
         marked, others = np.vstack([self.centres, self._placed(unlike)]), self._placed(background)
         self.centres = np.vstack([marked, others[_distances(others, marked).min(axis=1) > 1e-6]])
         places = np.arange(len(self.centres))
-        ridge = _RIDGE / np.where(places < len(marked), 1, _BACKGROUND_WEIGHT)
+        ridge = RIDGE / np.where(places < len(marked), 1, BACKGROUND_WEIGHT)
         self.weights = np.linalg.solve(self._kernel(self.centres) + np.diag(ridge), places < len(like.features))
         return self
 
@@ -68,7 +68,7 @@ class Likeness:
         return np.column_stack([points.features.clip(-LARGEST_OFFSET, LARGEST_OFFSET) / self.unit, *traits])
 
     def _kernel(self, placed: Array) -> Array:
-        return np.asarray(np.exp(-0.5 * (_distances(placed, self.centres) / _KERNEL_WIDTH) ** 2))
+        return np.asarray(np.exp(-0.5 * (_distances(placed, self.centres) / KERNEL_WIDTH) ** 2))
 
     def distance(self, points: Points) -> Array:
         """(rows,) Near 0 for a row that is like the wanted examples, and near 1 for an ordinary one."""

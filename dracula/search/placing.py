@@ -22,9 +22,11 @@ from dracula.search.verdicts import FLAG_PERCENTILE, Outliers
 LEAST_COVERAGE = 0.8
 """With less of the range, too many real spectra change their cluster: see docs/performance.md."""
 
-_SURE_OF_PARTIAL = 0.98
-"""The least `cluster_probability` of a spectrum that lacks part of the range. Of 26 training supernovae that changed
-their cluster when they were cut short, one reached it."""
+_SURE_OF_PARTIAL = 0.95
+"""The least share of its error ellipsoid that a spectrum which lacks part of the range must have in its cluster."""
+_MARGIN_OF_PARTIAL = 2.0
+"""Its errors are first multiplied by this, since what missing pixels do has long tails. Of 34 training supernovae that
+changed their cluster when they were cut short, none then passed."""
 
 OUT_OF_PHASE = "phase outside the mask"
 _IDS = ("file", "name", "row", "spectrum", "phase")
@@ -54,9 +56,11 @@ def applied_table(reduction: Reduction, grouping: Grouping | None, placed: Place
         flag[measured["score"] > FLAG_PERCENTILE] = f"unlike the training {sample.noun}"
         flag = np.where(measured.get("flag", flag) == "", flag, measured.get("flag", flag))
         chances = chance_columns(grouping, points, covariance, np.where(flag == "", clusters, -1)) if has_errors else {}
-        if chances:
-            is_unsure = (coverage < 1) & (chances["cluster_probability"] < _SURE_OF_PARTIAL)
-            flag[is_unsure] = "the missing range could change its cluster"
+        if has_errors and covariance is not None and (is_partial := (coverage < 1) & (flag == "")).any():
+            wider = chance_columns(
+                grouping, points, _MARGIN_OF_PARTIAL**2 * covariance, np.where(is_partial, clusters, -1)
+            )
+            flag[wider["cluster_probability"] < _SURE_OF_PARTIAL] = "the missing range could change its cluster"
         columns |= {"cluster": MaskedColumn(clusters, mask=flag != ""), "flag": flag} | chances
         verdict = Outliers(**{name: measured[name] for name in Outliers.__dataclass_fields__})
         columns |= {"nearest_cluster": clusters} | verdict.columns() | ages

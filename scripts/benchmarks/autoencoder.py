@@ -105,8 +105,8 @@ def new_spectra(bench: Bench) -> Results:
 def _applied(folder, *arguments):
     drac(folder, "APPLY", *arguments, "--plots", 0)
     result = read_columns(folder / "applied" / "applied.csv")
-    strange = result["flag"] == "unlike the training spectra"
-    return result, f"{strange.mean():.1%} of {len(strange)}"
+    strange, is_flagged = numbers(result["outlier_score"]) > 98, result["flag"] != ""
+    return result, f"{strange.mean():.1%} of {len(strange)} score over 98, and {is_flagged.mean():.1%} have some flag"
 
 
 def training_rate(bench: Bench) -> Results:

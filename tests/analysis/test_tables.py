@@ -16,8 +16,6 @@ from dracula.measure import correlations as meaning
 from dracula.measure import lines as measurements
 from dracula.presets import silicon
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 WAVELENGTH = np.arange(3600.0, 7800, 3)
 
 

@@ -16,8 +16,6 @@ from dracula import EMPCA, FactorModel, InputError, Model, SpectrumSet
 from dracula.core import arrays
 from dracula.embed.factors import likelihood
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 X = np.linspace(0, 1, 120)
 MEAN = 2 - X
 SHAPES = np.array([size * np.sin(np.pi * waves * X) for waves, size in ((4, 0.2), (9, 0.1), (14, 0.05))])

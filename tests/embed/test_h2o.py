@@ -13,8 +13,6 @@ from support import Project, wait_until
 
 from dracula.embed.h2o.server import private_server
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 SMALL = {"REDUCTION_METHOD": "DeepLearning", "DeepLearning_hidden": "c(8,3,8)", "DeepLearning_epochs": "30"}
 FEATURES = "red_data/reduced_data_DeepLearning.dat"
 needs_java = pytest.mark.skipif(not shutil.which("java") and not os.environ.get("CI"), reason="H2O needs Java")

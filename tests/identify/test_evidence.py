@@ -18,8 +18,6 @@ from dracula.identify.transients.library import KnownSpectra, Library
 from dracula.identify.transients.rest_frame import N_REST_BINS, REST_WAVELENGTH
 from dracula.plots import typed_spectrum
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 
 def galaxy(wavelength, redshift):
     """The shipped model's mean galaxy, over its median."""
@@ -79,7 +77,8 @@ def test_a_batch_of_fifty_prints_a_line_for_each(night):
 def test_an_assumed_type_is_fitted_and_fits_worse(label, group):
     found = type_with_evidence(typical_spectrum("Ia-normal", 0.05), type=label)
     line = found.types[0]
-    assert (line["group"], line["free_type"]) == (group, "Ia-normal") and line["probability"] < 0.05 and line["flag"]
+    assert (line["group"], line["free_type"]) == (group, "Ia-normal") and line["probability"] < 0.05
+    assert "the assumed type is unlikely" in line["flag"] and "unlike anything" not in line["flag"]
     assert line["delta_chi2"] > 25 and abs(line["free_redshift"] - 0.05) < 0.005
     assert {group_of(name) for name in found.matches["type"]} == ({group} if label != "galaxy" else set())
 
@@ -178,6 +177,7 @@ def test_the_hosts_own_spectrum_uncovers_a_faint_supernova():
         type_supernova(mixed, host=[host, host])
 
 
+@pytest.mark.usefixtures("legible_figures")
 def test_an_object_gets_one_answer_and_a_copy_is_no_new_evidence(night):
     rows = [{"file": f"spectra/{day}.dat", "name": "SN 2030a", "mjd": 62500 + day * 1.05} for day in (-9, -4, 0, 9)]
     for row, day in zip(rows, (-8.9, -4.1, 0, 8.9), strict=True):

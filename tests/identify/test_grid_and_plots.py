@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from PIL import Image
 from support import typical_spectrum
 
@@ -27,6 +28,7 @@ def test_a_stored_typer_reads_with_the_grid_that_it_was_trained_on(tmp_path):
     assert (ours["type"], ours["redshift"]) == ("II", expected["redshift"]) and abs(ours["redshift"] - 0.03) < 0.005
 
 
+@pytest.mark.usefixtures("real_figures")
 def test_a_plot_among_many_is_the_plot_alone(tmp_path):
     spectra = [typical_spectrum("Ic", 0.2, snr=1), typical_spectrum("Ia-normal", 0.05)]
     first, second = typing_results(spectra, 2, redshift=[0.2, None]).sketches

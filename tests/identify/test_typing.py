@@ -8,8 +8,6 @@ import dracula
 from dracula import InputError, Spectrum, type_supernova
 from dracula.data.transient_types import TYPES, group_of
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 
 @pytest.mark.parametrize(
     ("name", "redshift", "phase"),

@@ -25,8 +25,6 @@ from dracula.prepare.batch import Preparation
 from dracula.prepare.layout import Layout
 from dracula.prepare.recipe import PreprocessParameters
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 
 @pytest.fixture
 def read(tmp_path):

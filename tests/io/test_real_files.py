@@ -6,8 +6,6 @@ from support import Project, cells, read_csv, write_csv
 from dracula import InputError, preprocess, read_spectra, read_spectrum
 from dracula.io.catalog import read_catalog
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 
 @pytest.fixture
 def formats(real_data):

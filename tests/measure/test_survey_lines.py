@@ -12,8 +12,6 @@ from dracula import Spectrum, SpectrumSet
 from dracula.data.rows import numbers, texts
 from dracula.presets.galaxy_lines import bpt_class
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 
 def lines_of(spectra, preset="galaxy"):
     return SpectrumSet.read(spectra, preset=preset, n_jobs=1).lines

@@ -21,8 +21,6 @@ from dracula.predict.training.labelled import Labelled, class_warnings
 from dracula.prepare.layout import Layout
 from dracula.project.tools.demo import write_simulated
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 PREDICTIONS = "class_data/predictions.csv"
 
 

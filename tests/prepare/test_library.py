@@ -4,6 +4,7 @@ import astropy.units as u
 import numpy as np
 import pytest
 from astropy.table import Table
+from figures import faults_of
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
@@ -144,6 +145,7 @@ def test_every_plot_is_a_figure_that_a_notebook_shows(spectra, model):
     stars = SpectrumSet.read(list(simulate_stars(20)), points=200)
     quick = {"n_components": 2, "n_networks": 1, "steps": 100}
     evolution, tables = Model.fit(spectra, "Evolution", reducer_settings=quick), dracula.make_tables(model, spectra)
+    scores = plots.classifier_scores(dracula.train_classifier(stars, preset="paper", steps=5))
     figures = {
         "cluster_evolution": plots.cluster_evolution(evolution),
         "new_object": plots.new_object(evolution, RAW[:4]),
@@ -163,11 +165,10 @@ def test_every_plot_is_a_figure_that_a_notebook_shows(spectra, model):
         "som": plots.som(found, model, spectra),
         "u_matrix": plots.u_matrix(found),
         "reconstruction": plots.reconstruction(residuals)["transfer"],
-        "classifier_scores": plots.classifier_scores(dracula.train_classifier(stars, preset="paper", steps=5))[
-            "confusion"
-        ],
+        "classifier_scores": scores["confusion"],
     }
     assert figures.keys() == set(plots.__all__) and all(
         isinstance(one, Figure) and one.axes for one in figures.values()
     )
+    assert {name: faults for name, one in (figures | scores).items() if (faults := faults_of(one))} == {}
     assert figures["corner"]._repr_png_().startswith(b"\x89PNG") and "split is by name" in repr(residuals)

@@ -12,8 +12,6 @@ from dracula.data.rows import from_records
 from dracula.data.transient_types import group_of
 from dracula.presets.choice import from_rows
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 
 @pytest.mark.parametrize(
     "label", ["Type Ia", "SN Ia", "type-Ia SN", "SNe Ia", "Ia supernova", "SN Type Ia", "Ia-91T-like"]

@@ -149,6 +149,7 @@ def test_init_writes_one_screen_that_works_on_the_catalogue_beside_it(supernovae
 
 
 @pytest.mark.parametrize(("preset", "line"), [("star", "Mg b absorption"), ("galaxy", "[O III] 5007 emission")])
+@pytest.mark.usefixtures("legible_figures")
 def test_real_stars_and_galaxies_need_one_key_and_hear_nothing_of_supernovae(real_data, tmp_path, preset, line):
     with tarfile.open(real_data / "galaxies" / "spectra.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")

@@ -92,6 +92,7 @@ def test_partial_spectra_reach_every_method(supernovae):
     assert "weighted by their errors" in supernovae.run("ALL", REDUCTION_METHOD="empca", MASK_WHERE={})
 
 
+@pytest.mark.usefixtures("legible_figures")
 def test_each_methods_extra_outputs(planted):
     planted.run("REDUCTION")
     planted.run("CLUSTERING", CLUSTERING_METHOD="AgglomerativeClustering")
@@ -106,6 +107,7 @@ def test_each_methods_extra_outputs(planted):
     assert planted.json("info/quality.json")["n_clusters"] == 0
 
 
+@pytest.mark.usefixtures("legible_figures")
 def test_the_original_plot_flags_and_awkward_names(supernovae, monkeypatch):
     rows = [
         row | {"name": f"${row['name']}^{{$", "label": f"_$\\{row['label']}$"}
@@ -135,6 +137,7 @@ def test_the_original_plot_flags_and_awkward_names(supernovae, monkeypatch):
     assert b"/Count 4" in (supernovae / "plots/plot_pca_KMeans_specs_all.pdf").read_bytes()
 
 
+@pytest.mark.usefixtures("legible_figures")
 def test_reconstruction_is_measured_on_held_out_objects(supernovae):
     from sklearn.decomposition import PCA
 
@@ -166,6 +169,7 @@ def test_reconstruction_without_names_says_so(planted):
     assert "split is by row" in planted.run("RECONSTRUCTION", ROWS_DATA=None, RECONSTRUCTION_n_components=[3])
 
 
+@pytest.mark.usefixtures("legible_figures")
 def test_inspect(supernovae):
     printed = supernovae.run("INSPECT", "spectra/SIM000_000.dat", "--plot")
     redshift = read_csv(supernovae / "catalog.csv")[0]["redshift"]

@@ -7,6 +7,7 @@ from dracula.project.steps import reduction
 K = {"VAR_PAR": "KMeans_n_clusters", "VAR_VALS": [2, 3, 4]}
 
 
+@pytest.mark.usefixtures("legible_figures")
 def test_a_sweep_of_k_finds_the_planted_one_and_leaves_the_main_run_alone(planted):
     planted.configure(**K, QUALITY_RESAMPLES=5).run("REDUCTION CLUSTERING QUALITY")
     before = planted.snapshot()

@@ -9,8 +9,6 @@ from dracula.project.config.loader import load_config
 from dracula.project.config.reference import every_key
 from dracula.project.config.schema import GROUPS
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 ORIGINAL_STYLE = """
 '''
 	input

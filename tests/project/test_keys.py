@@ -13,8 +13,6 @@ from dracula.project.run import Run
 from dracula.project.steps.registry import STEPS
 from dracula.project.terminal import Terminal
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 # A value of each that differs from the supernova preset's.
 OTHER_RECIPE = {
     **{"preset": "transient", "range": (4200, 7000), "step": 20, "points": 200, "spacing": "log", "smooth": 110},

@@ -73,6 +73,7 @@ def test_a_new_phase_makes_it_stale_and_a_new_label_does_not(project):
     assert "the phases changed); run DRAC_REDUCTION" in project.attempt("CLUSTERING").err
 
 
+@pytest.mark.usefixtures("legible_figures")
 def test_mean_spectra_at_a_chosen_phase(project):
     project.run("PLOT_SPECS", PLOT_PHASE=12)
     assert "knows phases from" in project.refuse("PLOT_SPECS", PLOT_PHASE=90)

@@ -12,8 +12,6 @@ from support import QUICK_AUTOENCODER, Project, cells, read_csv, write_csv
 import dracula
 from dracula.project.tools.demo import write_simulated
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 APPLIED, CHAIN = "applied/applied.csv", "PREPROCESS REDUCTION CLUSTERING"
 
 

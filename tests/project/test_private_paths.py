@@ -12,8 +12,6 @@ from dracula.core.private_paths import PrivatePaths, private_names
 from dracula.data.annotations import Annotation, places_of
 from dracula.data.rows import from_records, with_ids
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 
 @pytest.mark.parametrize(
     ("files", "names"),

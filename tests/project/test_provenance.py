@@ -14,8 +14,6 @@ from support import Project, executable, read_csv, write_csv
 from dracula.prepare import resumable
 from dracula.project import fingerprints, outputs
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 FEATURES, LABELS = "red_data/reduced_data_pca.dat", "cl_data/clustering_KMeans_label.dat"
 CHAIN = "PREPROCESS REDUCTION CLUSTERING"
 

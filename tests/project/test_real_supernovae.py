@@ -20,9 +20,7 @@ def project(real_data, real_supernovae, tmp_path_factory):
         + keys
         + "REDUCTION_METHOD = 'Autoencoder'\nSOM_Niter = 100_000\nCOUNT_BY = 'object'\n"
     )
-    process = project.start("ALL")
-    output = process.communicate()[0]
-    assert process.returncode == 0, output
+    project.run("ALL")
     return project
 
 

@@ -8,8 +8,6 @@ from support import Project, read_csv, save_spectrum, typical_spectrum
 import dracula
 from dracula.project.provenance import locked
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 
 @pytest.fixture
 def night(tmp_path):

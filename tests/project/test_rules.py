@@ -9,8 +9,6 @@ from support import QUICK_AUTOENCODER, Project, executable, read_csv, write_csv
 
 from dracula.project.provenance import locked
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 FEATURES, LABELS = "red_data/reduced_data_pca.dat", "cl_data/clustering_KMeans_label.dat"
 CHAIN = "PREPROCESS REDUCTION CLUSTERING"
 

@@ -14,8 +14,6 @@ from support import Project, read_csv, wait_until, write_csv
 from dracula.project import outputs
 from dracula.project.tools.demo import write_simulated
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 PREPARED = [f"prep_data/{name}" for name in ("matrix.dat", "errors.dat", "flux.dat", "rows.csv", "rejected.csv")]
 
 
@@ -75,7 +73,7 @@ def test_samples_are_announced(tmp_path):
         note in printed
         for note in ("100 landmarks", "from a sample of 20,000 rows", "A sample of 10,000 of the 21,000")
     )
-    assert "A sample of 5,000 of the 21,000 rows" in (project / "report.html").read_text()
+    assert "A sample of 5,000 of the 21,000 spectra" in (project / "report.html").read_text()
 
 
 @pytest.fixture

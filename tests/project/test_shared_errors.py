@@ -9,8 +9,6 @@ from dracula.data.rows import numbers, with_columns
 from dracula.data.simulate import simulate_supernovae
 from dracula.identify.object_redshifts import Redshift, combined
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 
 @pytest.fixture(scope="module")
 def spectra():

@@ -10,8 +10,6 @@ from dracula.plots import results
 from dracula.plots.drawing import spectra as spectrum_plots
 from dracula.project import terminal
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 LABELS = "cl_data/clustering_KMeans_label.dat"
 
 

@@ -1,17 +1,21 @@
 import os
 
 import pytest
-from browsing import CHROMIUM, Tab
+from browsing import BROWSERS, Tab
+
+# The channel drives the system's own Firefox. Playwright waits in vain for a page that comes back from its cache.
+_FIREFOX = {"channel": "moz-firefox", "firefox_user_prefs": {"browser.sessionhistory.max_total_viewers": 0}}
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM and not os.environ.get("CI"):
-        pytest.skip("there is no chromium on PATH, and CHROMIUM is not set")
+@pytest.fixture(scope="module", params=BROWSERS)
+def browser(request):
+    name = request.param
+    if not BROWSERS[name] and not os.environ.get("CI"):
+        pytest.skip(f"there is no {name} on PATH, and {name.upper()} is not set")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
+        yield getattr(driver, name).launch(executable_path=BROWSERS[name], **(_FIREFOX if name == "firefox" else {}))
 
 
 @pytest.fixture

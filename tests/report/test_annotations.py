@@ -1,11 +1,13 @@
 """Labels and notes, from the page to the classifier."""
 
+import shutil
+
 import numpy as np
 import pytest
 from browsing import MARKUP, as_rows
 from hypothesis import given
 from hypothesis import strategies as st
-from support import write_csv
+from support import Project, planted_project, write_csv
 
 from dracula.core.errors import InputError
 from dracula.data.annotations import Annotation, annotated
@@ -13,21 +15,54 @@ from dracula.data.rows import from_records, texts, with_ids
 from dracula.io.annotations import read_annotations
 from dracula.io.table_writing import write_table
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 NOTE = f'=HYPERLINK("x"), é; \'#1 {MARKUP}'
 FITS = ("prep_data/matrix.dat", "info/reduction_pca.json", "red_data/model_pca.npz", "cl_data/model_KMeans.npz")
+
+
+@pytest.fixture(scope="module")
+def with_report(tmp_path_factory):
+    (project := planted_project(tmp_path_factory.mktemp("planted"))).run("REDUCTION CLUSTERING REPORT")
+    return project
+
+
+@pytest.fixture
+def reported(with_report, tmp_path):
+    return with_report.copied_to(tmp_path / "project")
+
+
+@pytest.fixture(scope="module")
+def masked_by_label(simulated_folder, tmp_path_factory):
+    folder = shutil.copytree(simulated_folder, tmp_path_factory.mktemp("labels") / "project")
+    project = Project(folder, CATALOG="catalog.csv", REDUCTION_METHOD="pca", pca_n_components=4, KMeans_n_init=10)
+    project.configure(MASK_WHERE={"phase": (-3, 3), "label": sorted(set(project.column("catalog.csv", "label")))})
+    project.run("PREPROCESS REDUCTION CLUSTERING REPORT")
+    return project
+
+
+@pytest.fixture(scope="module")
+def in_a_private_folder(simulated_folder, tmp_path_factory):
+    """It also has a file that is unreadable, and its first spectrum is extreme."""
+    folder = shutil.copytree(simulated_folder / "spectra", tmp_path_factory.mktemp("paths") / "private")
+    first = min(folder.glob("*.dat"))
+    (folder / "broken.dat").write_text("no numbers")
+    values = np.loadtxt(first)
+    values[:, 1] *= 1 + 0.9 * np.sin(values[:, 0] / 15)
+    np.savetxt(first, values)
+    keys = {"PREPROCESS_preset": "star", "PREPROCESS_range": (4200, 7000), "KMeans_n_init": 10}
+    project = Project(folder.parent / "project", SPECTRA=folder, REDUCTION_METHOD="pca", pca_n_components=4, **keys)
+    project.run("PREPROCESS REDUCTION CLUSTERING")
+    project.run("APPLY TYPE", folder, "--plots", 0)
+    project.run("REPORT")
+    return project, first
 
 
 def fitted(project):
     return [(project / name).stat().st_mtime_ns for name in FITS]
 
 
-def test_labels_outlast_a_reload_reach_the_classifier_and_refit_nothing(supernovae, tab):
+def test_labels_outlast_a_reload_reach_the_classifier_and_refit_nothing(masked_by_label, tmp_path, tab):
+    supernovae = masked_by_label.copied_to(tmp_path / "project")
     rows = supernovae.table("catalog.csv")
-    labels = sorted({row["label"] for row in rows})
-    supernovae.configure(MASK_WHERE={"phase": (-3, 3), "label": labels})
-    supernovae.run("PREPROCESS REDUCTION CLUSTERING REPORT")
     before, members = fitted(supernovae), supernovae.table("cl_data/members_KMeans.csv")
     tab.open(supernovae).find("cluster 0")
     tab.give("#mine<b>")
@@ -64,10 +99,9 @@ def test_labels_outlast_a_reload_reach_the_classifier_and_refit_nothing(supernov
     assert again == {row["spectrum_id"]: row["label"] for row in as_rows(edited)} | {cleared: ""}
 
 
-def test_a_page_with_no_storage_says_so_and_still_saves(planted, tab):
-    planted.run("REDUCTION CLUSTERING REPORT")
+def test_a_page_with_no_storage_says_so_and_still_saves(reported, tab):
     tab.add_init_script("Storage.prototype.setItem = () => { throw new Error('full') }")
-    tab.open(planted).find("S7")
+    tab.open(reported).find("S7")
     tab.give("B")
     assert "will not keep them" in tab.inner_text("#saved")
     assert tab.download("#save") == "spectrum_id,name,label,note\nS7 (row 8),S7,b,\n"
@@ -141,25 +175,15 @@ def test_so_are_those_for_the_configs_own_matrix(planted):
     assert planted.column("class_data/predictions.csv", "label")[2:5] == ["a", "odd", "a"]
 
 
-def test_the_page_gives_away_no_folder_and_its_labels_still_find_their_files(supernovae, tab):
-    folder = (supernovae / "spectra").rename(supernovae / "private")
-    first = min(folder.glob("*.dat"))
-    (folder / "broken.dat").write_text("no numbers")
-    values = np.loadtxt(first)
-    values[:, 1] *= 1 + 0.9 * np.sin(values[:, 0] / 15)
-    np.savetxt(first, values)
-    supernovae.configure(CATALOG=None, MASK_WHERE={}, SPECTRA=folder, PREPROCESS_preset="star")
-    supernovae.configure(PREPROCESS_range=(4200, 7000))
-    supernovae.run("PREPROCESS REDUCTION CLUSTERING")
-    supernovae.run("APPLY TYPE", folder, "--plots", 0)
-    supernovae.run("REPORT")
+def test_the_page_gives_away_no_folder_and_its_labels_still_find_their_files(in_a_private_folder, tmp_path, tab):
+    supernovae, first = in_a_private_folder[0].copied_to(tmp_path / "project"), in_a_private_folder[1]
     page = (supernovae / "report.html").read_text(encoding="utf-8")
     assert "broken.dat" in page and f"in no cluster: {first.name}" in page and "/private/" not in page
 
     tab.open(supernovae).find(first.name)
     tab.give("wavy")
     (supernovae / "mine.csv").write_text(tab.download("#save"))
-    supernovae.run("TABLES REPORT", ANNOTATIONS="mine.csv")
+    supernovae.run("TABLES", ANNOTATIONS="mine.csv")
     assert [row["file"] for row in supernovae.table("tables/spectra.csv") if row["label"]] == [str(first)]
 
 
@@ -176,9 +200,8 @@ def saved_lines(tab):
     return {row["name"]: (row["label"], row["note"]) for row in as_rows(tab.download("#save"))}
 
 
-def test_no_label_or_note_is_given_or_lost_unseen(planted, tab):
-    planted.run("REDUCTION CLUSTERING REPORT")
-    tab.open(planted).find("S7")
+def test_no_label_or_note_is_given_or_lost_unseen(reported, tab):
+    tab.open(reported).find("S7")
     tab.give("odd", "first")
     tab.find("S8")
     tab.fill("#note", "only a note")
@@ -197,22 +220,20 @@ def test_no_label_or_note_is_given_or_lost_unseen(planted, tab):
 
 
 @pytest.mark.parametrize("kept", [["S7"], []])
-def test_a_line_deleted_from_the_file_stays_deleted(planted, tab, kept):
-    planted.run("REDUCTION CLUSTERING REPORT")
-    tab.open(planted)
+def test_a_line_deleted_from_the_file_stays_deleted(reported, tab, kept):
+    tab.open(reported)
     for name in ("S7", "S8"):
         tab.find(name)
         tab.give("odd")
-    (planted / "mine.csv").write_text("".join(tab.download("#save").splitlines(keepends=True)[: 1 + len(kept)]))
-    planted.run("REPORT", ANNOTATIONS="mine.csv")
-    tab.open(planted).find("S9")
+    (reported / "mine.csv").write_text("".join(tab.download("#save").splitlines(keepends=True)[: 1 + len(kept)]))
+    reported.run("REPORT", ANNOTATIONS="mine.csv")
+    tab.open(reported).find("S9")
     tab.give("new")
     assert list(saved_lines(tab)) == [*kept, "S9"]
 
 
-def test_a_lasso_after_a_click_in_the_table_lists_its_own_rows(planted, tab):
-    planted.run("REDUCTION CLUSTERING REPORT")
-    tab.open(planted).find("cluster 2")
+def test_a_lasso_after_a_click_in_the_table_lists_its_own_rows(reported, tab):
+    tab.open(reported).find("cluster 2")
     tab.click("#rows tbody tr")
     tab.ready().drag("features", (0.01, 0.01), (0.99, 0.01), (0.99, 0.99), (0.01, 0.99))
     assert "125" in (caught := tab.heading) and tab.inner_text("#listed").endswith("125 spectra")

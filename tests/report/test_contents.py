@@ -54,7 +54,7 @@ def test_a_sample_of_many_rows_is_stated_and_has_the_outliers(tmp_path):
     project.run("REDUCTION CLUSTERING REPORT", QUALITY_METHODS=["vrc"])
     words, data = page_of(project)
     strangest = [row["row"] for row in project.table("red_data/outliers_pca.csv") if float(row["outlier_score"]) > 98]
-    assert "A sample of 5,000 of the 9,000 rows" in words and len(strangest) > 150
+    assert "A sample of 5,000 of the 9,000 spectra" in words and len(strangest) > 150
     assert [data["id"][one["row"]] for one in data["outliers"]] == [f"row {row}" for row in strangest]
     rows = [int(one.removeprefix("row ")) - 1 for one in data["id"]]
     np.testing.assert_allclose(unpacked(data["curves"]["layers"]["flux"]), matrix[rows], atol=1e-3)
@@ -105,7 +105,7 @@ def test_mean_spectra_are_offset_and_an_extreme_object_flattens_none():
         curves = np.array([line.get_ydata() for line in axes.lines])
         assert np.ptp(np.percentile(curves[0], [5, 95])) > 0.1 * np.ptp(axes.get_ylim())
     stacked = np.array([line.get_ydata() for line in figure.axes[0].lines])
-    np.testing.assert_allclose(np.median(stacked, axis=1), [0, -1, -2], atol=1e-9)
+    assert (stacked[:-1].min(axis=1) > stacked[1:].max(axis=1)).all()
 
 
 @pytest.mark.parametrize("mapped", ["prep_data/flux.dat", "red_data/reduced_data_pca.dat"])

@@ -8,7 +8,7 @@ import pytest
 from browsing import MARKUP, Tab, as_rows
 from support import Project, read_csv, write_csv
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
+from dracula.search.likeness import Likeness, Points
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def project(simulated_folder, tmp_path_factory):
         row | {"name": names[row["name"]], "label": row["label"] + "<b>", MARKUP: 2**60 + line}
         for line, row in enumerate(rows)
     ]
-    write_csv(folder / "catalog.csv", [*rows, {"file": MARKUP}])
+    write_csv(folder / "catalog.csv", [*rows, {"file": MARKUP, "name": "SN 2013a"}])
     keys = {"CATALOG": "catalog.csv", "MASK_WHERE": {"phase": (-3, 3)}, "REDUCTION_METHOD": "pca", "KMeans_n_init": 10}
     project = Project(folder, **keys, pca_n_components=4, QUALITY_RESAMPLES=3)
     project.run("ALL")
@@ -158,9 +158,9 @@ def test_the_keyboard_alone_sorts_and_selects(project, tab):
         tab.keyboard.press("Tab")
     ranked = project.table("red_data/outliers_pca.csv")
     start = tab.evaluate("document.activeElement.sectionRowIndex")
-    for _ in range(51 - start):  # On to the next page.
+    for _ in range(31 - start):  # On to the next page.
         tab.keyboard.press("ArrowDown")
-    assert ranked[51]["file"] in tab.inner_text("#selected")
+    assert ranked[31]["file"] in tab.inner_text("#selected")
     tab.keyboard.press("Shift+ArrowDown")
     assert tab.inner_text("#give") == "Give to 2 spectra"
     tab.find("cluster 0")
@@ -171,27 +171,116 @@ def test_the_keyboard_alone_sorts_and_selects(project, tab):
     assert all(re.fullmatch(r"\d+\.\d\d", score) for score in scores)
 
 
-def test_it_fits_a_telephone_and_a_sheet_of_paper(project, browser):
-    tab = Tab(browser, viewport={"width": 390, "height": 800}).open(project)
+def test_whatever_is_chosen_comes_into_view(project, tab):
+    tab.open(project)
+    for width, height in ((1920, 1080), (1280, 720), (390, 800)):
+        tab.set_viewport_size({"width": width, "height": height})
+        tab.click("nav a:text('Outliers')")
+        for place in ("#outliers tbody tr", "#rows tbody tr", "#neighbours button", "#dates button"):
+            tab.locator(place).nth(2).click()
+            assert tab.shows_the_spectrum(), (width, place)
+
+
+def test_only_points_get_rings_and_a_key_says_what_they_are(project, tab):
+    tab.open(project).find("2013ab")
+    own = [row for row in project.table("tables/spectra.csv") if row["name"] == "SN 2013ab"]
+    plotted = sum(row["in_mask"] == "1" for row in own)
+    assert 0 < plotted < 4 and tab.get_attribute("#rings", "d").count("M") == plotted
+    assert f"not among these points: {4 - plotted} spectra" in tab.inner_text("#marks-key")
+    tab.check("#all")
+    tab.wait_for_function("document.getElementById('rings').getAttribute('d').split('M').length === 5")
+    assert "Rings mark the selection" in tab.inner_text("#marks-key")
+
+
+def test_a_rejected_object_has_its_reason_and_a_label_outside_the_mask_is_plotted(project, tab):
+    reason = project.table("prep_data/rejected.csv")[0]["reason"]
+    assert tab.open(project).find("SN 2013a") == "Nothing is selected"  # Not its namesake, SN 2013ab.
+    assert "Rejected: 1 spectrum" in tab.inner_text("#found") and reason in tab.inner_text("#found")
+
+    points = tab.locator("#features .scatterlayer .point")
+    masked = points.count()
+    tab.find(next(row["file"] for row in project.table("tables/spectra.csv") if row["in_mask"] == "0"))
+    tab.give("late")
+    tab.wait_for_selector("#unplotted:has-text('Outside the mask, but plotted')")
+    assert points.count() == masked + 1
+
+
+def test_a_whole_cluster_is_drawn_as_its_composite_and_the_preset_has_its_diagram(project, tab):
+    tab.open(project).click("#clusters button:text('Cluster 1')")
+    composite = np.array(project.column("tables/composites.csv", "cluster_1"), float)
+    np.testing.assert_allclose(tab.traces("spectrum")["Composite of cluster 1"]["y"], composite, atol=1e-3)
+    tab.click("#views button:has-text('Branch')")
+    assert (tab.input_value("#x"), tab.input_value("#y")) == ("si_pew", "si_5972_pew")
+    tab.wait_for_selector("#features .annotation-text:has-text('CN')")
+
+
+def test_more_like_this_ranks_as_the_library_does_and_learns_from_labels(project, tab):
+    table = project.table("tables/spectra.csv")
+    features = np.array([[row[f"feature_{n}"] for n in range(1, 5)] for row in table], float)
+    files, names = (np.array([row[name] for row in table]) for name in ("file", "name"))
+
+    def assert_ranked(like, unlike):
+        like_points, unlike_points, everything = (
+            Points(one, one[:, :0]) for one in (features[like], features[unlike], features)
+        )
+        distances = Likeness.learn(like_points, unlike_points, everything).distance(everything)
+        left = ~np.isin(names, names[like]) & ~unlike
+        listed = tab.locator("#rows tbody tr").evaluate_all("lines => lines.map(line => +line.dataset.row)")
+        np.testing.assert_allclose(distances[listed], np.sort(distances[left])[:30], atol=1e-3)
+        assert files[listed[0]] in tab.inner_text("#selected p")
+        return files == files[listed[0]]
+
+    tab.open(project).find("2013ab")
+    tab.give("wanted")
+    tab.click("#more")
+    like, unlike = names == "SN 2013ab", names == ""
+    unlike |= assert_ranked(like, unlike)
+    tab.give("dull")
+    like |= assert_ranked(like, unlike)
+    tab.give("wanted")
+    assert_ranked(like, unlike)
+
+
+def test_on_a_telephone_it_fits_and_a_swipe_scrolls_and_keeps_the_selection(project, browser):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("only Chromium can be sent a swipe")
+    tab = Tab(browser, viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True).open(project)
     tab.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
-    tab.locator("#outliers tbody tr").first.click()
     assert tab.evaluate("document.documentElement.scrollWidth") == 390
-    assert 0 < tab.locator("#spectrum").bounding_box()["y"] < 500
-    tab.emulate_media(media="print")
+    heading = tab.find("2013ab")
+    for plot in ("#features", "#spectrum"):
+        tab.locator(plot).evaluate("plot => plot.scrollIntoView({block: 'center'})")
+        before = tab.evaluate("scrollY")
+        tab.swipe_up(plot)
+        tab.wait_for_function(f"scrollY > {before + 80}")
+        assert tab.heading == heading
+    tab.close()
+
+
+def test_on_paper_nothing_is_broken_and_what_is_left_out_is_said(project, tab):
+    tab.set_viewport_size({"width": 720, "height": 1000})
+    tab.open(project).check("#every-column")
+    tab.as_on_paper()
     unbroken = tab.evaluate(
         """[...document.querySelectorAll('.plot, img')].every(one => {
             while (one && getComputedStyle(one).breakInside !== 'avoid') one = one.parentElement;
             return one;
         }) && [...document.querySelectorAll('h2')].every(one => getComputedStyle(one).breakAfter === 'avoid')"""
     )
-    assert unbroken
-    tab.close()
+    assert (
+        unbroken
+        and tab.inner_text("#listed").startswith("1\N{EN DASH}30")
+        and tab.count("#rows tbody tr:visible") == 30
+    )
+    assert tab.locator("#rows").bounding_box()["height"] < 800
+    left_out = tab.count("#rows th") - tab.count("#rows th:visible")
+    assert f"{left_out} more columns" in tab.inner_text("#unprinted")
 
 
 def test_the_words_and_the_settings_that_were_used(project, tab):
     text = tab.open(project).inner_text("main")
     wanted = (
-        "1 more were rejected",
+        "1 more was rejected",
         "simulated",
         "KMeans_n_clusters = 4",
         "phase from -3 to 3",
@@ -207,11 +296,17 @@ def test_the_words_and_the_settings_that_were_used(project, tab):
     assert "None" not in used.values() and not any(" " in key for key in used)
 
 
-def test_with_evolution_rows_are_objects_and_labels_are_theirs(supernovae, tab):
-    supernovae.configure(
-        REDUCTION_METHOD="Evolution", Evolution_steps=100, Evolution_n_components=2, Evolution_n_networks=2
-    )
-    supernovae.run("PREPROCESS REDUCTION CLUSTERING REPORT")
+@pytest.fixture(scope="module")
+def of_objects(simulated_folder, tmp_path_factory):
+    folder = shutil.copytree(simulated_folder, tmp_path_factory.mktemp("objects") / "project")
+    keys = {"Evolution_steps": 100, "Evolution_n_components": 2, "Evolution_n_networks": 2, "KMeans_n_init": 10}
+    project = Project(folder, CATALOG="catalog.csv", REDUCTION_METHOD="Evolution", **keys)
+    project.run("PREPROCESS REDUCTION CLUSTERING REPORT")
+    return project
+
+
+def test_with_evolution_rows_are_objects_and_labels_are_theirs(of_objects, tmp_path, tab):
+    supernovae = of_objects.copied_to(tmp_path / "project")
     rows = supernovae.table("prep_data/rows.csv")
     name = rows[5]["name"]
     assert tab.open(supernovae).find(name.lower()) == name and tab.inner_text("#give") == "Give to 1 object"
@@ -223,3 +318,9 @@ def test_with_evolution_rows_are_objects_and_labels_are_theirs(supernovae, tab):
     (supernovae / "mine.csv").write_text(tab.download("#save"))
     supernovae.run("TABLES", ANNOTATIONS="mine.csv")  # It would refuse if a fit were out of date.
     assert [row["name"] for row in supernovae.table("tables/spectra.csv") if row["label"] == "odd"] == [name] * 4
+
+    write_csv(supernovae / "mine.csv", [{"spectrum_id": last["file"], "label": "noisy"}])
+    assert "1 of your labels" in supernovae.run("REPORT", ANNOTATIONS="mine.csv")
+    assert tab.open(supernovae).find("noisy") == name and "noisy" in tab.locator("#dates button").last.inner_text()
+    tab.fill("#search", "")
+    assert tab.inner_text("#listed").endswith("30 objects")

@@ -13,8 +13,6 @@ from dracula import InputError, Model, SpectrumSet
 from dracula.core.neighbours import Neighbours
 from dracula.search import feature_map
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 LIKE = "class_data/like.csv"
 
 

@@ -24,8 +24,6 @@ from dracula.prepare.blocks import prepare
 from dracula.prepare.layout import Layout
 from dracula.prepare.recipe import PreprocessParameters
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
-
 HERE = Path(__file__).parent
 
 

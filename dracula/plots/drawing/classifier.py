@@ -72,7 +72,7 @@ def training_curves(metrics: dict[str, Any]) -> Figure:
     score = "Mean miss over the scatter" if "targets" in metrics else "Accuracy"
     loss.set(xlabel="Step", ylabel="Training loss", ylim=(0, None))
     accuracy.set(xlabel="Step", ylabel=f"{score} on {metrics['training_curves_on']} rows")
-    loss.legend()
+    figure.legend(loc="outside upper center", ncols=5)
     return figure
 
 

@@ -64,6 +64,6 @@ def residual_curves(title: str, curves: dict[tuple[str, str], Points], note: str
     axes.set(title=title, xlabel="Number of features", ylabel="Residual variance (fraction)", ylim=(0, None))
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.grid(color="#EEEEEE")
-    axes.legend()
+    figure.legend(loc="outside upper center", ncols=2)
     footnote(figure, note)
     return figure

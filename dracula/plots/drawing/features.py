@@ -57,13 +57,13 @@ def corner(
                     axes.set_ylim(_limits(y))
             if layout.shared_axes:
                 axes.set_xlim(_limits(x))
-            y_name = "Spectra" if column == row + skip else f"Feature {numbers[row + skip]}"
+            y_name = "Number" if column == row + skip else f"Feature {numbers[row + skip]}"
             _label(axes, f"Feature {numbers[column]}", y_name, bottom=row == size - 1, left=column == 0, layout=layout)
         part.suptitle(title)
         if size > 1:
             legend(part, handles, series, loc="upper right", bbox_to_anchor=(0.98, 0.94))
         else:
-            legend(axes, handles, series)
+            legend(part, handles, series, loc="upper right", bbox_to_anchor=(0.96, 0.9))
     footnote(figure, note)
     return figure
 
@@ -83,7 +83,7 @@ def _label(axes: Any, x_name: str, y_name: str, *, bottom: bool, left: bool, lay
     # A number at the very edge would run into the next panel's.
     inner = 0.08 * (high - low)
     axes.set_xticks([tick for tick in MaxNLocator(4).tick_values(low, high) if low + inner < tick < high - inner])
-    axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.yaxis.set_major_locator(MaxNLocator(4, prune="upper"))
     own = not layout.shared_axes
     axes.tick_params(
         labelbottom=layout.labels and (bottom or own), labelleft=layout.labels and (left or own), labelsize=8
@@ -118,7 +118,8 @@ def isomap_panels(
     parts = figure.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
     grid = parts[0].subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
     for axes, (title, series) in zip(grid, panels.items(), strict=True):
-        legend(axes, scatter(axes, points[:, 0], points[:, 1], series), series)
+        handles = scatter(axes, points[:, 0], points[:, 1], series)
+        legend(axes, handles, series, loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=2, columnspacing=1)
         for index, one in enumerate(highlights):
             axes.scatter(*one.points.T, s=70, facecolors="none", edgecolors="black", linewidths=1.1, zorder=3)
             box = {"facecolor": "white", "alpha": 0.75, "lw": 0, "pad": 1}

@@ -8,8 +8,18 @@ from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
 from dracula.measure.composites import Stack
-from dracula.plots.drawing.spectra import Frame
-from dracula.plots.drawing.style import COLOURS, GREY, MOST_NAMED, PlotGroup, by_cluster, footnote, new_figure, styled
+from dracula.plots.drawing.spectra import Frame, usual_label
+from dracula.plots.drawing.style import (
+    COLOURS,
+    GREY,
+    MOST_NAMED,
+    PlotGroup,
+    by_cluster,
+    footnote,
+    legend_above,
+    new_figure,
+    styled,
+)
 
 _LEAVES = 50
 
@@ -35,7 +45,9 @@ def dendrogram(tree: Array, labels: Array) -> Figure:
         link_color_func=lambda node: COLOURS[owners[node] % len(COLOURS)] if owners[node] >= 0 else "#444444",
     )
     series = by_cluster(labels)[:MOST_NAMED]
-    axes.legend([axes.plot([], [], color=one.colour)[0] for one in series], [one.title for one in series], ncols=2)
+    legend_above(
+        axes, [axes.plot([], [], color=one.colour)[0] for one in series], [one.title for one in series], ncols=6
+    )
     axes.set(xlabel="Leaves in each branch", ylabel="Distance at the merge")
     return figure
 
@@ -51,8 +63,8 @@ def splitting(
 ) -> Figure:
     """Mean spectra for each clustering of the same rows, beside bands that show which groups split."""
     counts = [len(np.unique(labels[labels >= 0])) for labels in labelings]
-    figure = new_figure(11 if frame else 6, max(2.0 * len(labelings), 4.5))
-    grid = figure.add_gridspec(len(labelings), 2 if frame else 1, width_ratios=[2, 1] if frame else [1])
+    figure = new_figure(12.5 if frame else 6, max(2.0 * len(labelings), 4.5))
+    grid = figure.add_gridspec(len(labelings), 2 if frame else 1, width_ratios=[2.4, 1] if frame else [1])
     for row, labels in enumerate(labelings if frame and stack else ()):
         assert frame is not None and stack is not None
         axes = figure.add_subplot(grid[row, 0])
@@ -63,8 +75,10 @@ def splitting(
             [_with_usual_label(one, known, stack.shares) for one in series],
             title=f"k = {counts[row]}",
             fontsize=8,
-            ncols=1 + (len(series) > 2),
-            loc="upper right",
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            alignment="left",
+            handlelength=1,
         )
         frame.dress(axes, name_lines=row == 0)
         axes.set(ylabel=frame.y_label, xlabel=frame.x_label if row == len(labelings) - 1 else "")
@@ -82,7 +96,7 @@ def splitting(
     axes.set(
         ylim=(len(labelings) - 0.5, -0.5),
         xticks=[],
-        xlabel="Width: share of the spectra",
+        xlabel="Width: share of the sample",
         title="Which groups split",
     )
     footnote(figure, note)
@@ -94,11 +108,8 @@ def _colour(label: int) -> str:
 
 
 def _with_usual_label(cluster: PlotGroup, known: list[PlotGroup], weights: Array) -> str:
-    shares = {one.name: weights[cluster.members & one.members].sum() for one in known if one.is_group}
-    if not any(shares.values()):
-        return cluster.title
-    usual = max(shares, key=shares.__getitem__)
-    return f"{cluster.title}, {shares[usual] / sum(shares.values()):.0%} {usual}"
+    usual = usual_label(cluster, known, weights)
+    return f"{cluster.title}, {usual[1]:.0%} {usual[0].name[:14]}" if usual else cluster.title
 
 
 def _stack(labelings: Sequence[Array]) -> list[dict[int, float]]:

@@ -1,9 +1,12 @@
 """Words beside curves and lines, moved apart so that none lies on another."""
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from dracula.core.arrays import Array
 
@@ -35,3 +38,36 @@ def name_lines(axes: Any, lines: Mapping[str, float], top: float, colours: Mappi
     style = {"transform": axes.get_xaxis_transform(), "rotation": 90, "ha": "center", "va": "top", "size": size}
     for name, place in zip(lines, places, strict=True):
         axes.text(place, top, name, color=colours[name], **style)
+
+
+def width_of(words: str, size: float) -> float:
+    """In inches, of some words in the usual font at `size` points."""
+    return float(text_to_path.get_text_width_height_descent(words, FontProperties(size=size), False)[0] / 72)
+
+
+def rows_for(shares: Array, widths: Array) -> list[int]:
+    """For labels that are centred at some ascending `shares` of an axis: the lowest row in which each has room."""
+    ends: list[float] = []
+    rows = []
+    for start, end in zip(shares - widths / 2, shares + widths / 2, strict=True):
+        rows.append(next((row for row, last in enumerate(ends) if last < start), len(ends)))
+        ends[rows[-1] : rows[-1] + 1] = [end]
+    return rows
+
+
+def wrapped(words: str, inches: float, size: float) -> str:
+    """In as many lines as it takes to fit that width."""
+    lines = (
+        textwrap.fill(line, max(int(len(line) * inches / (width_of(line, size) + 0.01)), 10))
+        for line in words.split("\n")
+    )
+    return "\n".join(lines)
+
+
+def name_curves(axes: Any, names: Sequence[str], heights: Array, colours: Sequence[str], size: float = 9) -> None:
+    """Write each curve's name to the right of the axes, as near to its `heights` as the others allow."""
+    low, high = axes.get_ylim()
+    gap = line_height(axes, size, "y") * (high - low)
+    style = {"transform": axes.get_yaxis_transform(), "va": "center", "size": size}
+    for name, height, colour in zip(names, moved_apart(heights, gap, (low + gap, high - gap)), colours, strict=True):
+        axes.text(1.01, height, name, color=colour, **style)

@@ -8,18 +8,32 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.transforms import Bbox, TransformedBbox
 
 from dracula.core.arrays import Array
 from dracula.measure.composites import FEWEST_SPECTRA, Stack
-from dracula.plots.drawing.style import COLOURS, MOST_NAMED, PlotGroup, footnote, new_figure, spectral_axis, styled
+from dracula.plots.drawing.labels import rows_for, width_of, wrapped
+from dracula.plots.drawing.style import (
+    COLOURS,
+    MOST_NAMED,
+    PlotGroup,
+    footnote,
+    legend_above,
+    new_figure,
+    spectral_axis,
+    styled,
+)
 
 _DASHES = (4, 1.5)
 _EXTREME = 3
 _LONGEST_LINEAR = 3.5
 """The ratio of an axis's ends beyond which it is logarithmic."""
 _FEWEST_TO_COMPARE = 5
-_TALLEST = 1.5
-"""In a stack, in steps between its curves."""
+_BAND = (0.5, 96)
+"""The percentiles of a stacked mean that are sure to be shown. Narrow lines may be cut off above a little more."""
+_ROOM_ABOVE = 0.3
+"""As a share of the usual height of such a mean."""
+_INCHES_FOR_A_NAME = 0.24
 
 
 @dataclass
@@ -43,8 +57,8 @@ class Frame:
         covered = self.x[counts >= min(FEWEST_SPECTRA, counts.max())]
         return replace(self, limits=(covered[0], covered[-1])) if len(covered) > 1 else self
 
-    def dress(self, axes: Any, *, name_lines: bool = False, letters_across: int = 130) -> None:
-        """Set the range and mark the lines. A name that would touch the one before is raised."""
+    def dress(self, axes: Any, *, name_lines: bool = False) -> None:
+        """Set the range and mark the lines. A name that would touch another is raised."""
         low, high = self.limits or (self.x[0], self.x[-1])
         # A quasar's range is so long that its ultraviolet lines would lie on top of each other.
         spaced: Any = np.log if self.lines and high > _LONGEST_LINEAR * low else np.asarray
@@ -61,12 +75,12 @@ class Frame:
             axes.axvline(place, color="#CCCCCC", lw=0.8, zorder=0)
         if name_lines and visible:
             top = axes.secondary_xaxis("top")
-            names, end = {}, -np.inf
-            for name, place in sorted(visible.items(), key=lambda line: line[1]):
-                half = (len(name) + 1) / letters_across * (spaced(high) - spaced(low)) / 2
-                names[name + "\n" * (is_raised := bool(spaced(place) - half < end))] = place
-                end = end if is_raised else spaced(place) + half
-            top.set_xticks(list(names.values()), list(names), fontsize=8)
+            names = sorted(visible, key=visible.__getitem__)
+            places = np.array([visible[name] for name in names])
+            inches = axes.get_position().width * axes.get_figure(root=True).get_figwidth()
+            shares = (spaced(places) - spaced(low)) / (spaced(high) - spaced(low))
+            rows = rows_for(shares, np.array([width_of(f"{name}n", 8) for name in names]) / inches)
+            top.set_xticks(places, [name + "\n" * row for name, row in zip(names, rows, strict=True)], fontsize=8)
             top.xaxis.set_minor_locator(NullLocator())
 
 
@@ -91,7 +105,7 @@ def capped_note(capped: Array) -> str:
     return f" The extreme values of {count:,} {'spectrum' if count == 1 else 'spectra'} are capped." if count else ""
 
 
-def _limit_to(axes: Any, curves: Array) -> None:
+def limit_to(axes: Any, curves: Array) -> None:
     """Show the curves whole, unless a few narrow peaks would flatten the rest of them."""
     if np.isfinite(curves).any():
         lowest, low, high, highest = np.nanpercentile(curves, [0, 2, 98, 100])
@@ -108,7 +122,7 @@ def cluster_spectra(
     if len(clusters) > MOST_NAMED:
         note = f"The {MOST_NAMED} largest of {len(clusters)} clusters. {note}"
     clusters = clusters[:MOST_NAMED]
-    n_rows, top_height = -(-len(clusters) // 2), 1.6 + 0.55 * max(len(clusters), len(known), 3)
+    n_rows, top_height = -(-len(clusters) // 2), 1.2 + 0.8 * max(len(clusters), len(known), 3)
     figure = new_figure(10, 0.6 + top_height + 2.3 * n_rows)
     grid = figure.add_gridspec(1 + n_rows, 2, height_ratios=[top_height / 2.3] + [1] * n_rows)
 
@@ -118,41 +132,72 @@ def cluster_spectra(
 
     frame = frame.narrowed_to(stack.flux)
     means, known_means = ([mean_of(one.members) for one in some] for some in (clusters, known))
-    step = usual_span([mean for mean, _ in means + known_means])
+    label_means = {one.name: mean for one, (mean, _) in zip(known, known_means, strict=True)}
+    usual, is_cut = usual_span([mean for mean, _ in means + known_means]), False
     for column, (title, series, curves) in enumerate((("Clusters", clusters, means), ("Labels", known, known_means))):
         if series or not column:
             top = figure.add_subplot(grid[0, column] if known else grid[0, :])
-            _stack(top, frame, series, [mean for mean, _ in curves], step=step, room=max(len(clusters), len(known)))
+            is_cut |= _stack(top, frame, series, [mean for mean, _ in curves], usual, top_height - 0.9)
             top.set(title=title if known else "", ylabel="" if column else f"{frame.y_label}, with offsets")
     for index, (one, (mean, spread)) in enumerate(zip(clusters, means, strict=True)):
         axes = figure.add_subplot(grid[1 + index // 2, index % 2])
         axes.fill_between(frame.x, mean - spread, mean + spread, color=one.colour, alpha=0.25, lw=0)
         lines, names = axes.plot(frame.x, mean, color=one.colour, lw=1.8), [f"{one.title}, ±1σ"]
-        shares = [stack.shares[one.members & label.members].sum() for label in known]
-        if any(shares):
-            usual = int(np.argmax(shares))
-            lines += axes.plot(frame.x, known_means[usual][0], color="black", lw=1, dashes=_DASHES)
-            names.append(f"{known[usual].name}, its most common label")
-        axes.legend(lines, names, loc="best")
+        if commonest := usual_label(one, known, stack.shares):
+            label = commonest[0]
+            lines += axes.plot(frame.x, label_means[label.name], color="black", lw=1, dashes=_DASHES)
+            names.append(f"{label.name[:22]}, its commonest label")
+        legend_above(axes, lines, names, ncols=2, fontsize=8.5)
         frame.dress(axes)
-        _limit_to(axes, np.array([mean - spread, mean + spread]))
+        limit_to(axes, np.array([mean - spread, mean + spread]))
         axes.set(xlabel=frame.x_label if index >= len(clusters) - 2 else "", ylabel="" if index % 2 else frame.y_label)
-    is_cut = any(np.nanmax(np.abs(mean - np.nanmedian(mean))) > _TALLEST * step for mean, _ in means + known_means)
     footnote(figure, note + (" Tall lines are cut off." if is_cut else ""))
     return figure
 
 
-def _stack(axes: Any, frame: Frame, series: list[PlotGroup], means: list[Array], *, step: float, room: int) -> None:
-    """Each mean under the one before, with its name. A line that would run through several others is cut."""
-    for place, (one, mean) in enumerate(zip(series, means, strict=True)):
-        curve = (mean - np.nanmedian(mean)) / step
-        axes.plot(frame.x, curve.clip(-_TALLEST, _TALLEST) - place, color=one.colour, lw=1.3)
-        height = np.percentile(np.nan_to_num(curve[-len(curve) // 3 :]), 90)
-        where = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "bottom", "fontsize": 9}
-        backing = {"facecolor": "white", "alpha": 0.8, "lw": 0, "pad": 1}
-        axes.text(0.99, min(height, 0.4) + 0.08 - place, one.title, color=one.colour, bbox=backing, **where)
-    frame.dress(axes, name_lines=True, letters_across=65)
-    axes.set(xlabel=frame.x_label, yticks=[], ylim=(0.3 - max(room, 1), 1.1))
+def usual_label(cluster: PlotGroup, known: list[PlotGroup], weights: Array) -> tuple[PlotGroup, float] | None:
+    """The commonest label in a cluster, and its share of the cluster's labels.
+
+    None if the cluster has under half the usual share of labelled members: it is then mostly of a kind with no label.
+    """
+    labels = [one for one in known if one.is_group]
+    shares = np.array([weights[cluster.members & one.members].sum() for one in labels])
+    usually_labelled = sum(weights[one.members].sum() for one in labels) / weights.sum()
+    if shares.sum() <= 0.5 * usually_labelled * weights[cluster.members].sum():
+        return None
+    return labels[shares.argmax()], float(shares.max() / shares.sum())
+
+
+def _stack(axes: Any, frame: Frame, series: list[PlotGroup], means: list[Array], usual: float, inches: float) -> bool:
+    """Each mean in a band of its own, under its name. True if a line was cut off.
+
+    `usual` is a mean's `usual_span`, and `inches` the height of the panel.
+    """
+    frame.dress(axes, name_lines=True)
+    curves, heights = [], []
+    for mean in means:
+        low, high = np.nanpercentile(mean, _BAND) if np.isfinite(mean).any() else (0, 0)
+        # One wild mean is squeezed, so that it does not flatten the others.
+        unit = max(usual, (high - low) / 2)
+        curves.append((mean - low) / unit)
+        heights.append(max(np.nan_to_num(min(np.fmax.reduce(curves[-1]), (high - low) / unit + _ROOM_ABOVE)), 0.3))
+    for_a_name = _INCHES_FOR_A_NAME * sum(heights) / (inches - _INCHES_FOR_A_NAME * len(means))
+    top = 0.0
+    for one, curve, height in zip(series, curves, heights, strict=True):
+        place = {"va": "center", "transform": axes.get_yaxis_transform()}
+        axes.text(0.015, top - for_a_name / 2, one.title, color=one.colour, size=9, **place)
+        top -= for_a_name + height
+        draw_within(axes, frame.x, curve + top, (top - 0.06, top + height + 0.02), color=one.colour, lw=1.1)
+        top -= 0.06
+    axes.set(xlabel=frame.x_label, yticks=[], ylim=(min(top, -1), 0.03))
+    return any(np.fmax.reduce(curve) > 1.02 * height for curve, height in zip(curves, heights, strict=True))
+
+
+def draw_within(axes: Any, x: Array, curve: Array, band: tuple[float, float], **style: Any) -> Any:
+    """A curve that is cut off where it leaves a band, so that it does not run through its neighbours in a stack."""
+    (line,) = axes.plot(x, curve, **style)
+    line.set_clip_box(TransformedBbox(Bbox([(0, band[0]), (1, band[1])]), axes.get_yaxis_transform()))
+    return line
 
 
 @styled
@@ -167,7 +212,7 @@ def every_spectrum(frame: Frame, stack: Stack, cluster: PlotGroup, note: str = "
     )
     axes.plot(frame.x, stack.composite(cluster.members).flux, color="black", lw=1.6)
     frame.dress(axes, name_lines=True)
-    _limit_to(axes, members)
+    limit_to(axes, members)
     axes.set(title=cluster.title, xlabel=frame.x_label, ylabel=frame.y_label)
     footnote(figure, note)
     return figure
@@ -185,6 +230,8 @@ def eigenspectra(wavelength: Array | None, mean: Array, components: Array, expla
         axes.plot(x, curve, color=COLOURS[0] if index else "black", lw=1.1)
         axes.set(ylabel=f"{index} ({explained[index - 1]:.1%})" if index else "Mean", xlim=(x[0], x[-1]))
         axes.tick_params(labelsize=8)
+        axes.locator_params("y", nbins=3)
+        limit_to(axes, curve)
     grid[-1].set_xlabel(x_label)
     left.suptitle("Eigenspectra")
     axes, numbers = right.add_subplot(), np.arange(1, len(explained) + 1)
@@ -192,7 +239,7 @@ def eigenspectra(wavelength: Array | None, mean: Array, components: Array, expla
     axes.plot(numbers, 100 * np.cumsum(explained), "o-", color=COLOURS[1], label="Cumulative")
     axes.set(xlabel="Component", ylabel="Explained variance (%)", ylim=(0, 102))
     axes.xaxis.get_major_locator().set_params(integer=True)
-    axes.legend(loc="center right")
+    legend_above(axes, ncols=2)
     return figure
 
 
@@ -207,13 +254,13 @@ def reconstructions(frame: Frame, titles: Sequence[str], flux: Array, models: di
         axes.plot(frame.x, flux[index], color="black", lw=1.5, label=frame.flux_name)
         for name, model in models.items():
             axes.plot(frame.x, model[index], lw=1.2, label=name)
-        axes.set_title(title, fontsize=9)
+        axes.set_title(wrapped(title, 0.85 * figure.get_figwidth() / n_columns, 9), fontsize=9)
         frame.dress(axes, name_lines=n_columns == 1)
     for axes in grid[:, 0]:
         axes.set_ylabel(frame.y_label)
     for axes in grid[-1]:
         axes.set_xlabel(frame.x_label)
-    grid[0, 0].legend()
+    figure.legend(handles=grid[0, 0].lines[: 1 + len(models)], loc="outside lower center", ncols=4)
     for axes in grid.ravel()[len(titles) :]:
         axes.remove()
     return figure
@@ -239,6 +286,6 @@ def as_read(spectra: Sequence[tuple[str, Array, Array, Array | None]]) -> Figure
             ylabel="Flux per Å (file's scale)",
             ylim=(min(low, 0) - margin / 2, high + margin),
         )
-        axes.set_title(title, fontsize=9)
-        axes.legend(ncols=3, loc="upper right")
+        axes.set_title(title[-80:], fontsize=9, loc="left")
+        legend_above(axes, ncols=3)
     return figure

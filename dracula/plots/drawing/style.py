@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from dracula.core.arrays import Array
+from dracula.plots.drawing.labels import wrapped
 
 Arguments = ParamSpec("Arguments")
 
@@ -129,7 +130,7 @@ def show(figures: Sequence[Figure]) -> bool:
 def footnote(figure: Figure, note: str) -> None:
     """Small print under a figure, such as that it shows a sample."""
     if note:
-        figure.supxlabel(note, fontsize=8, color="#555555")
+        figure.supxlabel(wrapped(note.strip(), 0.92 * figure.get_figwidth(), 8), fontsize=8, color="#555555")
 
 
 @dataclass
@@ -158,7 +159,7 @@ def by_cluster(labels: Array) -> list[PlotGroup]:
 
 
 def by_label(labels: Array) -> list[PlotGroup]:
-    """One series for each of the most common known labels; the rest are grey. Empty if no row has one."""
+    """One series for each of the most common known labels; the rest are grey. Empty if that would be one series."""
     names, counts = np.unique(labels[labels != ""], return_counts=True)
     common = names[np.argsort(-counts, kind="stable")][: len(LABEL_COLOURS)].tolist()
     series = [
@@ -169,7 +170,7 @@ def by_label(labels: Array) -> list[PlotGroup]:
         series.append(
             PlotGroup("Other or no label" if len(names) > len(common) else "No label", rest, GREY, ".", False)
         )
-    return series
+    return series if len(series) > 1 else []
 
 
 def scatter(axes: Any, x: Array, y: Array, series: Sequence[PlotGroup]) -> list[Any]:
@@ -198,6 +199,12 @@ def legend(owner: Any, handles: Sequence[Any], series: Sequence[PlotGroup], **op
     for handle in box.legend_handles:
         if hasattr(handle, "set_sizes"):
             handle.set_sizes([36])
+
+
+def legend_above(axes: Any, *entries: Any, **options: Any) -> None:
+    """A legend over the top right of the axes, where it can lie on no curve."""
+    spacing = {"borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1, "handlelength": 1.5}
+    axes.legend(*entries, loc="lower right", bbox_to_anchor=(1, 1), **spacing, **options)
 
 
 def spectral_axis(wavelength: Array | None, length: int, at_rest: bool = False) -> tuple[Array, str]:

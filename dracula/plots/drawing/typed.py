@@ -1,6 +1,7 @@
 """One typed spectrum, as a classification report would show it."""
 
 import textwrap
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def report(sketch: Sketch, figure: Figure | None = None) -> Figure:
         axes.containers.clear()
     main, at_rest, second, redshifts, types = figure.axes
     (answer, *doubts), (title, head, doubt, facts, matches) = in_words(sketch.line), figure.texts
-    title.set_text(sketch.title[-100:])
+    title.set_text(PurePath(sketch.title).name[-100:])
     head.set(text=answer, fontsize=min(11, 1050 / len(answer)))
     doubt.set(text="".join(doubts), color=_FLAG if sketch.line["flag"] else "black")
     doubt.set_fontsize(min(9, 1150 / (len(doubt.get_text()) + 1)))
@@ -92,6 +93,7 @@ def _empty_figure() -> Figure:
     at_rest.set(frame_on=False, xlabel="Rest wavelength (Å)")
     at_rest.yaxis.set_visible(False)
     at_rest.xaxis.set(ticks_position="top", label_position="top")
+    at_rest.tick_params(direction="out", length=2.5, pad=1)
     _place(second, _LEFT, 0.27, _WIDTH, 0.17)
     _place(types, 0.83, 0.06, 0.14, 0.14)
     for axes in every:
@@ -200,4 +202,5 @@ def _types(axes: Any, sketch: Sketch) -> None:
     values = [sketch.probabilities[name] for name in names]
     axes.bar_label(axes.barh(range(len(names)), values, color=COLOURS[0]), fmt="%.2f", padding=2, size=8)
     axes.set_yticks(range(len(names)), [name.removeprefix("blue and ")[:12] for name in names], size=8.5)
+    axes.tick_params(left=False)  # Beside a short bar, a tick would read as a minus sign.
     axes.set(xlim=(0, 1.35), ylim=(len(names) - 0.4, -0.6), xticks=(0, 0.5, 1), xlabel="Probability")

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from dracula.core.arrays import Array
 from dracula.data.units import LIGHT_SPEED
 from dracula.identify.sketch import Sketch
-from dracula.plots.drawing.labels import line_height, moved_apart
+from dracula.plots.drawing.labels import name_curves, wrapped
 from dracula.plots.drawing.style import COLOURS, MARKERS, new_figure, styled
 from dracula.plots.drawing.typed import smoothed_if_noisy
 from dracula.presets.transient_lines import LINES
@@ -35,24 +35,18 @@ def sequence(line: dict[str, Any], sketches: list[Sketch]) -> Figure:
     ]
     facts += [f"maximum at MJD {line['t_max']:.1f} ± {line['t_max_error']:.1f}"] if np.isfinite(line["t_max"]) else []
     facts += [f"{len(shown)} of {len(order)} spectra are drawn"] if len(shown) < len(order) else []
-    figure.suptitle(", ".join(filter(None, facts)), size=11, weight="bold")
-    ends = []
+    figure.suptitle(wrapped(", ".join(filter(None, facts)), 8.3, 11), size=11, weight="bold")
+    ends, colours = [], [COLOURS[place % 2 * 5] for place in range(len(shown))]
     for place, number in enumerate(shown):
         one = sketches[number]
         flux = smoothed_if_noisy(one.flux - sum(host for host in (one.starlight, one.emission) if host is not None))
         flux = (flux / (np.nanmean(np.abs(flux)) or 1)).clip(-1, _HIGHEST) - place
-        spectra.plot(one.wavelength / (1 if one.at_rest else stretch), flux, color=COLOURS[place % 2 * 5], lw=0.7)
+        spectra.plot(one.wavelength / (1 if one.at_rest else stretch), flux, color=colours[place], lw=0.7)
         ends.append(np.median(flux[np.isfinite(flux)][-100:]))
     spectra.margins(0.01, 0.03)
     spectra.set(xlabel="Rest wavelength (Å)", ylabel="Relative flux without the host, plus a constant", yticks=[])
-    low, high = spectra.get_ylim()
-    gap = line_height(spectra, 8, "y")
-    heights = moved_apart((np.array(ends) - low) / (high - low), gap, (gap, 1 - gap))
-    for place, (number, height) in enumerate(zip(shown, heights, strict=True)):
-        words = f"{days[number]:+z.1f} d" if np.isfinite(days[number]) else f"No. {number + 1}"
-        spectra.text(
-            1.01, height, words, transform=spectra.transAxes, size=8, va="center", color=COLOURS[place % 2 * 5]
-        )
+    names = [f"{days[number]:+z.1f} d" if np.isfinite(days[number]) else f"No. {number + 1}" for number in shown]
+    name_curves(spectra, names, np.array(ends), colours, 8)
     _velocities(velocities, sketches, days, stretch)
     velocities.set(xlabel=title, ylabel="Velocity (1000 km/s)")
     return figure

@@ -6,7 +6,7 @@ from astropy.table import Table
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, located
 from dracula.data.annotations import Annotation, annotated, places_of
-from dracula.data.objects import joined_by_name
+from dracula.data.objects import joined_by_name, outvoted_labels
 from dracula.data.rows import are_objects, numbers, object_numbers, texts, with_columns, with_ids
 from dracula.data.selection import choose_rows
 from dracula.embed.subjects import Subjects
@@ -119,7 +119,15 @@ def subjects(run: Run) -> Subjects:
     """What the rows of features are of."""
     config, known = run.config, rows(run)
     with located(config.resolve(config.settings.CATALOG or config.settings.ROWS_DATA or config.path.name)):
-        return config.source_of_features.subjects(known)
+        found = config.source_of_features.subjects(known)
+    if are_objects(found.rows) and len(outvoted := outvoted_labels(known)):
+        run.terminal.say_once(
+            f"{len(outvoted):,} of your labels are on single spectra, such as {known['spectrum_id'][outvoted[0]]}. "
+            "Here an object has the commonest label of its spectra, so these show only in tables/spectra.csv and "
+            "beside the dates in the report. To label a whole object, give its name and no spectrum_id.",
+            as_warnings=True,
+        )
+    return found
 
 
 def subject_alignment(run: Run, among: Array | None = None) -> Alignment:

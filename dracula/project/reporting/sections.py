@@ -10,8 +10,9 @@ from dracula import plots
 from dracula.analysis.tables import Tables, make_tables
 from dracula.analysis.training_summary import Training
 from dracula.cluster.quality_summary import Quality
+from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
-from dracula.data.rows import are_objects, has, numbers, object_numbers
+from dracula.data.rows import are_objects, has, numbers, object_numbers, table_of, texts
 from dracula.io.own_files import read_own_table
 from dracula.model import Model
 from dracula.project import contents, paths, sources
@@ -38,7 +39,7 @@ def sections_of(run: Run) -> list[Section]:
     rejected = contents.table(run, paths.REJECTED, "reason") if sources.prepared(run, paths.REJECTED) else None
     start, explorer = (
         sections.of_input(rows, rejected, contents.preset(run)),
-        sections.of_explorer(_explorer(run, model)),
+        sections.of_explorer(_explorer(run, model, rejected)),
     )
     learnt = _of_classifier(run) if model.classifier else None
     if model.grouping:
@@ -63,7 +64,15 @@ def _mask_in_words(run: Run) -> list[str]:
     return said + (["one spectrum of each object"] if one_each else [])
 
 
-def _explorer(run: Run, model: Model) -> Explorer:
+def _with_names(run: Run, rejected: Table) -> Table:
+    """Their files and reasons, with the names that the catalogue gives them."""
+    names = np.zeros(len(rejected), text.TEXT)
+    if has(rejected, "catalog_row"):
+        names = texts(sources.source(run).table, "name")[numbers(rejected, "catalog_row").astype(int) - 1]
+    return table_of({"name": names, "file": texts(rejected, "file"), "reason": texts(rejected, "reason")})
+
+
+def _explorer(run: Run, model: Model, rejected: Table | None) -> Explorer:
     rows = contents.rows(run)
     # A row that has only its number to go by is another row in another matrix.
     is_numbered = not has(rows, "file") and not (model.grouping and are_objects(contents.subjects(run).rows))
@@ -77,6 +86,8 @@ def _explorer(run: Run, model: Model) -> Explorer:
         contents.annotations(run),
         (run.fingerprints.of(source) or "") if is_numbered else "",
         f"{run.fingerprints.of(path)} {path.stat().st_mtime_ns}" if (path := run.config.file("ANNOTATIONS")) else "",
+        None if rejected is None else _with_names(run, rejected),
+        contents.preset(run),
     )
 
 

@@ -99,6 +99,18 @@ export function isAnnotated(row) {
   return Boolean(edit?.label || notes[row] || labels[row] !== originalLabel(row));
 }
 
+/** The label that the user gave a row, in the file or in the browser; blank if there is none. */
+export const givenLabel = (row) =>
+  labels[row] === originalLabel(row) ? (edits.get(subjectOf(row))?.label ?? "") : labels[row];
+
+/** Where the rows are objects: a label that the user gave one spectrum alone. */
+export function labelOfSpectrum(spectrum) {
+  const subject = `spectrum:${data.spectra.id[spectrum]}`;
+  return (data.ofObjects && (edits.get(subject) ?? inFile.get(subject))?.label) || "";
+}
+
+export const labelledSpectra = () => (data.ofObjects ? [...data.spectra.id.keys()].filter(labelOfSpectrum) : []);
+
 export const removeAnnotations = (rows) => change(rows.filter(isAnnotated), () => ({ ...BLANK, clears: true }));
 
 /** The whole table to save, with the lines of rows that are not in this page. A later line wins; a blank one clears. */

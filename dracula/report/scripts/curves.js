@@ -1,5 +1,5 @@
 // Spectra as numbers. report/packing.py packs them.
-import { data, grouped } from "./data.js";
+import { clusterOf, data, everyRow, grouped } from "./data.js";
 
 const unpacked = new Map();
 
@@ -31,23 +31,61 @@ export const withGaps = (curve) => Array.from(curve, (value) => (Number.isNaN(va
 /** The layer that has one curve for each row; null if there is none. */
 export const rowLayer = () => (data.ofObjects ? (data.curves.layers.typical ? "typical" : null) : "flux");
 
-/** The mean and the 1σ spread of some rows. Each object counts once, if it does in the clusters. */
-export function meanOf(rows) {
+/** Spectra that cover different ranges are over different medians, so their scales are fitted to their mean. */
+const SCALING_ROUNDS = 4;
+
+function weightedMean(curves, weights, scales) {
   const [totals, sums, squares] = [0, 1, 2].map(() => new Float64Array(data.curves.x.length));
-  for (const members of grouped(rows, (row) => (data.countsObjects ? data.object[row] : row)).values()) {
-    const weight = 1 / members.length;
-    for (const row of members) {
-      const curve = curveOf(rowLayer(), row);
-      for (let column = 0; column < curve.length; column += 1) {
-        const value = curve[column];
-        if (Number.isNaN(value)) continue;
-        totals[column] += weight;
-        sums[column] += weight * value;
-        squares[column] += weight * value * value;
-      }
+  for (const [place, curve] of curves.entries()) {
+    for (let column = 0; column < curve.length; column += 1) {
+      const value = curve[column] / scales[place];
+      if (Number.isNaN(value)) continue;
+      totals[column] += weights[place];
+      sums[column] += weights[place] * value;
+      squares[column] += weights[place] * value * value;
     }
   }
   const mean = sums.map((sum, column) => sum / totals[column]);
   const spread = squares.map((square, column) => Math.sqrt(Math.max(square / totals[column] - mean[column] ** 2, 0)));
   return { mean, spread };
+}
+
+/** A curve's total over the mean's, where it has values. */
+function scaleOf(curve, mean) {
+  let [own, usual] = [0, 0];
+  for (let column = 0; column < curve.length; column += 1) {
+    if (Number.isNaN(curve[column])) continue;
+    own += curve[column];
+    usual += mean[column];
+  }
+  return own > 0 && usual > 0 ? own / usual : 1;
+}
+
+/** The mean and the 1σ spread of some rows. Each object counts once, if it does in the clusters. */
+export function meanOf(rows) {
+  const objects = [...grouped(rows, (row) => (data.countsObjects ? data.object[row] : row)).values()];
+  const curves = objects.flat().map((row) => curveOf(rowLayer(), row));
+  const weights = objects.flatMap((members) => members.map(() => 1 / members.length));
+  const hasGaps = data.curves.isFlux && curves.some((curve) => curve.some(Number.isNaN));
+  let found = weightedMean(
+    curves,
+    weights,
+    curves.map(() => 1),
+  );
+  for (let round = 0; hasGaps && round < SCALING_ROUNDS; round += 1)
+    found = weightedMean(
+      curves,
+      weights,
+      curves.map((curve) => scaleOf(curve, found.mean)),
+    );
+  return found;
+}
+
+/** Where some rows are just one whole cluster: its name, and its composite, as tables/composites.csv has it. */
+export function compositeOf(rows) {
+  const name = clusterOf(rows[0]);
+  const place = data.curves.composites.indexOf(name);
+  const isWhole = place >= 0 && rows.every((row) => clusterOf(row) === name);
+  if (!isWhole || rows.length < everyRow.filter((row) => clusterOf(row) === name).length) return null;
+  return { cluster: name, mean: curveOf("composite", place), spread: curveOf("spread", place) };
 }

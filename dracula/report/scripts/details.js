@@ -1,5 +1,5 @@
 // What is selected, in words; and its neighbours.
-import { onAnnotations } from "./annotations.js";
+import { labelOfSpectrum, onAnnotations } from "./annotations.js";
 import { saveCsv } from "./csv.js";
 import { cellOf, clusterOf, columns, countRows, data, grouped, nameOf, written } from "./data.js";
 import { byId, count, element, setChips, shortened } from "./dom.js";
@@ -37,6 +37,7 @@ function aboutOne(row, spectrum) {
   return [
     element("h3", {}, nameOf(row) + others),
     element("p", {}, file + facts.filter(Boolean).join(", ")),
+    labelOfSpectrum(spectrum) && element("p", {}, `You labelled this one spectrum ${labelOfSpectrum(spectrum)}.`),
     cellOf("user_note", row) && element("p", {}, `Note: ${cellOf("user_note", row)}`),
     whyStrange(row) && element("p", { className: "why" }, whyStrange(row)),
   ];

@@ -1,4 +1,5 @@
 // All the spectra of the selected object, the earliest on top.
+import { labelOfSpectrum } from "./annotations.js";
 import { curveOf, withGaps } from "./curves.js";
 import { data, epochsOf, nameOf } from "./data.js";
 import { byId, setChips } from "./dom.js";
@@ -49,7 +50,7 @@ async function drawEpochs(epochs) {
     xaxis: axis(data.curves.xLabel, { range, showgrid: false, ticks: "inside" }),
     xaxis2: lineAxis(range),
     yaxis: { ...ticks, range: [-epochs.length, 1.5], showgrid: false, zeroline: false, side: "right" },
-    margin: { t: 45, r: 75, l: 10, b: 45 },
+    margin: { t: 60, r: 75, l: 10, b: 45 },
     showlegend: false,
     hovermode: "closest",
   };
@@ -61,16 +62,16 @@ async function drawEpochs(epochs) {
 function show() {
   turns += 1;
   const epochs = selection.row === null ? [] : epochsOf(selection.row);
-  byId("history").hidden = epochs.length < 2;
+  byId("history").hidden = byId("dates").hidden = epochs.length < 2;
   if (epochs.length < 2) return;
   const isSample = data.id.length < data.total;
   const some = epochs.length > MOST_DRAWN ? `; the first ${MOST_DRAWN} are drawn` : "";
-  const title = `${isSample ? "This sample's" : "All"} ${epochs.length} epochs of ${nameOf(selection.row)}${some}`;
+  const title = `${isSample ? "This sample's" : "All"} ${epochs.length} spectra of ${nameOf(selection.row)}${some}`;
   byId("history-title").textContent = title;
   setChips(
     "dates",
     epochs.map((spectrum, place) => ({
-      text: dateOf(spectrum, place),
+      text: [dateOf(spectrum, place), labelOfSpectrum(spectrum)].filter(Boolean).join(" · "),
       title: data.spectra.id[spectrum],
       isPressed: spectrum === selection.spectrum,
       onclick: () => pickSpectrum(spectrum, "epochs"),

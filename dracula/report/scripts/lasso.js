@@ -55,4 +55,5 @@ export function onLasso(visible, listener) {
   plot.addEventListener("pointerdown", start, true);
   addEventListener("pointermove", (event) => path?.push(placeOf(event)), true);
   addEventListener("pointerup", end, true);
+  addEventListener("pointercancel", () => (path = null), true);
 }

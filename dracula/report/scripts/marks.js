@@ -1,5 +1,6 @@
 // The selection, as rings over the scatter plot.
 import { chosen } from "./controls.js";
+import { countRows } from "./data.js";
 import { byId } from "./dom.js";
 import { selection } from "./selection.js";
 
@@ -34,14 +35,31 @@ export function placesOf(rows) {
     .map((place) => (place && within(place).every((at, side) => at === place[side]) ? place : null));
 }
 
-/** A row that lies beyond the view is left out; but the one whose spectrum is drawn gets a cross at the edge. */
-export function drawMarks() {
+/**
+ * Only points that are plotted get rings, or a ring would pass for a point. If the row whose spectrum is drawn is not
+ * among the `plotted` ones, or lies beyond the view, it gets a cross.
+ */
+export function drawMarks(plotted) {
   const { placeOf, within } = view();
-  const [places, own] = [placesOf(selection.rows).filter(Boolean), placeOf(selection.row)];
+  const selected = selection.rows.filter((row) => plotted.has(row));
+  const [places, own] = [placesOf(selected).filter(Boolean), placeOf(selection.row)];
+  const isInView = Boolean(placesOf([selection.row])[0]);
+  const hasRing = isInView && plotted.has(selection.row);
   byId("rings").setAttribute("d", places.map((place) => ring(place, places.length > 1000 ? 3.5 : 5)).join(""));
   // Solid rings in a crowd would hide its colours.
   byId("rings").setAttribute("stroke-opacity", places.length > 100 ? 0.45 : 1);
-  byId("ring").setAttribute("d", own ? (placesOf([selection.row])[0] ? ring(own, 9) : cross(within(own), 7)) : "");
+  byId("ring").setAttribute("d", hasRing ? ring(own, 9) : "");
+  byId("unplotted-mark").setAttribute("d", own && !hasRing ? cross(within(own), 7) : "");
+  const unseen = selection.rows.length - selected.length;
+  const key = [
+    places.length &&
+      `Rings mark the selection${hasRing ? ", and the thick one is of the spectrum that is drawn" : ""}.`,
+    own &&
+      !hasRing &&
+      `The cross is where the drawn one ${isInView ? "would lie; it is not plotted" : "lies beyond the view"}.`,
+    unseen && `Selected, but not among these points: ${countRows(unseen)}.`,
+  ];
+  byId("marks-key").textContent = key.filter(Boolean).join(" ");
 }
 
 /** The one of some rows that an arrow key leads to from another. */

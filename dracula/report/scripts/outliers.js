@@ -5,6 +5,8 @@ import { byId, element, shortened } from "./dom.js";
 import { cell, isOwnSelection, lineOf, listenTo, markSelected } from "./lists.js";
 import { onSelection } from "./selection.js";
 
+/** As in report.css. */
+const PRINTED = 30;
 const byRow = new Map(data.outliers.map((outlier) => [outlier.row, outlier]));
 const body = byId("outliers").tBodies[0];
 
@@ -51,6 +53,8 @@ function drawList() {
 
 export function startOutliers() {
   byId("strange").hidden = !data.outliers.length;
+  const unprinted = data.outliers.length - PRINTED;
+  byId("more-outliers").textContent = unprinted > 0 ? `Left out on paper: ${unprinted} more.` : "";
   drawList();
   listenTo(body);
   onAnnotations(drawList);

@@ -17,8 +17,13 @@ export const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "
 
 export const axis = (title, more = {}) => ({ title: { text: escaped(title), standoff: 6 }, zeroline: false, ...more });
 
-export const draw = (id, traces, layout, options = {}) =>
-  Plotly.react(byId(id), traces, { font: { size: 12 }, ...layout }, { ...OPTIONS, ...options });
+/** On a screen that is touched, a swipe over a plot must scroll the page. */
+export const isTouched = matchMedia("(pointer: coarse)").matches;
+
+export function draw(id, traces, layout, options = {}) {
+  const usual = { font: { size: 12 }, ...(isTouched && { dragmode: false }) };
+  return Plotly.react(byId(id), traces, { ...usual, ...layout }, { ...OPTIONS, ...options });
+}
 
 /** A range with a margin on each side. */
 export function padded([low, high], share = 0.05) {
@@ -36,7 +41,7 @@ export function quantiles(values, shares) {
 export function lineAxis(range) {
   const lines = Object.entries(data.curves.lines);
   const ticks = { tickvals: lines.map(([, place]) => place), ticktext: lines.map(([name]) => escaped(name)) };
-  const look = { side: "top", tickfont: { size: 10 }, gridcolor: "#d4d4d4", zeroline: false };
+  const look = { side: "top", tickfont: { size: 10 }, tickangle: -60, gridcolor: "#d4d4d4", zeroline: false };
   return { overlaying: "x", matches: "x", range, ...ticks, ...look };
 }
 

@@ -1,18 +1,20 @@
 // The scatter plot. The selection is drawn over it by marks.js, so that selecting never redraws its points.
-import { onAnnotations, ownLabels } from "./annotations.js";
+import { isAnnotated, labelledSpectra, onAnnotations, ownLabels } from "./annotations.js";
 import { groupsOf, scaleOf } from "./colours.js";
 import { chosen, onControls } from "./controls.js";
 import { countRows, data, everyRow, nameOf, written } from "./data.js";
-import { byId, shortened } from "./dom.js";
+import { byId, count, shortened } from "./dom.js";
 import { onLasso } from "./lasso.js";
 import { drawMarks, nextPoint } from "./marks.js";
-import { axis, draw, escaped, padded, quantiles } from "./plotting.js";
+import { axis, draw, escaped, isTouched, padded, quantiles } from "./plotting.js";
 import { onSelection, pick, select, selection } from "./selection.js";
 
 const FARTHEST = 1e12;
 
 let plotted = [];
 let lassoes = 0;
+/** The rows outside the mask that are plotted because the user labelled them. */
+let labelled = [];
 
 /** The place of a row that was set aside may be so far off that it would overflow the drawing. */
 function placeOn(id, row) {
@@ -64,22 +66,50 @@ function axisFor(id) {
   return axis(chosen(id).title, { automargin: true, uirevision, ...range });
 }
 
+const labelledOutside = () => everyRow.filter((row) => !(byId("all").checked || data.masked[row]) && isAnnotated(row));
+
+function notes(missing) {
+  const single = labelledSpectra().length;
+  return [
+    missing && `Not plotted, for want of a value on an axis: ${countRows(missing)}.`,
+    labelled.length && `Outside the mask, but plotted for your label or note: ${countRows(labelled.length)}.`,
+    single &&
+      `Your labels on ${count(single, "single spectrum", "single spectra")} stand beside their dates, and a search finds them.`,
+  ];
+}
+
+/** The borders and the names of the preset's classes, while the axes are those of its diagram. */
+function diagram() {
+  const { x, y, borders, names } = data.diagram ?? {};
+  if (byId("x").value !== x || byId("y").value !== y) return { traces: [], annotations: [] };
+  const look = { mode: "lines", line: { color: "#555", width: 1 }, hoverinfo: "skip", showlegend: false };
+  const style = { showarrow: false, xanchor: "left", yanchor: "top" };
+  return {
+    traces: [{ ...borders, ...look, customdata: [] }],
+    annotations: Object.entries(names).map(([name, [x, y]]) => ({ text: `<b>${escaped(name)}</b>`, x, y, ...style })),
+  };
+}
+
 function drawScatter() {
-  const wanted = everyRow.filter((row) => byId("all").checked || data.masked[row]);
+  labelled = labelledOutside();
+  const wanted = [...everyRow.filter((row) => byId("all").checked || data.masked[row]), ...labelled];
   plotted = wanted.filter((row) => chosen("x").values[row] !== null && chosen("y").values[row] !== null);
-  const missing = wanted.length - plotted.length;
-  byId("unplotted").textContent = missing ? `Not plotted, for want of a value on an axis: ${countRows(missing)}.` : "";
-  const drawn = traces().filter((trace) => trace.x.length);
+  byId("unplotted").textContent = notes(wanted.length - plotted.length)
+    .filter(Boolean)
+    .join(" ");
+  const { traces: borders, annotations } = diagram();
+  const drawn = [...traces().filter((trace) => trace.x.length), ...borders];
   return draw("features", drawn, {
+    annotations,
     xaxis: axisFor("x"),
     yaxis: axisFor("y"),
     hovermode: "closest",
-    dragmode: "lasso",
+    dragmode: isTouched && !byId("finger").checked ? false : "lasso",
     showlegend: true,
     margin: { t: 30, r: 10, l: 55, b: 45 },
     // What was hidden in one legend says nothing of the next.
     legend: { orientation: "h", y: -0.13, uirevision: JSON.stringify(drawn.map((trace) => trace.name)) },
-    uirevision: "kept",
+    uirevision: `kept ${byId("finger").checked}`,
     selections: [],
     selectionrevision: lassoes,
   });
@@ -106,11 +136,15 @@ export async function startScatter() {
   const plot = await drawScatter();
   plot.on("plotly_click", (event) => pick(event.points[0].customdata, event.event, "scatter"));
   plot.on("plotly_selected", dropOutline);
-  plot.on("plotly_afterplot", drawMarks);
+  const mark = () => drawMarks(new Set(visible()));
+  plot.on("plotly_afterplot", mark);
   onLasso(visible, (rows, event) => select([...(event.shiftKey ? selection.rows : []), ...rows], "lasso"));
   byId("scatter").addEventListener("keydown", onKey);
-  onControls(["x", "y", "colour", "all"], drawScatter);
-  onAnnotations(() => chosen("colour").name === "label" && drawScatter());
-  onSelection(drawMarks);
-  drawMarks();
+  onControls(["x", "y", "colour", "all", "finger"], drawScatter);
+  byId("by-finger").hidden = !isTouched;
+  onAnnotations(
+    () => (chosen("colour").name === "label" || labelledOutside().join() !== labelled.join()) && drawScatter(),
+  );
+  onSelection(mark);
+  mark();
 }

@@ -1,6 +1,7 @@
 // The search field.
+import { labelledSpectra, labelOfSpectrum } from "./annotations.js";
 import { cellOf, clusterOf, countRows, data, everyRow } from "./data.js";
-import { byId } from "./dom.js";
+import { byId, count } from "./dom.js";
 import { onSelection, select } from "./selection.js";
 
 const squeezed = (text) =>
@@ -22,38 +23,65 @@ const exactNames = names.map(exactKey);
 const looseNames = names.map(looseKey);
 const files = data.spectra.id.map(squeezed);
 
-/** The rows that the first way of reading the text finds, and the one spectrum if it names one. */
+const rejected = data.rejected.map((one) => ({
+  ...one,
+  key: exactKey(one.name ?? ""),
+  loose: looseKey(one.name ?? ""),
+}));
+const MOST_REASONS = 3;
+
+/**
+ * What the first way of reading the text finds: rows, the one spectrum if it names one, and the spectra that were
+ * `refused`. A rejected object's own name comes before a part of another's.
+ */
 function find(text) {
   const [plain, exact, loose] = [squeezed(text), exactKey(text), looseKey(text)];
+  const isShortName = (name) => /^\d\d\p{L}+$/u.test(loose) && name.replace(/^(19|20)/, "") === loose;
+  const byName = (test) => ({
+    rows: everyRow.filter((row) => test(exactNames[row], looseNames[row])),
+    refused: rejected.filter((one) => test(one.key, one.loose)),
+  });
+  const ofSpectra = (spectra) => ({
+    rows: spectra.map((one) => data.spectra.row[one]),
+    spectrum: spectra.length === 1 ? spectra[0] : null,
+  });
+  const byFile = (test) => ({
+    ...ofSpectra([...files.keys()].filter((spectrum) => test(files[spectrum]))),
+    refused: rejected.filter(({ file }) => test(squeezed(file ?? ""))),
+  });
   const rowsWhere = (test) => ({ rows: everyRow.filter(test) });
-  const spectraWhere = (test) => {
-    const spectra = [...files.keys()].filter((spectrum) => test(files[spectrum]));
-    return { rows: spectra.map((one) => data.spectra.row[one]), spectrum: spectra.length === 1 ? spectra[0] : null };
-  };
   const readings = [
-    () => rowsWhere((row) => exactNames[row] === exact),
-    () => rowsWhere((row) => loose && looseNames[row] === loose),
-    () => spectraWhere((file) => file === plain || file.endsWith(`/${plain}`) || file.endsWith(`(${plain})`)),
+    () => byName((name) => name === exact),
+    () => byName((_, name) => loose && name === loose),
+    () => byFile((file) => file === plain || file.endsWith(`/${plain}`) || file.endsWith(`(${plain})`)),
     () => rowsWhere((row) => [cellOf("label", row), clusterOf(row)].some((word) => squeezed(word) === plain)),
-    () => rowsWhere((row) => /^\d\d\p{L}+$/u.test(loose) && looseNames[row].replace(/^(19|20)/, "") === loose),
-    () => rowsWhere((row) => loose && looseNames[row].includes(loose)),
-    () => spectraWhere((file) => file.includes(plain)),
+    () => ofSpectra(labelledSpectra().filter((spectrum) => squeezed(labelOfSpectrum(spectrum)) === plain)),
+    () => byName((_, name) => isShortName(name)),
+    () => byName((_, name) => loose && name.includes(loose)),
+    () => byFile((file) => file.includes(plain)),
     () => rowsWhere((row) => squeezed(cellOf("user_note", row)).includes(plain)),
   ];
   for (const reading of readings) {
-    const found = reading();
-    if (found.rows.length) return found;
+    const found = { refused: [], ...reading() };
+    if (found.rows.length || found.refused.length) return found;
   }
-  return { rows: [] };
+  return { rows: [], refused: [] };
+}
+
+function whyRejected(refused) {
+  const reasons = refused.slice(0, MOST_REASONS).map(({ file, reason }) => `${file}: ${reason}`);
+  const more = refused.length > MOST_REASONS ? " The others are listed under Input." : "";
+  return `Rejected: ${count(refused.length, "spectrum", "spectra")}. ${reasons.join(". ")}.${more}`;
 }
 
 function search() {
   const text = byId("search").value;
   byId("found").textContent = "";
   if (!squeezed(text)) return;
-  const { rows, spectrum } = find(text);
+  const { rows, spectrum, refused } = find(text);
   const nothing = data.id.length < data.total ? "Not in this page's sample" : "Nothing matches";
-  byId("found").textContent = rows.length ? countRows(new Set(rows).size) : nothing;
+  const said = [rows.length && countRows(new Set(rows).size), refused.length && whyRejected(refused)];
+  byId("found").textContent = said.filter(Boolean).join(". ") || nothing;
   select(rows, "search", spectrum);
 }
 

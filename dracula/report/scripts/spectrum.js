@@ -1,5 +1,5 @@
 // The spectrum pane: one spectrum with its reconstruction, or the mean of many.
-import { curveOf, meanOf, rowLayer, withGaps } from "./curves.js";
+import { compositeOf, curveOf, meanOf, rowLayer, withGaps } from "./curves.js";
 import { countRows, data, nameOf } from "./data.js";
 import { byId, shortened } from "./dom.js";
 import { placeOfOutlier } from "./outliers.js";
@@ -34,13 +34,14 @@ function ofOne(spectrum) {
 function ofMany(rows) {
   // As in the clusters' means, a row that was set aside would swamp the others.
   const usual = rows.some((row) => !data.aside[row]) ? rows.filter((row) => !data.aside[row]) : rows;
-  const { mean, spread } = meanOf(usual);
+  const { mean, spread, cluster } = compositeOf(rows) ?? meanOf(usual);
   const edge = (sign, more) => {
     const curve = mean.map((value, column) => value + sign * spread[column]);
     return line(curve, "±1σ", "transparent", 0, { hoverinfo: "skip", legendgroup: "spread", ...more });
   };
-  const name = `Mean of ${countRows(usual.length)}`;
+  const name = cluster ? `Composite of ${cluster.toLowerCase()}` : `Mean of ${countRows(usual.length)}`;
   const caption = [
+    cluster && "The composite weighs each spectrum by its errors, as in tables/composites.csv.",
     data.ofObjects ? `The mean is of ${data.curves.typicalName}.` : data.countsObjects && "Each object counts once.",
     usual.length < rows.length &&
       `Set aside as extreme, and not in the mean: ${countRows(rows.length - usual.length)}.`,
@@ -90,7 +91,7 @@ function drawSpectrum() {
       ticks: "inside",
     }),
     shapes: band(),
-    margin: { t: 45, r: 20, l: 55, b: 75 },
+    margin: { t: 60, r: 20, l: 55, b: 75 },
     showlegend: true,
     legend: { orientation: "h", y: -0.2, traceorder: "normal" },
   };

@@ -1,10 +1,12 @@
 // The sortable table. A selection of many narrows it to those rows, which can then be looked through one by one.
 import { columns, countRows, data, everyRow, written } from "./data.js";
-import { byId, element, shortened } from "./dom.js";
+import { byId, count, element, shortened } from "./dom.js";
 import { cell, isOwnSelection, lineOf, listenTo, markSelected } from "./lists.js";
 import { onSelection, select, selection } from "./selection.js";
 
 const PAGE = 30;
+/** As in report.css. */
+const PRINTED_COLUMNS = 9;
 const collator = new Intl.Collator("en", { numeric: true });
 const ids = { name: "", title: "spectrum", cells: data.id, values: null };
 const body = byId("rows").tBodies[0];
@@ -13,6 +15,8 @@ let listed = everyRow;
 let order = { column: null, sign: 1 };
 let page = 0;
 let usualColumns;
+/** The order of a search for like rows, while that is what is listed; otherwise null. */
+let ranked = null;
 
 function shownColumns() {
   const names = byId("every-column").checked ? [...columns.keys()] : usualColumns();
@@ -24,7 +28,7 @@ function shownColumns() {
 /** Blanks come last, whichever way the rest run. */
 function sorted(rows) {
   const { column, sign } = order;
-  if (!column) return [...rows].sort((a, b) => a - b);
+  if (!column) return ranked ?? [...rows].sort((a, b) => a - b);
   const { values, cells } = column;
   const isBlank = (row) => (values ? values[row] === null : !cells[row]);
   const compare = values ? (a, b) => values[a] - values[b] : (a, b) => collator.compare(cells[a], cells[b]);
@@ -54,15 +58,28 @@ export function drawTable() {
   byId("listed").textContent = part + countRows(listed.length);
   byId("previous").disabled = page === 0;
   byId("next").disabled = first + PAGE >= listed.length;
-  byId("list-all").hidden = listed.length === everyRow.length;
+  byId("list-all").hidden = !ranked && listed.length === everyRow.length;
+  byId("ranking").hidden = !ranked;
+  const unprinted = shown.length - PRINTED_COLUMNS;
+  byId("unprinted").textContent = unprinted > 0 ? `Left out on paper: ${count(unprinted, "more column")}.` : "";
   markSelected(body, { scroll: true });
 }
 
 function list(rows, atRow = null) {
+  if (rows !== listed && rows !== ranked) ranked = null;
   listed = sorted(rows);
   page = Math.floor(Math.max(listed.indexOf(atRow), 0) / PAGE);
   body.closest(".tall").scrollTop = 0;
   drawTable();
+}
+
+export const isRanked = () => ranked !== null;
+
+/** List some rows in the order that they have, under a sentence that says what it is. */
+export function listRanked(rows, sentence) {
+  [ranked, order] = [rows, { column: null, sign: 1 }];
+  byId("ranking").textContent = sentence;
+  list(rows);
 }
 
 function turn(step) {
@@ -78,7 +95,7 @@ function follow(source) {
   const { rows, row } = selection;
   if (isOwnSelection(body, source)) markSelected(body);
   else if (rows.length > 1 || (rows.length && source === "lasso")) list(rows, row);
-  else list(listed.includes(row) ? listed : everyRow, row);
+  else list(listed.includes(row) || (ranked && source !== "search") ? listed : everyRow, row);
 }
 
 /** `columnsToShow` gives the names of those that are shown unless all are asked for. */
