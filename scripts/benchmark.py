@@ -37,6 +37,7 @@ SUITES = {
     "autoencoder": autoencoder.quality,
     "apply": autoencoder.new_spectra,
     "subtypes": autoencoder.subtypes,
+    "smallest_cluster": autoencoder.smallest_cluster,
     "outliers": discovery.outliers,
     "redshifts": discovery.galaxies_and_quasars,
     "lines": discovery.emission_lines,

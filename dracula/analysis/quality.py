@@ -62,7 +62,9 @@ def measure_quality(
         "notes": {name: note for name, (_, note) in scores.items() if note},
         "clusters": [line | measured.get(line["cluster"], {}) for line in grouping.summary()],
         "measurements": {one.key: one.title for one in made},
-        "known_labels": agreement(features, labels, known_labels(grouping.sample.member_rows), census),
+        "known_labels": agreement(
+            features, labels, known_labels(grouping.sample.member_rows), census, grouping.sample.noun
+        ),
         "warnings": confound_warnings(grouping, layout.preset if layout else None),
         "stability": None,
         "one_cloud": None,

@@ -153,10 +153,13 @@ def score(
     return (value, note) if np.isfinite(value) else (None, "undefined: a distance that it divides by is zero")
 
 
-def agreement(features: Array, labels: Array, known: Array, census: Census) -> dict[str, Any] | None:
+def agreement(
+    features: Array, labels: Array, known: Array, census: Census, noun: str = "spectra"
+) -> dict[str, Any] | None:
     """The cross table, AMI and ARI of clusters against known labels, over the clustered rows that have one.
 
     By object, each counts once, with the cluster and the label that most of its spectra have.
+    `noun` says what the rows are.
     """
     both = (known != "") & (labels != NOISE)
     if not both.any():
@@ -164,7 +167,7 @@ def agreement(features: Array, labels: Array, known: Array, census: Census) -> d
     counts = {"rows": int(both.sum()), "objects": len(np.unique(census.objects[both]))}
     by_spectrum = _agreement(labels[both], known[both])
     if census.count_by == "spectrum" or counts["objects"] == counts["rows"]:
-        return counts | {"counted": "spectra"} | by_spectrum
+        return counts | {"counted": noun} | by_spectrum
     both &= census.weights > 0
     names, codes = np.unique(known[both], return_inverse=True)
     # Between clusters with as many of an object's spectra, the spectrum nearest its centre decides.

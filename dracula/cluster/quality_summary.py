@@ -52,18 +52,16 @@ class Quality(Summary):
         result = self.figures
         lines = []
         if known := result["known_labels"]:
+            counted = known.get("counted", "spectra")
             if by_spectrum := known.get("by_spectrum"):
                 lines.append(
                     f"Against the known labels of {known['objects']:,} objects: {_agreement(known)}. "
                     f"Counting their {known['rows']:,} spectra: {_agreement(by_spectrum)}."
                 )
             else:
-                lines.append(f"Against the known labels of {known['rows']:,} spectra: {_agreement(known)}.")
+                lines.append(f"Against the known labels of {known['rows']:,} {counted}: {_agreement(known)}.")
         if sure := result["stability"]:
-            lines.append(
-                f"Stability is from {sure['refits']} refits on resampled {sure['resampled']}, "
-                f"of about {sure['rows_per_refit']:,} rows each."
-            )
+            lines.append(f"Stability is from {sure['refits']} refits on resampled {sure['resampled']}.")
         if (cloud := result["one_cloud"]) and cloud["deepest_dip"] is not None:
             lines.append(
                 f"{cloud['verdict']} (Deepest dip {cloud['deepest_dip']:.1f}σ, {cloud['dip_needed']:.1f}σ "

@@ -22,7 +22,7 @@ from dracula.identify.grid import signal_to_noise
 from dracula.identify.line_spectra import N_BINS, STEP
 from dracula.identify.model import Typer, shipped
 from dracula.identify.posterior import Posterior
-from dracula.identify.redshifts import UNSURE_OF_REDSHIFT, Chosen, Redshifts, chosen_redshifts
+from dracula.identify.redshifts import UNSURE_OF_REDSHIFT, VACUUM_OVER_AIR, Chosen, Redshifts, chosen_redshifts
 from dracula.identify.refining import SharpModel
 from dracula.identify.rest_models import moved
 from dracula.identify.stars import StarModel
@@ -39,8 +39,6 @@ POOREST_FIT = 0.005
 _FAINT = 3.0
 """The S/N in a bin of the typer's grid."""
 ROWS_AT_ONCE = 48
-_VACUUM_OVER_AIR = 2.77e-4
-"""In ln λ, at Hα."""
 _SCANNED = [KINDS.index(kind) for kind in SCANNED_KINDS]
 _HAS_THAT_REDSHIFT = np.array([{"galaxy": 1, "quasar": 1, "transient": 0.85}.get(kind, 0) for kind in KINDS])
 """By the true kind, the chance that a sure fit of a galaxy gives its redshift. A transient has its host's."""
@@ -142,7 +140,7 @@ class Identifier(Stored):
         host_shift[rows] = np.where(chances > host_lines.LIKELY_HOST_LINES, best.shift, np.nan)
         # Wavelengths whose medium is known are in vacuum by now. Any other of a transient are nearly always in air.
         in_vacuum = np.array([bool(spectra[row].meta.get("medium")) for row in rows.tolist()])
-        redshift = np.expm1(STEP * best.shift - _VACUUM_OVER_AIR * in_vacuum)
+        redshift = np.expm1(STEP * best.shift - VACUUM_OVER_AIR * in_vacuum)
         is_sure = (chances > host_lines.SURE_OF_HOST_LINES) & ~given.at_rest[rows]
         columns["host_redshift"][rows] = np.where(is_sure, redshift, np.nan).round(5)
         columns["host_redshift_error"][rows] = np.where(is_sure, (1 + redshift) * best.error, np.nan).round(5)

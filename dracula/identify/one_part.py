@@ -23,7 +23,7 @@ from dracula.prepare.observed import on_grid
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _TAKEN_AS_VACUUM = (
-    "wavelengths taken to be in vacuum: if they are in air, add 84 km/s, or give the catalogue a medium column"
+    "wavelengths taken to be in vacuum: the error allows 83 km/s for their being in air, unless a medium column tells"
 )
 _OF_FREE_ANSWER = ("type", "probability", "redshift")
 

@@ -17,6 +17,8 @@ from dracula.identify.refining import SharpModel
 
 UNSURE_OF_REDSHIFT = "unsure of the redshift"
 _IN_THE_MILKY_WAY = ("star", "WD", "CV", "nova")
+VACUUM_OVER_AIR = 2.77e-4
+"""The logarithm of the ratio of an optical wavelength in vacuum to that in air, which is 83 km/s."""
 SURE_OF_REDSHIFT = 0.95
 _LEAST_CHANCE_WITHIN = 0.01
 """A spectrum that is sure of one redshift contradicts others that have less than this chance."""
@@ -92,6 +94,8 @@ class Redshifts:
         for row in np.flatnonzero(self._is_scanned | self._is_star).tolist():
             found = models[self.categories[row]].refined(spectra[row], lines, row, np.nan_to_num(starts[row]))
             self._stretch[row], self._error[row] = found
+            if not spectra[row].meta.get("medium"):  # It was fitted as if in vacuum, but may be in air.
+                self._error[row] = np.hypot(self._error[row], VACUUM_OVER_AIR)
 
     def shifts_to_fit(self, of_transients: Array) -> Array:
         """Where each spectrum's model is fitted, in bins: at the given redshift, if that stands and differs."""

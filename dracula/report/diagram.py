@@ -21,7 +21,7 @@ def diagram_of(preset: Preset | None, cells: Mapping[str, list[str]]) -> dict[st
     x, y = text.to_numbers(cells[kind.x]), text.to_numbers(cells[kind.y])
     if not (known := np.isfinite(x + y)).any():
         return None
-    borders, names = class_borders(kind, diagram_limits(kind, x[known], y[known]))
+    borders, names = class_borders(kind, limits := diagram_limits(kind, x[known], y[known]))
     points = np.concatenate(
         [np.r_[one[::_POINTS_SKIPPED], one[-1:], [[np.nan] * 2]] for one in borders] or [np.empty((0, 2))]
     )
@@ -32,4 +32,5 @@ def diagram_of(preset: Preset | None, cells: Mapping[str, list[str]]) -> dict[st
         "y": kind.y,
         "borders": {"x": borders_x, "y": borders_y},
         "names": names,
+        "limits": {"x": [*map(float, limits[0])], "y": [*map(float, limits[1])]},
     }

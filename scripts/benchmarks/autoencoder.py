@@ -2,6 +2,7 @@
 
 import json
 import time
+import warnings
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -13,6 +14,7 @@ import dracula
 from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, median_of, numbers, read_columns
 
 SEEDS = range(5)
+TYPE_IAX = ("SN2002cx", "SN2005hk", "SN2008A")
 # The least that the loop trains: one network, for one block of 100 steps.
 QUICK = {"Autoencoder_n_networks": 1, "Autoencoder_steps": 50, "Autoencoder_refine_steps": 0}
 
@@ -76,6 +78,20 @@ def subtypes(bench: Bench) -> Results:
             yield (
                 f"AMI by object; by spectrum, {method} {count}",
                 f"{known['ami']:.3f}; {known['by_spectrum']['ami']:.3f}",
+            )
+
+
+def smallest_cluster(bench: Bench) -> Results:
+    """What the default run of type Ia puts in its smallest cluster, for ten seeds."""
+    with warnings.catch_warnings(action="ignore"):
+        spectra = dracula.SpectrumSet.read(catalog=bench.supernovae["CATALOG"], folder=bench.supernovae["SPECTRA_DIR"])
+        for seed in range(10):
+            members = dracula.Model.fit(spectra, where=AT_MAXIMUM, seed=seed).members
+            names = sorted(set(members["name"][members["cluster"] == members["cluster"].max()]))
+            places = [sorted(set(members["cluster"][members["name"] == name].tolist())) for name in TYPE_IAX]
+            yield (
+                f"Seed {seed}",
+                f"{len(names)} objects: {', '.join(names[:12])}. {', '.join(TYPE_IAX)} are in {places}",
             )
 
 

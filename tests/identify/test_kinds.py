@@ -65,6 +65,9 @@ def test_wavelengths_in_air_give_the_same_redshift():
     )
     assert np.ptp(type_supernova([bare(one, medium="vacuum"), in_air])["redshift"]) < 1e-5
 
+    (unsaid,) = type_supernova([Spectrum(in_air.wavelength, one.flux, one.error)])
+    assert 0.5 < abs(unsaid["redshift"] - 0.1) / unsaid["redshift_error"] < 1.5
+
 
 @pytest.mark.parametrize(("redshift", "name"), [(0.9, "quasar"), (2.6, "quasar")])
 def test_a_quasars_redshift(redshift, name):

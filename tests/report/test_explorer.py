@@ -145,7 +145,8 @@ def test_colours_axes_and_going_back(project, tab):
     tab.goto((project / "elsewhere.html").as_uri())
     tab.go_back()
     assert (
-        tab.ready().input_value("#x") == "si_velocity" and tab.layout("features", "xaxis.title.text") == "si velocity"
+        tab.ready().input_value("#x") == "si_velocity"
+        and tab.layout("features", "xaxis.title.text") == "Si II 6355 (km/s)"
     )
     assert tab.traces("features") == drawn and tab.heading == heading
 
@@ -324,3 +325,4 @@ def test_with_evolution_rows_are_objects_and_labels_are_theirs(of_objects, tmp_p
     assert tab.open(supernovae).find("noisy") == name and "noisy" in tab.locator("#dates button").last.inner_text()
     tab.fill("#search", "")
     assert tab.inner_text("#listed").endswith("30 objects")
+    assert "known labels of 30 objects" in tab.inner_text("main") and "spectra in cluster" not in tab.inner_text("main")

@@ -5,7 +5,13 @@ export const data = JSON.parse(byId("data").textContent);
 export const everyRow = data.id.map((_, row) => row);
 export const countRows = (number) => (data.ofObjects ? count(number, "object") : count(number, "spectrum", "spectra"));
 
-const TITLES = { user_note: "note", snr: "S/N", type_probability: "probability of type" };
+const TITLES = {
+  user_note: "note",
+  snr: "S/N",
+  type_probability: "probability of type",
+  n_spectra: "spectra",
+  ...data.titles,
+};
 
 function asColumn({ name, cells, isNumber = false, decimals = 0 }) {
   const values = isNumber ? cells.map((cell) => (cell !== "" && Number.isFinite(+cell) ? +cell : null)) : null;

@@ -10,7 +10,8 @@ let examples = [];
 
 /** A row that the user labelled as an example is labelled is wanted too. Any other label of theirs counts against. */
 function rank() {
-  const labels = new Set(examples.map((row) => cellOf("label", row)).filter(Boolean));
+  const tellsApart = (label) => label && everyRow.some((row) => !givenLabel(row) && cellOf("label", row) !== label);
+  const labels = new Set([...new Set(examples.map((row) => cellOf("label", row)))].filter(tellsApart));
   const isExample = new Set(examples);
   const judged = everyRow.filter((row) => !isExample.has(row) && givenLabel(row));
   const wanted = [...examples, ...judged.filter((row) => labels.has(givenLabel(row)))];

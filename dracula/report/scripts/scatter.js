@@ -59,11 +59,18 @@ function traces() {
 }
 
 /** The first view leaves out the rows that were set aside: one would squeeze the others into a dot. */
+const isDiagram = () => byId("x").value === data.diagram?.x && byId("y").value === data.diagram.y;
+
 function axisFor(id) {
   const usual = plotted.filter((row) => !data.aside[row]).map((row) => chosen(id).values[row]);
   const range = usual.length && usual.length < plotted.length ? { range: padded(quantiles(usual, [0, 1])) } : {};
   const uirevision = JSON.stringify([byId("x").value, byId("y").value, byId("all").checked]);
-  return axis(chosen(id).title, { automargin: true, uirevision, ...range });
+  return axis(chosen(id).title, {
+    automargin: true,
+    uirevision,
+    ...range,
+    ...(isDiagram() && { range: [...data.diagram.limits[id]] }),
+  });
 }
 
 const labelledOutside = () => everyRow.filter((row) => !(byId("all").checked || data.masked[row]) && isAnnotated(row));
@@ -80,8 +87,8 @@ function notes(missing) {
 
 /** The borders and the names of the preset's classes, while the axes are those of its diagram. */
 function diagram() {
-  const { x, y, borders, names } = data.diagram ?? {};
-  if (byId("x").value !== x || byId("y").value !== y) return { traces: [], annotations: [] };
+  if (!isDiagram()) return { traces: [], annotations: [] };
+  const { borders, names } = data.diagram;
   const look = { mode: "lines", line: { color: "#555", width: 1 }, hoverinfo: "skip", showlegend: false };
   const style = { showarrow: false, xanchor: "left", yanchor: "top" };
   return {

@@ -80,8 +80,11 @@ function search() {
   if (!squeezed(text)) return;
   const { rows, spectrum, refused } = find(text);
   const nothing = data.id.length < data.total ? "Not in this page's sample" : "Nothing matches";
-  const said = [rows.length && countRows(new Set(rows).size), refused.length && whyRejected(refused)];
-  byId("found").textContent = said.filter(Boolean).join(". ") || nothing;
+  const others = refused.length
+    ? `. Rejected, and listed under Input: ${count(refused.length, "more spectrum", "more spectra")}.`
+    : "";
+  if (rows.length) byId("found").textContent = countRows(new Set(rows).size) + others;
+  else byId("found").textContent = refused.length ? whyRejected(refused) : nothing;
   select(rows, "search", spectrum);
 }
 
