@@ -50,7 +50,7 @@ def cluster_evolution(model: Model) -> Figure:
 
 
 def new_object(model: Model, spectra: Spectra | SpectrumSet | None = None, **known: Any) -> Figure:
-    """One new object's spectra under the model's, among those that it foretells for other phases.
+    """One new object's spectra under the model's, among those that it predicts for other phases.
 
     Args:
         model: A model whose reducer is Evolution.

@@ -56,7 +56,7 @@ OUTLIER_SCORE = {
 CORRELATION = {
     "Rank correlation": "From −1 to 1: how steadily one feature rises or falls with a quantity. Beyond ±0.7 is strong.",
     "Held-out R²": (
-        "The share of a quantity's variance that all the features together foretell, for objects that were left out "
+        "The share of a quantity's variance that all the features together predict, for objects that were left out "
         "of that fit. 1 is all of it; 0 or less is none."
     ),
 }

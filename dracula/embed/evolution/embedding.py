@@ -140,7 +140,7 @@ class ObjectEmbedding(Embedding):
         dated, (first, last) = self.subjects_of(rows), self.model.limits
         return (
             f"Evolution gave each of {len(dated.rows):,} objects one set of features, from {len(dated.places):,} "
-            f"spectra between {first:g} and {last:+g} days. From those it foretells the spectrum at any such phase."
+            f"spectra between {first:g} and {last:+g} days. From those it predicts the spectrum at any such phase."
         )
 
 

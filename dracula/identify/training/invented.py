@@ -118,7 +118,7 @@ SIMULATIONS: dict[str, tuple[Callable[[Generator, Array], Array], float]] = {
 
 
 def plain_hosts(margin: int) -> Array:
-    """Smooth galaxies at rest, from blue to red, with a 4000 Å break and the main lines: for want of real ones."""
+    """Smooth galaxies at rest, from blue to red, with a 4000 Å break and the main lines, to stand in for real ones."""
     rest = GRID.wavelength[0] * np.exp(GRID.step * np.arange(-margin, GRID.n_bins))
     absorbed = _lines(np.random.default_rng(0), rest, _STELLAR, 600, 0)
     blue_side = 1 / (1 + np.exp((rest - 3980) / 30))

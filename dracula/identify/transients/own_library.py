@@ -41,7 +41,7 @@ class OwnLibrary:
 
     @classmethod
     def of(cls, spectra: SpectrumSet, feedback: Feedback) -> Self:
-        """Those that cannot be used, as for want of a redshift, are listed in a warning."""
+        """Those that cannot be used, such as those with no redshift, are listed in a warning."""
         given = KnownRedshifts.of_spectra(list(spectra.pixels) if len(spectra) and spectra.pixels is not None else [])
         redshift = np.where(given.at_rest, 0, given.redshift)
         reasons = np.where(np.isnan(redshift), "no redshift; give one in the library's catalogue", "")

@@ -78,7 +78,7 @@ const labelledOutside = () => everyRow.filter((row) => !(byId("all").checked || 
 function notes(missing) {
   const single = labelledSpectra().length;
   return [
-    missing && `Not plotted, for want of a value on an axis: ${countRows(missing)}.`,
+    missing && `Not plotted, since a value on an axis is missing: ${countRows(missing)}.`,
     labelled.length && `Outside the mask, but plotted for your label or note: ${countRows(labelled.length)}.`,
     single &&
       `Your labels on ${count(single, "single spectrum", "single spectra")} stand beside their dates, and a search finds them.`,
