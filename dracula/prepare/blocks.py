@@ -6,6 +6,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from dracula.core.arrays import Array, median_of_known, runs
 from dracula.core.errors import InputError
@@ -76,11 +77,13 @@ def _rows(spectra: list[Rebinned], recipe: Recipe) -> list[Prepared | InputError
         smooth += lines[:, inside]
     elif recipe.narrow_lines == "host":
         smooth += lines[:, inside] * in_own_lines(recipe.centres, block.flux[:, inside])
+    is_beyond_data = np.isnan(smooth)
     is_negative = (smooth <= 0) & (recipe.transform == "log_derivative")
     smooth[is_negative] = np.nan
     medians = median_of_known(smooth, axis=1)[:, None]
     if recipe.transform == "log_derivative":
         rows, relative = np.diff(np.log(smooth)), variance / smooth**2
+        rows[_near_an_end(is_beyond_data, recipe.smooth_bins // 2)] = np.nan
         variance = np.abs(relative[:, 1:] + relative[:, :-1] - 2 * covariance / (smooth[:, 1:] * smooth[:, :-1]))
     else:
         zero, unit = _zero_and_unit(smooth, medians, np.array([[one.level] for one in spectra]), recipe)
@@ -141,6 +144,17 @@ def _smoothed(block: SpectrumBlock, stretches: list[Stretches], recipe: Recipe) 
             if (eased := without_ringing(band, margin, block.flux[row], smooth[row])) is not band:
                 apply(eased, [row])
     return smooth, variance, covariance
+
+
+def _near_an_end(is_beyond_data: Array, reach: int) -> Array:
+    """(spectra, bins − 1) The differences within `reach` bins of where a partial spectrum's data end.
+
+    The filter sees data on one side only there, and its slope may be wrong by more than the deepest line's.
+    """
+    if not is_beyond_data.any():
+        return np.zeros_like(is_beyond_data[:, 1:])
+    padded = np.pad(is_beyond_data, ((0, 0), (reach, reach)))
+    return np.asarray(sliding_window_view(padded, 2 * reach + 2, axis=1).any(axis=2))
 
 
 def _zero_and_unit(smooth: Array, medians: Array, levels: Array, recipe: Recipe) -> tuple[Array | float, Array]:

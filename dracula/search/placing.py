@@ -19,13 +19,13 @@ from dracula.search.phases import estimate_phase, neighbours_disagree
 from dracula.search.placement import Placement
 from dracula.search.verdicts import FLAG_PERCENTILE, Outliers
 
-LEAST_COVERAGE = 0.8
+LEAST_COVERAGE = 0.76
 """With less of the range, too many real spectra change their cluster: see docs/performance.md."""
 
 _SURE_OF_PARTIAL = 0.95
 """The least share of its error ellipsoid that a spectrum which lacks part of the range must have in its cluster."""
 _MARGIN_OF_PARTIAL = 2.0
-"""Its errors are first multiplied by this, since what missing pixels do has long tails. Of 34 training supernovae that
+"""Its errors are first multiplied by this, since what missing pixels do has long tails. Of 40 training spectra that
 changed their cluster when they were cut short, none then passed."""
 
 OUT_OF_PHASE = "phase outside the mask"

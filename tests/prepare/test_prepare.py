@@ -110,6 +110,8 @@ def test_holes_are_bridged_refused_or_left_missing():
     partial = prepared(*without(6500, 9000), keep_partial=True)
     assert np.isnan(partial.row[252:]).all() and np.isnan(partial.error[252:]).all()
     np.testing.assert_allclose(partial.row[:235], prepared().row[:235], atol=1e-9)
+    # No value is left that the filter made from one side alone.
+    assert np.nanmax(np.abs(partial.row - prepared().row)) < 5e-4
     with pytest.raises(InputError, match="range not covered"):
         prepared(*without(4800, 9000), keep_partial=True)
 
