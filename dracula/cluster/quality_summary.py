@@ -64,7 +64,7 @@ class Quality(Summary):
             lines.append(f"Stability is from {sure['refits']} refits on resampled {sure['resampled']}.")
         if (cloud := result["one_cloud"]) and cloud["deepest_dip"] is not None:
             lines.append(
-                f"{cloud['verdict']} (Deepest dip {cloud['deepest_dip']:.1f}σ, {cloud['dip_needed']:.1f}σ "
+                f"{cloud['verdict']} (Deepest dip {cloud['deepest_dip']:.2f}σ, {cloud['dip_needed']:.2f}σ "
                 f"needed; p = {cloud['p_gaussian']:.2f} for one Gaussian.)"
             )
         elif cloud:

@@ -65,7 +65,8 @@ def report_rejections(feedback: Feedback, n_kept: int, rejected: Table, listed_i
     if not n_kept:
         raise nothing_usable(rejected)
     feedback.say(
-        f"Kept {n_kept:,} spectra and rejected {len(rejected):,}" + (f" (see {listed_in}):" if len(rejected) else ".")
+        f"Kept {n_kept:,} {'spectrum' if n_kept == 1 else 'spectra'} and rejected {len(rejected):,}"
+        + (f" (see {listed_in}):" if len(rejected) else ".")
     )
     for reason, count in count_reasons(rejected):
         feedback.say(f"  {count:,} rejected: {reason}")

@@ -64,7 +64,7 @@ def test_wiserep_index_is_a_catalogue(formats, tmp_path):
     row = cells(read_catalog(formats / "wiserep_spectra.csv"))[0]
     assert (row["name"], row["redshift"], row["label"], row["mjd"][:8]) == ("2016coi", "0.0036", "SN Ic-BL", "57575.14")
     project = Project(tmp_path, CATALOG=formats / "wiserep_spectra.csv", PREPROCESS_range=(4100, 7000))
-    assert "Kept 1 spectra" in project.run("PREPROCESS")
+    assert "Kept 1 spectrum" in project.run("PREPROCESS")
 
 
 def test_a_folder_of_everything_is_kept_or_listed(formats, tmp_path):

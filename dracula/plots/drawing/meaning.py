@@ -13,7 +13,7 @@ from dracula.plots.drawing.spectra import Frame, limit_to
 from dracula.plots.drawing.style import COLOURS, GREY, PlotGroup, footnote, legend, new_figure, scatter, styled
 from dracula.presets.base import Diagram
 
-_SLIGHT = 0.25
+_SLIGHT = 0.5
 """Where the usual feature changes a spectrum by less than this share of its own structure, the changes are drawn."""
 
 
