@@ -24,10 +24,11 @@ def _save_blank(_, *given, **named):
 
 @pytest.fixture(scope="session", autouse=True)
 def _quick():
-    """Figures are built but not drawn, and work is shared out only where a test asks: those are most of the time."""
+    """To save time, figures are built but not drawn, workers start only where a test asks, and freed memory is kept."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Figure, "savefig", _save_blank)
         patch.setattr("dracula.core.workers.core_count", lambda: 1)
+        patch.setattr("dracula.project.run.release_memory", lambda: None)
         yield
 
 
@@ -47,7 +48,8 @@ def legible_figures(monkeypatch):
 
     monkeypatch.setattr(Figure, "savefig", check)
     yield
-    assert found and not [one for one in found if one[1]]
+    assert found, "no figure was saved"
+    assert not (faults := [f"{target}: {fault}" for target, faults in found for fault in faults]), "\n".join(faults)
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ import sys
 import tomllib
 
 import pytest
-from support import ROOT, executable
+from support import ROOT, executable, save_spectrum, typical_spectrum
 
 from dracula import __version__
 from dracula.project.commands import COMMANDS
@@ -70,7 +70,7 @@ def test_every_command_is_installed_and_documented():
     assert __version__ in subprocess.check_output([executable("DRAC_ALL"), "--version"], text=True)
 
 
-def test_a_wheel_runs_the_demo_outside_the_checkout(tmp_path):
+def test_a_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(ROOT / "dracula", source / "dracula", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
@@ -79,14 +79,19 @@ def test_a_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", tmp_path / "site", source],
         check=True,
     )
+    ours, installed = (
+        {path.relative_to(folder) for path in folder.rglob("*.*") if path.suffix != ".pyc"}
+        for folder in (source / "dracula", tmp_path / "site/dracula")
+    )
+    assert {path.name for path in ours - installed} <= {"biome.json"}
     shutil.rmtree(source)
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "text": True}
     assert str(tmp_path) in subprocess.check_output(
         [sys.executable, "-c", "import dracula; print(dracula.__file__)"], **options
     )
-    quick = ["--set", "REDUCTION_METHOD=pca", "--set", "QUALITY_RESAMPLES=0", "--quiet"]
-    assert subprocess.check_output([tmp_path / "site/bin/DRAC_DEMO", *quick], **options) == ""
-    assert "plotly_click" in (tmp_path / "demo" / "report.html").read_text(encoding="utf-8")
+    save_spectrum(tmp_path / "sn.dat", typical_spectrum("II", 0.02, 20))
+    assert "sn.dat: II" in subprocess.check_output([tmp_path / "site/bin/DRAC_TYPE", "sn.dat"], **options)
+    assert "plotly" in (tmp_path / "typed/report.html").read_text(encoding="utf-8")
 
 
 def test_jax_takes_only_the_gpu_memory_that_it_needs_unless_told_otherwise():

@@ -74,7 +74,7 @@ def placed_object(model: Model, line: Any, matrix: Array, phases: Array) -> Figu
     days = np.r_[phases[shown], others]
     rebuilt = evolution.at_phases(features_in(line).repeat(len(days), axis=0), days)
     observed, fitted = layout.with_models(matrix[shown], rebuilt[: len(shown)])
-    foretold = layout.as_flux(rebuilt)[len(shown) :]
+    predicted = layout.as_flux(rebuilt)[len(shown) :]
     facts = [cells["name"][-60:]]
     if "flag" in cells:
         chance = f" (probability {float(cells['cluster_probability']):.2f})" if cells["cluster_probability"] else ""
@@ -83,4 +83,4 @@ def placed_object(model: Model, line: Any, matrix: Array, phases: Array) -> Figu
         facts.append(f"maximum fitted at MJD {float(cells['t_max']):.1f} ± {float(cells['t_max_error']):.1f}")
     note = f"{len(shown)} of its {len(own)} spectra are drawn." if len(shown) < len(own) else ""
     frame = matrix_frame(layout, observed.shape[1])
-    return sequences.one_object(frame, ", ".join(facts), days, observed, np.r_[fitted, foretold], note=note)
+    return sequences.one_object(frame, ", ".join(facts), days, observed, np.r_[fitted, predicted], note=note)

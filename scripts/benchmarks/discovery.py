@@ -111,7 +111,7 @@ def _hidden_fifth(spectra: SpectrumSet) -> tuple[np.ndarray, np.ndarray]:
     return np.where(is_hidden, np.nan, spectra.matrix), is_hidden
 
 
-def _foretold(model: Model, spectra: SpectrumSet) -> np.ndarray:
+def _hidden_fifth_chi2(model: Model, spectra: SpectrumSet) -> np.ndarray:
     """Each row's χ² per hidden pixel, from its features alone."""
     seen, is_hidden = _hidden_fifth(spectra)
     reduction = model.require_reduction()
@@ -136,7 +136,7 @@ def galaxies_and_quasars(bench: Bench) -> Results:
             ("factors", model),
             ("empca", _fit(known, "empca", reducer_settings={"n_components": size})),
         ):
-            misses = _foretold(one, unseen)
+            misses = _hidden_fifth_chi2(one, unseen)
             yield f"χ² of a hidden fifth, {title} {size}: median; mean", f"{np.median(misses):.2f}; {misses.mean():.2f}"
     composite = dracula.make_tables(model.recluster(clusterer_settings={"n_clusters": 1}), known).composites
     bands = [np.abs(composite["wavelength"] - centre) < 12 for centre in (1355, 1455, 1705, 2200, 3030, 4020, 4215)]
@@ -260,7 +260,7 @@ def default_reducers(bench: Bench) -> Results:
                 for one, new in zip(models, features, strict=True)
             ]
             repeatability = np.mean([adjusted_rand_score(*pair) for pair in combinations(labels, 2)])
-            misses = np.median(_foretold(models[0], unseen))
+            misses = np.median(_hidden_fifth_chi2(models[0], unseen))
             yield (
                 f"{preset}, {reducer} {features[0].shape[1]}: median χ² of a hidden fifth; ARI between refits",
                 f"{misses:.2f}; {repeatability:.2f}",

@@ -40,7 +40,7 @@ def fitted():
     return Evolution(2, n_networks=3, steps=900).fit(rows, **known)
 
 
-def test_it_foretells_new_objects_and_finds_what_sets_them_apart(fitted):
+def test_it_predicts_new_objects_and_finds_what_sets_them_apart(fitted):
     rows, known, truth = observed(40, 3, 1)
     features = fitted.transform(rows, **known)
     assert (features[::3] == features[2::3]).all()

@@ -46,7 +46,7 @@ def test_it_finds_its_size_and_the_true_shapes(fitted):
     assert np.degrees(angles).max() < 8
 
 
-def test_it_foretells_missing_pixels_better_than_empca(fitted):
+def test_it_predicts_missing_pixels_better_than_empca(fitted):
     (known, known_errors, _), (rows, errors, truth) = sample(500), sample(200, 1)
     scales = np.random.default_rng(0).lognormal(0, 0.3, (500, 1))
     rival = EMPCA(3).fit(known * scales, errors=known_errors * scales)

@@ -80,7 +80,7 @@ def test_mean_spectra_at_a_chosen_phase(project):
     opened = dracula.Project(project.folder, quiet=True)
     model, spectra = opened.model, opened.spectra
     curves = [
-        dracula.plots.mean_spectra(model, one).axes[0].lines[0].get_ydata()
+        dracula.plots.mean_spectra(model, one).axes[0].lines[-1].get_ydata()
         for one in (spectra, model.at_phase(0), model.at_phase(15))
     ]
     assert (curves[0] == curves[1]).all() and np.abs(curves[0] - curves[2]).max() > 0.05

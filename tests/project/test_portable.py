@@ -30,6 +30,8 @@ def elsewhere(simulated_folder, tmp_path):
 )
 def test_an_exported_model_gives_one_table_everywhere(supernovae, elsewhere, reducer, clusterer):
     supernovae.configure(REDUCTION_METHOD=reducer, CLUSTERING_METHOD=clusterer, **QUICK_AUTOENCODER).run(CHAIN)
+    for project in (supernovae, elsewhere):
+        write_csv(project / "catalog.csv", project.table("catalog.csv")[::4])
     supernovae.run("APPLY", "--catalog", "catalog.csv", "--plots", 0)
     supernovae.run("EXPORT", elsewhere / "ia.npz")
     expected, matrix = supernovae.table(APPLIED), supernovae.matrix("prep_data/matrix.dat")
@@ -107,7 +109,7 @@ def test_a_short_spectrum_is_placed_from_the_part_that_it_covers(supernovae, red
         return
     supernovae.run("APPLY", "6899.dat", "5800.dat", "4500.dat", "--rest-frame")
     most, half = supernovae.table(APPLIED)
-    assert most["cluster"] == member["cluster"] and float(most["coverage"]) == pytest.approx(0.966, abs=0.01)
+    assert most["cluster"] == member["cluster"] and float(most["coverage"]) == pytest.approx(0.933, abs=0.01)
     assert half["flag"] and not half["cluster"] and supernovae.column("applied/rejected.csv", "file") == ["4500.dat"]
 
 

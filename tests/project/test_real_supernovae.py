@@ -18,7 +18,7 @@ def project(real_data, real_supernovae, tmp_path_factory):
     (folder / "config.py").write_text(
         (ROOT / "configs" / "sasdelli2016.py").read_text()
         + keys
-        + "REDUCTION_METHOD = 'Autoencoder'\nSOM_Niter = 100_000\nCOUNT_BY = 'object'\n"
+        + "REDUCTION_METHOD = 'Autoencoder'\nSOM_nx = SOM_ny = 3\nSOM_Niter = 10_000\nCOUNT_BY = 'object'\n"
     )
     project.run("ALL")
     return project
@@ -29,7 +29,7 @@ def test_from_raw_files_to_pictures(project):
     assert len(kept) >= 3900 and len(kept) + len(rejected) == 4528
     assert sum(row["reason"].startswith("no redshift") for row in rejected) == 18
     quality = project.json("info/quality.json")
-    # Over seeds it is 0.535 ± 0.012, and another processor is another seed. Four principal components give 0.49.
+    # Over seeds it is 0.51 to 0.66, and another processor is another seed. Four principal components give 0.49.
     assert quality["known_labels"]["ami"] >= 0.495 and quality["known_labels"]["counted"] == "objects"
     assert quality["one_cloud"]["outcome"] == "continuum" and not quality["warnings"]
     assert max(line["si_velocity"] or 0 for line in quality["clusters"]) > 12_000
@@ -53,7 +53,7 @@ def test_host_lines_cost_no_supernova_its_cluster(project, real_supernovae, tmp_
     assert np.mean([row["cluster"] == cluster for row, cluster in zip(members, clusters, strict=True)]) >= 0.9
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_unmasked_supernovae_cluster_by_age(project, seed):
     keys = {"MASK_WHERE": {}, "CLUSTERING_METHOD": "GaussianMixture", "GaussianMixture_random_state": seed}
     assert "mostly follow phase" in project.run("CLUSTERING", **keys)

@@ -60,10 +60,21 @@ def fitted(project):
     return [(project / name).stat().st_mtime_ns for name in FITS]
 
 
-def test_labels_outlast_a_reload_reach_the_classifier_and_refit_nothing(masked_by_label, tmp_path, tab):
+def test_labels_reach_the_classifier_and_the_quality_and_refit_nothing(masked_by_label, tmp_path):
+    project = masked_by_label.copied_to(tmp_path / "project")
+    before, members = fitted(project), project.table("cl_data/members_KMeans.csv")
+    write_csv(
+        project / "mine.csv", [{"file": row["file"], "label": "mine"} for row in members if row["cluster"] == "0"]
+    )
+    project.configure(ANNOTATIONS="mine.csv", CLASSIFY_steps=20, CLASSIFY_preset="paper").run("ALL")
+    assert fitted(project) == before and "mine" in project.json("class_data/metrics.json")["classes"]
+    assert "mine" in project.json("info/quality.json")["known_labels"]["labels"]
+
+
+def test_labels_outlast_a_reload_and_reach_the_tables(masked_by_label, tmp_path, tab):
     supernovae = masked_by_label.copied_to(tmp_path / "project")
     rows = supernovae.table("catalog.csv")
-    before, members = fitted(supernovae), supernovae.table("cl_data/members_KMeans.csv")
+    members = supernovae.table("cl_data/members_KMeans.csv")
     tab.open(supernovae).find("cluster 0")
     tab.give("#mine<b>")
     tab.find(rows[2]["file"])
@@ -76,9 +87,7 @@ def test_labels_outlast_a_reload_reach_the_classifier_and_refit_nothing(masked_b
 
     (supernovae / "annotations.csv").write_text(saved := tab.download("#save"), encoding="utf-8")
     assert all(cell[:1] not in {"=", "#"} for row in as_rows(saved) for cell in row.values())
-    supernovae.configure(ANNOTATIONS="annotations.csv", CLASSIFY_steps=20, CLASSIFY_preset="paper").run("ALL")
-    assert fitted(supernovae) == before and "#mine<b>" in supernovae.json("class_data/metrics.json")["classes"]
-    assert "#mine<b>" in supernovae.json("info/quality.json")["known_labels"]["labels"]
+    supernovae.configure(ANNOTATIONS="annotations.csv").run("TABLES")
     table = supernovae.table("tables/spectra.csv")
     assert {row["file"] for row in table if row["label"] == "'#mine<b>"} == mine
     assert table[2]["user_note"] == "'" + NOTE and [row["original_label"] for row in table] == [

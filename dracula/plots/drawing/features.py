@@ -36,12 +36,14 @@ def corner(
     size = len(numbers) - skip
     side = float(np.clip(1.55 * size + 0.6, 4.5, 11))
     # Laid out by hand: matplotlib's own layout of this many panels takes longer than drawing them.
-    height = side + 0.3
-    figure = new_figure(side * len(panels), height, layout=None)
+    # The legend stands in the empty upper corner, or beside a single panel.
+    beside = 2.4 if size == 1 else 0
+    width, height = side + beside, side + 0.3
+    figure = new_figure(width * len(panels), height, layout=None)
     parts = figure.subfigures(1, len(panels), squeeze=False)[0]
     gap = 0.07 if layout.shared_axes else 0.4
     spaces = {"wspace": gap + (layout.horizontal_space or 0), "hspace": gap + (layout.vertical_space or 0)}
-    margins = {"left": 0.8 / side, "right": 1 - 0.15 / side, "bottom": 0.75 / height, "top": 1 - 0.4 / height}
+    margins = {"left": 0.8 / width, "right": (side - 0.15) / width, "bottom": 0.75 / height, "top": 1 - 0.4 / height}
     for part, (title, series) in zip(parts, panels.items(), strict=True):
         grid = part.add_gridspec(size, size, **spaces, **margins)
         handles: list[Any] = []
@@ -63,7 +65,7 @@ def corner(
         if size > 1:
             legend(part, handles, series, loc="upper right", bbox_to_anchor=(0.98, 0.94))
         else:
-            legend(part, handles, series, loc="upper right", bbox_to_anchor=(0.96, 0.9))
+            legend(part, handles, series, loc="upper left", bbox_to_anchor=(margins["right"], margins["top"]))
     footnote(figure, note)
     return figure
 

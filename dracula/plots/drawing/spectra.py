@@ -137,7 +137,7 @@ def cluster_spectra(
     for column, (title, series, curves) in enumerate((("Clusters", clusters, means), ("Labels", known, known_means))):
         if series or not column:
             top = figure.add_subplot(grid[0, column] if known else grid[0, :])
-            is_cut |= _stack(top, frame, series, [mean for mean, _ in curves], usual, top_height - 0.9)
+            is_cut |= _stack(top, frame, series, [mean for mean, _ in curves], usual=usual, inches=top_height - 0.9)
             top.set(title=title if known else "", ylabel="" if column else f"{frame.y_label}, with offsets")
     for index, (one, (mean, spread)) in enumerate(zip(clusters, means, strict=True)):
         axes = figure.add_subplot(grid[1 + index // 2, index % 2])
@@ -168,7 +168,9 @@ def usual_label(cluster: PlotGroup, known: list[PlotGroup], weights: Array) -> t
     return labels[shares.argmax()], float(shares.max() / shares.sum())
 
 
-def _stack(axes: Any, frame: Frame, series: list[PlotGroup], means: list[Array], usual: float, inches: float) -> bool:
+def _stack(
+    axes: Any, frame: Frame, series: list[PlotGroup], means: list[Array], *, usual: float, inches: float
+) -> bool:
     """Each mean in a band of its own, under its name. True if a line was cut off.
 
     `usual` is a mean's `usual_span`, and `inches` the height of the panel.
