@@ -153,6 +153,15 @@ def mean_of_known(values: Array) -> Array:
     return np.asarray(values.sum(axis=1, where=known, keepdims=True) / counts)
 
 
+def row_windows(rows: Array, starts: Array, length: int, fill: float) -> Array:
+    """(rows, length) Each row from its own start, in single precision, with `fill` beyond its ends."""
+    found = np.full((len(rows), length), fill, np.float32)
+    for place, (row, start) in enumerate(zip(rows, starts.tolist(), strict=True)):
+        some = row[max(start, 0) : max(start + length, 0)]
+        found[place, max(-start, 0) :][: len(some)] = some
+    return found
+
+
 def runs(flags: Array) -> list[tuple[int, int]]:
     """Start and end of each run of True."""
     padded = np.zeros(len(flags) + 2, bool)

@@ -82,10 +82,8 @@ def outvoted_labels(rows: Table) -> Array:
         return np.empty(0, int)
     labels, objects = texts(rows, "label"), object_numbers(rows)
     is_new = labels != (texts(rows, ORIGINAL_LABEL) if ORIGINAL_LABEL in rows.colnames else "")
-    return np.flatnonzero(
-        is_new
-        & (labels != texts(table_of_objects(rows["label", *IDS, *({"name"} & set(rows.colnames))]), "label")[objects])
-    )
+    of_objects = table_of_objects(rows["label", *IDS, *({"name"} & set(rows.colnames))])
+    return np.flatnonzero(is_new & (labels != texts(of_objects, "label")[objects]))
 
 
 def joined_by_name(rows: Table, objects: Table) -> tuple[Table, list[str]]:

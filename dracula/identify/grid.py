@@ -10,7 +10,7 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
 from dracula.data.noise import scatter_of_rows
-from dracula.prepare.continuum import Continuum, running_mean
+from dracula.prepare.continuum import Continuum, running_mean, usual_size
 from dracula.prepare.layout import Layout
 
 N_CHANNELS = 4
@@ -91,9 +91,7 @@ class TyperGrid(Stored):
         """Rows (rows, bins) as their lines, the continuum that those are over, and which bins are known."""
         known = np.isfinite(flux)
         values = np.where(known, flux, np.float32(0))
-        # The usual flux is from the mean of roots, which neither a spike nor a noisy end can carry off.
-        roots = np.sqrt(np.abs(values)).sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
-        level = np.maximum(roots**2, 1e-20).astype(np.float32)
+        level = usual_size(flux).clip(1e-20).astype(np.float32)
         continuum = level * self.continuum(flux / level, self.continuum_bins)
         return np.where(known, values / continuum - 1, 0), continuum, known
 

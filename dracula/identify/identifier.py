@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from dracula.core import text
-from dracula.core.arrays import Array, rows_of_fields
+from dracula.core.arrays import Array, row_windows, rows_of_fields
 from dracula.core.stored import Stored
 from dracula.core.workers import one_thread
 from dracula.data.kinds import KINDS
@@ -24,7 +24,6 @@ from dracula.identify.model import Typer, shipped
 from dracula.identify.posterior import Posterior
 from dracula.identify.redshifts import UNSURE_OF_REDSHIFT, VACUUM_OVER_AIR, Chosen, Redshifts, chosen_redshifts
 from dracula.identify.refining import SharpModel
-from dracula.identify.rest_models import moved
 from dracula.identify.stars import StarModel
 from dracula.identify.transients import host_lines
 from dracula.identify.transients.models import TransientModels
@@ -156,7 +155,7 @@ class Identifier(Stored):
         """Their subclasses and parameters, with blanks for the other spectra."""
         columns = answers.blank_columns(len(is_star), answers.OF_STARS)
         if is_star.any() and self.stars:
-            at_rest = moved(evidence.lines.flux[is_star], shifts[is_star].round().astype(int), N_BINS, np.nan)
+            at_rest = row_windows(evidence.lines.flux[is_star], shifts[is_star].round().astype(int), N_BINS, np.nan)
             for name, values in self.stars(at_rest).items():
                 columns[name][is_star] = values
         return columns

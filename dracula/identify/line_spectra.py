@@ -12,7 +12,7 @@ import numpy as np
 from dracula.core.arrays import Array, mean_of_known
 from dracula.data import sky
 from dracula.data.spectrum import Spectrum
-from dracula.prepare.continuum import running_mean
+from dracula.prepare.continuum import running_mean, usual_size
 from dracula.prepare.corrections import Corrections
 from dracula.prepare.one_spectrum import LEAST_BIN_COVERAGE
 from dracula.prepare.rebin import mark_holes, rebin
@@ -61,11 +61,6 @@ def mean_under_lines(flux: Array, step: float = STEP) -> Array:
     return running_mean(
         flux.clip(rough - np.abs(rough) - 3, rough + np.maximum(np.abs(rough), 1.5)), CONTINUUM_WIDTH / step
     )
-
-
-def usual_size(flux: Array) -> Array:
-    """(rows, 1) From the mean of roots, which neither a spike nor a noisy end can carry off."""
-    return np.asarray(np.maximum(mean_of_known(np.sqrt(np.abs(flux))) ** 2, 1e-30))
 
 
 @dataclass

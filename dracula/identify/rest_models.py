@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dracula.core.arrays import Array, mean_of_known
+from dracula.core.arrays import Array, mean_of_known, row_windows
 from dracula.core.stored import Stored
 from dracula.embed.factors.likelihood import Likelihood, Pixels
 from dracula.identify.line_spectra import N_BINS, LineSpectra
@@ -28,19 +28,13 @@ class Fits(NamedTuple):
     """(spectra,) The logarithm of the χ² per bin."""
 
 
-def moved(rows: Array, starts: Array, length: int, fill: float) -> Array:
-    """(rows, length) Each row from its own start, with `fill` beyond its ends."""
-    found = np.full((len(rows), length), fill, np.float32)
-    for place, (row, start) in enumerate(zip(rows, starts.tolist(), strict=True)):
-        some = row[max(start, 0) : max(start + length, 0)]
-        found[place, max(-start, 0) :][: len(some)] = some
-    return found
-
-
 def at_rest(spectra: LineSpectra, shifts: Array, bins: tuple[int, int]) -> Pixels:
     """The lines from one rest bin up to another. `shifts` are ln(1 + z) in bins, and are rounded."""
     starts, length = bins[0] + np.round(shifts).astype(int), bins[1] - bins[0]
-    lines, variance = moved(spectra.lines, starts, length, 0), moved(spectra.variance, starts, length, np.inf)
+    lines, variance = (
+        row_windows(spectra.lines, starts, length, 0),
+        row_windows(spectra.variance, starts, length, np.inf),
+    )
     return Pixels(lines, variance + np.float32(SCATTER / 9), np.ones((len(lines), 1)))
 
 
@@ -57,8 +51,8 @@ class RestModel(Stored):
         """At these ln(1 + z), in bins."""
         model, starts = self.likelihood, -self.first_bin - np.round(shifts).astype(int)
         found = model.fit_once(at_rest(spectra, shifts, (self.first_bin, self.first_bin + len(model.mean))))
-        lines = moved(found.coefficients.astype(np.float32) @ model.design, starts, N_BINS, 0)
-        scatter = moved(np.broadcast_to(model.scatter, found.weights.shape), starts, N_BINS, np.inf)
+        lines = row_windows(found.coefficients.astype(np.float32) @ model.design, starts, N_BINS, 0)
+        scatter = row_windows(np.broadcast_to(model.scatter, found.weights.shape), starts, N_BINS, np.inf)
         cost = (found.coefficients[:, 1:] ** 2).sum(axis=1) - np.linalg.slogdet(found.covariance[:, 1:, 1:])[1]
         gain = np.einsum("sb,sb->s", weights_of(spectra) * lines, spectra.lines - lines / 2) - cost / 2
         return Fits(lines, gain, _misfit(spectra.lines - lines + 0 * spectra.flux, spectra.variance, scatter))

@@ -36,19 +36,17 @@ def fitted_lines_of(spectra: SpectrumSet) -> Table | None:
     layout, preset = spectra.layout, spectra.layout.preset
     if not (measurements_for(spectra) and preset and preset.fit_lines) or layout.wavelength is None:
         return None
-    lines = (
-        spectra.lines if spectra.lines is not None or len(spectra) > MOST_FITTED_LATE else _fitted_late(spectra, preset)
-    )
+    lines = spectra.lines
+    if lines is None and len(spectra) <= MOST_FITTED_LATE:
+        lines = _fitted_late(spectra, preset)
     return _by_type(lines, spectra, preset) if lines is not None and preset.measured_for else lines
 
 
 def _by_type(lines: Table, spectra: SpectrumSet, preset: Preset) -> Table:
     """Without what does not hold for each spectrum's type: that of its label, or else the one that the typer gives."""
     assert preset.measured_for is not None
-    types, phases = (
-        np.array(list(map(without_remark, texts(spectra.rows, "label").tolist())), text.TEXT),
-        numbers(spectra.rows, "phase"),
-    )
+    types = np.array(list(map(without_remark, texts(spectra.rows, "label").tolist())), text.TEXT)
+    phases = numbers(spectra.rows, "phase")
     is_open = np.array([not types_of(name) for name in types.tolist()])
     if len(asked := np.flatnonzero(is_open | np.isnan(phases))):
         flux = spectra.flux_of(asked) if spectra.binned is None else take(spectra.binned, asked)

@@ -103,12 +103,8 @@ def _take_out_lines(block: SpectrumBlock, spectra: list[Rebinned], recipe: Recip
     if not recipe.finds_lines:
         return np.zeros_like(block.flux)
     before, sigma, bins = block.flux.copy(), np.sqrt(block.variance), np.arange(block.flux.shape[1])
-    what = (
-        "narrow lines "
-        + {"remove": "bridged", "host": "bridged unless they have wings", "keep": "left unsmoothed"}[
-            recipe.narrow_lines
-        ]
-    )
+    fates = {"remove": "bridged", "host": "bridged unless they have wings", "keep": "left unsmoothed"}
+    what = f"narrow lines {fates[recipe.narrow_lines]}"
     for row in np.flatnonzero(may_have_lines(block.flux, sigma, recipe.smooth_bins)):
         flux, covariance, in_line = block.flux[row], block.covariance[row], np.zeros(len(bins), bool)
         for part in (slice(*ends) for ends in spectra[row].stretches):

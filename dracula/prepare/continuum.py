@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from dracula.core.arrays import Array, median_of_known
+from dracula.core.arrays import Array, mean_of_known, median_of_known
 from dracula.core.stored import Stored
 
 
@@ -63,6 +63,11 @@ def level_of(flux: Array) -> Array:
     level = median_of_known(size, axis=1)
     level = np.where(level > 0, level, np.fmax.reduce(size, axis=1))
     return np.where(level > 0, level, 1)[:, None]
+
+
+def usual_size(flux: Array) -> Array:
+    """(rows, 1) As `level_of`, but quicker: from the mean of roots, which no spike or noisy end can carry off."""
+    return np.asarray(np.maximum(mean_of_known(np.sqrt(np.abs(flux))) ** 2, 1e-30))
 
 
 def normalised(flux: Array) -> Array:

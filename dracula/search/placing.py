@@ -104,17 +104,8 @@ def overview(applied: Table) -> Grid:
     """The main columns of some lines of applied.csv, for the screen."""
     names = ["file"] if "file" in applied.colnames else ["name", "n_spectra", "t_max", "t_max_error"]
     if "branch_class" in applied.colnames:
-        names += [
-            "cluster",
-            "outlier_score",
-            "phase_estimate",
-            "branch_class",
-            "dm15",
-            "dm15_error",
-            "x1",
-            "x1_error",
-            "flag",
-        ]
+        names += ["cluster", "outlier_score", "phase_estimate", "branch_class"]
+        names += ["dm15", "dm15_error", "x1", "x1_error", "flag"]
     else:
         names += ["cluster", "cluster_probability", "outlier_score", "phase_estimate", "phase_spread", "flag"]
     names = [name for name in names if has(applied, name) or name in {"cluster", "flag"} & set(applied.colnames)]
@@ -123,14 +114,10 @@ def overview(applied: Table) -> Grid:
 
 def _far_from(grouping: Grouping, features: Array) -> Array:
     """Which rows are further from the clustered rows than nearly all of those are from another object's."""
-    sample = grouping.sample
-    members, objects = (
-        sample.member_features[grouping.census.counted],
-        object_numbers(sample.member_rows)[grouping.census.counted],
-    )
+    sample, counted = grouping.sample, grouping.census.counted
+    members, objects = sample.member_features[counted], object_numbers(sample.member_rows)[counted]
     some = sample_rows(len(members), 20_000)
     others = Neighbours(members[some]).of_other_objects(objects[some], 1)[:, 0]
     apart = np.linalg.norm(members[some] - members[some][others], axis=1)[others >= 0]
-    return np.asarray(
-        nearest(members, features, 1)[0][:, 0] > (np.quantile(apart, _NEAR_ENOUGH) if len(apart) else np.inf)
-    )
+    farthest = np.quantile(apart, _NEAR_ENOUGH) if len(apart) else np.inf
+    return np.asarray(nearest(members, features, 1)[0][:, 0] > farthest)

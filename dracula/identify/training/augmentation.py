@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, mean_of_known, row_windows
 from dracula.data import sky
 from dracula.data.transient_types import FEATURELESS, UNKNOWN, standard_name
 from dracula.identify.grid import GRID
@@ -34,22 +34,11 @@ _MOST_HOST_LIGHT = 0.8
 
 def moved(flux: Array, shifts: Array, margin: int = 0) -> Array:
     """Rows moved to the red by whole bins, with NaN where they then have no data. They start `margin` bins early."""
-    padded = np.pad(flux, ((0, 0), (GRID.n_bins, GRID.n_bins)), constant_values=np.nan)
-    starts = GRID.n_bins + margin - np.clip(shifts, margin - GRID.n_bins, GRID.n_bins).astype(int)
-    return np.asarray(
-        np.lib.stride_tricks.sliding_window_view(padded, GRID.n_bins, axis=1)[np.arange(len(flux)), starts]
-    )
+    return row_windows(flux, margin - shifts.astype(int), GRID.n_bins, np.nan)
 
 
 def _level(flux: Array) -> Array:
-    known = np.isfinite(flux)
-    return (
-        np.asarray(
-            np.abs(flux).sum(axis=1, where=known, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1),
-            np.float32,
-        )
-        + 1e-9
-    )
+    return mean_of_known(np.abs(flux)).astype(np.float32) + 1e-9
 
 
 @dataclass

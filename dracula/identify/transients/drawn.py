@@ -49,17 +49,14 @@ class _Matcher:
         own, name = self.choices.library, self.words(place, similarity)
         if own and (row := place - len(self.library) + len(own.library)) >= 0:
             bins = np.arange(N_BINS)
-            flux = (
-                np.interp(bins - self.shift + own.shifts[row], bins, own.flux[row], np.nan, np.nan)
-                + 0 * self.spectrum.flux
-            )
+            flux = np.interp(bins - self.shift + own.shifts[row], bins, own.flux[row], np.nan, np.nan)
+            flux = np.where(np.isnan(self.spectrum.flux), np.nan, flux)
             scale = mean_of_known(self.spectrum.flux - self.starlight + 0 * flux) / (mean_of_known(flux) + 1e-9)
             return Curve(f"{name}, as observed", (scale * flux)[0] + self.starlight)
         lines, weights, known = self.library.lines[place], self.lines.known[0], self.library.known
         strength = np.clip(lines @ self.lines.values[0] / (weights @ lines**2 + 1e-9), *_STRENGTHS)
-        is_covered = (np.arange(N_REST_BINS) >= known.first_bin[place]) & (
-            np.arange(N_REST_BINS) < known.end_bin[place]
-        )
+        rest_bins = np.arange(N_REST_BINS)
+        is_covered = (rest_bins >= known.first_bin[place]) & (rest_bins < known.end_bin[place])
         flux = np.where(is_covered & weights, self.data.as_flux(strength * lines)[0], np.nan)
         return Curve(f"Model of {name}", to_observed(np.r_[np.nan, flux[1:-1], np.nan], self.shift) + self.starlight)
 
@@ -74,15 +71,9 @@ def with_evidence(sketch: Sketch, found: Identified, details: Details, row: int,
     spectrum, line = rows_of_fields(found.evidence.lines, np.array([row])), sketch.line
     starlight, emission = details.starlight[row], details.emission[row]
     matcher = _Matcher(choices, spectrum, starlight, emission, np.log(sketch.stretch) / STEP)
-    pairs = [
-        pair
-        for pair in zip(*(one[row, :_MATCHES_DRAWN].tolist() for one in details.matches), strict=True)
-        if pair[0] >= 0
-    ]
-    runner_up, own_group = (
-        sketch.runner_up,
-        matcher.library.among(*(name for name in TYPES if group_of(name) == line["group"])),
-    )
+    best = zip(*(one[row, :_MATCHES_DRAWN].tolist() for one in details.matches), strict=True)
+    pairs, runner_up = [(place, similarity) for place, similarity in best if place >= 0], sketch.runner_up
+    own_group = matcher.library.among(*(name for name in TYPES if group_of(name) == line["group"]))
     if pairs and not own_group[pairs[0][0]]:  # The answer's own group must be seen too.
         runner_up = matcher.best_among(own_group)
     elif line["runner_up"] and is_transient(line["runner_up"]) and np.isfinite(redshift := line["runner_up_redshift"]):

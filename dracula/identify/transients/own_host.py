@@ -11,9 +11,10 @@ from dracula.core.errors import InputError
 from dracula.data.spectrum import Spectrum
 from dracula.identify.answers import KnownRedshifts
 from dracula.identify.identifier import Identified, identify, shipped_transient_models
-from dracula.identify.line_spectra import STEP, WAVELENGTH, LineSpectra, in_vacuum, usual_size
+from dracula.identify.line_spectra import STEP, WAVELENGTH, LineSpectra, in_vacuum
 from dracula.identify.transients.host_light import FluxModel, JointFits, smooth_terms
 from dracula.identify.transients.rest_frame import RestFlux, to_observed
+from dracula.prepare.continuum import usual_size
 from dracula.prepare.rebin import bin_edges, rebin
 from dracula.prepare.rejections import first_rejections
 from dracula.prepare.spectrum_set import SpectrumSet

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, row_windows
 from dracula.embed.factors.likelihood import Pixels
-from dracula.identify.line_spectra import EDGES, N_BINS, STEP, LineSpectra, mean_under_lines, usual_size
-from dracula.identify.rest_models import moved
+from dracula.identify.line_spectra import EDGES, N_BINS, STEP, LineSpectra, mean_under_lines
+from dracula.prepare.continuum import usual_size
 
 MERGED = 3
 """How many bins of `LineSpectra` make one."""
@@ -27,7 +27,7 @@ _LEAST_VARIANCE = 1e-4
 
 def to_rest(values: Array, shifts: Array) -> Array:
     """(spectra, N_REST_BINS) Means of some observed bins (spectra, N_BINS). `shifts` are ln(1 + z) in those bins."""
-    at_rest = moved(values, FIRST_BIN + np.round(shifts).astype(int), MERGED * N_REST_BINS, np.nan)
+    at_rest = row_windows(values, FIRST_BIN + np.round(shifts).astype(int), MERGED * N_REST_BINS, np.nan)
     return np.asarray(sum(at_rest[:, start::MERGED] for start in range(MERGED)) / MERGED)
 
 

@@ -30,7 +30,8 @@ def read_broker_spectra(content: Any) -> list[Columns | InputError]:
 
 def read_tom_table(data: bytes) -> list[Columns | InputError]:
     """Its download has a line for each pixel, which repeats the spectrum's time and units. Nothing, for other text."""
-    if not _MAY_BE_A_TABLE.search(data, 0, 5000):
+    # Every text spectrum comes this way, and a plain word is found far sooner than the pattern.
+    if b"timestamp" not in (start := data[:5000]).lower() or not _MAY_BE_A_TABLE.search(start):
         return []
     lines = list(dropwhile(lambda line: not _MAY_BE_A_TABLE.search(line.encode()), text.decode(data)))
     separator = max(",;\t", key=lines[0].count)

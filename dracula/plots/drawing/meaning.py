@@ -20,12 +20,10 @@ _SLIGHT = 0.5
 @styled
 def effects(frame: Frame, flux: dict[str, Array], percentiles: Sequence[int], note: str) -> Figure:
     """A column for each title in `flux`, whose arrays are (features, percentiles, wavelengths)."""
-    count, y_label = len(next(iter(flux.values()))), frame.y_label
-    first = next(iter(flux.values()))
-    if np.nanmedian(np.nanstd(first[:, -1] - first[:, 0], axis=1)) < _SLIGHT * np.nanstd(
-        first[0, len(percentiles) // 2]
-    ):
-        flux = {title: curves - curves[:, [len(percentiles) // 2]] for title, curves in flux.items()}
+    first, middle, y_label = next(iter(flux.values())), len(percentiles) // 2, frame.y_label
+    count, usual_change = len(first), np.nanmedian(np.nanstd(first[:, -1] - first[:, 0], axis=1))
+    if usual_change < _SLIGHT * np.nanstd(first[0, middle]):
+        flux = {title: curves - curves[:, [middle]] for title, curves in flux.items()}
         y_label += ", less that at the 50th percentile"
     figure = new_figure(8 if len(flux) == 1 else 4.4 * len(flux), 1.3 + 1.55 * count)
     grid = figure.subplots(count, len(flux), sharex=True, squeeze=False)

@@ -135,9 +135,8 @@ def _spectrum(axes: Any, sketch: Sketch) -> None:
     _frame(axes, sketch, 0.5, from_zero=True)
     axes.set_ylabel("Relative flux")
     low, high = axes.get_xlim()
-    for number, band in enumerate(
-        band for band in DEEP_BANDS if band[1] > low and band[0] < high and not sketch.at_rest
-    ):
+    bands = [band for band in DEEP_BANDS if band[1] > low and band[0] < high and not sketch.at_rest]
+    for number, band in enumerate(bands):
         axes.axvspan(*band, color=_TELLURIC, lw=0, zorder=0, label=None if number else "Telluric")
     _mark_lines(axes, sketch)
     axes.legend(loc="upper center", ncols=4, mode="expand", **_OPAQUE_LEGEND).set_zorder(_UNDER_THE_FRAME)

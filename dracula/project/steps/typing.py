@@ -32,6 +32,11 @@ from dracula.project.step import Step
 from dracula.project.terminal import write_line
 
 _SHOWN_ON_SCREEN = 50
+_OF_OBJECTS = (
+    *("name", "n_spectra", "group", "probability", "type"),
+    *("redshift", "redshift_error", "t_max", "t_max_error"),
+)
+"""The columns of objects.csv that the screen shows."""
 _FEWEST_ON_THE_PAGE = 50
 """The spectra that the page draws, however few are plotted."""
 _MOST_WARNINGS = 10
@@ -102,25 +107,14 @@ def _show(run: Run, found: TypingResults) -> None:
         counts = [(*one, int(is_flagged[headings == one[0]].sum())) for one in Counter(headings.tolist()).most_common()]
         terminal.table((("kind or group", "spectra", "of which flagged"), counts))
     if len(table) <= _SHOWN_ON_SCREEN and len(objects) and len(several := objects[objects["n_spectra"] > 1]):
-        names = (
-            "name",
-            "n_spectra",
-            "group",
-            "probability",
-            "type",
-            "redshift",
-            "redshift_error",
-            "t_max",
-            "t_max_error",
-        )
-        terminal.table(grid_of(several, [name for name in names if has(several, name)]))
+        terminal.table(grid_of(several, [name for name in _OF_OBJECTS if has(several, name)]))
     doubts = [
         f"{one['name']}: {one['flag']}." for one in objects if DISAGREE in one["flag"] or MAY_BE_ARMS in one["flag"]
     ]
     for doubt in doubts[:_MOST_WARNINGS]:
         terminal.warn(doubt)
     if len(doubts) > _MOST_WARNINGS:
-        terminal.warn(f"so it is with {len(doubts) - _MOST_WARNINGS:,} more objects; see {run.shown(_OBJECTS)}.")
+        terminal.warn(f"{len(doubts) - _MOST_WARNINGS:,} more objects have such flags; see {run.shown(_OBJECTS)}.")
 
 
 def _write_evidence(run: Run, out: Outputs, found: TypingResults, plots: int) -> None:

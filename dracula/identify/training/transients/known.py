@@ -70,6 +70,5 @@ class KnownTransients:
     def unaided_shifts(self) -> tuple[Array, Array]:
         """The fitted ln(1 + z), and its 1σ, in bins. A spectrum that was called no transient has the catalogue's."""
         redshift, error = self.unaided["redshift"], np.nan_to_num(self.unaided["redshift_error"], nan=0.01)
-        return np.where(np.isnan(redshift), self.shifts, np.log1p(redshift) / STEP), error / (
-            1 + np.nan_to_num(redshift)
-        ) / STEP
+        shifts = np.where(np.isnan(redshift), self.shifts, np.log1p(redshift) / STEP)
+        return shifts, error / (1 + np.nan_to_num(redshift)) / STEP
