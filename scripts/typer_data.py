@@ -191,11 +191,14 @@ def decline_rates(data: Path, names: list[str]) -> np.ndarray:
 
 
 def credits_of(data: Path, rows: list[Row], test_names: set[str]) -> Credits:
-    """The Superfit bank holds some objects under a second name. One that hides a test object is given none."""
+    """The Superfit bank holds some objects under a second name. One that hides a test object is given none.
+
+    Nor is one that its source names only by a prefix, such as "AT".
+    """
     names = [re.sub(r"(?i)^(sn ?)?(?=\d{4}[a-z])", "SN", row.name.removesuffix("early")) for row in rows]
     unseen = set(map(object_key, test_names))
     return Credits(
-        np.array(["" if object_key(name) in unseen else name for name in names]),
+        np.array([name if re.search(r"\d", name) and object_key(name) not in unseen else "" for name in names]),
         np.array(["Ia" if types_of(row.label) == types_of("Ia") else standard_name(row.label) for row in rows]),
         np.array([row.reference for row in rows]),
         decline_rates(data, names),

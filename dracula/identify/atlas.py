@@ -11,7 +11,6 @@ from dracula.data.rows import numbers, with_columns
 from dracula.data.transient_types import group_of
 from dracula.identify.checks import types_of_rows
 from dracula.identify.identifier import shipped_transient_models
-from dracula.identify.transients import decline
 from dracula.identify.transients.rest_frame import REST_WAVELENGTH, RestFlux
 from dracula.measure.lines import NEAR_MAXIMUM, of_spectra
 from dracula.prepare.rebin import bin_edges, rebin
@@ -30,18 +29,17 @@ def with_type_ia_columns(spectra: SpectrumSet) -> SpectrumSet:
     if spectra.binned is None or spectra.wavelength is None or not len(spectra):
         return spectra
     flux, given = take(spectra.binned, slice(None)), numbers(spectra.rows, "phase")
-    types, fitted = types_of_rows(spectra.layout, flux, spectra.rows)
-    phases, is_ia = (
-        np.where(np.isnan(given), fitted, given),
-        np.array([group_of(name) == "Ia" for name in types.tolist()]),
-    )
+    types, fitted, is_ordinary = types_of_rows(spectra.layout, flux, spectra.rows)
+    phases = np.where(np.isnan(given), fitted, given)
+    is_ia = np.array([group_of(name) == "Ia" for name in types.tolist()])
     lines = of_spectra(replace(spectra, rows=with_columns(spectra.rows, phase=phases)))
     columns = {
         name: np.where(is_ia, values, np.nan).round(-1 if "velocity" in name else 1) for name, values in lines.items()
     }
     classes = np.where(np.abs(phases) <= NEAR_MAXIMUM, branch_class(columns["si_pew"], columns["si_5972_pew"]), "")
-    follows = np.array([name in {"Ia", *decline.TYPES} for name in types.tolist()])
-    rates = shipped_transient_models().decline(_at_rest(spectra.wavelength, flux), np.where(follows, phases, np.nan))
+    rates = shipped_transient_models().decline(
+        _at_rest(spectra.wavelength, flux), np.where(is_ordinary, phases, np.nan)
+    )
     return replace(spectra, rows=with_columns(spectra.rows, branch_class=classes.astype(text.TEXT), **rates, **columns))
 
 

@@ -22,6 +22,7 @@ from dracula.identify.identifier import identify
 from dracula.identify.model import shipped
 from dracula.identify.object_redshifts import shared_redshifts
 from dracula.identify.review import Review
+from dracula.identify.transients.decline import is_ordinary_ia
 from dracula.io.source import Source
 from dracula.prepare.batch import Preparation
 from dracula.prepare.corrections import Corrections
@@ -73,14 +74,17 @@ def _answers_for_rows(layout: Layout, flux: Array, redshifts: Array) -> tuple[li
     )
 
 
-def types_of_rows(layout: Layout, flux: Array, rows: Table) -> tuple[Array, Array]:
+def types_of_rows(layout: Layout, flux: Array, rows: Table) -> tuple[Array, Array, Array]:
+    """(rows,) The type and the phase in days, which are blank where the typer doubts; and if it is an ordinary Ia."""
     types, phases = np.zeros(len(flux), text.TEXT), np.full(len(flux), np.nan)
+    is_ordinary = np.zeros(len(flux), bool)
     for part in row_slices(len(flux), _VALUES_OF_AN_ANSWER):
         typed, found = _answers_for_rows(layout, flux[part], numbers(rows[part], "redshift"))
         if typed:
             types[part][typed] = np.where(found["probability"] >= _SURE, found["type"], "")
             phases[part][typed] = np.where(found["phase_note"] == NEBULAR, np.inf, found["phase"])
-    return types, phases
+            is_ordinary[part][typed] = is_ordinary_ia(types[part][typed], found["probabilities"], shipped().types)
+    return types, phases, is_ordinary
 
 
 def groups_among(layout: Layout, matrix: Array, rows: Table) -> list[str]:

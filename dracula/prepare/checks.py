@@ -49,7 +49,7 @@ def groups_among(layout: Layout, matrix: Array, rows: Table) -> list[str]:
 
 def types_of_rows(layout: Layout, flux: Array, rows: Table) -> tuple[Array, Array]:
     """The type and the phase (days) that the typer gives each row of flux (rows, wavelengths); blank if it doubts."""
-    types, phases = _checks().types_of_rows(layout, flux, rows)
+    types, phases, _ = _checks().types_of_rows(layout, flux, rows)
     return types, phases
 
 

@@ -96,3 +96,17 @@ def test_the_atlas_places_and_measures_supernovae_that_it_has_not_seen(real_data
     night.run("APPLY", "--model", "ia", files[0], "--plots", 0)
     (line,) = night.table("applied/applied.csv")
     assert line["redshift_from"] == "fitted" and line["nearest_1"].startswith("SN") and line["dm15_error"]
+
+
+def test_a_type_iax_gets_no_decline_rate_though_its_subtype_is_undecided(real_data, real_supernovae):
+    rows = read_csv(real_data / "snia/catalog.csv")
+    rows = [row for row in rows if row["name"] in {"SN2005hk", "SN2008A"} and abs(float(row["phase"])) < 10]
+    files = [real_supernovae / row["file"] for row in rows]
+    typed = dracula.type_supernova(files)
+    is_peculiar = typed["p_Iax"] + typed["p_Ia-peculiar"] > 0.6
+    assert (typed["type"][is_peculiar] == "Ia").any()
+    assert np.isnan(typed["dm15"][is_peculiar]).all() and np.isnan(typed["x1"][is_peculiar]).all()
+
+
+def test_every_known_supernova_has_a_name_to_look_up():
+    assert all(any(map(str.isdigit, name)) for name in shipped_transient_models().library.expanded.known.name.tolist())

@@ -1,11 +1,13 @@
 """How fast a type Ia supernova fades, from one spectrum: Δm15(B) in magnitudes, and SALT2's x1."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
+from dracula.data.transient_types import group_of
 from dracula.embed.factors.likelihood import Likelihood, Pixels
 from dracula.identify.transients.rest_frame import REST_WAVELENGTH, RestFlux
 
@@ -18,6 +20,17 @@ TYPES = ("Ia-normal", "Ia-91T", "Ia-91bg")
 _USED = (REST_WAVELENGTH > 4000) & (REST_WAVELENGTH < 7000)
 """The range of the supernova preset. More gains nothing."""
 _LEAST_COVERAGE = 0.7
+
+
+def is_ordinary_ia(answers: Array, probabilities: Array, types: Sequence[str]) -> Array:
+    """(spectra,) Whether each one's `type` among the `answers` is one of the TYPES.
+
+    Where that is only "Ia", those must have most of the group's `probabilities`, which are (spectra, types).
+    """
+    of_group = probabilities @ np.array([group_of(name) == "Ia" for name in types])
+    is_likely = probabilities @ np.isin(types, TYPES) > of_group / 2
+    is_named = np.array([name in TYPES for name in answers.tolist()])
+    return np.asarray(is_named | (is_likely & (answers == "Ia")))
 
 
 def lines_in_range(data: RestFlux) -> Pixels:

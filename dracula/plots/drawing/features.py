@@ -61,7 +61,7 @@ def corner(
                 axes.set_xlim(_limits(x))
             y_name = "Number" if column == row + skip else f"Feature {numbers[row + skip]}"
             _label(axes, f"Feature {numbers[column]}", y_name, bottom=row == size - 1, left=column == 0, layout=layout)
-        part.suptitle(title)
+        part.suptitle(title, x=(margins["left"] + margins["right"]) / 2)
         if size > 1:
             legend(part, handles, series, loc="upper right", bbox_to_anchor=(0.98, 0.94))
         else:
