@@ -212,6 +212,8 @@ def decline_rates(bench: Bench) -> Results:
             )
         truth = _of_objects(bench, rows["name"], key)
         train, test = (usable & np.isfinite(truth) & (rows["split"] == side) for side in ("train", "test"))
+        # The atlas gives peculiar supernovae no value, so the baseline is not scored on them either.
+        test &= np.isin(rows["name"], names[np.isin(files, applied["file"])][np.isfinite(applied[key])])
         spread, baseline = truth[train].std(), make_pipeline(PCA(30), StandardScaler(), SVR())
         misses = baseline.fit(matrix[train], truth[train] / spread).predict(matrix[test]) * spread - truth[test]
         yield f"{key}: SVR on 30 components, redshift given", _rms_by_object(misses, rows["name"][test])
