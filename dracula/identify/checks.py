@@ -83,7 +83,7 @@ def types_of_rows(layout: Layout, flux: Array, rows: Table) -> tuple[Array, Arra
         if typed:
             types[part][typed] = np.where(found["probability"] >= _SURE, found["type"], "")
             phases[part][typed] = np.where(found["phase_note"] == NEBULAR, np.inf, found["phase"])
-            is_ordinary[part][typed] = is_ordinary_ia(types[part][typed], found["probabilities"], shipped().types)
+            is_ordinary[part][typed] = is_ordinary_ia(types[part][typed], found["probabilities"])
     return types, phases, is_ordinary
 
 

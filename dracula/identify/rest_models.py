@@ -31,10 +31,8 @@ class Fits(NamedTuple):
 def at_rest(spectra: LineSpectra, shifts: Array, bins: tuple[int, int]) -> Pixels:
     """The lines from one rest bin up to another. `shifts` are ln(1 + z) in bins, and are rounded."""
     starts, length = bins[0] + np.round(shifts).astype(int), bins[1] - bins[0]
-    lines, variance = (
-        row_windows(spectra.lines, starts, length, 0),
-        row_windows(spectra.variance, starts, length, np.inf),
-    )
+    lines = row_windows(spectra.lines, starts, length, 0)
+    variance = row_windows(spectra.variance, starts, length, np.inf)
     return Pixels(lines, variance + np.float32(SCATTER / 9), np.ones((len(lines), 1)))
 
 

@@ -1,14 +1,13 @@
 """How fast a type Ia supernova fades, from one spectrum: Δm15(B) in magnitudes, and SALT2's x1."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
-from dracula.data.transient_types import group_of
 from dracula.embed.factors.likelihood import Likelihood, Pixels
+from dracula.identify.model import shipped
 from dracula.identify.transients.rest_frame import REST_WAVELENGTH, RestFlux
 
 QUANTITIES = ("dm15", "x1")
@@ -22,13 +21,13 @@ _USED = (REST_WAVELENGTH > 4000) & (REST_WAVELENGTH < 7000)
 _LEAST_COVERAGE = 0.7
 
 
-def is_ordinary_ia(answers: Array, probabilities: Array, types: Sequence[str]) -> Array:
+def is_ordinary_ia(answers: Array, probabilities: Array) -> Array:
     """(spectra,) Whether each one's `type` among the `answers` is one of the TYPES.
 
-    Where that is only "Ia", those must have most of the group's `probabilities`, which are (spectra, types).
+    Where that is only "Ia", those must have most of the group's `probabilities`, which are the shipped typer's.
     """
-    of_group = probabilities @ np.array([group_of(name) == "Ia" for name in types])
-    is_likely = probabilities @ np.isin(types, TYPES) > of_group / 2
+    of_group = probabilities @ (np.array(shipped().group_of_type) == "Ia")
+    is_likely = probabilities @ np.isin(shipped().types, TYPES) > of_group / 2
     is_named = np.array([name in TYPES for name in answers.tolist()])
     return np.asarray(is_named | (is_likely & (answers == "Ia")))
 

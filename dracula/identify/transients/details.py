@@ -15,7 +15,6 @@ from dracula.identify.answers import CONTRADICTED, NEBULAR, KnownRedshifts
 from dracula.identify.choices import Choices
 from dracula.identify.identifier import Identified, shipped_transient_models
 from dracula.identify.line_spectra import EDGES, N_BINS, STEP, WAVELENGTH, LineSpectra, in_vacuum
-from dracula.identify.model import shipped
 from dracula.identify.transients import decline
 from dracula.identify.transients.host_light import JointFits
 from dracula.identify.transients.host_lines import WITH_OWN_NARROW_LINES, narrow_emission
@@ -105,7 +104,7 @@ def details_of(found: Identified, spectra: Sequence[Spectrum], given: KnownRedsh
     phases = np.where(np.isnan(answers["phase"]), details.columns["match_phase"], answers["phase"])
     # Velocities and decline rates mean nothing at a redshift that the spectrum contradicts.
     is_sound = ~found.answers.flags[CONTRADICTED] & (answers["phase_note"] != NEBULAR)
-    is_ordinary = decline.is_ordinary_ia(types, found.answers.probabilities[rows], shipped().types)
+    is_ordinary = decline.is_ordinary_ia(types, found.answers.probabilities[rows])
     if len(some := np.flatnonzero(is_ordinary & is_sound[rows])):
         for name, values in models.decline(rows_of_fields(data, some), phases[rows[some]]).items():
             details.columns[name][rows[some]] = values
