@@ -89,6 +89,9 @@ def test_a_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
     assert str(tmp_path) in subprocess.check_output(
         [sys.executable, "-c", "import dracula; print(dracula.__file__)"], **options
     )
+    quick = ["--set", "REDUCTION_METHOD=pca", "--set", "QUALITY_RESAMPLES=0", "--quiet"]
+    assert subprocess.check_output([tmp_path / "site/bin/DRAC_DEMO", *quick], **options) == ""
+    assert "plotly_click" in (tmp_path / "demo" / "report.html").read_text(encoding="utf-8")
     save_spectrum(tmp_path / "sn.dat", typical_spectrum("II", 0.02, 20))
     assert "sn.dat: II" in subprocess.check_output([tmp_path / "site/bin/DRAC_TYPE", "sn.dat"], **options)
     assert "plotly" in (tmp_path / "typed/report.html").read_text(encoding="utf-8")

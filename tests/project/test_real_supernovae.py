@@ -53,7 +53,7 @@ def test_host_lines_cost_no_supernova_its_cluster(project, real_supernovae, tmp_
     assert np.mean([row["cluster"] == cluster for row, cluster in zip(members, clusters, strict=True)]) >= 0.9
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(3))
 def test_unmasked_supernovae_cluster_by_age(project, seed):
     keys = {"MASK_WHERE": {}, "CLUSTERING_METHOD": "GaussianMixture", "GaussianMixture_random_state": seed}
     assert "mostly follow phase" in project.run("CLUSTERING", **keys)

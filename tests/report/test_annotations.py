@@ -63,12 +63,11 @@ def fitted(project):
 def test_labels_reach_the_classifier_and_the_quality_and_refit_nothing(masked_by_label, tmp_path):
     project = masked_by_label.copied_to(tmp_path / "project")
     before, members = fitted(project), project.table("cl_data/members_KMeans.csv")
-    write_csv(
-        project / "mine.csv", [{"file": row["file"], "label": "mine"} for row in members if row["cluster"] == "0"]
-    )
+    lines = [{"file": row["file"], "label": "'#mine<b>"} for row in members if row["cluster"] == "0"]
+    write_csv(project / "mine.csv", lines)
     project.configure(ANNOTATIONS="mine.csv", CLASSIFY_steps=20, CLASSIFY_preset="paper").run("ALL")
-    assert fitted(project) == before and "mine" in project.json("class_data/metrics.json")["classes"]
-    assert "mine" in project.json("info/quality.json")["known_labels"]["labels"]
+    assert fitted(project) == before and "#mine<b>" in project.json("class_data/metrics.json")["classes"]
+    assert "#mine<b>" in project.json("info/quality.json")["known_labels"]["labels"]
 
 
 def test_labels_outlast_a_reload_and_reach_the_tables(masked_by_label, tmp_path, tab):

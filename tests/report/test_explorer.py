@@ -54,7 +54,7 @@ def test_a_click_shows_the_spectrum_as_observed_and_every_part_follows(project, 
 
 def test_search_finds_any_spelling_with_all_epochs_and_the_nearest_objects(project, tab):
     tab.open(project)
-    for spelling in ("sn2013AB", "2013_ab", " AT 2013-ab ", "sn13ab"):
+    for spelling in ("SN 2013ab", "sn2013AB", "2013_ab", " AT 2013-ab ", "sn13ab"):
         assert tab.find(spelling) == "SN 2013ab (4 spectra selected)" and tab.count("#rows tbody tr") == 4
         assert tab.find("no such thing") == "Nothing is selected"
     tab.find("2013ab")
