@@ -198,6 +198,7 @@ def decline_rates(bench: Bench) -> Results:
     files, names = np.array(files)[chosen].tolist(), listed["name"][chosen]
     with warnings.catch_warnings(action="ignore"):
         applied = dracula.Model.load("ia").apply(files, redshift=numbers(listed["redshift"])[chosen])
+    is_placed = np.isin(files, applied["file"])
     tables = {"DRAC_TYPE, nothing given": typing_results(files, 0).table, "The atlas, redshift given": applied}
     matrix, rows = bench.reference
     usable = (numbers(rows["phase"]) >= -10) & (numbers(rows["phase"]) <= 15)
@@ -213,18 +214,18 @@ def decline_rates(bench: Bench) -> Results:
         truth = _of_objects(bench, rows["name"], key)
         train, test = (usable & np.isfinite(truth) & (rows["split"] == side) for side in ("train", "test"))
         # The atlas gives peculiar supernovae no value, so the baseline is not scored on them either.
-        test &= np.isin(rows["name"], names[np.isin(files, applied["file"])][np.isfinite(applied[key])])
-        spread, baseline = truth[train].std(), make_pipeline(PCA(30), StandardScaler(), SVR())
+        test &= np.isin(rows["name"], names[is_placed][np.isfinite(applied[key])])
+        spread, baseline = truth[train].std(), make_pipeline(PCA(30, random_state=0), StandardScaler(), SVR())
         misses = baseline.fit(matrix[train], truth[train] / spread).predict(matrix[test]) * spread - truth[test]
         yield f"{key}: SVR on 30 components, redshift given", _rms_by_object(misses, rows["name"][test])
     branches = dict(zip(map(object_key, listed["name"]), listed["branch"], strict=True))
     pairs = [
         (branches[object_key(name)], found)
-        for name, found in zip(names[np.isin(files, applied["file"])], applied["branch_class"], strict=True)
+        for name, found in zip(names[is_placed], applied["branch_class"], strict=True)
     ]
     same = [theirs == ours for theirs, ours in pairs if theirs and ours]
     yield f"The atlas's Branch class of {len(same)} spectra is that of Blondin et al.", f"{np.mean(same):.0%}"
-    at_maximum = np.abs(numbers(listed["phase"])[chosen][np.isin(files, applied["file"])]) <= 3
+    at_maximum = np.abs(numbers(listed["phase"])[chosen][is_placed]) <= 3
     yield (
         f"Its flags of {at_maximum.sum()} spectra at maximum, with no phase given",
         str(dict(Counter(applied["flag"][at_maximum].tolist()))),
