@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from dracula.prepare.spectrum_set import SpectrumSet
     from dracula.project.project import Project
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "EMPCA",
     "Autoencoder",

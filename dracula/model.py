@@ -1,6 +1,7 @@
 """Everything that was fitted to a set of spectra, in one object that can leave its folder."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -27,8 +28,9 @@ from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction, usua
 from dracula.io.model_files import load_model, save_model
 from dracula.io.replacing import replacing
 from dracula.io.source import PathLike, Spectra
-from dracula.predict.predictors import Predictor
-from dracula.prepare.new_spectra import Intake, NewSpectra
+from dracula.io.table_writing import spooled
+from dracula.predict.predictors import Predictor, batch_differs, count_foreign, judged_with_batch
+from dracula.prepare.new_spectra import Described, Intake, NewSpectra
 from dracula.prepare.rejections import noting_rejected
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.search.outlier_model import OutlierModel
@@ -273,6 +275,7 @@ class Model:
         rest_frame: Any = None,
         fit_redshift: bool = False,
         phase: Any = None,
+        name: Any = None,
         catalog: PathLike | Table | None = None,
         errors: Any = None,
         read_options: Mapping[str, Any] | None = None,
@@ -286,14 +289,14 @@ class Model:
             rest_frame: Likewise, whether the redshift is already removed.
             fit_redshift: Fit the redshift of spectra that have none. Their rows say so, and give its error.
             phase: For all or for each, in days from maximum light, if it is known.
+            name: For all or for each, the object that it is of.
             catalog: A catalogue's file or table. It describes the `spectra`, or else lists them.
             errors: The 1σ of a matrix.
             read_options: The options of `read_spectra`.
             n_jobs: Worker processes; -1 for one per core.
         """
-        known = {"redshift": redshift, "rest_frame": rest_frame, "phase": phase, "catalog": catalog, "errors": errors}
-        how: dict[str, Any] = {"fit_redshift": fit_redshift, "read_options": read_options, "n_jobs": n_jobs}
-        return NewSpectra.of(spectra, self.intake, **known, **how).whole().unless_empty()
+        given = Described(redshift, rest_frame, fit_redshift, phase, name, catalog, errors, read_options, n_jobs)
+        return NewSpectra.of(spectra, self.intake, given).whole().unless_empty()
 
     @property
     def intake(self) -> Intake:
@@ -302,41 +305,102 @@ class Model:
         reduction = self.require_reduction()
         return Intake(reduction.layout, reduction.takes_gaps, self.supernova_groups, fits_redshift=self.is_atlas)
 
-    def apply(self, spectra: Spectra | SpectrumSet | Array | None = None, **known: Any) -> Table:
+    def apply(
+        self,
+        spectra: Spectra | SpectrumSet | Array | None = None,
+        *,
+        redshift: Any = None,
+        rest_frame: Any = None,
+        fit_redshift: bool = False,
+        phase: Any = None,
+        name: Any = None,
+        catalog: PathLike | Table | None = None,
+        errors: Any = None,
+        read_options: Mapping[str, Any] | None = None,
+        n_jobs: int = -1,
+    ) -> Table:
         """Place new spectra among the training spectra, as DRAC_APPLY does; or classify them, if that is all it can.
 
         Args:
             spectra: As in `prepare`.
-            **known: The other arguments of `prepare`, such as `redshift` and `rest_frame`.
+            redshift: As in `prepare`, like all that follow.
+            rest_frame: Whether the redshift is already removed.
+            fit_redshift: Fit the redshift of spectra that have none.
+            phase: In days from maximum light.
+            name: The object that each is of.
+            catalog: A catalogue's file or table.
+            errors: The 1σ of a matrix.
+            read_options: The options of `read_spectra`.
+            n_jobs: Worker processes; -1 for one per core.
 
         Returns:
             A table with the columns of applied.csv; with Evolution, a line for each object. Spectra that cannot be
             used are left out with a warning, and listed in its `meta["rejected"]`.
         """
+        given = Described(redshift, rest_frame, fit_redshift, phase, name, catalog, errors, read_options, n_jobs)
         if self.reduction is None and self.classifier is not None:
-            return self.classify(spectra, **known)
-        new = NewSpectra.of(spectra, self.intake, **known)
+            return self._classified(spectra, given)
+        new = NewSpectra.of(spectra, self.intake, given)
         if self.require_reduction().uses_errors and not new.has_errors:
             QUIET.warn("the model was trained with errors, and these spectra have none; give them as errors=")
         placed = place(self, new)
         return noting_rejected(applied_lines(self, placed) if len(placed.rows) else Table(), placed.rejected)
 
-    def classify(self, spectra: Spectra | SpectrumSet | Array | None = None, **known: Any) -> Table:
+    def classify(
+        self,
+        spectra: Spectra | SpectrumSet | Array | None = None,
+        *,
+        redshift: Any = None,
+        rest_frame: Any = None,
+        fit_redshift: bool = False,
+        phase: Any = None,
+        name: Any = None,
+        catalog: PathLike | Table | None = None,
+        errors: Any = None,
+        read_options: Mapping[str, Any] | None = None,
+        n_jobs: int = -1,
+    ) -> Table:
         """Classify or measure new spectra, as DRAC_CLASSIFY does.
 
         Args:
             spectra: As in `prepare`.
-            **known: The other arguments of `prepare`.
+            redshift: As in `prepare`, like all that follow.
+            rest_frame: Whether the redshift is already removed.
+            fit_redshift: Fit the redshift of spectra that have none.
+            phase: In days from maximum light.
+            name: The object that each is of.
+            catalog: A catalogue's file or table.
+            errors: The 1σ of a matrix.
+            read_options: The options of `read_spectra`.
+            n_jobs: Worker processes; -1 for one per core.
 
         Returns:
             A table with the columns of predictions.csv, and with `meta["rejected"]` as in `apply`.
         """
-        new = NewSpectra.of(spectra, (classifier := self.require_classifier()).intake, **known)
-        tables, rejected = zip(*new.through_network(partial(predicted_lines, classifier), "Classifying"), strict=True)
+        given = Described(redshift, rest_frame, fit_redshift, phase, name, catalog, errors, read_options, n_jobs)
+        return self._classified(spectra, given)
+
+    def _classified(self, spectra: Spectra | SpectrumSet | Array | None, given: Described) -> Table:
+        classifier = self.require_classifier()
+        rejected: list[Table] = []
+        tables = list(predicted_lines(classifier, NewSpectra.of(spectra, classifier.intake, given), rejected))
         return noting_rejected(stacked(tables), stacked(rejected))
 
     def rank(
-        self, spectra: Spectra | SpectrumSet | Array | None = None, *, like: Any, unlike: Any = None, **known: Any
+        self,
+        spectra: Spectra | SpectrumSet | Array | None = None,
+        *,
+        like: Any,
+        unlike: Any = None,
+        redshift: Any = None,
+        rest_frame: Any = None,
+        fit_redshift: bool = False,
+        phase: Any = None,
+        name: Any = None,
+        catalog: PathLike | Table | None = None,
+        errors: Any = None,
+        read_options: Mapping[str, Any] | None = None,
+        n_jobs: int = -1,
     ) -> Table:
         """Rank spectra by their likeness to a few examples, as DRAC_CLASSIFY --like does.
 
@@ -344,7 +408,15 @@ class Model:
             spectra: As in `prepare`. Unset: the training spectra.
             like: The examples: spectra as in `prepare`, or the files, names or labels of training spectra.
             unlike: Examples of what is not wanted, likewise.
-            **known: The other arguments of `prepare`, for the `spectra`.
+            redshift: As in `prepare`, like all that follow. All but the last two describe the `spectra` alone.
+            rest_frame: Whether the redshift is already removed.
+            fit_redshift: Fit the redshift of spectra that have none.
+            phase: In days from maximum light.
+            name: The object that each is of.
+            catalog: A catalogue's file or table.
+            errors: The 1σ of a matrix.
+            read_options: The options of `read_spectra`.
+            n_jobs: Worker processes; -1 for one per core.
 
         Returns:
             A table with the columns of like.csv, the most alike first, and with `meta["rejected"]` as in `apply`.
@@ -352,12 +424,20 @@ class Model:
         own = self.grouping and known_features(self, self.grouping.sample.rows, self.features)
         rows = own.rows if own else None
 
-        def read(given: Any, **how: Any) -> NewSpectra:
-            return NewSpectra.of(given, self.intake, **how)
+        given, of_files = (
+            Described(redshift, rest_frame, fit_redshift, phase, name, catalog, errors, read_options, n_jobs),
+            Described(read_options=read_options, n_jobs=n_jobs),
+        )
+
+        def read(examples: Any) -> NewSpectra:
+            return NewSpectra.of(examples, self.intake, of_files)
 
         sides = Examples.of(like, rows, read), Examples.of(unlike, rows, read)
         require_two_sides(rows, *sides)
-        new = None if spectra is None and not known else read(spectra, **known)
+        describes_spectra = fit_redshift or any(one is not None for one in (redshift, rest_frame, phase, name, errors))
+        if (is_own := spectra is None and catalog is None) and describes_spectra:
+            raise InputError("a redshift, a phase, a name or errors describe the spectra to be ranked; give those too")
+        new = None if is_own else NewSpectra.of(spectra, self.intake, given)
         return noting_rejected(*(own.rank(new, *sides) if own else rank_by_outline(None, new, *sides)))
 
     def neighbours(self, features: Any, count: int = 10) -> tuple[Array, Array]:
@@ -391,6 +471,10 @@ def _clustered(
     **options: Any,
 ) -> Grouping:
     """Cluster a sample as the arguments of `Model.recluster` ask."""
+    if unused := options.keys() & {"divide_continuum", "h2o_url"}:
+        raise InputError(
+            f"{unused.pop()} is the reducer's, and here the features stay as they are; give it to Model.fit"
+        )
     shared = checked(FitOptions, {"count_by": sample.count_by} | options)
     if where is not None or one_per_object:
         where = sample.mask if where is None else where
@@ -425,10 +509,23 @@ def applied_lines(model: Model, placed: Placement, chosen: Any = slice(None)) ->
     return _with_merged_flags(applied_table(model.require_reduction(), model.grouping, placed, chosen))
 
 
-def predicted_lines(predictor: Predictor, spectra: SpectrumSet) -> tuple[Table, Table]:
-    """The lines of predictions.csv for a set that fits in memory, and the spectra that were rejected."""
-    table, rejected = predictor.predict(spectra)
-    return _with_merged_flags(table), rejected
+def predicted_lines(
+    predictor: Predictor, spectra: NewSpectra, rejected: list[Table], folder: Path | None = None
+) -> Iterator[Table]:
+    """The lines of predictions.csv, in parts. The spectra that cannot be used are added to `rejected`.
+
+    What is known of the whole batch reaches every line, so the parts first wait on disk, in the `folder`.
+    """
+    counts: Counter[str] = Counter()
+
+    def parts() -> Iterator[Table]:
+        for table, refused in spectra.through_network(predictor.predict, "Classifying"):
+            rejected.append(refused)
+            yield from [table] if len(table) else []
+
+    with spooled(parts(), lambda part: counts.update(count_foreign(part)), folder) as again:
+        is_foreign = batch_differs(counts)
+        yield from (_with_merged_flags(judged_with_batch(table, is_foreign)) for table in again)
 
 
 def _with_merged_flags(table: Table) -> Table:

@@ -14,6 +14,7 @@ from benchmarks import (
     evidence,
     evolution,
     kinds,
+    load,
     pipeline,
     presets,
     robustness,
@@ -76,6 +77,8 @@ SUITES = {
     "checks": typer.checks_of_new_spectra,
     "decline": typer.decline_rates,
     "own_typer": typer.own_training,
+    "load": load.whole_runs,
+    "commands_under_load": load.each_command,
     "scale": scale.million_rows,
 }
 

@@ -14,12 +14,10 @@ from dracula.data.stellar_types import mk_letter, mk_places
 from dracula.io.replacing import plain
 from dracula.model import Model
 from dracula.predict import training_digests
-from dracula.predict.predictors import Predictor, Regressor
+from dracula.predict.predictors import Predictor, Regressor, batch_differs, count_foreign
 from dracula.predict.training import evaluation
 from dracula.predict.training.labelled import labels_of
 
-_FEWEST_IN_A_BATCH = 10  # Fewer spectra are not judged as a batch.
-_MOSTLY = 0.5  # The share that must look like another instrument's for a warning.
 _MOST_IN_A_MATRIX = 20
 
 
@@ -75,12 +73,12 @@ class Check(Summary):
     @property
     def warnings(self) -> list[str]:
         found, lines = self.figures, []
-        if found["flagged"]:
+        if found["flagged"] and not found["differs_from_training"]:
             lines.append(f"{found['flagged']:,} of {found['spectra']:,} are flagged; their answers mean little.")
         if found["differs_from_training"]:
             lines.append(
                 f"this batch differs from the training set: {found['other_instrument']:.0%} look like another "
-                "instrument's. Their doubt is raised, but the training scores do not hold; check some known labels."
+                "instrument's. So all are flagged, and their answers are more cautious; check some known labels."
             )
         return lines
 
@@ -117,9 +115,7 @@ class Tally:
             return numbers(table, name) if name in table.colnames else np.full(len(table), np.nan)
 
         flagged, trained_on = texts(table, "flag") != "", column(training_digests.COLUMN)
-        self.counts.update(
-            spectra=len(table), flagged=flagged.sum(), elsewhere=(column("other_instrument") > 0.5).sum()
-        )
+        self.counts.update(spectra=len(table), flagged=flagged.sum(), **count_foreign(table))
         self.counts.update(trained_on=(trained_on == 1).sum(), cannot_tell=np.isnan(trained_on).sum())
         if not isinstance(self.predictor, Regressor):
             self.counts.update(zip(texts(table, "predicted").tolist(), flagged.tolist(), strict=True))
@@ -129,10 +125,10 @@ class Tally:
 
     def check(self) -> Check:
         counts, predictor, unseen = self.counts, self.predictor, stacked(self.known)
-        elsewhere = counts["elsewhere"] / max(counts["spectra"], 1)
+        elsewhere = counts["foreign"] / max(counts["spectra"], 1)
         figures = {"spectra": counts["spectra"], "flagged": counts["flagged"], "other_instrument": elsewhere}
         found: dict[str, Any] = figures | {"trained_on": None if counts["cannot_tell"] else counts["trained_on"]}
-        found["differs_from_training"] = counts["spectra"] >= _FEWEST_IN_A_BATCH and elsewhere > _MOSTLY
+        found["differs_from_training"] = batch_differs(counts)
         if isinstance(predictor, Regressor):
             found["known_values"] = {}
             for name in (name for name in predictor.targets if has(unseen, name)):

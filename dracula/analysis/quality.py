@@ -65,7 +65,7 @@ def measure_quality(
         "known_labels": agreement(
             features, labels, known_labels(grouping.sample.member_rows), census, grouping.sample.noun
         ),
-        "warnings": confound_warnings(grouping, layout.preset if layout else None),
+        "warnings": confound_warnings(grouping, layout.preset if layout else None, lambda: spectra),
         "stability": None,
         "one_cloud": None,
     }

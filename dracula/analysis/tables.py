@@ -1,7 +1,6 @@
 """Tables for a paper: one of spectra and one of objects, and what the features mean."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +13,7 @@ from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.summary import Grid, Summary
 from dracula.core.workers import one_thread
-from dracula.data.objects import table_of_objects
+from dracula.data.objects import doubts_of_objects, table_of_objects
 from dracula.data.rows import are_objects, carried, has, numbers, object_numbers, table_of, texts, without_ids
 from dracula.data.selection import days_from_middle
 from dracula.embed.covariance import feature_columns
@@ -88,11 +87,11 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
     from dracula.search.feature_map import map_of
 
     embedding, objects, preset = model.embedding(spectra), spectra.objects, spectra.layout.preset
-    with one_thread(), ThreadPoolExecutor(1) as pool:  # The map keeps to one core, so the rest takes another.
-        places = pool.submit(map_of, model.features, model.clusters.seed)
+    with one_thread():
         subjects, covariance, fitted = embedding.subjects, embedding.covariance, measurements.fitted_lines_of(spectra)
         measured = measurements.of_spectra(spectra, fitted)
-    results, by_object = _results(model, covariance, places.result()), measurements.of_objects(measured, spectra)
+    results = _results(model, covariance, map_of(model.features, model.clusters.seed))
+    by_object = measurements.of_objects(measured, spectra)
     # `lines` holds each object's row of features, or -1.
     if are_objects(embedding.rows):
         lines, missing = np.full(objects.max() + 1, -1), "no spectrum within the model's phases"
@@ -110,6 +109,8 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
         of_objects = _chosen(of_objects, lines) | _chances_of_objects(model, results, objects, lines)
     of_objects = _chosen(results, lines) | _rounded(by_object, preset, with_classes=True) | of_objects
     of_objects["note"] = np.where(lines < 0, missing, "").astype(text.TEXT)
+    if len(lines) < len(objects):
+        of_objects["disagreement"] = doubts_of_objects(spectra.rows)
     catalogue = without_ids(table_of_objects(spectra.rows))
     known = {name: numbers(catalogue, name) for name in catalogue.colnames if catalogue[name].dtype.kind in "fiu"}
     known |= {"phase": of_objects["phase"]} if "phase" in of_objects else {}

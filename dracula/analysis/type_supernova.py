@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from dracula.identify.tables import own_typer
 from dracula.io.source import PathLike, Source, Spectra
 from dracula.model import Model
 from dracula.prepare.corrections import Corrections
-from dracula.prepare.new_spectra import NewSpectra
+from dracula.prepare.new_spectra import Described, NewSpectra
 from dracula.prepare.rejections import noting_rejected
 
 
@@ -57,15 +57,22 @@ def type_supernova(
         A table with the columns of types.csv, with NaN for blank numbers. Spectra that cannot be used are left out
         with a warning, and listed in its `meta["rejected"]`.
     """
-    known = {"redshift": redshift, "rest_frame": rest_frame, "name": name, "catalog": catalog, "mask": mask}
-    chosen: dict[str, Any] = {
-        "redshift_range": redshift_range,
-        "type": type,
-        "host": host,
-        "library": library,
-        "model": model,
-    }
-    found = typing_results(spectra, 0, read_options=read_options, n_jobs=n_jobs, **known, **chosen)
+    found = typing_results(
+        spectra,
+        0,
+        redshift=redshift,
+        redshift_range=redshift_range,
+        rest_frame=rest_frame,
+        name=name,
+        type=type,
+        mask=mask,
+        host=host,
+        library=library,
+        catalog=catalog,
+        model=model,
+        read_options=read_options,
+        n_jobs=n_jobs,
+    )
     return noting_rejected(found.table, found.rejected)
 
 
@@ -110,19 +117,24 @@ def typing_results(
     host: Any = None,
     library: Any = None,
     model: Any = None,
-    **known: Any,
+    redshift: Any = None,
+    rest_frame: Any = None,
+    name: Any = None,
+    catalog: PathLike | Table | None = None,
+    read_options: Mapping[str, Any] | None = None,
+    n_jobs: int = -1,
 ) -> TypingResults:
     """From the arguments of `type_supernova`, with what the plots of the first few need."""
     own = None if model is None else own_typer((model if isinstance(model, Model) else Model.load(model)).classifier)
-    options, workers = known.get("read_options"), Workers(known.get("n_jobs", -1))
     choices = Choices.of(
         own,
-        partial(NewSpectra, workers=workers),
-        redshift=known.get("redshift"),
+        partial(NewSpectra, workers=Workers(n_jobs)),
+        redshift=redshift,
         redshift_range=redshift_range,
         type=type,
-        host=None if host is None else Source.of(host, options=options),
-        library=None if library is None else Source.of(catalog=library, options=options),
+        host=None if host is None else Source.of(host, options=read_options),
+        library=None if library is None else Source.of(catalog=library, options=read_options),
     )
-    new = NewSpectra.of(spectra, choices.intake, corrections=Corrections(checked_masks(mask)), **known)
+    given = Described(redshift, rest_frame, name=name, catalog=catalog, read_options=read_options, n_jobs=n_jobs)
+    new = NewSpectra.of(spectra, choices.intake, replace(given, corrections=Corrections(checked_masks(mask))))
     return TypingResults.of(new, choices, n_sketches)

@@ -207,14 +207,16 @@ class Grouping:
         return Drawn(picked, Stack(flux, errors, weights, spectra.is_flux), note.strip())
 
     def summary(self) -> list[dict[str, Any]]:
-        """Each cluster's spectra, objects and median phase, with -1 last."""
+        """Each cluster's spectra, objects and, if most have one, median phase; with -1 last."""
         rows, census = self.sample.member_rows, self.census
         phases, is_named, lines = numbers(rows, "phase"), has(rows, "name"), []
         sizes = numbers(rows, "n_spectra") if are_objects(rows) else np.ones(len(rows))
         for label in sorted(np.unique(self.labels).tolist(), key=lambda label: (label == NOISE, label)):
             members = self.labels == label
             dated = members & np.isfinite(phases) & (census.weights > 0)
-            median = weighted_percentiles(phases[dated], census.weights[dated], [50])[0] if dated.any() else None
+            # That of a few members would not be the cluster's.
+            is_known = 2 * census.weights[dated].sum() > census.weights[members].sum()
+            median = weighted_percentiles(phases[dated], census.weights[dated], [50])[0] if is_known else None
             lines.append(
                 {
                     "cluster": label,

@@ -80,7 +80,7 @@ def silhouette(data: WeightedRows, metric: str) -> float:
             outside = np.fmin.reduce(means, axis=1)
             return np.asarray(np.nan_to_num((outside - inside) / np.maximum(inside, outside)))
 
-    scores = np.concatenate(list(on_threads(scores_of, row_slices(len(labels), 8 * len(labels)))))
+    scores = np.concatenate(on_threads(scores_of, row_slices(len(labels), 8 * len(labels))))
     return float(np.average(scores, weights=weights))
 
 

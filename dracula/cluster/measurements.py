@@ -21,23 +21,35 @@ def summed_up(spectra: SpectrumSet) -> list[Measurement]:
     return [one for one in measurements_for(spectra) if one.by_cluster]
 
 
-def measured_by_cluster(grouping: Grouping, spectra: SpectrumSet) -> dict[int, dict[str, Any]]:
-    """For each cluster and measurement, its median and half its 16–84% range; or None, and a note on why."""
+def measured_for_clusters(spectra: SpectrumSet, places: Array) -> dict[str, tuple[Array, Array]]:
+    """Of some spectra, by the key of each measurement that is `summed_up`: its values, and why any is NaN."""
     if not (measurements := summed_up(spectra)) or (wavelength := spectra.wavelength) is None:
         return {}
-    drawn = grouping.drawn(spectra)
-    rows, labels = grouping.sample.member_rows[drawn.picked], grouping.labels[drawn.picked]
-    binned = None if spectra.binned is None else take(spectra.binned, grouping.sample.members[drawn.picked])
-    results: dict[int, dict[str, Any]] = {label: {} for label in np.unique(labels).tolist()}
-    places = grouping.sample.members[drawn.picked]
+    flux = spectra.flux_of(places) if spectra.binned is None else take(spectra.binned, places)
     lines = fitted_lines_of(spectra[places]) if any(one.measure is None for one in measurements) else None
-    for measurement in measurements:
-        if measure := measurement.rough if binned is None else measurement.measure:
-            values, reasons = measure(wavelength, drawn.flux if binned is None else binned, rows)[measurement.key]
+    found = {}
+    for one in measurements:
+        if measure := one.rough if spectra.binned is None else one.measure:
+            found[one.key] = measure(wavelength, flux, spectra.rows[places])[one.key]
         elif lines is not None:
-            values, reasons = numbers(lines, measurement.key), texts(lines, f"{measurement.key}_note")
-        else:
-            return {}
+            found[one.key] = numbers(lines, one.key), texts(lines, f"{one.key}_note")
+    return found
+
+
+def measured_by_cluster(grouping: Grouping, spectra: SpectrumSet) -> dict[int, dict[str, Any]]:
+    """For each cluster and measurement, its median and half its 16–84% range; or None, and a note on why."""
+    if not (measurements := summed_up(spectra)):
+        return {}
+    drawn = grouping.drawn(spectra)
+    measured, labels = (
+        measured_for_clusters(spectra, grouping.sample.members[drawn.picked]),
+        grouping.labels[drawn.picked],
+    )
+    if len(measured) < len(measurements):
+        return {}
+    results: dict[int, dict[str, Any]] = {label: {} for label in np.unique(labels).tolist()}
+    for measurement in measurements:
+        values, reasons = measured[measurement.key]
         for label, result in results.items():
             members = labels == label
             result |= _typical(measurement, values[members], reasons[members], drawn.stack.shares[members])

@@ -7,7 +7,7 @@ from astropy.table import Table
 
 from dracula.cluster.indices import INDICES
 from dracula.cluster.methods.rules import NOISE
-from dracula.cluster.stability import STABLE
+from dracula.cluster.stability import is_stable
 from dracula.core.summary import Grid, Summary
 
 
@@ -88,7 +88,7 @@ def cluster_table(lines: list[dict[str, Any]], measurements: dict[str, str]) -> 
             "objects": line["objects"],
             "median phase (d)": line["median_phase"],
             **{title: _measured(line, key, lines) for key, title in measurements.items()},
-            "stability": None if overlap is None else f"{overlap:.2f} ({'' if overlap >= STABLE else 'un'}stable)",
+            "stability": None if overlap is None else f"{overlap:.2f} ({'' if is_stable(overlap) else 'un'}stable)",
             "median confidence": line.get("median_confidence"),
         }
 

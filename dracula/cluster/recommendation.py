@@ -1,10 +1,9 @@
 """How many clusters a sweep bears out."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from dracula.cluster.stability import STABLE
+from dracula.cluster.stability import is_stable
 
 CONTINUUM = "none: a continuum"
 
@@ -24,25 +23,20 @@ def recommend(cases: list[dict[str, Any]]) -> Recommendation:
     tested = [case | case["figures"] for case in cases if case.get("gaps") and case["figures"]["stability"] is not None]
     if not tested:
         return Recommendation(None, "none: not tested", "That needs 2 to 30 clusters, and QUALITY_RESAMPLES above 0.")
+    # These are the cases that DRAC_QUALITY calls so many separate, stable groups.
+    exact = [case for case in tested if case["gaps"] == "groups" and case["clusters"] == case["groups"]]
+    if stable := {case["clusters"]: case["stability"] for case in exact if is_stable(case["stability"])}:
+        *fewer, most = sorted(stable)
+        reason = f"Dips in density part them, and resampled objects give them again (stability {stable[most]:.2f})."
+        reason += f" Cuts into {' and '.join(map(str, fewer))} are separate groups too, but coarser." * bool(fewer)
+        return Recommendation(most, str(most), reason)
     # A gap that is real shows in most of the cases that have clusters enough to find it.
-    found = Counter(case["groups"] for case in tested if case["gaps"] == "groups")
     real = [
         count
-        for count in found
+        for count in {case["groups"] for case in tested if case["gaps"] == "groups"}
         if 2 * sum(case["groups"] >= count for case in tested)
         >= max(sum(case["clusters"] >= count for case in tested), 1)
     ]
-    exact = [
-        case
-        for case in tested
-        if case["clusters"] == case["groups"] and case["groups"] in real and case["stability"] >= STABLE
-    ]
-    if exact:
-        best = max(exact, key=lambda case: case["clusters"])
-        reason = (
-            f"Dips in density part them, and resampled objects give them again (stability {best['stability']:.2f})."
-        )
-        return Recommendation(best["clusters"], str(best["clusters"]), reason)
     if real:
         reason = f"Dips in density part {max(real)} groups, but no stable case has just those."
         reason += " Try other numbers, or GaussianMixture or HDBSCAN."

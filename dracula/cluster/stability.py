@@ -16,6 +16,11 @@ SHARE_OF_OBJECTS = 0.7
 MOST_ROWS = 3000
 
 
+def is_stable(overlap: float) -> bool:
+    """It is judged as it is printed, to two decimals."""
+    return round(overlap, 2) >= STABLE
+
+
 @dataclass
 class Stability:
     """What refits on resampled objects made of a clustering."""

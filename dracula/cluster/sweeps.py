@@ -9,6 +9,12 @@ import numpy as np
 from dracula.cluster.indices import INDICES
 from dracula.cluster.recommendation import Recommendation, recommend
 from dracula.core.summary import Grid, Summary
+from dracula.embed.registry import REDUCERS
+
+
+def changes_features(key: str) -> bool:
+    """Whether the cases of a sweep over this key lie in different spaces."""
+    return key.startswith(("REDUCTION_", *(f"{name}_" for name in REDUCERS)))
 
 
 @dataclass(repr=False)
@@ -43,6 +49,11 @@ class Sweep(Summary):
             f"Recommended number of clusters{others and f' with {others}'}: {one.answer}. {one.reason}"
             for others, one in found.items()
         ]
+        if keys := [key for key in self.grid if changes_features(key)]:
+            lines.append(
+                "The indices measure distances, so they cannot be compared between cases that differ in "
+                f"{' or '.join(keys)}, whose features differ. The stability can, and so can any AMI."
+            )
         if len({one.answer for one in found.values()}) > 1:
             lines.append("Gaps depend on the features. Trust one that several reducers show.")
         return lines
@@ -67,7 +78,9 @@ class Sweep(Summary):
         return found
 
     def tables(self) -> list[Grid]:
-        names = self.figure_names
+        # With no two cases in one space, nothing is learnt from their indices.
+        has_rivals = not all(map(changes_features, self.grid))
+        names = [name for name in self.figure_names if has_rivals or name not in INDICES]
         rows = [[*map(str, case["values"].values()), *(case["figures"][name] for name in names)] for case in self.cases]
         return [([*self.grid, *names], rows)]
 

@@ -25,6 +25,8 @@ _CONNECT_SECONDS = 5
 # What a worker costs before it does any work: as a copy of this process, and as a new one that must import NumPy.
 _SECONDS_TO_FORK = 0.06
 _SECONDS_TO_START = 0.6
+_MOST_THREADS = 2
+"""Each holds its own working arrays, and more would mostly wait for the interpreter."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,17 @@ def one_thread(library: str = "blas") -> AbstractContextManager[Any]:
     return limit
 
 
-def on_threads(work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
-    """Each task's result, in order, two at a time: NumPy's share of one runs while JAX does the other's."""
-    # Idle BLAS threads spin, and would take the cores from JAX.
-    with one_thread(), ThreadPoolExecutor(2) as pool:
-        yield from _in_order(lambda task: pool.submit(work, task), Future.result, tasks, lambda: 3)
+def on_threads(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    """Each task's result, in order, for NumPy work on arrays that are too large to send to other processes.
+
+    Libraries set themselves up at their first use, and not all do that safely on two threads at once. So the first
+    task runs alone, and the others must use nothing that it does not.
+    """
+    tasks = iter(tasks)
+    with one_thread():
+        results = [work(task) for task in islice(tasks, 1)]
+        with ThreadPoolExecutor(_MOST_THREADS) as pool:
+            return results + list(pool.map(work, tasks))
 
 
 def _in_order(
@@ -100,8 +108,10 @@ def _start_worker(threads: int, parent: int) -> None:
 
 
 def _can_fork() -> bool:
-    """Forking is unsafe once JAX or OpenMP have started their threads."""
-    return sys.platform == "linux" and not {"jax", "sklearn"} & sys.modules.keys()
+    """A copy would inherit the locks that other threads hold: JAX's, OpenMP's, or a notebook's."""
+    # A pool that has just been shut down may leave its queue's thread for a moment, with nothing more to do.
+    others = [one for one in threading.enumerate() if one.name != "QueueFeederThread"]
+    return sys.platform == "linux" and len(others) == 1 and not {"jax", "sklearn"} & sys.modules.keys()
 
 
 def workers_worth(seconds: float) -> int:

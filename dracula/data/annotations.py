@@ -8,10 +8,7 @@ from astropy.table import Table
 
 from dracula.core.errors import InputError
 from dracula.core.private_paths import is_full_path
-from dracula.data.rows import has, label_key, object_key, texts, with_columns
-
-NOTE = "user_note"
-ORIGINAL_LABEL = "original_label"
+from dracula.data.rows import NOTE, ORIGINAL_LABEL, has, label_key, object_key, texts, with_columns
 
 
 @dataclass(frozen=True)

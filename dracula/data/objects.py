@@ -1,6 +1,7 @@
-"""Spectra grouped into objects."""
+"""Which spectra are of one object: their names, checked against their positions and redshifts."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
-from dracula.data.annotations import NOTE, ORIGINAL_LABEL
+from dracula.data.redshifts import agreeing, allowed_ranges, rounding_error
 from dracula.data.rows import (
+    CHECK,
     IDS,
+    NOTE,
+    ORIGINAL_LABEL,
     as_text,
     has,
     numbers,
@@ -27,12 +31,19 @@ _OF_A_SPECTRUM = {
     *(*IDS, "file", "row", "spectrum", "spectrum_type", "phase", "mjd", "rest_frame", "medium", "catalog_row"),
     *("plate", "fibre", "obsid"),
     *("errors_from", "bridged_angstrom", "read_notes", "typed_as", "fitted_redshift", "type_check"),
-    *("fitted_phase", "fitted_phase_error"),
+    *("fitted_phase", "fitted_phase_error", "name_from"),
     *("wavelength_unit", "flux_unit", "archive_wavelength_unit", "archive_flux_unit"),
 }
+HOST_SUFFIX = " host"
+"""After a transient's name, it makes that of its host galaxy."""
 _MEDIANS = {"redshift", "redshift_error", "snr", "t_max", "ra", "dec"}
 _MOST_DISAGREEING = 0.1
 _LISTED = 20
+DISAGREE = "its spectra disagree"
+_SAME_POSITION = 15.0
+"""In arcseconds. A header often holds where the telescope pointed, which is no better than this."""
+_NEARLY_ALL = 0.8
+"""With this share of its redshifts in agreement, a header's name is still taken to be that of one object."""
 
 
 def in_groups(objects: Array) -> list[Array]:
@@ -45,6 +56,115 @@ def medians(values: Array, objects: Array) -> Array:
     ordered, known = values[np.lexsort((values, objects))], np.bincount(objects, np.isfinite(values)).astype(int)
     starts = np.cumsum(sizes := np.bincount(objects)) - sizes
     return np.asarray((ordered[starts + np.maximum(known - 1, 0) // 2] + ordered[starts + known // 2]) / 2)
+
+
+def sure_redshifts(rows: Table) -> tuple[Array, Array]:
+    """The rows' redshifts and their 1σ. Beside a spectrum that is at rest, a 0 only says that none is left."""
+    redshift = numbers(rows, "redshift")
+    redshift[(redshift == 0) & (numbers(rows, "rest_frame") == 1)] = np.nan
+    return redshift, np.fmax(numbers(rows, "redshift_error"), rounding_error(redshift))
+
+
+def told_apart(rows: Table, redshifts: tuple[Array, Array] | None = None) -> Table:
+    """The rows, with a number after each header's name that stands for several objects: `Target (1)`, `Target (2)`.
+
+    An OBJECT card may name a slit mask, a field, or nothing at all. So spectra that share one are of different objects
+    if their positions or their `redshifts` disagree. Those are values and errors, with NaN for any that is not sure;
+    unset, they are the rows' own.
+    """
+    if not len(weak := np.flatnonzero(texts(rows, "name_from") == "header")):
+        return rows
+    names, directions = texts(rows, "name"), _directions(rows)
+    redshift, error = redshifts or sure_redshifts(rows)
+    keys = np.unique([object_key(name) for name in names[weak].tolist()], return_inverse=True)[1]
+    for own in (weak[own] for own in in_groups(keys) if len(own) > 1):
+        objects = np.empty(len(own), int)
+        for together in in_groups(_by_position(directions[own])):
+            objects[together] = together[_by_redshift(redshift[own[together]], error[own[together]])]
+        if objects.any():
+            counted = np.unique(objects, return_inverse=True)[1] + 1
+            names[own] = names[own[0]] + " (" + counted.astype(text.TEXT) + ")"
+    return with_columns(rows, name=names)
+
+
+def _directions(rows: Table) -> Array:
+    """(rows, 3) Unit vectors, in arcseconds; NaN where a position is unknown, or is not in degrees."""
+    ra, dec = np.radians(degrees_of(rows))
+    return np.asarray(
+        np.degrees(3600) * np.column_stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
+    )
+
+
+def degrees_of(rows: Table) -> Array:
+    """(2, rows) The `ra` and `dec`; NaN where they are unknown, or are not plain numbers."""
+    with suppress(InputError):
+        return np.array([numbers(rows, "ra"), numbers(rows, "dec")])
+    return np.full((2, len(rows)), np.nan)
+
+
+def _by_position(directions: Array) -> Array:
+    """A number from 0 for each place on the sky. If there are several, a spectrum with no position is on its own."""
+    known = np.isfinite(directions).all(axis=1)
+    if not known.any() or np.linalg.norm(directions[known] - directions[known][0], axis=1).max() <= _SAME_POSITION:
+        return np.zeros(len(directions), int)
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    points, which = np.unique(directions[known].round(), axis=0, return_inverse=True)
+    tree = KDTree(points)
+    count, places = connected_components(tree.sparse_distance_matrix(tree, _SAME_POSITION), directed=False)
+    found = np.cumsum(~known) + count - 1
+    found[known] = places[which]
+    return found if count > 1 else np.zeros(len(directions), int)
+
+
+def _by_redshift(redshift: Array, error: Array) -> Array:
+    """For each spectrum of one name and position, the place of the first spectrum of its object."""
+    places, sure = np.arange(len(redshift)), np.flatnonzero(np.isfinite(redshift))
+    agrees = agreeing(redshift[sure], error[sure]) if len(sure) else np.ones(1, bool)
+    if agrees.mean() < _NEARLY_ALL:  # The name is no evidence at all, so it does not join those that agree by chance.
+        return places
+    is_apart = np.isin(places, sure[~agrees[: len(sure)]])
+    return np.where(is_apart, places, (~is_apart).argmax())
+
+
+def disagreements(rows: Table, objects: Array, redshifts: tuple[Array, Array] | None = None) -> Array:
+    """For each of the `objects` of some rows, how its positions or its `redshifts` disagree; or ''."""
+
+    def greatest(values: Array) -> Array:
+        found = np.full(objects.max(initial=-1) + 1, np.nan)
+        np.fmax.at(found, objects, values)
+        return found
+
+    redshift, error = redshifts or sure_redshifts(rows)
+    low, high = allowed_ranges(redshift, error)
+    lowest, highest = -greatest(-redshift), greatest(redshift)
+    apart = np.linalg.norm([greatest(one) + greatest(-one) for one in _directions(rows).T], axis=0)
+    words = np.zeros(len(apart), text.TEXT)
+    for place in np.flatnonzero(apart > _SAME_POSITION):
+        words[place] = f"{DISAGREE}: their positions lie {apart[place]:,.0f} arcseconds apart"
+    for place in np.flatnonzero(greatest(low) > -greatest(-high)):
+        words[place] = f"{DISAGREE}: their redshifts run from {lowest[place]:.4f} to {highest[place]:.4f}"
+    return words
+
+
+def doubts_of_objects(rows: Table) -> Array:
+    """For each object of a prepared sample, why its spectra may not be of one object; or ''."""
+    objects, checks = object_numbers(rows), texts(rows, CHECK)
+    words = disagreements(rows, objects)
+    doubted = np.flatnonzero(np.strings.startswith(checks, DISAGREE))
+    words[objects[doubted]] = checks[doubted]
+    return words
+
+
+def warnings_of_objects(rows: Table) -> list[str]:
+    """A sentence if the spectra of some names seem to be of several objects."""
+    words = doubts_of_objects(rows) if has(rows, "name") else np.zeros(0, text.TEXT)
+    if not len(doubted := np.flatnonzero(words != "")):
+        return []
+    name = texts(rows, "name")[object_numbers(rows) == doubted[0]][0]
+    more = f" So do those of {len(doubted) - 1:,} more names." if len(doubted) > 1 else ""
+    return [f"{name} may be several objects, since {words[doubted[0]]}.{more} Check the names and the redshifts."]
 
 
 def table_of_objects(rows: Table) -> Table:

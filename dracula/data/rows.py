@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.summary import Grid
-from dracula.data.column_names import ALIASES
+from dracula.data.column_names import ALIASES, column_named
 
 IDS = ("spectrum_id", "object_id")
 UNLIKE = "unlike the training spectra"
@@ -27,9 +28,16 @@ SURVEY_IDS = ("plate", "fibre", "targetid", "obsid")
 """With the `mjd`, they find a spectrum in the archive of SDSS, DESI or LAMOST."""
 FLOAT_COLUMNS = frozenset({"redshift", "redshift_error", "phase", "mjd", "t_max", "snr", "ebv"})
 _CLASSES = ("predicted", "vote_partial", "vote_general", "vote_cnn")
-_OWN = ("user_note", "original_label")
-TEXT_COLUMNS = frozenset({*IDS, "file", "name", "label", "subclass", "read_notes", "reason", *_CLASSES, *_OWN})
-_OPTIONAL = frozenset({*ALIASES, "subclass", "split", "simulated", "read_notes", "redshift_from", CHECK})
+NOTE = "user_note"
+ORIGINAL_LABEL = "original_label"
+"""The columns of rows that were annotated: the user's note, and the catalogue's label, which theirs replaced."""
+TEXT_COLUMNS = frozenset(
+    {*IDS, "file", "name", "label", "subclass", "read_notes", "reason", *_CLASSES, NOTE, ORIGINAL_LABEL}
+)
+_IN_ANY_SPELLING = frozenset({"subclass", "split", "simulated", "reference", "ra", "dec"})
+"""A catalogue's columns that are read, but keep the headings that the user gave them, such as `Reference` or `RA`."""
+_OPTIONAL = frozenset({*ALIASES, *_IN_ANY_SPELLING, "read_notes", "redshift_from", "name_from", ORIGINAL_LABEL, CHECK})
+_NEARLY_ALL = 0.9
 # 007 and 2004e1 are names.
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,18}")
 _DECIMAL = re.compile(r"(?i)[-+]?((0|[1-9]\d{0,15})([.,]\d*)?|\.\d+)(e[-+]\d+)?|[-+]?\d\.\d+e\d+")
@@ -151,8 +159,25 @@ def carried(rows: Table, ours: Container[str], without: Container[str] = ()) -> 
 
 
 def grid_of(rows: Table, names: Sequence[str]) -> Grid:
-    """Some columns as cells, to show."""
-    return list(names), list(zip(*(texts(rows, name).tolist() for name in names), strict=True))
+    """Some columns as cells, to show. A number that has an `_error` is given to the precision of that."""
+    return list(names), list(zip(*(_shown(rows, name) for name in names), strict=True))
+
+
+def _shown(rows: Table, name: str) -> list[str]:
+    if name not in rows.colnames or rows[name].dtype.kind != "f":
+        return list(texts(rows, name).tolist())
+    of_errors = f"{name.removesuffix('_error')}_error"
+    errors = numbers(rows, of_errors) if of_errors in rows.colnames else np.full(len(rows), np.nan)
+    return list(map(to_precision, numbers(rows, name).tolist(), errors.tolist()))
+
+
+def to_precision(value: float, error: float) -> str:
+    """A value with the decimals of two digits of its error; with none, to five digits. NaN is blank."""
+    if math.isnan(value):
+        return ""
+    if 0 < error < math.inf:
+        return f"{value:z.{max(1 - math.floor(math.log10(error)), 0)}f}"
+    return f"{value:z.5g}" if abs(value) < 1e4 else f"{value:.1f}"
 
 
 def without_ids(rows: Table) -> Table:
@@ -160,7 +185,12 @@ def without_ids(rows: Table) -> Table:
     return table_of({name: column for name, column in rows.columns.items() if name not in IDS})
 
 
+def _heading(rows: Table, name: str) -> str:
+    return (column_named(rows.colnames, name) if name in _IN_ANY_SPELLING else None) or name
+
+
 def _column(rows: Table, name: str) -> Any:
+    name = _heading(rows, name)
     if name not in rows.colnames and name not in _OPTIONAL:
         raise InputError(f"there is no column {name!r}; the columns are {', '.join(rows.colnames)}")
     return rows.columns.get(name)
@@ -186,7 +216,7 @@ def numbers(rows: Table, name: str) -> Array:
 
 def has(rows: Table, name: str) -> bool:
     """Whether there is such a column, with at least one value."""
-    if name not in rows.colnames:
+    if (name := _heading(rows, name)) not in rows.colnames:
         return False
     return bool((~np.isnan(numbers(rows, name)) if rows[name].dtype.kind == "f" else texts(rows, name) != "").any())
 
@@ -238,14 +268,22 @@ def object_key(name: str) -> str:
 
 
 def known_labels(rows: Table) -> Array:
-    """What clusters are compared with: the `label`, or the survey's `subclass` where one label is that of all."""
+    """What clusters are compared with: the `label`, or the survey's `subclass` under a label that nearly all have.
+
+    That is judged by the catalogue's labels, so the user's own change only the rows that they were given to.
+    """
     labels = texts(rows, "label")
-    if not has(rows, "subclass") or len(set(labels.tolist()) - {""}) > 1:
+    if not has(rows, "subclass"):
+        return labels
+    catalogued = texts(rows, ORIGINAL_LABEL) if NOTE in rows.colnames else labels
+    counts = Counter(filter(None, catalogued.tolist()))
+    usual = max(counts, key=counts.__getitem__, default="")
+    if counts[usual] < _NEARLY_ALL * counts.total():
         return labels
     # SDSS leaves it blank for a galaxy with no emission lines, which is a class too.
-    return np.where(
-        (subclasses := texts(rows, "subclass")) == "", np.where(labels == "", "", "no subclass"), subclasses
-    ).astype(text.TEXT)
+    subclasses = texts(rows, "subclass")
+    subclasses[(subclasses == "") & (labels != "")] = "no subclass"
+    return np.where((labels == usual) | (labels == ""), subclasses, labels)
 
 
 def label_key(label: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -74,6 +75,8 @@ class ReadOptions:
     columns: ColumnChoices = field(default_factory=dict)
     archive_units: tuple[str, str] = ("", "")
     """Of wavelength and flux, from an archive's index. It may only repeat a default, so the file's own come first."""
+    path: Path | None = None
+    """The file that is being read, for a format that keeps a part of its content beside it."""
 
     def __post_init__(self) -> None:
         for role, choice in self.columns.items():

@@ -10,6 +10,7 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array, concatenated_columns
 from dracula.core.workers import one_thread
+from dracula.data.redshifts import ROUNDING, rounding_error
 from dracula.data.rows import numbers
 from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import NOT_A_SUPERNOVA, UNKNOWN, is_transient
@@ -49,9 +50,8 @@ _NEBULAR_FROM = {"Ia": 100, "stripped": 100, "II": 130}
 """Days from maximum light."""
 _VAGUEST_PHASE = 25
 """In days: a late spectrum whose phase has a larger error gets none."""
-# How far a catalogue's redshift may be off, and one with only two decimals.
 _PRECISE = 0.001
-_ROUNDED = 0.005
+"""How far a catalogue's redshift may be off, if it has more than two decimals."""
 
 
 @dataclass
@@ -94,12 +94,12 @@ class KnownRedshifts:
     @property
     def error(self) -> Array:
         """(rows,) The 1σ that rounding leaves in a redshift with only two decimals; 0 for any other."""
-        return np.where((self.redshift.round(2) == self.redshift) & (self.redshift != 0), _ROUNDED / np.sqrt(3), 0)
+        return rounding_error(self.redshift)
 
     @property
     def bounds(self) -> tuple[Array, Array]:
         """The lowest and the highest redshift that each spectrum may have, as it stands."""
-        margin = np.where(self.error > 0, _ROUNDED, _PRECISE)
+        margin = np.where(self.error > 0, ROUNDING, _PRECISE)
         centre = np.where(self.at_rest, 0, self.redshift)
         low = np.where(np.isnan(centre), self.limits[0], centre - margin)
         return low, np.where(np.isnan(centre), self.limits[1], centre + margin)

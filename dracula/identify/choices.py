@@ -1,7 +1,7 @@
 """What a user may choose of the typing: the typer, the types and redshifts allowed, a host, and a library."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -44,7 +44,7 @@ class Choices:
 
     @property
     def intake(self) -> Intake:
-        return Intake(self.typer.grid.layout, takes_pixels=self.own is None)
+        return replace(self.typer.grid.intake, takes_pixels=self.own is None)
 
     def known_spectra(self) -> Library:
         """The shipped library, and then the user's."""

@@ -12,6 +12,7 @@ from dracula.core.stored import Stored
 from dracula.data.noise import scatter_of_rows
 from dracula.prepare.continuum import Continuum, running_mean, usual_size
 from dracula.prepare.layout import Layout
+from dracula.prepare.new_spectra import Intake
 
 N_CHANNELS = 4
 
@@ -39,6 +40,12 @@ class TyperGrid(Stored):
     continuum_bins: int = 121
     noise_bins: int = 41
     """The widths over which the continuum and the noise are averaged."""
+    keeps_disowned: bool = False
+    """Whether a pixel with a huge error counts in its bin as any other does, as it did up to format 3."""
+
+    @property
+    def intake(self) -> Intake:
+        return Intake(self.layout, keeps_disowned=self.keeps_disowned)
 
     @cached_property
     def layout(self) -> Layout:

@@ -1,7 +1,7 @@
 """One redshift for each object whose spectra lack one: that of its other spectra, or else one fit to them all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,8 +9,8 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.workers import Workers
-from dracula.data.census import weighted_percentiles
-from dracula.data.objects import in_groups
+from dracula.data.objects import DISAGREE, in_groups, sure_redshifts, told_apart
+from dracula.data.redshifts import agreeing
 from dracula.data.rows import by_line, from_records, numbers, object_key, object_numbers, texts, with_ids
 from dracula.identify.answers import UNSURE, KnownRedshifts, joined
 from dracula.identify.identifier import identify
@@ -22,7 +22,7 @@ from dracula.prepare.corrections import Corrections
 from dracula.prepare.describing import describe
 
 _SAME_REDSHIFT = 0.02
-"""Two solutions that are nearer than this are one; for a galaxy or a star, a tenth of it."""
+"""A transient's two solutions are one if they are nearer than this."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Redshift:
     origin: str = "fitted"
     """For the column `redshift_from`."""
     refusal: str = ""
-    tolerance: float = _SAME_REDSHIFT
+    doubt: str = ""
+    """Why a spectrum that is given its object's redshift may be of another object."""
 
     @classmethod
     def of_answer(cls, line: dict[str, Any], kinds: Sequence[str]) -> "Redshift":
@@ -48,8 +49,7 @@ class Redshift:
         if line["kind"] == "transient" and line["runner_up"] and is_elsewhere:
             other = "" if np.isnan(line["runner_up_redshift"]) else f" at {line['runner_up_redshift']:.3f}"
             return cls(refusal=f"it may be {line['group']} at {line['redshift']:.3f} or {line['runner_up']}{other}")
-        tolerance = _SAME_REDSHIFT / (10 if line["kind"] in {"galaxy", "star"} else 1)
-        return cls(float(line["redshift"]), float(line["redshift_error"]), tolerance=tolerance)
+        return cls(float(line["redshift"]), float(line["redshift_error"]))
 
 
 def spectrum_key(identity: Record) -> tuple[str, str]:
@@ -69,15 +69,23 @@ def shared_redshifts(
     if not (each := [pair for part in results for pair in part]):
         return {}
     records, fits = zip(*each, strict=True)
-    rows = with_ids(describe(source.table, from_records(records)), len(records))
-    given, errors = numbers(rows, "redshift"), numbers(rows, "redshift_error")
+    rows = describe(source.table, from_records(records))
+    given, given_errors = sure_redshifts(rows)
+    fitted, fitted_errors = np.array([(fit.value, fit.error) if fit else (np.nan, np.nan) for fit in fits]).T
+    values, errors = np.where(np.isnan(given), [fitted, fitted_errors], [given, given_errors])
+    rows = with_ids(told_apart(rows, (values, errors)), len(records))
     shared: dict[tuple[str, str], Redshift] = {}
     for own in (own for own in in_groups(object_numbers(rows)) if len(own) > 1):
         found = combined([fit for row in own if (fit := fits[row]) and not fit.refusal])
         if len(known := own[np.isfinite(given[own])]):
             middle = known[np.argsort(given[known])[len(known) // 2]]
-            found = Redshift(float(given[middle]), float(errors[middle]), "its object")
-        shared |= {spectrum_key(records[row]): found for row in own if found}
+            found = Redshift(float(given[middle]), float(given_errors[middle]) or np.nan, "its object")
+        for row in own if found else ():
+            assert found is not None
+            pair = np.array([[found.value, fitted[row]], [found.error, fitted_errors[row]]])
+            is_apart = np.isfinite(pair[0]).all() and not agreeing(*pair).all()
+            doubt = f"{DISAGREE}: this one fits a redshift of {fitted[row]:.4f}, not {found.value:.4f}"
+            shared[spectrum_key(records[row])] = replace(found, doubt=doubt if is_apart else "")
     return shared
 
 
@@ -116,11 +124,10 @@ def combined(fits: Sequence[Redshift]) -> Redshift | None:
         return None
     values, errors = np.unique([(fit.value, max(fit.error, 1e-6)) for fit in fits], axis=0).T  # A copy counts once.
     weights = errors**-2.0
-    middle = values[np.abs(values - weighted_percentiles(values, weights, [50])[0]).argmin()]
-    agrees = np.abs(values - middle) < np.maximum(tolerance := min(fit.tolerance for fit in fits), 3 * errors)
+    agrees = agreeing(values, errors)
     if 2 * agrees.sum() <= len(values):
         return Redshift(refusal=f"its object's spectra give redshifts from {values.min():.3f} to {values.max():.3f}")
     value, error = (np.average(one[agrees], weights=weights[agrees]) for one in (values, errors))
     scatter = np.sqrt(np.average((values[agrees] - value) ** 2, weights=weights[agrees]) / agrees.sum())
-    decimals = 4 if tolerance == _SAME_REDSHIFT else 6
+    decimals = 4 if error >= 0.001 else 6
     return Redshift(round(float(value), decimals), round(float(np.hypot(error, scatter)), decimals))

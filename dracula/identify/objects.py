@@ -9,8 +9,9 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array
 from dracula.data.census import weighted_percentiles
-from dracula.data.objects import in_groups
-from dracula.data.rows import by_line, from_records, object_key, texts
+from dracula.data.kinds import KINDS
+from dracula.data.objects import DISAGREE, disagreements, in_groups, sure_redshifts
+from dracula.data.rows import by_line, from_records, object_key, object_numbers, texts, with_ids
 from dracula.data.transient_types import is_transient
 from dracula.identify.answers import SURE_OF_TYPE, UNSURE
 from dracula.identify.arms import are_arms
@@ -22,7 +23,7 @@ COLUMNS = (
     *("name", "n_spectra", "kind", "group", "probability", "type", "type_probability"),
     *("redshift", "redshift_error", "redshift_from", "t_max", "t_max_error", "flag"),
 )
-DISAGREE = "its spectra disagree"
+_GIVE_REDSHIFTS = f"{DISAGREE}: they give"
 MAY_BE_ARMS = "its spectra may be the arms of one: give each its mjd to have them joined"
 # These were chosen on held-out training objects.
 _LEAST_CHANCE = 0.003
@@ -34,7 +35,6 @@ _BY_ERROR = 3
 _SHARED_ERROR = 0.5
 """The share of the best phase's error that every epoch has alike."""
 _SURE_ALONE = 0.9
-_SAME_GIVEN = 0.003
 _FAR_OFF = 4.0
 """In units of a date's error."""
 
@@ -46,8 +46,22 @@ def named_groups(table: Table) -> list[Array]:
     return [own for own in groups if len(own) and keys[own[0]]]
 
 
+def sure_answers(table: Table) -> tuple[Array, Array]:
+    """The redshifts of some lines of types.csv and their 1σ, with NaN for each that was fitted and is in doubt."""
+    names = ("kind", "group", "type", "flag", "redshift", "redshift_error", "runner_up", "runner_up_redshift")
+    fits = (Redshift.of_answer(line, KINDS) for line in by_line({name: table[name].tolist() for name in names}))
+    is_sure = np.array([not fit.refusal for fit in fits]) | (texts(table, "redshift_from") == "given")
+    redshift, error = sure_redshifts(table)
+    return np.where(is_sure & (redshift != 0), redshift, np.nan), error
+
+
 def objects_table(typer: Typer, table: Table, spans: Array, assumed: Array | None) -> Table:
-    """From the lines of types.csv, and each one's range (lines, 2) in Å. `assumed` is as in `Choices`."""
+    """From the lines of types.csv with their positions, and each one's range (lines, 2) in Å.
+
+    `assumed` is as in `Choices`.
+    """
+    objects = object_numbers(with_ids(table["file", "name"], len(table)))
+    conflicts = disagreements(table, objects, sure_answers(table))[objects]
     chances = np.transpose([table[f"p_{name}"] for name in typer.types])
     columns = {name: np.asarray(table[name]) for name in table.colnames if not name.startswith("p_")}
     found = []
@@ -59,6 +73,9 @@ def objects_table(typer: Typer, table: Table, spans: Array, assumed: Array | Non
         distinct = own[np.sort(np.unique(answers, axis=0, return_index=True)[1])] if len(own) > 1 else own
         lines = by_line({name: values[distinct].tolist() for name, values in columns.items()})
         line = {"name": lines[0]["name"], "n_spectra": len(own)} | _one_answer(typer, lines, chances[distinct], assumed)
+        if conflict := conflicts[own[0]]:
+            others = (doubt for doubt in line["flag"].split("; ") if doubt and _GIVE_REDSHIFTS not in doubt)
+            line["flag"] = "; ".join([conflict, *others])
         if (
             len(distinct) > 1
             and np.isnan(columns["mjd"][own]).all()
@@ -78,7 +95,7 @@ def _one_answer(typer: Typer, lines: list[Line], chances: Array, assumed: Array 
         redshift = _one_redshift(lines, found["kind"])
         found |= {"redshift": redshift.value, "redshift_error": redshift.error}
         found |= {"redshift_from": (redshift.origin if np.isfinite(redshift.value) else "")}
-        doubts += [redshift.refusal.replace("its object's spectra give", f"{DISAGREE}: they give")]
+        doubts += [redshift.refusal.replace("its object's spectra give", _GIVE_REDSHIFTS)]
     found["t_max"], found["t_max_error"], doubt = _date_of_maximum(
         [one for one in lines if one["group"] == found["group"]], found["redshift"]
     )
@@ -117,12 +134,7 @@ def _one_type(typer: Typer, lines: list[Line], chances: Array, assumed: Array | 
 def _one_redshift(lines: list[Line], kind: str) -> Redshift:
     """A given one, if there is any; or else the fit that --fit-redshift makes."""
     if given := sorted(line["redshift"] for line in lines if line["redshift_from"] == "given"):
-        doubt = (
-            f"{DISAGREE}: the given redshifts run from {given[0]:g} to {given[-1]:g}"
-            if np.ptp(given) > _SAME_GIVEN
-            else ""
-        )
-        return Redshift(given[len(given) // 2], origin="given", refusal=doubt)
+        return Redshift(given[len(given) // 2], origin="given")
     fits = [Redshift.of_answer(line, [kind]) for line in lines]
     # Where every fit is doubted, they may still agree with each other.
     doubted = [

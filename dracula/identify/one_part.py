@@ -8,6 +8,7 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array, concatenated_columns
 from dracula.core.workers import one_thread
+from dracula.data.objects import degrees_of
 from dracula.data.rows import by_line, numbers, stacked, texts, with_columns
 from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import is_transient
@@ -35,8 +36,8 @@ class TypedPart:
     table: Table
     rejected: Table
     arrays: dict[str, Array] = field(default_factory=dict)
-    """With a line for each: its `place` in the part, its `span` in Å, its `given_phase`, and the `matches` in the
-    library with their `similarity` and `match_redshift`."""
+    """With a line for each: its `place` in the part, its `span` in Å, its `given_phase`, `name_from`, `ra` and
+    `dec`, and the `matches` in the library with their `similarity` and `match_redshift`."""
     sketches: list[Sketch] = field(default_factory=list)
     """Of the first few."""
 
@@ -57,6 +58,8 @@ def type_part(spectra: SpectrumSet, choices: Choices, n_sketches: int = 0) -> Ty
         "place": places,
         "span": np.column_stack([wavelength[known.argmax(axis=1)], wavelength[-1 - known[:, ::-1].argmax(axis=1)]]),
         "given_phase": numbers(spectra.rows, "phase"),
+        "name_from": texts(spectra.rows, "name_from"),
+        **dict(zip(("ra", "dec"), degrees_of(spectra.rows), strict=True)),
     }
     return TypedPart(
         stacked([one.table for one in typed]),

@@ -12,10 +12,11 @@ from astropy.table import Table
 
 from dracula.core import text
 from dracula.core.arrays import Array, concatenated_columns
+from dracula.data.objects import told_apart
 from dracula.data.rows import as_records, numbers, stacked, table_of, texts, with_columns
 from dracula.identify.arms import joined_arms, sets_of_arms
 from dracula.identify.choices import Choices
-from dracula.identify.objects import named_groups, objects_table
+from dracula.identify.objects import named_groups, objects_table, sure_answers
 from dracula.identify.one_part import TypedPart, type_part
 from dracula.identify.sketch import Sketch
 from dracula.prepare.new_spectra import NewSpectra
@@ -56,12 +57,21 @@ class TypingResults:
         self = cls(choices, table, rejected, concatenated_columns(arrays), sketches)
         if not choices.own:
             self._join_arms(spectra)
+        names = texts(told_apart(self._with_positions(), sure_answers(self.table)), "name")
+        self.table = with_columns(self.table, name=names)
+        for sketch, name in zip(self.sketches, names.tolist(), strict=False):
+            sketch.line["name"] = name
         return self
+
+    def _with_positions(self) -> Table:
+        """The table, with what else tells which spectra are of one object."""
+        return with_columns(self.table, **{name: self.arrays[name] for name in ("name_from", "ra", "dec")})
 
     def _join_arms(self, spectra: NewSpectra) -> None:
         """Arms may be in different parts, so they are read again. Each arm's line gets the answer for the whole."""
         objects, mjd = np.arange(len(self.table)), numbers(self.table, "mjd")
-        for own in named_groups(self.table):
+        no_redshifts = np.full(len(objects), np.nan)  # One arm's alone is not to be trusted.
+        for own in named_groups(told_apart(self._with_positions(), (no_redshifts, no_redshifts))):
             objects[own] = own[0]
         # Without dates, one phase says that it was one night.
         sets = sets_of_arms(objects, np.where(np.isnan(mjd), self.arrays["given_phase"], mjd), self.arrays["span"])
@@ -95,7 +105,7 @@ class TypingResults:
     @cached_property
     def objects(self) -> Table:
         """The lines of objects.csv."""
-        return objects_table(self.choices.typer, self.table, self.arrays["span"], self.choices.assumed)
+        return objects_table(self.choices.typer, self._with_positions(), self.arrays["span"], self.choices.assumed)
 
     @cached_property
     def matches(self) -> Table:

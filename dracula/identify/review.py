@@ -121,6 +121,7 @@ def _with_redshift(spectrum: Spectrum, redshift: Redshift) -> Spectrum | InputEr
     if redshift.refusal:
         return LeftOut(f"no redshift could be fitted: {redshift.refusal}; give one in the catalogue")
     findings = spectrum.meta.get("review", {}) | {"redshift_from": redshift.origin, "redshift_error": redshift.error}
+    findings |= {CHECK: redshift.doubt} if redshift.doubt else {}
     return spectrum.with_meta(spectrum.meta | {"redshift": redshift.value, "review": findings})
 
 

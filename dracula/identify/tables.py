@@ -28,7 +28,11 @@ _OF_ANY_KIND = (
 def main_columns(table: Table) -> list[str]:
     """Those of types.csv that the screen and the reports show. Each probability stands beside what it is of."""
     names = _OF_ANY_KIND if "kind" in table.colnames and (table["kind"] != "transient").any() else _OF_TRANSIENTS
-    return [name for name in names if name != "best_match" or has(table, name)]
+    return [
+        name
+        for name in (names[0], "spectrum", *names[1:])
+        if name not in {"spectrum", "best_match"} or has(table, name)
+    ]
 
 
 def headings_of(table: Table) -> Array:
@@ -66,7 +70,7 @@ class TyperAsClassifier(Predictor, tag="TypeClassifier"):
 
     @property
     def intake(self) -> Intake:
-        return Intake(self.typer.grid.layout)
+        return self.typer.grid.intake
 
     def predict(self, spectra: SpectrumSet) -> tuple[Table, Table]:
         if not len(spectra):

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from dracula import __version__
+from dracula.data.objects import HOST_SUFFIX
 from dracula.identify.sketch import Sketch
 from dracula.identify.words import evidence_in_words, in_words
 
@@ -26,6 +27,9 @@ _TYPES = {
 }
 """As that server spells them."""
 _FILL_IN = "(fill in)"
+_IAU_NAME = re.compile(r"\d{4}[A-Za-z]{1,4}")
+"""That server knows an object by this, and not by a survey's own name for it."""
+_NOT_ASCII = re.compile(r"(?i)\.(fits?|fz|json|gz|vot|xml)$")
 
 
 def classification_report(sketch: Sketch) -> str:
@@ -33,19 +37,21 @@ def classification_report(sketch: Sketch) -> str:
     line, (answer, *doubts) = sketch.line, in_words(sketch.line)
     name, is_near = re.sub(r"(?i)^(SN|AT|TDE)[ _]?(?=\d{4})", "", line["name"]), line["kind"] == "star"
     decimals = 3 if line["redshift_from"] == "fitted" and line["kind"] == "transient" else 4
+    is_host, file = name.endswith(HOST_SUFFIX), line["file"].rpartition("/")[2]
+    name = name.removesuffix(HOST_SUFFIX)
     is_dated = 0 < line["mjd"] < 1e5
     fields = {
-        "Object name": name or _FILL_IN,
+        "Object name": name if _IAU_NAME.fullmatch(name) else _FILL_IN,
         "Classifiers": _FILL_IN,
         "Reporting group": _FILL_IN,
         "Object type": _TYPES.get(line["type"], "Other"),
         "Redshift": "" if is_near or np.isnan(line["redshift"]) else f"{line['redshift']:z.{decimals}f}",
         "Remarks": " ".join([f"DRACULA {__version__} gives {answer}.", *doubts, *evidence_in_words(sketch)]),
-        "Spectrum type": "Object",
+        "Spectrum type": "Host" if is_host else "Object",
         "Observation date (UT)": f"{_MJD_ZERO + timedelta(line['mjd']):%Y-%m-%d %H:%M:%S}" if is_dated else _FILL_IN,
         "Instrument": _FILL_IN,
         "Exposure time (s)": _FILL_IN,
         "Observers": _FILL_IN,
-        "ASCII file": line["file"].rpartition("/")[2],
+        "ASCII file": _FILL_IN if line["spectrum"] or _NOT_ASCII.search(file) else file,
     }
     return "\n".join(f"{title}: {' '.join(value.split())}" for title, value in fields.items())

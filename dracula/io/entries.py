@@ -110,4 +110,6 @@ def _with_row(spectrum: Spectrum, row: dict[str, str]) -> Spectrum | InputError:
 
 def header_facts(identity: Record, meta: Record) -> Record:
     """What a spectrum's file says of it, as a row of the table."""
-    return identity | {key: meta[key] for key in FROM_HEADER if key in meta}
+    # A survey's or an archive's name is sure. One that an observer typed in may be anything.
+    origin = {"name_from": "header"} if meta.get("name", "") == meta.get("header_name") else {}
+    return identity | {key: meta[key] for key in FROM_HEADER if key in meta} | origin

@@ -146,7 +146,7 @@ def _wavelength(axis: Array, columns: Columns, options: ReadOptions, meta: dict[
     given = None if columns.unit_is_certain else options.wavelength_unit
     stated = columns.wavelength_unit or options.archive_units[0]
     if columns.needs_unit and not (given or stated):
-        raise InputError("its frequencies have no unit; set it, as in SPECTRA_WAVELENGTH_UNIT = 'Hz'")
+        raise InputError("its frequencies or energies have no unit; set it, as in SPECTRA_WAVELENGTH_UNIT = 'Hz'")
     unit = given or stated or units.unit_from_range(axis.min(), axis.max())
     meta["wavelength_unit"] = units.wavelength_unit(unit) or unit
     meta["wavelength_unit_from"] = "a setting" if given else "the file" if stated else "the range"

@@ -9,7 +9,7 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.data.transient_types import FEATURELESS, group_of, standard_name
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 """Of model files."""
 RECORD_VERSION = 3
 """Of a folder's records, in info/."""
@@ -30,6 +30,7 @@ Content = dict[str, Any]
 def upgraded_content(content: Any, version: int, arrays: Mapping[str, Array]) -> Any:
     """A model file's JSON content, such that it gives what it gave."""
     steps: dict[int, Any] = {1: partial(_from_version_1, arrays=arrays), 2: _from_version_2, 3: _from_version_3}
+    steps[4] = lambda content: content  # Each field that version 5 added has, unset, the meaning that it had.
     for older in range(version, FORMAT_VERSION):
         content = _applied_throughout(steps[older], content)
     return content
@@ -74,6 +75,7 @@ def _from_version_3(content: Content) -> Content:
         grid |= {"convolutions": [[4, 3], [2, 4], [1, 5]], "position_range": [-1, 71], "tap_range": [-22, 117]}
         grid |= {"period": 188, "age_range": [-1.2, 3.6, 13], "continuum_bins": 121, "noise_bins": 41}
         grid |= {"continuum": {"$type": "Continuum", "lowest": -2, "highest": 8, "floor": 0.08}}
+        grid |= {"keeps_disowned": True}
         groups = [name if standard_name(name) in _TYPES_SINCE_4 else group_of(name) for name in content["types"]]
         return content | {"grid": grid, "group_of_type": groups}
     if content.get("$type") == "Lens":

@@ -8,6 +8,7 @@ import re
 import stat
 import warnings
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -131,6 +132,7 @@ def _columns_in(path: Path, options: ReadOptions) -> Numbered[Columns | InputErr
     if is_fits or data.startswith(_FITS_START):
         from dracula.io.formats.fits_files import read_fits
 
+        options = replace(options, path=path)
         return read_fits(io.BytesIO(data), len(data), options) if data else read_fits(path, size, options)
     start = (data := text.as_utf8(data))[:400].lstrip()
     if not start and not data.strip():

@@ -1,8 +1,7 @@
 """What the user gave as spectra, with what is known of each. Every command and Python call resolves its input here."""
 
-import glob
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -19,6 +18,7 @@ from dracula.data.spectrum import ColumnChoices, ReadOptions, Spectrum
 from dracula.io.catalog import read_catalog
 from dracula.io.entries import READING_COLUMNS, Entry, Read, read_entries
 from dracula.io.formats.in_memory import is_in_memory
+from dracula.io.listing import Listing
 from dracula.io.reading import read_each, read_in_memory
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -47,6 +47,8 @@ class Source:
     """Of a part: the place of its first row in the whole catalogue."""
     within: slice = field(default_factory=lambda: slice(None))
     """Of a part of one file that holds many spectra: which of them."""
+    notes: Sequence[str] = ()
+    """What to tell the user of how the files were found."""
 
     @classmethod
     def of(
@@ -57,7 +59,6 @@ class Source:
         folder: PathLike | None = None,
         columns: ColumnChoices | None = None,
         options: ReadOptions | Mapping[str, Any] | None = None,
-        skip: Callable[[Path], bool] = lambda path: False,
         **values: Any,
     ) -> "Source":
         """The `spectra`, with what the `catalog` says of them; or else all that it lists.
@@ -68,7 +69,6 @@ class Source:
             folder: What the files are relative to. Unset: the catalogue's folder, or the current one.
             columns: Which column of the catalogue is which.
             options: What the user says of the files.
-            skip: What to pass over in a folder.
             **values: As in `with_values`.
         """
         if isinstance(spectra, Source):
@@ -85,15 +85,19 @@ class Source:
         is_one = isinstance(spectra, str | os.PathLike | Spectrum) or is_in_memory(spectra)
         given: Any = [spectra] if is_one else () if spectra is None else spectra
         found: dict[str, Spectrum | InputError | None] = {}
+        listing = Listing(base)
         for one in given:
             if isinstance(one, str | os.PathLike):
-                found |= dict.fromkeys(_files_named(os.fspath(one), base, skip))
+                found |= dict.fromkeys(listing.files_named(os.fspath(one)))
                 continue
             for spectrum in [one] if isinstance(one, Spectrum) else read_in_memory(one, options):
                 found[f"spectrum {len(found)}"] = spectrum
         if not found:
             raise InputError("there is no input; give spectra, their files, or a folder of them")
+        passed_over, notes = listing.passed_over(found)
+        found = {name: spectrum for name, spectrum in found.items() if name not in passed_over}
         named = cls(from_records([{"file": name} for name in found]), base, options, list(found.values()))
+        named.notes = notes
         return (named.with_rows_from(listed) if listed else named).with_values(**values)
 
     def read(self, rows: Iterable[int] | None = None) -> Iterator[Read]:
@@ -183,26 +187,3 @@ def with_given_values(rows: Table, **values: Any) -> Table:
             raise InputError(f"{name} has {len(each)} values, for {len(rows)} inputs; give one for each, or for all")
         given[name] = np.array([cell_text(one) for one in each], object)
     return with_columns(rows, **read_catalog(Table(given), needs_files=False).columns) if given else rows
-
-
-def _files_named(name: str, folder: Path, skip: Callable[[Path], bool]) -> list[str]:
-    target = folder / Path(name).expanduser()
-    if target.exists():
-        matches = [str(Path(name).expanduser())]
-    else:
-        matches = sorted(glob.glob(os.path.expanduser(name), root_dir=folder, recursive=True))  # noqa: PTH111, PTH207
-    found = [file for match in matches for file in _files_under(match, folder, skip)]
-    if not found:
-        raise InputError(f"{target}: {'there are no files in it' if matches else 'no such file'}; check the path")
-    return found
-
-
-def _files_under(name: str, folder: Path, skip: Callable[[Path], bool]) -> list[str]:
-    if not (folder / name).is_dir():
-        return [name]
-    found = []
-    for parent, folders, files in os.walk(folder / name):
-        here, prefix = Path(parent).resolve(), Path(name) / Path(parent).relative_to(folder / name)
-        folders[:] = [sub for sub in folders if not sub.startswith((".", "__")) and not skip(here / sub)]
-        found += [(prefix / file).as_posix() for file in files if not file.startswith(".") and not skip(here / file)]
-    return sorted(found)

@@ -4,14 +4,16 @@ import pickle
 import re
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from astropy.table import Table
+from astropy.table import MaskedColumn, Table
 
 from dracula.core import text
+from dracula.core.arrays import MISSING
 from dracula.data.rows import as_text
 from dracula.io.tables import BATCH_ROWS, FORMULA_STARTS
 
@@ -30,13 +32,21 @@ def write_table_parts(path: Path, parts: Iterable[Table]) -> None:
     The columns are known only at the end, so the parts wait on disk beside the file, and not in memory.
     """
     names: dict[str, None] = {}
+    with spooled(parts, lambda part: names.update(dict.fromkeys(part.colnames)), path.parent) as again:
+        _write_parts(path, list(names), again)
+
+
+@contextmanager
+def spooled(parts: Iterable[Table], look_at: Callable[[Table], None], folder: Path | None) -> Iterator[Iterator[Table]]:
+    """The parts once more, after all have been looked at. They wait in a temporary file in the `folder`."""
     count = 0
-    with tempfile.TemporaryFile(dir=path.parent) as waiting:
+    with tempfile.TemporaryFile(dir=folder) as waiting:
         for part in parts:
+            look_at(part)
             pickle.dump(part, waiting)
-            names, count = names | dict.fromkeys(part.colnames), count + 1
+            count += 1
         waiting.seek(0)
-        _write_parts(path, list(names), (pickle.load(waiting) for _ in range(count)))
+        yield (pickle.load(waiting) for _ in range(count))
 
 
 def _inert(cell: str) -> str:
@@ -101,30 +111,25 @@ def write_ecsv(path: Path, table: Table) -> None:
 
 def write_as(path: Path, table: Table, file_format: TableFormat) -> None:
     """With its units, and with blanks where values are unknown."""
-    if file_format == "parquet":
-        import pyarrow as arrow
-        from pyarrow import parquet
-
-        columns = [_as_arrow(column, nan_is_blank=True) for column in table.itercols()]
-        units = ({"unit": str(column.unit)} if column.unit else None for column in table.itercols())
-        fields = [
-            arrow.field(name, one.type, metadata=unit)
-            for name, one, unit in zip(table.colnames, columns, units, strict=True)
-        ]
-        parquet.write_table(arrow.table(columns, schema=arrow.schema(fields)), path)
-        return
     plain = Table()
     for name, column in table.columns.items():
         if column.dtype.kind not in "fiu":
             cells = as_text(column).tolist()
             # FITS holds ASCII alone, so other letters are written as Python's escapes.
             column = np.array([_in_ascii(cell) for cell in cells] if file_format == "fits" else cells, str)
+        elif isinstance(column, MaskedColumn):
+            column = _with_plain_blanks(column)
         plain[_in_ascii(name) if file_format == "fits" else name] = column
+    options = {"tabledata_format": "binary2"} if file_format == "votable" else {}
     with warnings.catch_warnings(action="ignore"):  # Astropy remarks on each heading that is no identifier.
-        if file_format == "fits":
-            plain.write(path, format="fits", overwrite=True)
-        else:
-            plain.write(path, format="votable", tabledata_format="binary2", overwrite=True)
+        plain.write(path, format=file_format, overwrite=True, **options)
+
+
+def _with_plain_blanks(column: MaskedColumn) -> MaskedColumn:
+    """With a value under each blank that no other cell has, and that a reader which knows no masks cannot mistake."""
+    blank = np.nan if column.dtype.kind == "f" else min(int(MISSING), int(column.filled(0).min(initial=0)) - 1)
+    values = np.where(column.mask, blank, np.asarray(column, float if column.dtype.kind == "f" else np.int64))
+    return MaskedColumn(values, mask=column.mask, fill_value=blank, unit=column.unit, description=column.description)
 
 
 def _in_ascii(cell: str) -> str:

@@ -82,6 +82,8 @@ def shuffled_rows(rng: np.random.Generator, n_rows: int, batch_size: int) -> Cal
 
 def side_by_side(jobs: Sequence[Callable[[Progress], Result]], progress: Progress) -> list[Result]:
     """Run trainings on threads: small networks use the cores better one each than one after another."""
+    # JAX loads its backend and its compiler at their first use, which must not be on several threads at once.
+    jax.jit(abs)(jax.device_put(0))
     done = [0.0] * len(jobs)
     stopped = threading.Event()
 

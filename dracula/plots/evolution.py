@@ -16,7 +16,7 @@ from dracula.plots.drawing import sequences
 from dracula.plots.drawing.style import MOST_NAMED, by_cluster
 from dracula.plots.flux import features_in
 from dracula.plots.frames import matrix_frame
-from dracula.prepare.new_spectra import NewSpectra
+from dracula.prepare.new_spectra import Described, NewSpectra
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _MOST_OBSERVED = 9  # Spectra of one object that are drawn.
@@ -58,7 +58,7 @@ def new_object(model: Model, spectra: Spectra | SpectrumSet | None = None, **kno
         **known: As in `Model.apply`.
     """
     evolution_of(model.require_reduction())
-    placed = place(model, NewSpectra.of(spectra, model.intake, **known), n_kept=1)
+    placed = place(model, NewSpectra.of(spectra, model.intake, Described(**known)), n_kept=1)
     if len(placed.rows) != 1:
         raise InputError(f"the spectra are of {len(placed.rows):,} objects; give those of one, with its name")
     return placed_object(model, applied_lines(model, placed)[0], *placed.strangest[0])

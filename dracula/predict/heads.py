@@ -1,6 +1,6 @@
 """From an ensemble's outputs to classes with probabilities, or to numbers with errors."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -13,11 +13,13 @@ from dracula.nn.calibration import error_factor, vote_weights
 from dracula.nn.layers import spread_of
 from dracula.predict.ensemble import Ensemble, TrainingSet
 from dracula.predict.paper.voting import Prediction
-from dracula.predict.parameters import CLASSIFYING, FOLDS, MEASURING, SUBCLASSIFYING
+from dracula.predict.parameters import CLASSIFYING, FOLDS, MEASURING, SUBCLASSIFYING, thin_classes
 
 # Of the probability of a row from another instrument, the share that goes to the classes that it is confused with.
 _DOUBT_ELSEWHERE = 0.2
 _WIDER_ELSEWHERE = 1.0
+_MAY_BE_THIN = 1 / 3
+"""A row is flagged if a thin class would be this likely, were all the classes equally common."""
 # An ordered class lends this share of its label to its neighbours, within about this many subtypes.
 _LENT = 0.3
 _NEIGHBOURHOOD = 1.5
@@ -39,6 +41,10 @@ class ClassHead(Stored):
     """(classes, classes) Where each class's mistakes go."""
     places: Array | None
     """Of ordered classes, in subtypes."""
+    log_counts: Array | None = None
+    """(classes,) The logarithm of how common each was in training. Up to format 4, the `offsets` stand for it."""
+    is_thin: Array | None = None
+    """(classes,) True for each that had few training objects."""
 
     takes_gaps = True
 
@@ -75,7 +81,15 @@ class ClassHead(Stored):
         factors, offsets = vote_weights(logs, labels, weights / weights.mean())
         chances = softmax(np.tensordot(factors, logs, 1) + offsets, axis=1)
         shared = (chances.T @ chances + 0.1) * (1 - np.eye(len(offsets)))
-        return cls(ensemble, factors, offsets, shared / shared.sum(axis=1, keepdims=True), places)
+        return cls(
+            ensemble,
+            factors,
+            offsets,
+            shared / shared.sum(axis=1, keepdims=True),
+            places,
+            np.log(np.bincount(labels, weights)),
+            thin_classes(labels, objects),
+        )
 
     @property
     def curves(self) -> list[Array]:
@@ -84,17 +98,34 @@ class ClassHead(Stored):
     def predict(self, matrix: Array) -> Prediction:
         outputs, doubt = self.ensemble.predict(matrix)
         logs = logsumexp(log_softmax(outputs, axis=3), axis=1) - np.log(outputs.shape[1])
-        # The offsets say how common each class was in training, which need not hold for another instrument's sample.
-        chances = softmax(np.tensordot(self.weights, logs, 1) + (1 - doubt.softening) * self.offsets, axis=1)
-        chances += _DOUBT_ELSEWHERE * doubt.softening * (chances @ self.confusions - chances)
-        costs = -chances if self.places is None else chances @ np.abs(self.places - self.places[:, None])
-        predicted = costs.argmin(axis=1)
-        return Prediction(predicted, chances, logs.argmax(axis=2).T, *doubt)
+        scores, votes = np.tensordot(self.weights, logs, 1) + self.offsets, logs.argmax(axis=2).T
+        # A class that was thin in training loses to its neighbour, unless all are taken to be equally common.
+        is_thin = np.zeros(len(self.offsets), bool) if self.is_thin is None else self.is_thin
+        overlooked = self._chances(scores, 1, 0) * is_thin * (scores < scores.max(axis=1, keepdims=True))
+        is_doubted = overlooked.max(axis=1) > _MAY_BE_THIN
+
+        def prediction(softening: Array | float) -> Prediction:
+            chances = self._chances(scores, softening, _DOUBT_ELSEWHERE * softening)
+            if np.ndim(softening):
+                chances = np.where(is_doubted[:, None], (chances + self._chances(scores, 1, 0)) / 2, chances)
+            costs = -chances if self.places is None else chances @ np.abs(self.places - self.places[:, None])
+            predicted, thin = costs.argmin(axis=1), overlooked.argmax(axis=1)
+            return Prediction(predicted, chances, votes, *doubt, np.where(is_doubted & (thin != predicted), thin, -1))
+
+        return replace(prediction(doubt.softening), if_foreign=prediction(1.0))
+
+    def _chances(self, scores: Array, evenness: Array | float, confusion: Array | float) -> Array:
+        """With an `evenness` of 1, no class is likelier for having been common in training.
+
+        `confusion` is the share of each class's probability that goes to those that it is mistaken for.
+        """
+        chances = softmax(scores - evenness * (self.offsets if self.log_counts is None else self.log_counts), axis=1)
+        return np.asarray(chances + confusion * (chances @ self.confusions - chances))
 
 
 @dataclass
 class Estimate:
-    """What a regressor says of some rows: (rows, numbers), but for the last three."""
+    """What a regressor says of some rows: (rows, numbers), unless it says otherwise."""
 
     values: Array
     errors: Array
@@ -104,6 +135,9 @@ class Estimate:
     """(kinds, rows, numbers)"""
     novelty: Array
     elsewhere: Array
+    """These two are (rows,), as in a `Doubt`."""
+    errors_if_foreign: Array
+    """The errors, if the whole batch turns out to be another instrument's."""
 
 
 @dataclass
@@ -187,7 +221,11 @@ class NumberHead(Stored):
     def predict(self, matrix: Array) -> Estimate:
         outputs, doubt = self.ensemble.predict(matrix)
         means, errors = self._combined(outputs)
-        errors *= 1 + _WIDER_ELSEWHERE * doubt.softening
-        values, low, high = (self._restored(means + side * errors) for side in (0, -1, 1))
         each = self._restored(np.split(outputs, 2, axis=3)[0].mean(axis=1))
-        return Estimate(values, (high - low) / 2, (low < self.limits[0]) | (high > self.limits[1]), each, *doubt)
+
+        def ends(softening: Array | float) -> list[Array]:
+            return [self._restored(means + side * errors * (1 + _WIDER_ELSEWHERE * softening)) for side in (-1, 1)]
+
+        low, high = ends(doubt.softening)
+        is_beyond = (low < self.limits[0]) | (high > self.limits[1])
+        return Estimate(self._restored(means), (high - low) / 2, is_beyond, each, *doubt, np.ptp(ends(1), axis=0) / 2)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
+from dracula.core.arrays import Array
 from dracula.core.parameters import Count, Parameters, Seed
 from dracula.nn.architecture import Architecture
 
@@ -90,3 +92,18 @@ MEASURING = Design(
         Architecture((64,), 2e-3, _CONVOLUTIONS, weight_decay=0.3, steps=2000, noise=0.02),
     ),
 )
+
+
+_THIN_OBJECTS = 50
+_THIN_SHARE = 0.2
+
+
+def objects_in_classes(labels: Array, objects: Array) -> Array:
+    """(classes,) From each row's class and object."""
+    return np.bincount(labels[np.unique(objects, return_index=True)[1]], minlength=labels.max() + 1)
+
+
+def thin_classes(labels: Array, objects: Array) -> Array:
+    """(classes,) True for each that has few objects, both in number and beside the largest class."""
+    sizes = objects_in_classes(labels, objects)
+    return np.asarray((sizes < _THIN_OBJECTS) & (sizes < _THIN_SHARE * sizes.max()))

@@ -1,5 +1,7 @@
 """A trained classifier or regressor, with what it gives and what it takes as input."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,7 +12,7 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array, take
 from dracula.core.stored import Stored
-from dracula.data.rows import UNLIKE, carried, table_of, without_ids
+from dracula.data.rows import UNLIKE, carried, numbers, table_of, texts, with_columns, without_ids
 from dracula.predict.parameters import FLAG_SCORE, LEAST_COVERAGE, NETWORKS
 from dracula.predict.training_digests import training_column
 from dracula.prepare.layout import Layout
@@ -19,7 +21,17 @@ from dracula.prepare.spectrum_set import SpectrumSet
 
 if TYPE_CHECKING:
     from dracula.predict.heads import ClassHead, NumberHead
-    from dracula.predict.paper.voting import VotingClassifier
+    from dracula.predict.paper.voting import Prediction, VotingClassifier
+
+
+_FOREIGN = "looks like another instrument's"
+_FOREIGN_BATCH = "its batch looks like another instrument's"
+_IF_FOREIGN = "if_foreign"
+_SURELY_FOREIGN = 0.95
+"""The `other_instrument` from which a spectrum is flagged, whatever its batch."""
+_FEWEST_IN_A_BATCH = 10
+_FOREIGN_AT_HOME = 0.2
+"""At most this share of the training instrument's own new spectra look like another's. It is usually 3 to 12%."""
 
 
 def _takeable(spectra: SpectrumSet, takes_gaps: bool) -> tuple[SpectrumSet, Array]:
@@ -30,13 +42,49 @@ def _takeable(spectra: SpectrumSet, takes_gaps: bool) -> tuple[SpectrumSet, Arra
     return spectra.rejecting(reasons), coverage[reasons == ""]
 
 
-def _table(spectra: SpectrumSet, answers: dict[str, Any], details: dict[str, Any], doubts: Any) -> Table:
-    """Which spectrum it is; the `answers`, with any `flag`; the `details`; and then the rows' own columns."""
+def count_foreign(table: Table) -> Counter[str]:
+    """Of some lines of predictions.csv: `all`, the `foreign` that look like another instrument's, and both again
+    among those that are `familiar` in kind.
+    """
+    if "other_instrument" not in table.colnames:
+        return Counter(all=len(table))
+    is_foreign, is_familiar = numbers(table, "other_instrument") > 0.5, numbers(table, "novelty") <= FLAG_SCORE
+    which = {"foreign": is_foreign, "familiar": is_familiar, "familiar_foreign": is_familiar & is_foreign}
+    return Counter({name: int(rows.sum()) for name, rows in which.items()}, all=len(table))
+
+
+def batch_differs(counts: Counter[str]) -> bool:
+    """From `count_foreign`: whether so many look like another instrument's that the training scores hold for none."""
+    expected = counts["familiar"] * _FOREIGN_AT_HOME
+    beyond_chance = counts["familiar_foreign"] > expected + 2 * math.sqrt(expected * (1 - _FOREIGN_AT_HOME))
+    is_mostly_foreign = 2 * counts["foreign"] > counts["all"] >= _FEWEST_IN_A_BATCH
+    return is_mostly_foreign or (beyond_chance and counts["familiar"] >= _FEWEST_IN_A_BATCH)
+
+
+def judged_with_batch(table: Table, is_foreign: bool) -> Table:
+    """Some lines from `Predictor.predict`, with what is known once their whole batch has been seen."""
+    cautious = table.meta.pop(_IF_FOREIGN, None)
+    if cautious is None or not is_foreign:
+        return table
+    flags = texts(table, "flag")
+    return with_columns(table, **cautious, flag=np.where(flags == "", _FOREIGN_BATCH, flags))
+
+
+def _table(
+    spectra: SpectrumSet, answers: dict[str, Any], details: dict[str, Any], doubts: Any, if_foreign: dict[str, Any]
+) -> Table:
+    """Which spectrum it is; the `answers`, with their `flag`; the `details`; and then the rows' own columns.
+
+    The answers `if_foreign` wait in its `meta`, for `judged_with_batch`.
+    """
     rows, blank = without_ids(spectra.rows), np.zeros(len(spectra), text.TEXT)
     ids = {name: rows.columns.get(name, blank) for name in ("file", "name", "row", "spectrum")}
-    columns = ids | answers | {"flag": np.where(doubts.novelty > FLAG_SCORE, UNLIKE, answers.get("flag", blank))}
+    flags = np.where((answers["flag"] == "") & (doubts.elsewhere > _SURELY_FOREIGN), _FOREIGN, answers["flag"])
+    columns = ids | answers | {"flag": np.where(doubts.novelty > FLAG_SCORE, UNLIKE, flags)}
     columns |= {"novelty": doubts.novelty.round(2), "other_instrument": doubts.elsewhere.round(2)} | details
-    return table_of(columns | carried(rows, columns, ids))
+    table = table_of(columns | carried(rows, columns, ids))
+    table.meta[_IF_FOREIGN] = if_foreign
+    return table
 
 
 class Predictor(Stored):
@@ -81,11 +129,18 @@ class Classifier(Predictor):
         if not len(spectra):
             return Table(), spectra.rejected
         found, names = self.voting.predict(take(spectra.matrix, slice(None))), np.array(self.classes, text.TEXT)
-        results = {"predicted": names[found.predicted]}
-        results |= {f"p_{name}": one for name, one in zip(self.classes, found.probabilities.T.round(6), strict=True)}
+
+        def answers(one: "Prediction") -> dict[str, Any]:
+            chances = zip(self.classes, one.probabilities.T.round(6), strict=True)
+            return {"predicted": names[one.predicted]} | {f"p_{name}": values for name, values in chances}
+
+        flags = np.array([*(f"may be {name}, of which few were trained on" for name in self.classes), ""], text.TEXT)
+        results = answers(found) | {
+            "flag": flags[np.full(len(spectra), -1) if found.thin_class is None else found.thin_class]
+        }
         details = {f"vote_{name}": names[one] for name, one in zip(NETWORKS, found.votes.T, strict=True)}
         details |= {"coverage": coverage.round(3), **training_column(self.trained_on, spectra)}
-        return _table(spectra, results, details, found), spectra.rejected
+        return _table(spectra, results, details, found, answers(found.if_foreign or found)), spectra.rejected
 
 
 @dataclass
@@ -113,10 +168,15 @@ class Regressor(Predictor):
             return Table(), spectra.rejected
         found = self.head.predict(take(spectra.matrix, slice(None)))
         results: dict[str, Array] = {}
-        for name, values, errors in zip(self.targets, found.values.T, found.errors.T, strict=True):
-            decimals = 2 - int(np.floor(np.log10(self.head.usual_errors[self.targets.index(name)])))
-            results |= {f"predicted_{name}": values.round(decimals), f"predicted_{name}_error": errors.round(decimals)}
+        if_foreign: dict[str, Array] = {}
+        for place, name in enumerate(self.targets):
+            decimals = 2 - int(np.floor(np.log10(self.head.usual_errors[place])))
+            results[f"predicted_{name}"] = found.values[:, place].round(decimals)
+            results[f"predicted_{name}_error"] = found.errors[:, place].round(decimals)
+            if_foreign[f"predicted_{name}_error"] = found.errors_if_foreign[:, place].round(decimals)
         beyond = [", ".join(np.array(self.targets)[row]) for row in found.is_beyond]
         flags = [names and f"at or beyond the end of the training range: {names}" for names in beyond]
         details = {"coverage": coverage.round(3), **training_column(self.trained_on, spectra)}
-        return _table(spectra, results | {"flag": np.array(flags, text.TEXT)}, details, found), spectra.rejected
+        return _table(
+            spectra, results | {"flag": np.array(flags, text.TEXT)}, details, found, if_foreign
+        ), spectra.rejected

@@ -28,6 +28,8 @@ class Corrections:
     medium: str | None = None
     """Either "air" or "vacuum"; None leaves the file's own."""
     deredshift: bool = False
+    keeps_disowned: bool = False
+    """For a spectrum that is taken as observed: whether a pixel with a huge error counts as any other does."""
 
     @classmethod
     def of(cls, settings: PreprocessParameters | Recipe, **others: Any) -> Self:

@@ -26,6 +26,8 @@ def describe(catalogue: Table, found: Table, first_row: int = 0) -> Table:
     if "phase" in found.colnames:
         # A header's phase counts from its own date of maximum.
         found = with_columns(found, phase=np.where(np.isnan(numbers(listed, "t_max")), found["phase"], np.nan))
+    if "name_from" in found.colnames:
+        found = with_columns(found, name_from=np.where(texts(listed, "name") == "", texts(found, "name_from"), ""))
     columns = {"file": listed["file"]} | {name: listed[name] for name in listed.colnames if name not in FINDINGS}
     for name in (name for name in found.colnames if name not in FINDINGS):
         if name not in columns:

@@ -15,7 +15,7 @@ from astropy.table import Table
 from dracula.core.arrays import Array, check_errors, row_slices, take, usable
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback
-from dracula.core.workers import Workers, on_threads
+from dracula.core.workers import Workers, one_thread
 from dracula.io.catalog import read_catalog
 from dracula.io.source import SMALLEST_PART, PathLike, Source, Spectra, with_given_values
 from dracula.prepare.batch import Preparation
@@ -45,6 +45,24 @@ class Intake:
     """Whether it needs each spectrum's own pixels too."""
     fits_redshift: bool = False
     """Whether it fits those that are not given, without being asked."""
+    keeps_disowned: bool = False
+    """As in `Corrections`."""
+
+
+@dataclass(frozen=True)
+class Described:
+    """What a Python call says of its spectra. `Model.prepare` describes each."""
+
+    redshift: Any = None
+    rest_frame: Any = None
+    fit_redshift: bool = False
+    phase: Any = None
+    name: Any = None
+    catalog: PathLike | Table | None = None
+    errors: Any = None
+    read_options: Mapping[str, Any] | None = None
+    n_jobs: int = -1
+    corrections: Corrections = UNCORRECTED
 
 
 @dataclass
@@ -60,44 +78,33 @@ class NewSpectra:
     """False if it is a set in memory that has none."""
 
     @classmethod
-    def of(
-        cls,
-        spectra: Spectra | SpectrumSet | Array | None,
-        intake: Intake,
-        *,
-        fit_redshift: bool = False,
-        redshift: Any = None,
-        rest_frame: Any = None,
-        phase: Any = None,
-        name: Any = None,
-        corrections: Corrections = UNCORRECTED,
-        catalog: PathLike | Table | None = None,
-        errors: Any = None,
-        read_options: Mapping[str, Any] | None = None,
-        n_jobs: int = -1,
-    ) -> Self:
+    def of(cls, spectra: Spectra | SpectrumSet | Array | None, intake: Intake, given: Described) -> Self:
         """From the arguments of `Model.prepare`."""
-        self = cls(intake, Workers(n_jobs))
+        self = cls(intake, Workers(given.n_jobs))
+        catalog, described = given.catalog, {"phase": given.phase, "name": given.name}
         if isinstance(spectra, np.ndarray) and spectra.dtype.kind in "fiu":
             rows = read_catalog(Path(catalog), needs_files=False) if isinstance(catalog, str | os.PathLike) else catalog
-            errors = None if errors is None else np.atleast_2d(errors)
+            errors = None if given.errors is None else np.atleast_2d(given.errors)
             spectra = SpectrumSet.from_arrays(np.atleast_2d(spectra), errors=errors, rows=rows)
-        elif errors is not None:
+        elif given.errors is not None:
             raise InputError("errors goes with a matrix; spectra carry their own")
+        elif isinstance(spectra, SpectrumSet) and catalog is not None:
+            raise InputError("a set has its own rows, so a catalogue cannot describe it; give raw spectra or a matrix")
         if not isinstance(spectra, SpectrumSet):
-            values = {"redshift": redshift, "rest_frame": rest_frame, "phase": phase, "name": name}
-            source = Source.of(spectra, catalog=catalog, options=read_options).with_values(**values)
-            return self.add_files(source, fit_redshift=fit_redshift, corrections=corrections)
+            source = Source.of(spectra, catalog=catalog, options=given.read_options)
+            source = source.with_values(redshift=given.redshift, rest_frame=given.rest_frame, **described)
+            return self.add_files(source, fit_redshift=given.fit_redshift, corrections=given.corrections)
         if intake.takes_pixels or (intake.layout.is_as_observed and not spectra.layout.is_as_observed):
             raise InputError(FILES_ONLY)
-        if redshift is not None or rest_frame is not None or fit_redshift or corrections != UNCORRECTED:
+        moves_them = given.redshift is not None or given.rest_frame is not None or given.fit_redshift
+        if moves_them or given.corrections != UNCORRECTED:
             raise InputError(
                 "these spectra are already prepared, so a redshift or a mask cannot change them; give raw ones"
             )
         intake.layout.require_same(spectra.unless_empty().layout)
         if spectra.errors is not None:
             check_errors(spectra.matrix, spectra.errors)
-        spectra = replace(spectra, layout=intake.layout, rows=with_given_values(spectra.rows, phase=phase, name=name))
+        spectra = replace(spectra, layout=intake.layout, rows=with_given_values(spectra.rows, **described))
         self.parts = [partial(_of_set, spectra, rows) for rows in row_slices(*spectra.matrix.shape)]
         self.has_errors = spectra.errors is not None
         return self
@@ -111,6 +118,7 @@ class NewSpectra:
         if not layout.takes_files:
             raise InputError(MATRICES_ONLY)
         intake = self.intake
+        corrections = replace(corrections, keeps_disowned=intake.keeps_disowned)
         parts = source.parts(_SMALLEST_PART_WITH_PIXELS if intake.takes_pixels else SMALLEST_PART)
         preparation = Preparation(layout, intake.takes_gaps, review, corrections, keeps_pixels=intake.takes_pixels)
         self.parts += [partial(_of_files, preparation, part) for part in parts]
@@ -125,7 +133,9 @@ class NewSpectra:
         """`use` on each part, in order. Local workers only read files, since JAX already uses every core."""
         if self.workers.scheduler:
             return self.on_workers(repeat(use), title)
-        return self._counted(on_threads(use, self.workers.map(call, self.parts, self.most_workers)), title)
+        return self._counted(
+            map(partial(_on_one_thread, use), self.workers.map(call, self.parts, self.most_workers)), title
+        )
 
     def on_workers(self, uses: Iterable[Callable[[SpectrumSet], Result]], title: str) -> Iterator[Result]:
         """Each part is read and then given to the next of the `uses`, by one worker."""
@@ -149,6 +159,11 @@ def _of_files(preparation: Preparation, part: Source) -> SpectrumSet:
     for table in (spectra.rows, spectra.rejected):  # Several sources may be given, and each counts from 1.
         table.remove_columns({"catalog_row"} & set(table.colnames))
     return spectra
+
+
+def _on_one_thread(use: Callable[[SpectrumSet], Result], spectra: SpectrumSet) -> Result:
+    with one_thread():  # Idle BLAS threads spin, and would take the cores from JAX.
+        return use(spectra)
 
 
 def _read_and_use(part: Part, use: Callable[[SpectrumSet], Result]) -> Result:

@@ -4,7 +4,6 @@ import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -19,9 +18,6 @@ from dracula.io.replacing import plain, replacing
 from dracula.io.source import Source
 from dracula.prepare.batch import Preparation
 from dracula.prepare.rejections import rejected_table
-
-# NumPy parses an array's header with `ast`, which in Python 3.11 can fail if two threads use it at once.
-_READING = Lock()
 
 
 class Parts:
@@ -51,9 +47,7 @@ class Parts:
     def blocks(self, name: str) -> Iterator[Any]:
         """Each part's share of one of the MATRICES."""
         for path in self._files:
-            with _READING:
-                block = load_model(path, f"Delete {self._root} and run DRAC_PREPROCESS again.", only=name)[name]
-            yield block
+            yield load_model(path, f"Delete {self._root} and run DRAC_PREPROCESS again.", only=name)[name]
 
     def kept_blocks(self, name: str, is_kept: Array) -> Iterator[Array]:
         """Likewise, with only the rows that are True in `is_kept`, which has one value for each prepared row."""

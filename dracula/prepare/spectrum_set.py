@@ -14,7 +14,7 @@ from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked
 from dracula.core.workers import Workers
 from dracula.data.noise import estimated_errors, with_absent_errors_estimated
-from dracula.data.objects import in_groups
+from dracula.data.objects import in_groups, told_apart, warnings_of_objects
 from dracula.data.rows import from_records, object_numbers, stacked, with_ids, without_ids
 from dracula.data.selection import Where, choose_rows
 from dracula.data.spectrum import ColumnChoices
@@ -47,7 +47,8 @@ class SpectrumSet:
         layout: What the columns stand for: their wavelengths, the recipe and the preset.
         errors: The 1σ of `matrix`, or None.
         flux: (spectra, wavelengths), smoothed and over its median; None for a set made from arrays.
-        rejected: A table of the spectra that could not be used, with the `file` and `reason` of each.
+        rejected: A table of the spectra that could not be used, with the `file` and `reason` of each. A selection
+            from the set has none.
         binned: Like `flux`, but not smoothed, and with NaN where there are no data.
         lines: A table of what the preset measured on each spectrum's own pixels, if it does that.
         pixels: (spectra,) Each one as a `Spectrum`, in a set that is on its way to DRAC_TYPE.
@@ -101,9 +102,10 @@ class SpectrumSet:
         batch = Batch.joined(list(workers.map(preparation.of_part, parts, preparation.workers_for(parts))))
         spectra = cls.of_batch(batch, source, layout).unless_empty()
         if layout.preset and not chosen.keep_other_kinds:
-            is_kept, spectra.rejected = reject_other_kinds(source.table, spectra.rows, spectra.rejected, layout.preset)
-            spectra = spectra if is_kept.all() else spectra[is_kept].unless_empty()
-        for warning in rejection_warnings(len(spectra), spectra.rejected):
+            is_kept, rejected = reject_other_kinds(source.table, spectra.rows, spectra.rejected, layout.preset)
+            spectra = replace(spectra if is_kept.all() else spectra[is_kept], rejected=rejected).unless_empty()
+        spectra.rows = with_ids(told_apart(spectra.rows), len(spectra))
+        for warning in (*rejection_warnings(len(spectra), spectra.rejected), *warnings_of_objects(spectra.rows)):
             QUIET.warn(warning)
         return spectra
 
@@ -121,6 +123,7 @@ class SpectrumSet:
         arrays = {name: np.concatenate([vars(part)[name] for part in parts]) for name in shared}
         measured = [part.lines for part in parts if part.lines is not None]
         lines = stacked(measured) if len(measured) == len(parts) else None
+        rows = told_apart(rows)
         return cls(rows=with_ids(rows, len(rows)), layout=parts[0].layout, rejected=rejected, lines=lines, **arrays)
 
     def checked_groups(self) -> list[str]:
@@ -183,7 +186,7 @@ class SpectrumSet:
         arrays = {name: vars(self)[name] for name in MATRICES}
         chosen = {name: copy_rows(values, places) for name, values in arrays.items() if values is not None}
         chosen |= {name: values[places] for name in ("lines", "pixels") if (values := vars(self)[name]) is not None}
-        return replace(self, rows=self.rows[places], **chosen)
+        return replace(self, rows=self.rows[places], rejected=self.rejected[:0], **chosen)
 
     def rejecting(self, reasons: Array) -> Self:
         if (kept := reasons == "").all():
@@ -198,7 +201,8 @@ class SpectrumSet:
     @property
     def wavelength(self) -> Array | None:
         """Of the flux, in Å, if it is known. A derivative of log flux has one column fewer."""
-        return self.layout.wavelengths(self.flux_of(np.arange(1)).shape[1])
+        of_matrix = self.matrix.shape[1] + (self.layout.transform == "log_derivative")
+        return self.layout.wavelengths(of_matrix if self.flux is None else self.flux.shape[1])
 
     @property
     def objects(self) -> Array:

@@ -65,17 +65,16 @@ class Confound:
 
     column: str
     title: str
-    advice: str
-    if_unknown: str = ""
-    """The warning, if one is due, where most rows lack it and nothing is masked."""
+    cause: str
+    """How it can drive them, as a sentence."""
+    narrower: tuple[float, float | None] | None = None
+    """A range to suggest for MASK_WHERE. Unset: the middle half of its values."""
+    is_of_objects: bool = False
+    """Whether it changes the objects' own lines, so that a measurement which the clusters follow is no excuse."""
 
 
-UNKNOWN_AGES = (
-    "most phases are unknown, so nothing shows whether these clusters merely follow age, as supernovae's usually do. "
-    "Give phases in the catalogue, or set PREPROCESS_fit_redshift = True to have them fitted."
-)
-REDSHIFT = Confound("redshift", "redshift", "Coverage or sky residuals may drive them; narrow it with MASK_WHERE.")
-NOISE_LEVEL = Confound("snr", "S/N", 'Try leaving out noisy spectra with MASK_WHERE, say {"snr": (10, None)}.')
+REDSHIFT = Confound("redshift", "redshift", "Coverage or sky residuals may drive them.")
+NOISE_LEVEL = Confound("snr", "S/N", "Noise may drive them.", (10, None))
 
 
 @dataclass(frozen=True)

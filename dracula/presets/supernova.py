@@ -8,7 +8,7 @@ from dracula.core.arrays import Array
 from dracula.data.rows import numbers
 from dracula.data.units import blueshifted
 from dracula.presets import silicon
-from dracula.presets.base import NOISE_LEVEL, UNKNOWN_AGES, Confound, Diagram, Measurement, Preset
+from dracula.presets.base import NOISE_LEVEL, Confound, Diagram, Measurement, Preset
 
 SUPERNOVA_LINES = {
     "Ca II": 3945.0,
@@ -49,9 +49,7 @@ def _rough_silicon(wavelength: Array, flux: Array, rows: Table) -> dict[str, tup
     return {"si_velocity": _while_young(velocities, rows, LATEST_PHASE, "6355")}
 
 
-AGE = Confound(
-    "phase", "phase", 'Supernovae cluster by age unless MASK_WHERE narrows it, say to {"phase": (-3, 3)}.', UNKNOWN_AGES
-)
+AGE = Confound("phase", "phase", "Supernovae cluster by age.", (-3, 3), is_of_objects=True)
 
 SUPERNOVA = Preset(
     name="supernova",

@@ -1,6 +1,6 @@
 """Supernovae of every type, and transients like them."""
 
-from dracula.presets.base import NOISE_LEVEL, UNKNOWN_AGES, Confound, Measurement, Preset
+from dracula.presets.base import NOISE_LEVEL, Confound, Measurement, Preset
 from dracula.presets.transient_lines import LINES, fit_lines, keys_for
 
 _BY_CLUSTER = ("si_velocity", "h_alpha_velocity", "o_velocity")
@@ -38,15 +38,7 @@ TRANSIENT = Preset(
     ),
     fit_lines=fit_lines,
     measured_for=keys_for,
-    confounds=(
-        Confound(
-            "phase",
-            "phase",
-            'Transients cluster by age unless MASK_WHERE narrows it, say to {"phase": (-10, 20)}.',
-            UNKNOWN_AGES,
-        ),
-        NOISE_LEVEL,
-    ),
+    confounds=(Confound("phase", "phase", "Transients cluster by age.", (-10, 20), is_of_objects=True), NOISE_LEVEL),
     varies_in_contrast=True,
     mask={"phase": (-10, 20)},
     mask_reason="Every type changes with age, so only spectra from around maximum light are clustered.",

@@ -5,19 +5,15 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any
 
-from dracula.core.resources import core_count
 from dracula.io.replacing import write_json
 
 _WORTH_REMEMBERING = 2**20
 _MOST_REMEMBERED = 500
-_FILES_AT_ONCE = 50
 # Some file systems keep times to two seconds, so a file this new could change again and look the same.
 _SETTLED_NS = 2 * 10**9
 
@@ -41,11 +37,7 @@ class Fingerprints:
 
         def read() -> str:
             # A catalogue may name one large file in each of thousands of rows.
-            files = list(dict.fromkeys(paths))
-            parts = (files[start : start + _FILES_AT_ONCE] for start in range(0, len(files), _FILES_AT_ONCE))
-            with ThreadPoolExecutor(min(core_count(), 8)) as pool:
-                digests = chain.from_iterable(pool.map(lambda part: list(map(_digest, part)), parts))
-                by_file = dict(zip(files, digests, strict=True))
+            by_file = {path: _digest(path) for path in set(paths)}
             return of_bytes(b"".join(by_file[path] for path in paths))
 
         return self._remembered(paths, "many", read)

@@ -52,24 +52,7 @@ CORRELATIONS = "tables/correlations.csv"
 TYPES = "typed/types.csv"
 REPORT = "report.html"
 
-_TOP_LEVEL = {"plots", *(name.partition("/")[0] for key, name in list(vars().items()) if key.isupper())}
-
-
 PREPARED_MATRICES = (MATRIX, ERRORS, FLUX, BINNED)
-EARLIER = "earlier"
-"""Beside the results for new spectra: those that a later run displaced."""
-OUT_RECORDS = ".dracula_results"
-"""The records, in a folder that --out names."""
-_RESULTS = {"plots", EARLIER, "rejected.csv", "spectra.csv", "like.csv"}
-_RESULTS |= {"matches.csv", "objects.csv", "objects", "host_removed", "report.html"}
-_RESULTS |= {Path(name).name for name in (TYPES, APPLIED, PREDICTIONS, SCORES)}
-
-
-def is_not_a_spectrum(folder: Path, path: Path) -> bool:
-    """Whether something is a config or an output, in a search for spectra. `folder` is the config's, resolved."""
-    if path.name in _RESULTS and (path.parent / OUT_RECORDS).is_dir():
-        return True
-    return path.parent == folder and (path.name in _TOP_LEVEL or path.suffix == ".py")
 
 
 def file_of_row(row: int, file: str) -> str:

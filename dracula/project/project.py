@@ -7,9 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.cluster.quality_summary import Quality
 from dracula.core.errors import InputError
 from dracula.core.parameters import spelling_of
+from dracula.embed.registry import REDUCERS
+from dracula.io.listing import RESULT_RECORDS
 from dracula.model import Model
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.project import contents, paths, sources
@@ -113,8 +116,8 @@ def opened(config: Config, terminal: Terminal, *, models_only: bool = False, out
     """
     with ExitStack() as results, ExitStack() as project:
         if out:
-            require_writable(out / paths.OUT_RECORDS / ".lock")
-            results.enter_context(locked(out / paths.OUT_RECORDS))
+            require_writable(out / RESULT_RECORDS / ".lock")
+            results.enter_context(locked(out / RESULT_RECORDS))
         if uses_folder := config.has_file or not out:
             project.enter_context(
                 locked(config.folder / config.records, _PATIENCE) if out else locked(config.folder / config.records)
@@ -141,6 +144,20 @@ def _take_in_new_columns(run: Run) -> None:
             run.relist(PREPROCESS, over_edits=False)
 
 
+def _warn_of_idle_overrides(run: Run, command: Command) -> None:
+    """A config may keep every method's keys. But one that is given for this run alone is meant to change it."""
+    config = run.config
+    if command.name.startswith(("DRAC_COMPARISON", "DRAC_RECONSTRUCTION")) or config.sets("RECONSTRUCTION"):
+        return  # They run several methods.
+    for step, methods in (("REDUCTION", REDUCERS), ("CLUSTERING", CLUSTERERS)):
+        in_use = getattr(config.settings, f"{step}_METHOD")
+        for key in config.idle_keys(methods, in_use):
+            if config.place(key) in {"--set", "Project"}:
+                run.terminal.warn(
+                    f"{key} has no effect, since {step}_METHOD is {in_use}; its keys start with {in_use}_."
+                )
+
+
 def run_command(command: Command, config: Config, terminal: Terminal, flags: dict[str, Any]) -> None:
     """Run a command's own function, or else its steps."""
     steps, flags = [step for step in STEPS if command in (step.command, step.also_in)], dict(flags)
@@ -148,6 +165,7 @@ def run_command(command: Command, config: Config, terminal: Terminal, flags: dic
     if out and out.resolve() == (config.folder / steps[0].outputs[0]).parent.resolve():
         out = None  # It is the usual folder, whose records lie with the config's.
     with opened(config, terminal, models_only=command.uses_models_only, out=out) as run:
+        _warn_of_idle_overrides(run, command)
         if command.name in FUNCTIONS:
             FUNCTIONS[command.name](run, **flags)
         for step in steps[1:]:

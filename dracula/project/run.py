@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from dracula.core.errors import InputError
 from dracula.core.resources import release_memory
+from dracula.io.listing import EARLIER, RESULT_RECORDS
 from dracula.project import paths
 from dracula.project.atomic import require_writable
 from dracula.project.config.values import Config
@@ -51,7 +52,7 @@ class Run:
         """What --out names."""
         self.workspaces["results"] = self.workspaces["out"]
         if self.results_folder:
-            self.workspaces["results"] = Workspace(self.results_folder, paths.OUT_RECORDS, terminal.say, self.protected)
+            self.workspaces["results"] = Workspace(self.results_folder, RESULT_RECORDS, terminal.say, self.protected)
         self.release_folder: Callable[[], None] = lambda: None
         """Call it once nothing more is needed of the config's folder. With --out, other commands may then use that."""
         self.fingerprints = self.workspaces["prepared"].fingerprints
@@ -149,7 +150,7 @@ class Run:
     def execute(self, step: Step, **flags: Any) -> None:
         stage = self.stage(step)
         self.check_outputs(step)
-        earlier = PurePosixPath(self._name(step.scope, step.outputs[0])).with_name(paths.EARLIER)
+        earlier = PurePosixPath(self._name(step.scope, step.outputs[0])).with_name(EARLIER)
         with self.publishing(stage, step.scope, earlier=earlier if step.scope == "results" else None) as out:
             if step.row_table:
                 out.record["listed"] = self.fingerprinted(step.row_table.inputs)

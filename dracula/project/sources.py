@@ -1,6 +1,5 @@
 """Which file holds each thing, the user's or a step's."""
 
-from functools import partial
 from pathlib import Path
 
 from dracula.core.errors import InputError
@@ -30,8 +29,9 @@ def source(run: Run) -> Source:
 
 def named_spectra(run: Run, names: list[str], folder: Path) -> Source:
     """Files, folders and globs, without the project's own files."""
-    skip = partial(paths.is_not_a_spectrum, run.config.folder.resolve())
-    return Source.of(names, folder=folder, options=run.config.read_options, skip=skip)
+    found = Source.of(names, folder=folder, options=run.config.read_options)
+    run.terminal.say_once(*found.notes)
+    return found
 
 
 def preset_name(run: Run) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dracula.cluster.methods.registry import CLUSTERERS
+from dracula.cluster.sweeps import changes_features
 from dracula.core.errors import InputError
 from dracula.embed.registry import REDUCERS
 from dracula.project import paths
@@ -68,7 +69,8 @@ def plan(run: Run) -> list[Case]:
             full = next((name for name in chosen if name in KEYS), None)
             raise InputError(f"{place}: give the full name, {full}") if full else unknown_key(place, key)
     fixed = {"LABELS_DATA_EXTERNAL": None, "CLUSTERS_DATA_EXTERNAL": None}
-    resamples = {} if varies_cluster_count(config) or "QUALITY_RESAMPLES" in config.values else {"QUALITY_RESAMPLES": 0}
+    needs_stability = varies_cluster_count(config) or any(map(changes_features, grid))
+    resamples = {} if needs_stability or "QUALITY_RESAMPLES" in config.values else {"QUALITY_RESAMPLES": 0}
     cases = []
     for combination in product(*grid.values()):
         values = dict(zip(grid, combination, strict=True))

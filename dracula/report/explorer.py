@@ -11,8 +11,19 @@ from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import Neighbours
-from dracula.data.annotations import NOTE, ORIGINAL_LABEL, Annotation, places_of
-from dracula.data.rows import are_objects, as_records, carried, numbers, object_key, object_numbers, texts, without_ids
+from dracula.data.annotations import Annotation, places_of
+from dracula.data.rows import (
+    NOTE,
+    ORIGINAL_LABEL,
+    are_objects,
+    as_records,
+    carried,
+    numbers,
+    object_key,
+    object_numbers,
+    texts,
+    without_ids,
+)
 from dracula.model import Model
 from dracula.plots.drawing.style import GREY, LABEL_COLOURS, by_cluster
 from dracula.predict.predictors import Predictor

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dracula.core.private_paths import PrivatePaths
 from dracula.core.summary import Grid
-from dracula.data.annotations import NOTE
+from dracula.data.rows import NOTE
 from dracula.report.packing import even_decimals
 
 

@@ -47,7 +47,10 @@ def of_clusters(model: Model, quality: Quality, mask: Sequence[str], warnings: S
     features = f"{model.features.shape[1]} {'features of your own' if model.reduction is None else 'features'}"
     features += f" from {model.reduction.method}" if model.reduction else ""
     if model.mask.all():
+        n_aside = int(grouping.set_aside.sum())
         selected = f"All {len(model.mask):,} {noun} were clustered."
+        if n_aside:
+            selected = f"{len(model.mask) - n_aside:,} {noun} were clustered, and {n_aside:,} set aside."
     else:
         selected = (
             f"The mask is the part of the sample that is clustered. It selected {figures['rows']:,} of the "

@@ -84,7 +84,7 @@ class OutlierModel(Stored):
             yardstick = Yardstick.fit(rows[others], groups[others])
             return yardstick, yardstick.measure(rows_of_fields(viewed, folds == fold))
 
-        yardsticks, measured = zip(*on_threads(fit, iter(range(folds.max() + 1))), strict=True)
+        yardsticks, measured = zip(*on_threads(fit, range(folds.max() + 1)), strict=True)
         values, noise, n_pixels = (
             np.concatenate([getattr(one, name) for one in measured]) for name in ("values", "noise", "n_pixels")
         )
@@ -141,7 +141,7 @@ class OutlierModel(Stored):
             found = [judge.findings(rows, stretch[part][own], explains=explains) for judge, own, rows in folds]
             return rows_of_fields(concatenated(found), np.argsort(np.concatenate([own for _, own, _ in folds])))
 
-        return concatenated(list(on_threads(of_part, row_slices(len(places), 3 * spectra.layout.n_columns))))
+        return concatenated(on_threads(of_part, row_slices(len(places), 3 * spectra.layout.n_columns)))
 
     def _better_shifts(self, spectra: SpectrumSet, places: Array, strangeness: Array) -> Array:
         """For each spectrum, the change in ln(1 + z) at which it is far less strange, and no outlier; or NaN."""

@@ -149,7 +149,9 @@ def other_instruments(bench: Bench) -> Results:
         said = f"accuracy {known['accuracy']:.3f} at {known['mean_probability']:.2f}"
         yield f"{name}, {count}", f"{said}; {shares}; the batch differs: {found['differs_from_training']}"
     for name, spectra in _other_objects(bench, lamost.wavelength).items():
-        flags = of_lamost.classify(spectra)["flag"] != ""
+        flags = np.array(
+            [flag and "instrument" not in flag for flag in of_lamost.classify(spectra)["flag"].tolist()], bool
+        )
         yield f"{len(flags)} {name}", f"{flags.mean():.1%} flagged"
     cool, rng, shares = np.flatnonzero(lamost.rows["label"] == "M"), np.random.default_rng(0), []
     for _ in range(10):
@@ -170,7 +172,9 @@ def _other_objects(bench: Bench, wavelength: np.ndarray) -> dict[str, list]:
         dracula.read_spectrum(folder / name) for name in read_columns(bench.data / "galaxies/catalog.csv")["file"][1::2]
     ]
     quasars = [
-        dracula.Spectrum(WAVELENGTH, invented.out_of_distribution(rng) + rng.normal(0, 0.05, len(WAVELENGTH)))
+        dracula.Spectrum(
+            WAVELENGTH, invented.out_of_distribution(rng, WAVELENGTH) + rng.normal(0, 0.05, len(WAVELENGTH))
+        )
         for _ in range(100)
     ]
     return {

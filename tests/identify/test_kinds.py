@@ -4,14 +4,14 @@ import tarfile
 
 import numpy as np
 import pytest
+from real_spectra import galaxy, quasar, star
 from simulated_survey import OBSERVED
 from support import Project, read_csv, save_spectrum, typical_spectrum, write_csv
 
 import dracula
 from dracula import InputError, Spectrum, SpectrumSet, type_supernova
 from dracula.data.units import LIGHT_SPEED
-from dracula.identify.identifier import shipped_identifier
-from dracula.identify.line_spectra import EDGES, STEP, uncompressed
+from dracula.identify.line_spectra import STEP
 from dracula.identify.training import invented
 
 
@@ -23,34 +23,13 @@ def noisy(flux, snr=40, seed=0):
     return Spectrum(OBSERVED, flux / np.median(flux) + np.random.default_rng(seed).normal(0, 1 / snr, len(flux)))
 
 
-def simulated(kind, redshift, slope, snr, seed):
-    """The mean lines of a shipped model, on a power law."""
-    model = shipped_identifier().sharp[kind]
-    rest = np.exp(model.start + model.step * np.arange(model.design.shape[1]))
-    lines = np.interp(OBSERVED / (1 + redshift), rest, uncompressed(model.design[0].astype(float)), 0, 0)
-    return noisy((1 + lines) * OBSERVED**slope, snr, seed)
-
-
-def galaxy(seed, redshift, snr=20):
-    return simulated("galaxy", redshift, 0, snr, seed)
-
-
-def quasar(seed, redshift):
-    return simulated("quasar", redshift, -1.5, 10, seed)
-
-
-def star(velocity=0.0, seed=0):
-    """The shipped mean of all types is no real star's, so this is the factor model's, whose bins are coarser."""
-    model = shipped_identifier().models.at_rest["star"]
-    rest = EDGES[0] * np.exp(STEP * (model.first_bin + 0.5 + np.arange(len(model.likelihood.mean))))
-    lines = np.interp(OBSERVED / (1 + velocity / LIGHT_SPEED), rest, model.likelihood.mean.astype(float))
-    return noisy((1 + lines) / OBSERVED, seed=seed)
+pytestmark = pytest.mark.usefixtures("real_data")
 
 
 @pytest.mark.parametrize("redshift", [0.0123, 0.31, 0.77])
 def test_a_galaxys_redshift_whatever_its_calibration(redshift):
     one = galaxy(1, redshift=redshift, snr=15)
-    response, flat = np.exp(-0.5 * (np.log(OBSERVED / 6500) / 0.25) ** 2), one.flux / np.median(one.flux)
+    response, flat = np.exp(-0.5 * (np.log(OBSERVED / 6500) / 0.25) ** 2), one.flux / np.nanmedian(one.flux)
     spectra = [bare(one, medium="vacuum"), *(Spectrum(OBSERVED, flux) for flux in (one.flux * response, flat - 1))]
     table = type_supernova(spectra)
     assert set(table["kind"]) == {"galaxy"} and set(table["group"]) == {"not a supernova"} and table["flag"][0] == ""
@@ -225,7 +204,7 @@ def test_a_blackbody_has_no_type_of_supernova(real_data):
 
 def test_a_supernova_in_a_bright_galaxy_is_a_transient():
     supernova, host = typical_spectrum("Ia-normal", 0.05), galaxy(6, redshift=0.05, snr=100)
-    light = np.interp(supernova.wavelength, OBSERVED, host.flux / np.median(host.flux))
+    light = np.interp(supernova.wavelength, OBSERVED, host.flux / np.nanmedian(host.flux))
     both, alone = type_supernova(
         [Spectrum(supernova.wavelength, flux) for flux in (0.3 * supernova.flux + 0.7 * light, light)]
     )

@@ -78,7 +78,7 @@ def test_a_folder_of_everything_is_kept_or_listed(formats, tmp_path):
     project.run("PREPROCESS")
     seen = project.column("prep_data/rows.csv", "file") + project.column("prep_data/rejected.csv", "file")
     assert set(seen) == {str(path) for path in formats.iterdir()}
-    assert sum("coadd" in name for name in seen) == 2
+    assert sum("coadd" in name for name in seen) == 5  # Two targets, and three fibres that hold none.
 
 
 def test_lamost_headers_give_the_catalogues_labels(real_data, tmp_path):

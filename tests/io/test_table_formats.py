@@ -1,25 +1,41 @@
-"""Tables in the formats of archives."""
+"""Tables in the formats of archives, read back as their users read them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from astropy.table import MaskedColumn, Table
-from pyarrow import parquet
 
-from dracula.io.table_writing import SUFFIXES, write_as
+from dracula.io.table_writing import SUFFIXES, write_as, write_ecsv
+
+IDS = [39628473198710603, 39628473198710604, 2**63 - 1]
 
 
-@pytest.mark.parametrize("file_format", SUFFIXES)
-def test_ids_blanks_units_and_text_survive(tmp_path, file_format):
-    table = Table({"targetid": [39628473198710603, 2**63 - 1], "note": np.array(["Hα, weak", ""], object)})
-    table["cluster"], table["h_alpha"] = MaskedColumn([0, 1], mask=[False, True]), [1.5, np.nan]
+@pytest.fixture
+def table():
+    table = Table({"note": np.array(["Hα, weak", "", "a"], object), "h_alpha": [1.5, np.nan, 2]})
+    table["targetid"] = MaskedColumn(IDS, mask=[False, False, True])
+    # Astropy's usual stand-in for a blank, and ours.
+    table["row"], table["cluster"] = (
+        MaskedColumn([999999, -9999, 0], mask=[0, 0, 1]),
+        MaskedColumn([0] * 3, mask=[0, 1, 0]),
+    )
     table["h_alpha"].unit = "Angstrom"
-    write_as(path := tmp_path / f"table{SUFFIXES[file_format]}", table, file_format)
-    if file_format == "parquet":
-        stored = parquet.read_table(path)
-        columns, unit = stored.to_pydict(), stored.schema.field("h_alpha").metadata[b"unit"].decode()
-    else:
-        stored = Table.read(path)
-        columns, unit = {name: stored[name].tolist() for name in stored.colnames}, str(stored["h_alpha"].unit)
-    assert columns["targetid"] == table["targetid"].tolist() and unit == "Angstrom"
-    assert (columns["cluster"], columns["h_alpha"]) == ([0, None], [1.5, None])
-    assert columns["note"][0] == ("H\\u03b1, weak" if file_format == "fits" else "Hα, weak")
+    return table
+
+
+@pytest.mark.parametrize("file_format", [*SUFFIXES, "ecsv"])
+def test_ids_blanks_units_and_text_survive(tmp_path, table, file_format):
+    path = tmp_path / f"table{SUFFIXES.get(file_format, '.ecsv')}"
+    write_ecsv(path, table) if file_format == "ecsv" else write_as(path, table, file_format)
+    stored = Table.read(path)
+    assert stored.colnames == table.colnames and stored["h_alpha"].unit == "Angstrom"
+    for name in ("targetid", "row", "cluster"):
+        assert stored[name].tolist() == table[name].tolist() and stored[name].dtype.kind == "i"
+    np.testing.assert_array_equal(np.ma.filled(stored["h_alpha"], np.nan), [1.5, np.nan, 2])
+    assert stored["note"][0] == ("H\\u03b1, weak" if file_format == "fits" else "Hα, weak")
+
+
+def test_pandas_reads_whole_ids_and_takes_no_blank_for_a_cluster(tmp_path, table):
+    write_as(tmp_path / "table.parquet", table, "parquet")
+    frame = pd.read_parquet(tmp_path / "table.parquet")
+    assert frame["targetid"].tolist()[:2] == IDS[:2] and frame["cluster"].tolist() == [0, -9999, 0]

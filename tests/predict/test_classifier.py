@@ -291,3 +291,37 @@ def test_predictions_that_arrive_in_parts_are_scored_as_a_whole():
     assert figures["predicted"] == [(chances > 0.5).sum(), (chances <= 0.5).sum()]
     assert figures["flagged"] == sum(figures["flagged_by_class"]) == (table["flag"] != "").sum()
     assert figures["known_labels"]["accuracy"] == pytest.approx((labels == table["predicted"])[scored].mean())
+
+
+def test_what_the_warnings_know_is_in_each_row(real_data):
+    """LAMOST stars, four of them K, against those of SDSS. Untreated, half are wrong at a probability of 0.8."""
+    wavelength, flux = (
+        np.loadtxt(real_data / "stars/lamost_wavelength.dat"),
+        np.load(real_data / "stars/lamost_flux.npy"),
+    )
+    labels = np.array([row["label"] for row in read_csv(real_data / "stars/lamost_rows.csv")])
+    stars = np.array(
+        [dracula.Spectrum(wavelength, one, None, {"label": name}) for one, name in zip(flux, labels, strict=True)]
+    )
+    is_k = labels == "K"
+    trained = [*stars[~is_k][::4], *stars[is_k][:4]]
+    with pytest.warns(UserWarning, match="few training objects are of K|never predicted"):
+        model = dracula.train_classifier(dracula.SpectrumSet.read(trained, preset="star"), steps=600).model
+
+    stored = dict(np.load(real_data / "survey/spectra.npz"))
+    rows = zip(read_csv(real_data / "survey/rows.csv"), stored["flux"], strict=True)
+    others = [
+        dracula.Spectrum(stored["wavelength"], one, None, {"label": row["subclass"][0]})
+        for row, one in rows
+        if row["label"] == "STAR" and row["split"] == "test" and row["subclass"][:1] in tuple("AFGKM")
+    ]
+    table = model.classify(others)
+    figures = dracula.check_predictions(model, table).figures
+    assert figures["differs_from_training"] and (table["flag"] != "").all()
+    assert figures["known_labels"]["mean_probability"] < figures["known_labels"]["accuracy"] + 0.17
+
+    table = model.classify([*stars[~is_k][1::4], *stars[is_k][4:]])
+    is_missed = (table["label"] == "K") & (table["predicted"] != "K")
+    assert (table["flag"][table["label"] != "K"] != "").mean() < 0.12
+    assert (table["flag"][is_missed] != "").mean() > 0.35 and np.mean(table["p_K"][is_missed]) > 0.1
+    assert "may be K, of which few were trained on" in table["flag"][is_missed].tolist()

@@ -30,8 +30,6 @@ def elsewhere(simulated_folder, tmp_path):
 )
 def test_an_exported_model_gives_one_table_everywhere(supernovae, elsewhere, reducer, clusterer):
     supernovae.configure(REDUCTION_METHOD=reducer, CLUSTERING_METHOD=clusterer, **QUICK_AUTOENCODER).run(CHAIN)
-    for project in (supernovae, elsewhere):
-        write_csv(project / "catalog.csv", project.table("catalog.csv")[::4])
     supernovae.run("APPLY", "--catalog", "catalog.csv", "--plots", 0)
     supernovae.run("EXPORT", elsewhere / "ia.npz")
     expected, matrix = supernovae.table(APPLIED), supernovae.matrix("prep_data/matrix.dat")

@@ -28,7 +28,7 @@ def test_the_list_sorts_and_a_users_text_stays_text(tab, night):
     assert tab.heading == "SN 2030abc: ia.dat" and "lost.dat" in tab.inner_text("main")
     tab.click("#rows th:has-text('redshift') >> nth=0")
     tab.click("#rows tbody tr >> nth=0")
-    assert tab.heading.startswith(MARKUP) and f"Object name: {MARKUP}\n" in tab.inner_text("#tns")
+    assert tab.heading.startswith(MARKUP) and "Object name: (fill in)\n" in tab.inner_text("#tns")
     assert tab.shows_the_spectrum() and str(night.parent) not in (night / "report.html").read_text()
 
 

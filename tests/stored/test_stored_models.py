@@ -166,6 +166,14 @@ def test_a_users_typer_of_version_3_gives_what_it_gave():
         assert table[name].tolist() == same, name
 
 
+def test_a_typer_of_version_3_sees_pixels_with_huge_errors_as_it_did(real_data):
+    files = real_data / "faults/files"
+    (line,) = dracula.type_supernova(files / "SN2007qx.dat", model=files / "own_typer_format_3.npz")
+    assert line["group"] == "Ia" and (line["probability"], line["redshift"]) == pytest.approx(
+        (0.4533, 0.1951), abs=2e-3
+    )
+
+
 @pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
 def test_an_exported_model_gives_what_it_gave(version):
     model = dracula.Model.load(HERE / f"exported_{version}.npz")

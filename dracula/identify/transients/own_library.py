@@ -61,7 +61,7 @@ class OwnLibrary:
         parts = [LineSpectra.of(list(spectra.pixels[kept[part]]), sky) for part in row_slices(len(kept), 10 * N_BINS)]
         lines = RestFlux.of(binned := concatenated(parts), shifts).lines()
         files, phase = np.array(private_names(texts(rows, "spectrum_id").tolist()), text.TEXT), numbers(rows, "phase")
-        references = texts(rows, "reference") if "reference" in rows.colnames else np.zeros(len(rows), text.TEXT)
+        references = texts(rows, "reference")
         known = KnownSpectra.covering(
             lines,
             name=np.where(texts(rows, "name") == "", files, texts(rows, "name")),

@@ -13,14 +13,19 @@ import numpy as np
 from dracula.core import text
 from dracula.core.errors import InputError
 from dracula.data.dates import to_mjd
+from dracula.data.objects import HOST_SUFFIX
+from dracula.io.formats.headings import understand
 from dracula.io.interpret import Columns
+from dracula.io.standard_tables import standard_format
 
-_WRAPPERS = ("data", "spectra", "results")
+_WRAPPERS = ("data", "spectra", "results", "reduceddatum_set")
 """The keys under which a reply holds its spectra."""
 _MJD_ZERO = datetime(1858, 11, 17, tzinfo=UTC)
 _SKYPORTAL_UNITS = {"AB": "ABmag", "erg/s/cm/cm/AA": "erg / (s cm2 Angstrom)"}
 _DEEPEST = 5
-_MAY_BE_A_TABLE = re.compile(rb"(?i)timestamp[^\r\n]*flux[_ ]unit|flux[_ ]unit[^\r\n]*timestamp")
+_OF_ONE_SPECTRUM = ("timestamp", "target", "instrument", "data_product")
+"""The columns of the TOM Toolkit's table in which the pixels of one spectrum agree."""
+_MAY_BE_A_TABLE = re.compile(rb"(?im)^(?!\W*#)(?=.*timestamp)(?=.*wavelength)(?=.*flux)(?=.*[,;\t])")
 
 
 def read_broker_spectra(content: Any) -> list[Columns | InputError]:
@@ -29,7 +34,7 @@ def read_broker_spectra(content: Any) -> list[Columns | InputError]:
 
 
 def read_tom_table(data: bytes) -> list[Columns | InputError]:
-    """Its download has a line for each pixel, which repeats the spectrum's time and units. Nothing, for other text."""
+    """Its download has a line for each pixel, which repeats the spectrum's time and target. Nothing, for other text."""
     # Every text spectrum comes this way, and a plain word is found far sooner than the pattern.
     if b"timestamp" not in (start := data[:5000]).lower() or not _MAY_BE_A_TABLE.search(start):
         return []
@@ -37,22 +42,25 @@ def read_tom_table(data: bytes) -> list[Columns | InputError]:
     separator = max(",;\t", key=lines[0].count)
     heading, *rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     names = ["_".join(name.lower().split()) for name in heading]
-    if not {"timestamp", "wavelength", "flux"} <= set(names):
+    # Its own name for the error, or any other.
+    errors = [name for name in names if understand(name).role == "sigma"]
+    names = ["flux_error" if [name] == errors else name for name in names]
+    if not {"timestamp", "wavelength", "flux"} <= set(names) or standard_format(data):
         return []
     spectra: dict[tuple[str, ...], list[dict[str, str]]] = {}
     for pixel in (dict(zip(names, map(str.strip, row), strict=False)) for row in rows if any(row)):
-        spectra.setdefault((pixel.get("timestamp", ""), pixel.get("instrument", "").lower()), []).append(pixel)
+        spectra.setdefault(tuple(pixel.get(name, "").lower() for name in _OF_ONE_SPECTRUM), []).append(pixel)
     return [_spectrum(_of_pixels(pixels, decimal_comma=separator != ",")) for pixels in spectra.values()]
 
 
 def _of_pixels(pixels: list[dict[str, str]], *, decimal_comma: bool) -> dict[str, Any]:
     entry: dict[str, Any] = dict(pixels[0])
-    for name, column in (("wavelength", "wavelength"), ("flux", "flux"), ("error", "flux_error")):
+    for column in entry.keys() & {"wavelength", "flux", "flux_error"}:
         try:
             values = text.to_numbers([one.get(column, "") for one in pixels], decimal_comma=decimal_comma)
         except text.BadCell as error:
             raise InputError(f"column {column}, pixel {error.index + 1}: {error}") from None
-        entry[name] = values.tolist() if column in entry else []
+        entry[column] = values.tolist()
     return entry
 
 
@@ -61,12 +69,22 @@ def _entries(content: Any, depth: int) -> Iterator[dict[str, Any]]:
         for one in content:
             yield from _entries(one, depth - 1)
     elif isinstance(content, dict) and depth:
-        # The TOM Toolkit holds a reduced datum's arrays under its `value`.
-        entry = content | content["value"] if isinstance(content.get("value"), dict) else content
+        entry = content | _arrays_in(content.get("value"))
         if isinstance(entry.get("fluxes", entry.get("flux")), list):
             yield entry
         else:
             yield from _entries([content[key] for key in _WRAPPERS if key in content], depth)
+
+
+def _arrays_in(value: Any) -> dict[str, Any]:
+    """The TOM Toolkit holds a reduced datum under its `value`: as arrays, or as a numbered entry for each pixel."""
+    if not isinstance(value, dict):
+        return {}
+    pixels = list(value.values())
+    if pixels and all(isinstance(pixel, dict) and "wavelength" in pixel for pixel in pixels):
+        arrays = {key: [pixel.get(key) for pixel in pixels] for key in pixels[0]}
+        return arrays | {key: unit for key, unit in pixels[0].items() if "unit" in key}
+    return value
 
 
 def _mjd(stamp: Any) -> float | None:
@@ -81,7 +99,11 @@ def _mjd(stamp: Any) -> float | None:
 
 def _spectrum(entry: dict[str, Any]) -> Columns | InputError:
     is_skyportals = "fluxes" in entry
-    keys = ("wavelengths", "fluxes", "errors") if is_skyportals else ("wavelength", "flux", "error")
+    keys = (
+        ("wavelengths", "fluxes", "errors")
+        if is_skyportals
+        else ("wavelength", "flux", "flux_error" if entry.get("flux_error") else "error")
+    )
     try:
         wavelength, flux = np.array(entry[keys[0]], float), np.array(entry[keys[1]], float)
         error = np.array(entry[keys[2]], float) if entry.get(keys[2]) else None
@@ -96,7 +118,7 @@ def _spectrum(entry: dict[str, Any]) -> Columns | InputError:
             "mjd": _mjd(entry.get("observed_at")),
         }
         if str(entry.get("type")).startswith("host") and meta["name"]:
-            meta["name"] += " host"  # It is filed under the transient, and must not count as one of its epochs.
+            meta["name"] += HOST_SUFFIX  # It is filed under the transient, and must not count as one of its epochs.
         units: tuple[str, ...] = "Angstrom", _SKYPORTAL_UNITS.get(unit := str(entry.get("units") or ""), unit)
     else:
         name = entry.get("target_name") or (entry.get("target") and f"target {entry['target']}")

@@ -37,7 +37,7 @@ def read_fits(source: Path | BinaryIO, size: int, options: ReadOptions) -> Numbe
     raise InputError("the FITS file holds no spectrum: no image, and no table with wavelength and flux columns")
 
 
-def _recognised(hdus: Any, options: ReadOptions) -> Numbered[Columns]:
+def _recognised(hdus: Any, options: ReadOptions) -> Numbered[Columns | InputError]:
     """The spectra, if a survey's reader knows the file. One that fails on it has not recognised it."""
     for reader in (*SURVEYS, read_if_recognised):
         try:

@@ -74,8 +74,10 @@ class Cards:
         mjd = None
         with suppress(InputError):
             mjd = to_mjd(self.text("MJD-OBS", "EXPSTART", "MJD", "DATE-OBS"))
+        typed_in = target_name(*map(self.text, ("OBJECT", "TARGNAME", "OBJNAME", "TARGPROP")))
         return {
-            "name": target_name(*map(self.text, ("DESIG", "OBJECT", "TARGNAME", "OBJNAME", "TARGPROP"))),
+            "name": target_name(self.text("DESIG"), typed_in),
+            "header_name": typed_in,
             "snr": self.number("SNR"),
             "mjd": mjd,
             "medium": stated_medium(self.text("VACUUM"), self.text("AIRORVAC")),

@@ -8,9 +8,9 @@ from dracula.data import units
 
 _WORDS_BY_MEANING = {
     "wavelength": "w wl wav wave waves wavel wavelen wavelength wavelengths lam lambda λ awav spectralaxis freq "
-    "frequency wavenumber",
+    "frequency wavenumber energy",
     "flux": "flux fluxes flx fl flm flam fnu nufnu f mag mags magnitude abmag stmag intensity counts adu spec spectrum "
-    "sci science net signal",
+    "sci science net signal data",
     "sigma": "er err errs error errors sig sigma std stddev stdev unc uncert uncertainty noise σ df rms",
     "variance": "var variance",
     "ivar": "ivar invvar",
@@ -23,14 +23,16 @@ _WORDS_BY_MEANING = {
     "frame": "obs observed observer rest restframe rf air vac vacuum log",
     "low": "lo low lower min start left",
     "high": "hi high upper max end stop right",
-    "unit": "a aa ang angstrom angstroms nm um micron microns jy mjy ujy njy hz",
+    "unit": "a aa ang angstrom angstroms nm um micron microns jy mjy ujy njy hz ev kev",
     "filler": "density cal calibrated object obj target stat statistical frame bin center centre mid central "
     "value ab st on of the in one 1 10 and d e",
     "undone": "sub subtracted corr corrected removed",
 }
 _MEANING = {word: meaning for meaning, words in _WORDS_BY_MEANING.items() for word in words.split()}
 # Where a file has the same spectrum in several forms, the earlier wins.
-_FLUX_RANK = {"flux": 0, "fluxes": 0, "flx": 0, "fl": 0, "flam": 1, "flm": 1, "f": 1, "fnu": 2, "nufnu": 3}
+_FLUX_RANK = {"flux": 0, "fluxes": 0, "flx": 0, "fl": 0, "flam": 1, "flm": 1, "f": 1, "fnu": 2, "nufnu": 3, "data": 5}
+NO_WAVELENGTHS = ("freq", "frequency", "wavenumber", "energy")
+"""The words for an axis whose range cannot tell its unit."""
 _SPELT_APART = {
     r"(nu|ν|lam|lambda|λ)[\W_]*f[\W_]*(nu|ν|lam|lambda|λ)": " nufnu ",
     r"f(lux)?[\W_]*(lambda|lam|λ)": " flam ",
@@ -127,7 +129,7 @@ def _role(words: tuple[str, ...]) -> str | None:
 def _implied_unit(name: str, words: tuple[str, ...], role: str | None) -> str:
     if role and role.startswith("wavelength"):
         stated = (word for word in words if _MEANING.get(word) == "unit")
-        return "log10" if "log" in words else next(stated, "").replace("hz", "Hz")
+        return "log10" if "log" in words else next(stated, "").replace("hz", "Hz").replace("ev", "eV")
     if jansky := next((word for word in words if word.endswith("jy") and word in _MEANING), ""):
         return "MJy" if "MJy" in name else jansky.replace("jy", "Jy")
     if {"mag", "mags", "magnitude", "abmag", "stmag"} & set(words):

@@ -11,7 +11,7 @@ from dracula.core.errors import InputError
 from dracula.data import units
 from dracula.data.flux_units import flux_kind
 from dracula.io.checks import holds_several, looks_like_wavelength
-from dracula.io.formats.headings import Heading, understand, without_remarks
+from dracula.io.formats.headings import NO_WAVELENGTHS, Heading, understand, without_remarks
 from dracula.io.formats.roles import ERROR_ROLES, Roles, advice, has_role, is_at_rest, listing
 from dracula.io.interpret import Columns
 
@@ -77,7 +77,7 @@ class Named:
         wavelength = (self.values(edges[0]) + self.values(edges[1])) / 2 if edges else self.values(roles["wavelength"])
         columns = Columns(wavelength, self.values(roles["flux"]), wavelength_unit=axis.unit, flux_unit=flux.unit)
         columns.unit_is_certain, columns.flux_is_unnamed = axis.unit == "log10", not flux.text
-        columns.needs_unit = axis.says("freq", "frequency", "wavenumber")
+        columns.needs_unit = axis.says(*NO_WAVELENGTHS)
         used = {*roles.values()} - {roles.get("spectrum"), roles.get("phase")}
         if kind := next((role for role in ERROR_ROLES if role in roles), None):
             columns.error, columns.error_unit = self.values(roles[kind]), self.headings[roles[kind]].unit

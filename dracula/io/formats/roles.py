@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dracula.core.errors import InputError
 from dracula.data.spectrum import ColumnChoice, ColumnChoices, as_list
-from dracula.io.formats.headings import Heading
+from dracula.io.formats.headings import NO_WAVELENGTHS, Heading
 
 ERROR_ROLES = ("error", "sigma", "variance", "ivar")
 _MOST_LISTED = 30
@@ -111,7 +111,7 @@ def _best_wavelengths(headings: Sequence[Heading], candidates: list[int]) -> lis
 
     def cost(index: int) -> tuple[int, ...]:
         one = headings[index]
-        is_frequency = one.says("freq", "frequency", "wavenumber")
+        is_frequency = one.says(*NO_WAVELENGTHS)
         return len(one.qualifiers), is_at_rest(one), is_frequency, one.says("log"), one.says("air", "awav")
 
     return [index for index in candidates if cost(index) == min(map(cost, candidates))]

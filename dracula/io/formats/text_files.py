@@ -77,9 +77,11 @@ def _header_meta(cards: dict[str, str]) -> dict[str, Any]:
             return to_mjd(_first(cards, *keys))
         return None
 
+    name = target_name(*(cards.get(key, "") for key in ("object", "objname", "targname")))
     meta: dict[str, Any] = {
         "format": "text",
-        "name": target_name(*(cards.get(key, "") for key in ("object", "objname", "targname"))),
+        "name": name,
+        "header_name": name,
         "snr": number("snr"),
         "medium": stated_medium(_first(cards, "vacuum"), _first(cards, "wlmedium", "airorvac", "medium")),
         "mjd": date("jdateofobservation", "mjdobs", "mjd", "jd", "dateobs"),

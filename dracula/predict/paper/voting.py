@@ -30,6 +30,10 @@ class Prediction:
     """Above FLAG_SCORE, a row is unlike the training rows."""
     elsewhere: Array
     """The chance that it was not observed as they were."""
+    thin_class: Array | None = None
+    """The class with few training objects that each row may well be of, though it is given another; or -1."""
+    if_foreign: "Prediction | None" = None
+    """What to say instead, if the whole batch turns out to be another instrument's."""
 
 
 @dataclass

@@ -35,7 +35,8 @@ def trained_classifier(spectra: SpectrumSet, settings: ClassifyParameters, feedb
     def trial(voting: Voting, used: Array) -> Trial:
         baselines = evaluation.baseline_predictions(sample.rows[used], sample.labels[used], sample.rows[~used], seed)
         known = {"truth": sample.labels[~used], "objects": sample.objects[~used]}
-        return known | vars(voting.predict(sample.rows[~used])) | baselines
+        found = vars(voting.predict(sample.rows[~used]))
+        return known | {name: found[name] for name in ("predicted", "probabilities", "votes", "novelty")} | baselines
 
     def scores(found: Trial) -> dict[str, Any]:
         truth, predicted = found["truth"], found["predicted"]

@@ -15,7 +15,7 @@ from dracula.data.column_names import column_named
 from dracula.data.rows import IDS, numbers, texts
 from dracula.data.stand_ins import stand_ins
 from dracula.data.stellar_types import mk_places, mk_subclass
-from dracula.predict.parameters import LEAST_COVERAGE, ClassifyParameters
+from dracula.predict.parameters import LEAST_COVERAGE, ClassifyParameters, objects_in_classes, thin_classes
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _MOST_VALUES = 50_000_000
@@ -23,8 +23,6 @@ _FEWEST_OBJECTS = 3  # Of a class: one to test, and two to train and validate.
 _FEWEST_MEASURED = 12  # Objects that must have a number for it to be learnt.
 _MOST_CLASSES = 200
 _MOST_NUMBERED_CLASSES = 20  # More distinct whole numbers are a quantity, not classes.
-_THIN_OBJECTS = 50  # A class with fewer is warned of,
-_THIN_SHARE = 0.2  # if it is also under this share of the largest.
 _LISTED = 12  # Classes that a warning names.
 
 
@@ -190,9 +188,8 @@ def class_warnings(sample: Labelled, held: Array, confusions: Array) -> list[str
         names = list(names)
         return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED} more" if len(names) > _LISTED else "")
 
-    firsts = np.unique(sample.objects[~held], return_index=True)[1]
-    sizes = np.bincount(sample.labels[~held][firsts], minlength=len(sample.classes))
-    is_thin = (sizes < _THIN_OBJECTS) & (sizes < _THIN_SHARE * sizes.max())
+    sizes = objects_in_classes(sample.labels[~held], sample.objects[~held])
+    is_thin = thin_classes(sample.labels[~held], sample.objects[~held])
     thin = listed(f"{name} ({size})" for name, size, one in zip(sample.classes, sizes, is_thin, strict=True) if one)
     given = np.sum(confusions, axis=0)[: len(sample.classes)]
     never = listed(name for name, count in zip(sample.classes, given, strict=False) if not count)

@@ -1,5 +1,6 @@
 """A loaded config: the user's values, checked against the schema."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,11 +16,13 @@ from dracula.data.spectrum import ReadOptions
 from dracula.embed.base import ReducerParameters
 from dracula.embed.options import FitOptions
 from dracula.embed.registry import REDUCERS
+from dracula.io.listing import HIDDEN_RECORDS, PROJECT_RECORDS
 from dracula.predict.parameters import ClassifyParameters
 from dracula.prepare.recipe import PreprocessParameters
 from dracula.project.config.schema import FILE_KEYS, GROUPS, KEYS, ReconstructionParameters, Settings
 
 READ_KEYS = ("SPECTRA_FORMAT", "SPECTRA_WAVELENGTH_UNIT", "SPECTRA_FLUX_UNIT", "SPECTRA_ERRORS", "SPECTRA_COLUMNS")
+_COUNTS = ("n_clusters", "n_components")
 _FIT_KEYS = ("COUNT_BY", "SET_ASIDE_EXTREMES", "REDUCTION_divide_continuum")
 
 
@@ -43,7 +46,7 @@ class Config:
     values: dict[str, Any]
     places: dict[str, str] = field(default_factory=dict)
     """Where each key was set, for messages."""
-    records: str = "info"
+    records: str = PROJECT_RECORDS
     """The folder that holds the outputs' provenance."""
     has_file: bool = True
     """False where a command that needs no config was given only `--set`."""
@@ -67,7 +70,7 @@ class Config:
     @classmethod
     def without_a_file(cls, values: dict[str, Any]) -> "Config":
         """For a command in the current folder, which keeps its records out of sight unless it is a project's."""
-        records = "info" if Path("info/.lock").exists() else ".dracula"
+        records = PROJECT_RECORDS if Path(PROJECT_RECORDS, ".lock").exists() else HIDDEN_RECORDS
         return cls(Path.cwd() / "config.py", values, dict.fromkeys(values, "--set"), records, has_file=False)
 
     @property
@@ -158,6 +161,23 @@ class Config:
     def sets(self, prefix: str) -> bool:
         """Whether the user gave any key with this prefix."""
         return any(KEYS[key][0] == prefix for key in self.values)
+
+    def idle_keys(self, methods: Collection[str], in_use: str) -> list[str]:
+        """The keys that are set for some of the `methods`, other than the one `in_use`."""
+        return [key for key in self.values if KEYS[key][0] in methods and KEYS[key][0] != in_use]
+
+    def number_in_use(self, settings: Parameters, methods: Collection[str]) -> str:
+        """A sentence on the key that sets a method's number of features or clusters, and on any like it that do not."""
+        method = next(prefix for prefix, kind in GROUPS.items() if kind is type(settings))
+        idle = [f"{key} = {self.values[key]!r}" for key in self.idle_keys(methods, method) if KEYS[key][1] in _COUNTS]
+        others = f" {' and '.join(idle)} {'is' if len(idle) == 1 else 'are'} for other methods, and not used." * bool(
+            idle
+        )
+        for key, value in self.keyed(settings).items():
+            if KEYS[key][1] in _COUNTS and value is not None:
+                origin = "as set" if key in self.values else "the default"
+                return f"The number is {key} = {value}, {origin}.{others}"
+        return f"The number follows from the {method}_ keys.{others}"
 
     def fill(self, name: str) -> str:
         """An output's name from `paths`, for this config."""

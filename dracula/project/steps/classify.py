@@ -1,7 +1,6 @@
 """DRAC_CLASSIFY: new spectra through a saved classifier or regressor; and the search for spectra like some examples."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,14 +52,13 @@ def _classify(
 def _predict(run: Run, out: Outputs, predictor: Predictor, spectra: NewSpectra) -> None:
     from dracula.analysis.checking import Tally
 
-    tally, rejected = Tally(predictor), []
+    tally = Tally(predictor)
+    rejected: list[Table] = []
 
     def tables() -> Iterator[Table]:
-        for table, refused in spectra.through_network(partial(predicted_lines, predictor), "Classifying"):
-            rejected.append(refused)
-            if len(table):
-                tally.add(table)
-                yield table
+        for table in predicted_lines(predictor, spectra, rejected, out.path(paths.PREDICTIONS).parent):
+            tally.add(table)
+            yield table
 
     write_table_parts(out.path(paths.PREDICTIONS), tables())
     report_rejections(run.terminal, tally.counts["spectra"], stacked(rejected), run.shown(_REJECTED))

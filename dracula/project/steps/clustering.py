@@ -1,11 +1,13 @@
 """DRAC_CLUSTERING: the masked features to cl_data/, and the whole model that new spectra go through."""
 
 from dataclasses import replace
+from functools import partial
 
 from astropy.table import Table
 
 from dracula.cluster.confounds import confound_warnings
 from dracula.cluster.grouping import Grouping
+from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.cluster.quality_summary import cluster_table
 from dracula.core.errors import InputError, located
 from dracula.data.rows import are_objects, first_few
@@ -34,11 +36,13 @@ def _cluster(run: Run, out: Outputs) -> None:
         from dracula import plots
 
         out.figures({"plots/dendrogram_{R}_{C}.{PLOT}": plots.dendrogram(Model(grouping=found))})
-    aside, warnings = sample.members[found.set_aside], confound_warnings(found, contents.preset(run))
+    aside = sample.members[found.set_aside]
+    warnings = confound_warnings(found, contents.preset(run), partial(contents.drawn_spectra, run))
     out.details.update(clusters=found.summary(), notes=found.fit.notes, warnings=warnings, set_aside_rows=aside + 1)
     count = "1 cluster" if len(found.centres) == 1 else f"{len(found.centres)} clusters"
     what = "objects" if are_objects(sample.rows) else "rows"
     terminal.say(f"{found.method} found {count} among {len(found.labels):,} of the {len(sample.rows):,} {what}.")
+    terminal.say(config.number_in_use(config.clusterer, CLUSTERERS))
     if are_objects(sample.rows) and phase_range(contents.rows(run), config.settings.MASK_WHERE):
         terminal.say("An object's features hold for all phases, so MASK_WHERE's range of phases is not used.")
     if (sample.census.weights != 1).any():

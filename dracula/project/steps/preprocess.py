@@ -1,6 +1,5 @@
 """DRAC_PREPROCESS: raw spectra to prep_data/."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,9 @@ from astropy.table import Table
 
 from dracula import __version__
 from dracula.core.errors import InputError, located
-from dracula.data.rows import texts
+from dracula.data.objects import told_apart, warnings_of_objects
+from dracula.data.rows import texts, with_ids
+from dracula.io.formats.surveys.desi_files import redshift_file_of
 from dracula.io.matrices import write_blocks
 from dracula.prepare.batch import MATRICES
 from dracula.prepare.describing import count_fitted, count_notes, describe
@@ -38,7 +39,9 @@ def raw_spectra(run: Run) -> Origins:
         raise InputError(f"{config.place('SPECTRA_DIR')}: SPECTRA_DIR is {folder}, which is not a folder; correct it")
     source = sources.source(run)
     if "raw" not in run.lasting:
-        run.lasting["raw"] = listed_spectra(run), run.fingerprints.of_many(list(source.paths()))
+        files = list(source.paths())
+        files += filter(None, map(redshift_file_of, dict.fromkeys(files)))
+        run.lasting["raw"] = listed_spectra(run), run.fingerprints.of_many(files)
     return dict(zip(("the list of spectra", "a spectrum file"), run.lasting["raw"], strict=True))
 
 
@@ -104,20 +107,18 @@ def _preprocess(run: Run, out: Outputs) -> None:
         run.terminal.say("  Where a spectrum has no phase, it has a fitted one; see phase_from there.")
     for note, count in count_notes(texts(found, "read_notes").tolist()):
         run.terminal.say(f"  {count:,} noted in rows.csv: {note}")
+    rows = told_apart(describe(source.table, found))
+    for warning in warnings_of_objects(with_ids(rows, len(rows))):
+        run.terminal.warn(warning)
     matrices, size = dict(zip(MATRICES, paths.PREPARED_MATRICES, strict=True)), len(found) * len(recipe.centres)
-    with ThreadPoolExecutor(len(matrices)) as pool:
-        writes = [
-            pool.submit(write_blocks, out.matrix_path(name, size), parts.kept_blocks(part, is_kept), len(found))
-            for part, name in matrices.items()
-        ]
-        out.matrix(paths.WAVELENGTH, recipe.centres)
-        out.table(paths.ROWS, describe(source.table, found))
-        out.table(paths.FROM_FILES, found)
-        out.table(paths.REJECTED, rejected)
-        if lines is not None:
-            out.table(paths.LINES, lines)
-        for write in writes:
-            write.result()
+    for part, name in matrices.items():
+        write_blocks(out.matrix_path(name, size), parts.kept_blocks(part, is_kept), len(found))
+    out.matrix(paths.WAVELENGTH, recipe.centres)
+    out.table(paths.ROWS, rows)
+    out.table(paths.FROM_FILES, found)
+    out.table(paths.REJECTED, rejected)
+    if lines is not None:
+        out.table(paths.LINES, lines)
     out.details.update(kept=len(found), rejected=len(rejected), catalog_rows=len(source.table))
     out.details.update(preset_given=bool(config.preprocess.preset), recipe=recipe.chosen_by_preset())
     out.details.update(preset_values=dict(PRESETS[choice.preset].recipe), reducer=PRESETS[choice.preset].reducer)
@@ -130,7 +131,7 @@ def _catalogue(run: Run) -> Origins:
 
 def _rows(run: Run) -> Table:
 
-    return describe(sources.source(run).table, contents.table(run, paths.FROM_FILES, "catalog_row"))
+    return told_apart(describe(sources.source(run).table, contents.table(run, paths.FROM_FILES, "catalog_row")))
 
 
 def _has_work(run: Run) -> bool:

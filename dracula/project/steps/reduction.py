@@ -53,6 +53,7 @@ def _reduce(run: Run, out: Outputs) -> None:
 
         out.matrix("red_data/explained_variance_{R}.dat", fit.model.explained)
         out.figures({"plots/eigenspectra_{R}.{PLOT}": plots.eigenspectra(Model(reduction))})
+    terminal.say(f"{method} gives {features.shape[1]} features. {config.number_in_use(config.reducer, REDUCERS)}")
     for key, value in fit.model.summary().items():
         terminal.say(f"  {key.replace('_', ' ')}: {f'{value:.4g}' if isinstance(value, float) else value}")
     if fit.n_repeats:

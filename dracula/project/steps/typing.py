@@ -13,9 +13,10 @@ import numpy as np
 
 from dracula.core.private_paths import PrivatePaths
 from dracula.core.workers import Workers
+from dracula.data.objects import DISAGREE
 from dracula.data.rows import grid_of, has, texts
 from dracula.identify.choices import Choices, checked_masks
-from dracula.identify.objects import DISAGREE, MAY_BE_ARMS, named_groups
+from dracula.identify.objects import MAY_BE_ARMS, named_groups
 from dracula.identify.results import TypingResults
 from dracula.identify.sketch import Sketch
 from dracula.identify.tables import headings_of, main_columns, own_typer

@@ -68,6 +68,12 @@ class Starter:
         values = dict(self.values)
         preset = PRESETS.get(values.get("PREPROCESS_preset", ""))
 
+        mask_note = "Every spectrum is clustered. With the next line, only some are; the reducer learns from all."
+        if "MASK_WHERE" in values:
+            is_usual = preset and values["MASK_WHERE"] == preset.mask
+            reason = preset.mask_reason if preset and is_usual else "The spectra to cluster."
+            mask_note = f"{reason} The reducer learns from all."
+
         def line(key: str, example: Any) -> str:
             return f"{key} = {values.pop(key)!r}" if key in values else f"# {key} = {example!r}"
 
@@ -79,7 +85,7 @@ class Starter:
             f"# The kind of object: {', '.join(PRESETS)}.",
             line("PREPROCESS_preset", "supernova"),
             "",
-            f"# {preset.mask_reason if preset else 'The spectra to cluster.'} The reducer learns from all.",
+            f"# {mask_note}",
             line("MASK_WHERE", dict((preset or PRESETS["supernova"]).mask)),
             "",
             "# Autoencoder, factors, Evolution, pca, empca, kpca, isomap, DeepLearning or PartialGeneral.",

@@ -12,8 +12,9 @@ from dracula.io.formats.named_columns import filled
 from dracula.io.formats.surveys.doubts import doubted_redshift, sky_fibre
 from dracula.io.interpret import Columns
 
-# Mask bits 0 to 15 describe the whole fibre; the later ones mark single pixels.
-_PIXEL_BITS = ~0xFFFF
+# Mask bits 0 to 15 describe the whole fibre; the later ones mark single pixels. Those marked NEARBADPIXEL (16) or
+# BRIGHTSKY (23) lie as near the pipeline's model, for their errors, as any others, and so are kept.
+_PIXEL_BITS = ~(0xFFFF | 1 << 16 | 1 << 23)
 # Of ZWARNING. The second marks bright spectra and says nothing against the redshift.
 _SKY = 1
 _MANY_OUTLIERS = 16
