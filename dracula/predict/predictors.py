@@ -50,7 +50,7 @@ def count_foreign(table: Table) -> Counter[str]:
         return Counter(all=len(table))
     is_foreign, is_familiar = numbers(table, "other_instrument") > 0.5, numbers(table, "novelty") <= FLAG_SCORE
     which = {"foreign": is_foreign, "familiar": is_familiar, "familiar_foreign": is_familiar & is_foreign}
-    return Counter({name: int(rows.sum()) for name, rows in which.items()}, all=len(table))
+    return Counter({"all": len(table)} | {name: int(rows.sum()) for name, rows in which.items()})
 
 
 def batch_differs(counts: Counter[str]) -> bool:
