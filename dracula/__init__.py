@@ -4,6 +4,8 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from dracula.prepare import checks as _checks
+
 if TYPE_CHECKING:
     from dracula.analysis.checking import check_predictions
     from dracula.analysis.mapping import map_features
@@ -82,6 +84,15 @@ _HOMES = {
     "PartialGeneralRegressor": "predict.estimator",
     "InputError": "core.errors",
 }
+
+
+def _shipped_checks() -> _checks.Checks:
+    from dracula.identify import checks
+
+    return checks
+
+
+_checks.shipped_checks = _shipped_checks
 
 
 def __getattr__(name: str) -> Any:

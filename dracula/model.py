@@ -303,7 +303,7 @@ class Model:
         if self.reduction is None and self.classifier is not None:
             return self.classifier.intake
         reduction = self.require_reduction()
-        return Intake(reduction.layout, reduction.takes_gaps, self.supernova_groups, fits_redshift=self.is_atlas)
+        return Intake(reduction.layout, reduction.takes_gaps, self.supernova_groups, is_atlas=self.is_atlas)
 
     def apply(
         self,

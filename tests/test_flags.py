@@ -9,11 +9,12 @@ from support import typical_spectrum
 import dracula
 from dracula.cluster.grouping import Grouping, Sample
 from dracula.cluster.methods.registry import CLUSTERERS
+from dracula.data.redshifts import KnownRedshifts
 from dracula.data.rows import table_of, with_ids
 from dracula.embed.options import FitOptions
 from dracula.embed.pca import PcaModel
 from dracula.embed.reduction import Reduction
-from dracula.identify.answers import KnownRedshifts, from_posterior
+from dracula.identify.answers import decide
 from dracula.identify.grid import GRID
 from dracula.identify.model import shipped
 from dracula.identify.posterior import Posterior
@@ -47,9 +48,7 @@ def typed(chances, *, shifts=(40.0, 40.0), redshift=np.nan, snr=60, bins=slice(N
     )
     flux = np.full((1, 1000), np.nan)
     flux[0, bins] = on_grid(typical_spectrum("Ia-normal", 0.05, snr=snr), GRID.edges)[bins]
-    columns = from_posterior(
-        typer, posterior, flux, KnownRedshifts(np.array([redshift]), np.zeros(1, bool))
-    ).all_columns()
+    columns = decide(typer, posterior, flux, KnownRedshifts.of_meta([{"redshift": redshift}])).columns
     return {name: values[0] for name, values in columns.items()}
 
 

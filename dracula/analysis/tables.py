@@ -90,6 +90,8 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
     with one_thread():
         subjects, covariance, fitted = embedding.subjects, embedding.covariance, measurements.fitted_lines_of(spectra)
         measured = measurements.of_spectra(spectra, fitted)
+    if preset and any(one.measure for one in preset.measurements):
+        fitted = None  # Notes and classes are given where every line is fitted.
     results = _results(model, covariance, map_of(model.features, model.clusters.seed))
     by_object = measurements.of_objects(measured, spectra)
     # `lines` holds each object's row of features, or -1.
@@ -198,13 +200,8 @@ def _chosen(columns: Columns, lines: Array) -> Columns:
 
 
 def _rounded(measured: dict[str, Array], preset: Preset | None, *, with_classes: bool = False) -> Columns:
-    if not (preset and measured):
-        return {}
-    columns: Columns = {}
-    for one in preset.measurements:
-        errors = np.maximum(measured[f"{one.key}_error"].round(one.decimals), 10.0**-one.decimals)
-        columns |= {one.key: measured[one.key].round(one.decimals), f"{one.key}_error": errors}
-    if with_classes and (diagram := preset.diagram):
+    columns = measurements.rounded(measured, preset)
+    if with_classes and columns and preset and (diagram := preset.diagram):
         columns[diagram.key] = diagram.classify(columns[diagram.x], columns[diagram.y])
     return columns
 

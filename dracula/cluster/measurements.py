@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dracula.cluster.grouping import Grouping
-from dracula.core.arrays import Array, take
+from dracula.core.arrays import Array
 from dracula.data.census import weighted_percentiles
 from dracula.data.rows import numbers, texts
 from dracula.measure.lines import fitted_lines_of, measurements_for
@@ -25,12 +25,11 @@ def measured_for_clusters(spectra: SpectrumSet, places: Array) -> dict[str, tupl
     """Of some spectra, by the key of each measurement that is `summed_up`: its values, and why any is NaN."""
     if not (measurements := summed_up(spectra)) or (wavelength := spectra.wavelength) is None:
         return {}
-    flux = spectra.flux_of(places) if spectra.binned is None else take(spectra.binned, places)
     lines = fitted_lines_of(spectra[places]) if any(one.measure is None for one in measurements) else None
     found = {}
     for one in measurements:
-        if measure := one.rough if spectra.binned is None else one.measure:
-            found[one.key] = measure(wavelength, flux, spectra.rows[places])[one.key]
+        if one.measure:
+            found[one.key] = one.measure(wavelength, spectra.sharpest_flux_of(places), spectra.rows[places])[one.key]
         elif lines is not None:
             found[one.key] = numbers(lines, one.key), texts(lines, f"{one.key}_note")
     return found

@@ -65,9 +65,27 @@ def with_absent_errors_estimated(matrix: Array, errors: Array) -> tuple[Array, s
     return lazy_rows(read, matrix.shape), note
 
 
-def scatter(flux: Array) -> float:
-    """One σ for finite flux, from pixels two apart (the DER_SNR recipe of Stoehr et al. 2008)."""
-    return middle(_curvature(flux, 2)) if len(flux) > 4 else 0.0
+def scatter(flux: Array, sigma: Array | None = None) -> float:
+    """One σ for finite flux, from pixels two apart (the DER_SNR recipe of Stoehr et al. 2008).
+
+    With each pixel's `sigma`, it is in units of those.
+    """
+    if len(flux) <= 4:
+        return 0.0
+    return middle(_curvature(flux, 2) / (1 if sigma is None else sigma[2:-2]))
+
+
+def pixel_noise(wavelength: Array, flux: Array, error: Array | None, bin_width: float) -> Array:
+    """Each pixel's σ: the file's where it has one that the scatter bears out, otherwise from the scatter.
+
+    The flux is NaN where it is masked. `bin_width` (Å) is as in `_local_scatter`.
+    """
+    good = ~np.isnan(flux)
+    if error is not None and not np.isnan(stated := error[good]).any() and 3 * middle(stated) > scatter(flux[good]):
+        return error
+    estimate = np.full(len(flux), np.nan)
+    estimate[good] = _local_scatter(wavelength[good], flux[good], bin_width)
+    return estimate if error is None else np.fmax(error, estimate)
 
 
 def _rare_scatter(flux: Array) -> float:
@@ -75,7 +93,7 @@ def _rare_scatter(flux: Array) -> float:
     return float(np.quantile(_curvature(flux, 2), 0.95) * 0.6745 / 1.96) if len(flux) > 4 else 0.0
 
 
-def local_scatter(wavelength: Array, flux: Array, bin_width: float) -> Array:
+def _local_scatter(wavelength: Array, flux: Array, bin_width: float) -> Array:
     """Each pixel's σ, from the scatter around it. The flux must be finite.
 
     Pixels are first averaged to `bin_width` (Å): reductions that resample make neighbours

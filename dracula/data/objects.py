@@ -10,7 +10,7 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
-from dracula.data.redshifts import agreeing, allowed_ranges, rounding_error
+from dracula.data.redshifts import agreeing, allowed_ranges, redshifts_of
 from dracula.data.rows import (
     CHECK,
     IDS,
@@ -58,13 +58,6 @@ def medians(values: Array, objects: Array) -> Array:
     return np.asarray((ordered[starts + np.maximum(known - 1, 0) // 2] + ordered[starts + known // 2]) / 2)
 
 
-def sure_redshifts(rows: Table) -> tuple[Array, Array]:
-    """The rows' redshifts and their 1σ. Beside a spectrum that is at rest, a 0 only says that none is left."""
-    redshift = numbers(rows, "redshift")
-    redshift[(redshift == 0) & (numbers(rows, "rest_frame") == 1)] = np.nan
-    return redshift, np.fmax(numbers(rows, "redshift_error"), rounding_error(redshift))
-
-
 def told_apart(rows: Table, redshifts: tuple[Array, Array] | None = None) -> Table:
     """The rows, with a number after each header's name that stands for several objects: `Target (1)`, `Target (2)`.
 
@@ -75,7 +68,7 @@ def told_apart(rows: Table, redshifts: tuple[Array, Array] | None = None) -> Tab
     if not len(weak := np.flatnonzero(texts(rows, "name_from") == "header")):
         return rows
     names, directions = texts(rows, "name"), _directions(rows)
-    redshift, error = redshifts or sure_redshifts(rows)
+    redshift, error = redshifts or redshifts_of(rows)
     keys = np.unique([object_key(name) for name in names[weak].tolist()], return_inverse=True)[1]
     for own in (weak[own] for own in in_groups(keys) if len(own) > 1):
         objects = np.empty(len(own), int)
@@ -136,7 +129,7 @@ def disagreements(rows: Table, objects: Array, redshifts: tuple[Array, Array] | 
         np.fmax.at(found, objects, values)
         return found
 
-    redshift, error = redshifts or sure_redshifts(rows)
+    redshift, error = redshifts or redshifts_of(rows)
     low, high = allowed_ranges(redshift, error)
     lowest, highest = -greatest(-redshift), greatest(redshift)
     apart = np.linalg.norm([greatest(one) + greatest(-one) for one in _directions(rows).T], axis=0)

@@ -291,12 +291,6 @@ def label_key(label: str) -> str:
     return label.casefold() + ("*" if re.match("d[A-Z]", label) else "")
 
 
-def shift_errors(rows: Table) -> Array:
-    """Each row's `redshift_error`, as a shift in ln λ; 0 where it has none."""
-    errors = numbers(rows, "redshift_error")
-    return np.asarray(np.where(errors > 0, errors, 0) / (1 + np.nan_to_num(numbers(rows, "redshift"))))
-
-
 def are_objects(rows: Table) -> bool:
     """Whether each row stands for a whole object, and not for one spectrum."""
     return bool(rows.meta.get(OF_OBJECTS))

@@ -6,7 +6,7 @@ import numpy as np
 
 from dracula.core.arrays import Array, row_slices, sample_rows, take_with_errors, usable
 from dracula.core.workers import one_thread
-from dracula.data.rows import shift_errors
+from dracula.data.redshifts import shift_errors
 from dracula.embed.pca import principal_axes
 from dracula.embed.reduction import Reduction, over_continuum
 from dracula.prepare.smoothing import noise_correlation

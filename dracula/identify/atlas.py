@@ -1,52 +1,47 @@
 """The shipped atlas of type Ia supernovae, and what it says of a spectrum beside its place among them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from astropy.table import Table
 
 from dracula.core import text
-from dracula.core.arrays import Array, take
-from dracula.data.noise import estimated_errors
-from dracula.data.rows import numbers, with_columns
-from dracula.data.transient_types import group_of
-from dracula.identify.checks import types_of_rows
-from dracula.identify.identifier import shipped_transient_models
-from dracula.identify.transients.rest_frame import REST_WAVELENGTH, RestFlux
-from dracula.measure.lines import NEAR_MAXIMUM, of_spectra
-from dracula.prepare.rebin import bin_edges, rebin
+from dracula.data.redshifts import KnownRedshifts
+from dracula.data.rows import from_records, numbers, with_columns
+from dracula.identify.answers import identify
+from dracula.identify.checks import spectra_of_rows
+from dracula.identify.transients.details import ATLAS_COLUMNS, atlas_cells
+from dracula.measure.lines import NEAR_MAXIMUM, on_binned_flux, rounded
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.silicon import branch_class
 
-_LEAST_COVERAGE = 0.9
-"""Of a bin."""
-
 
 def with_type_ia_columns(spectra: SpectrumSet) -> SpectrumSet:
-    """With the Si II lines, the Branch class and the decline rates among their rows' columns.
+    """With the Si II lines, the Branch class and the decline rates among their rows' columns. A ready matrix gets none.
 
-    The typer says which are type Ia, and gives the phases that are not known. A ready matrix gets none.
+    What DRAC_TYPE gives too is as it finds it. It says which are type Ia, and gives the phases that are not known.
     """
     if spectra.binned is None or spectra.wavelength is None or not len(spectra):
         return spectra
-    flux, given = take(spectra.binned, slice(None)), numbers(spectra.rows, "phase")
-    types, fitted, is_ordinary = types_of_rows(spectra.layout, flux, spectra.rows)
-    phases = np.where(np.isnan(given), fitted, given)
-    is_ia = np.array([group_of(name) == "Ia" for name in types.tolist()])
-    lines = of_spectra(replace(spectra, rows=with_columns(spectra.rows, phase=phases)))
-    columns = {
-        name: np.where(is_ia, values, np.nan).round(-1 if "velocity" in name else 1) for name, values in lines.items()
-    }
+    typed = spectra.lines if spectra.lines is not None and "is_ia" in spectra.lines.colnames else _of_rows(spectra)
+    given = numbers(spectra.rows, "phase")
+    phases = np.where(np.isnan(given), numbers(typed, "phase"), given)
+    measured = on_binned_flux(replace(spectra, rows=with_columns(spectra.rows, phase=phases)))
+    is_ia = numbers(typed, "is_ia") == 1
+    columns = {name: numbers(typed, name) for name in ATLAS_COLUMNS}
+    columns |= {name: np.where(is_ia, one, np.nan) for name, one in rounded(measured, spectra.layout.preset).items()}
     classes = np.where(np.abs(phases) <= NEAR_MAXIMUM, branch_class(columns["si_pew"], columns["si_5972_pew"]), "")
-    rates = shipped_transient_models().decline(
-        _at_rest(spectra.wavelength, flux), np.where(is_ordinary, phases, np.nan)
-    )
-    return replace(spectra, rows=with_columns(spectra.rows, branch_class=classes.astype(text.TEXT), **rates, **columns))
+    return replace(spectra, rows=with_columns(spectra.rows, branch_class=classes.astype(text.TEXT), **columns))
 
 
-def _at_rest(wavelength: Array, flux: Array) -> RestFlux:
-    blocks = [
-        rebin(wavelength, *one, bin_edges(REST_WAVELENGTH))
-        for one in zip(flux, np.nan_to_num(estimated_errors(flux)), strict=True)
-    ]
-    binned = np.array([np.where(block.coverage[0] > _LEAST_COVERAGE, block.flux[0], np.nan) for block in blocks])
-    return RestFlux(binned, np.array([block.variance[0] for block in blocks]) + 0 * binned)
+def _of_rows(spectra: SpectrumSet) -> Table:
+    """The `atlas_cells` of a set that was prepared beforehand."""
+    cells: list[dict[str, Any]] = [{}] * len(spectra)
+    flux = spectra.sharpest_flux_of(np.arange(len(spectra)))
+    for places, as_seen, binned in spectra_of_rows(spectra.layout, flux, spectra.rows):
+        for place, one in zip(
+            places, atlas_cells(identify(binned, KnownRedshifts.of_spectra(as_seen), as_seen)), strict=True
+        ):
+            cells[place] = one
+    return from_records(cells, ("is_ia", "phase", *ATLAS_COLUMNS))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.core.arrays import Array, concatenated
+from dracula.data.redshifts import KnownRedshifts
 from dracula.identify.candidate_features import of_evidence, of_fits, overall_features
-from dracula.identify.line_spectra import LineSpectra
+from dracula.identify.line_spectra import STEP, LineSpectra
 from dracula.identify.scan import Families, weights_of
 from dracula.nn.layers import Layers, dense
 
@@ -124,3 +125,52 @@ def _vertex(curves: Array, places: Array) -> Array:
         np.take_along_axis(curves, (places + step).clip(0, curves.shape[1] - 1), 1) for step in (-1, 0, 1)
     )
     return np.asarray(((right - left) / np.maximum(2 * (2 * middle - left - right), 1e-6)).clip(-0.5, 0.5))
+
+
+SURE_OF_REDSHIFT = 0.95
+_LEAST_CHANCE_WITHIN = 0.01
+"""A spectrum that is sure of one redshift contradicts others that have less than this chance."""
+
+
+@dataclass
+class BestCandidates:
+    """For each spectrum, taken as a galaxy or as a quasar. Shifts are ln(1 + z) in bins, and each is (spectra,)."""
+
+    shift: Array
+    """The best within the redshifts that are allowed."""
+    chance: Array
+    """That it is right, if those are."""
+    free_shift: Array
+    """The best of all."""
+    is_contradicted: Array
+    other_shift: Array
+    other_chance: Array
+    other_kind: Array
+    """Of the likeliest candidate at another redshift: its shift, its chance, and its place in SCANNED_KINDS."""
+
+
+def best_candidates(ranking: Ranking, kinds: Array, given: KnownRedshifts) -> BestCandidates:
+    """`kinds` (spectra,) are places in SCANNED_KINDS."""
+    shifts, chances, rows = ranking.candidates.shift, ranking.chances, np.arange(len(kinds))
+    low, high = (np.log1p(one)[:, None] / STEP for one in given.bounds)
+    margin, is_own = SAME_REDSHIFT[kinds][:, None], kinds[:, None] == KIND_OF_CANDIDATE
+    is_within = (shifts >= low - margin) & (shifts <= high + margin)
+    # A bounded candidate may be one of the free ones again.
+    is_repeated = (np.abs(shifts[:, :, None] - shifts[:, None, IS_FREE]) < 1.5) & (
+        KIND_OF_CANDIDATE[:, None] == KIND_OF_CANDIDATE[IS_FREE]
+    )
+    counted = chances * np.where(np.isnan(low), IS_FREE, is_within & (IS_FREE | ~is_repeated.any(axis=2)))
+    best, free = np.where(is_own, counted, -1).argmax(axis=1), ranking.best[rows, kinds]
+    is_same, is_as_free = (np.abs(shifts - shifts[rows, one, None]) <= margin for one in (best, free))
+    total = counted.sum(axis=1) + (1 - chances @ IS_FREE).clip(1e-12)
+    other = np.where(is_same, -1, counted).argmax(axis=1)
+    is_sure = (chances * is_as_free) @ IS_FREE > SURE_OF_REDSHIFT
+    return BestCandidates(
+        np.where(counted[rows, best] > 0, shifts[rows, best], np.nan),
+        (counted * is_same).sum(axis=1) / total,
+        shifts[rows, free],
+        np.isfinite(low[:, 0]) & is_sure & ~is_within[rows, free] & (counted.sum(axis=1) < _LEAST_CHANCE_WITHIN),
+        shifts[rows, other],
+        np.where(is_same, 0, counted)[rows, other] / total,
+        KIND_OF_CANDIDATE[other],
+    )

@@ -1,7 +1,6 @@
-"""The shipped models' look at a whole sample. `prepare/checks.py` says what each of these is for."""
+"""The shipped models' look at spectra on their way to the user's own model. `prepare/` is handed these functions."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -10,117 +9,112 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.core import text
-from dracula.core.arrays import Array, row_slices, sample_rows, take
+from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.core.workers import Workers
-from dracula.data.kinds import category_of, kind_of, kind_of_type
-from dracula.data.rows import numbers, object_numbers, texts
+from dracula.data.redshifts import CONTRADICTED, KnownRedshifts, redshifts_of
+from dracula.data.rows import numbers
 from dracula.data.spectrum import Spectrum
-from dracula.data.transient_types import types_of
-from dracula.identify.answers import NEBULAR, KnownRedshifts, answer, joined
-from dracula.identify.identifier import identify
+from dracula.identify.answers import ROWS_AT_ONCE, identify, joined
 from dracula.identify.model import shipped
 from dracula.identify.object_redshifts import shared_redshifts
 from dracula.identify.review import Review
-from dracula.identify.transients.decline import is_ordinary_ia
+from dracula.identify.type_choice import NEBULAR
+from dracula.io.entries import spectrum_key
 from dracula.io.source import Source
 from dracula.prepare.batch import Preparation
+from dracula.prepare.checks import IdentifiedRows, TypedSample
 from dracula.prepare.corrections import Corrections
 from dracula.prepare.layout import Layout
 from dracula.prepare.observed import as_observed, on_grid
 
-_SAMPLED = 100
-"""How many spectra are typed to tell what a sample holds."""
-_VALUES_OF_AN_ANSWER = 15_000
-"""What the typer holds of one spectrum until it has answered."""
 _SURE = 0.7
-"""The probability at which a spectrum counts for its category."""
-_LEAST_RECOGNISED = 0.6
-"""With a smaller share that are surely of the preset's kind, the sample is taken for something else."""
-_LEAST_SHARE = 0.04
-"""A rarer category is taken for the typer's own mistakes."""
+"""The probability at which a spectrum counts for its type or its category."""
+_IDENTIFIED_AT_ONCE = 10 * ROWS_AT_ONCE
+"""The evidence for each takes some hundred kB."""
 
 
-def review_for(
+def reviewer(
     layout: Layout,
     source: Source,
     workers: Workers,
     *,
     fit_redshift: bool,
     groups: Sequence[str] | None,
-    keeps_others: bool,
+    keeps_others: bool = True,
+    describes: bool = False,
 ) -> Review:
+    """What looks at the source's spectra before they are prepared by a preset.
+
+    `groups` are those that a finished model was trained on; None for spectra that are to train one. The other
+    arguments are fields of a `Review`.
+    """
     assert layout.preset
-    # The other corrections need the redshift, which it may have to find.
-    masks = Corrections(mask_observed=tuple(layout.recipe.mask_observed) if layout.recipe else ())
-    review = Review(layout.preset.kind, tuple(groups or ()), fit_redshift, groups is None, keeps_others, masks)
-    return replace(review, shared=shared_redshifts(source, masks, workers, review.kinds)) if fit_redshift else review
-
-
-def _answers_for_rows(layout: Layout, flux: Array, redshifts: Array) -> tuple[list[int], dict[str, Array]]:
-    """Which rows of prepared flux (rows, wavelengths) the typer can take, and its `joined` answers for those."""
-    sample, wavelength = {}, layout.wavelengths(flux.shape[1])
-    assert wavelength is not None
-    for place, (row, redshift) in enumerate(zip(flux, redshifts, strict=True)):
-        meta = {"rest_frame": True, "redshift": redshift} if layout.is_rest_frame else {}
-        with suppress(InputError):
-            spectrum = as_observed(Spectrum(wavelength, row, None, meta))
-            sample[place] = spectrum, on_grid(spectrum, shipped().grid.edges)
-    if not sample:
-        return [], {}
-    spectra, binned = zip(*sample.values(), strict=True)
-    return list(sample), joined(
-        list(answer(shipped(), np.array(binned), KnownRedshifts.of_spectra(spectra), hastens=True))
+    review = Review(
+        layout.preset.kind,
+        tuple(groups or ()),
+        fits_redshift=fit_redshift,
+        refines_redshift=layout.is_rest_frame,
+        is_training=fit_redshift and groups is None,
+        keeps_others=keeps_others or not fit_redshift,
+        describes=describes,
+        # The other corrections need the redshift, which it may have to find.
+        corrections=Corrections(mask_observed=tuple(layout.recipe.mask_observed) if layout.recipe else ()),
     )
+    return replace(review, shared=shared_redshifts(source, review, workers))
 
 
-def types_of_rows(layout: Layout, flux: Array, rows: Table) -> tuple[Array, Array, Array]:
-    """(rows,) The type and the phase in days, which are blank where the typer doubts; and if it is an ordinary Ia."""
-    types, phases = np.zeros(len(flux), text.TEXT), np.full(len(flux), np.nan)
-    is_ordinary = np.zeros(len(flux), bool)
-    for part in row_slices(len(flux), _VALUES_OF_AN_ANSWER):
-        typed, found = _answers_for_rows(layout, flux[part], numbers(rows[part], "redshift"))
-        if typed:
-            types[part][typed] = np.where(found["probability"] >= _SURE, found["type"], "")
-            phases[part][typed] = np.where(found["phase_note"] == NEBULAR, np.inf, found["phase"])
-            is_ordinary[part][typed] = is_ordinary_ia(types[part][typed], found["probabilities"])
-    return types, phases, is_ordinary
-
-
-def groups_among(layout: Layout, matrix: Array, rows: Table) -> list[str]:
-    """By the typer's answers and by the labels. None, if the typer does not take the sample for the preset's kind."""
-    assert layout.recipe and layout.preset
-    firsts, kind = np.unique(object_numbers(rows), return_index=True)[1], layout.preset.kind
-    if kind == "transient" and not layout.is_rest_frame:
-        return []
-    firsts = firsts[sample_rows(len(firsts), _SAMPLED)]
-    sample, found = _answers_for_rows(layout, layout.as_flux(take(matrix, firsts)), numbers(rows, "redshift")[firsts])
-    if not sample:
-        return []
-    sure = _sure_categories(found)
-    if sum(kind_of_type(category) == kind for category in sure) < _LEAST_RECOGNISED * len(sample):
-        return []
-    common = {category for category, count in Counter(sure).items() if count >= _LEAST_SHARE * len(sure)}
-    if kind != "transient":  # What the typer often half suspects of these spectra, it may be sure of in the next.
-        shares = zip(shipped().types, found["probabilities"].mean(axis=0), strict=True)
-        common |= {category_of(name) for name, share in shares if share >= _LEAST_SHARE}
-    labels = set(texts(rows, "label").tolist())
-    named = {category_of(name) for label in labels for name in types_of(label)}
-    return sorted(common | named | {one for label in labels if (one := kind_of(label)) in {"galaxy", "quasar"}})
-
-
-def categories_among(source: Source) -> tuple[Counter[str], int]:
+def typed_sample(source: Source, count: int) -> TypedSample:
+    """Of so many spectra, drawn at random. Those that the models cannot take are left out."""
     # A file may hold thousands of spectra.
-    reads = list(islice(source.read(sample_rows(len(source.table), _SAMPLED)), 5 * _SAMPLED))
-    reads = [reads[place] for place in sample_rows(len(reads), _SAMPLED)]
-    arrays = Preparation(shipped().grid.layout, keeps_pixels=True)(reads).arrays
-    if not len(spectra := list(arrays["pixels"])):
-        return Counter(), 0
-    found = identify(spectra, arrays["matrix"], KnownRedshifts.of_spectra(spectra))
-    return Counter(_sure_categories(joined([one.answers for one in found]))), len(spectra)
+    reads = list(islice(source.read(sample_rows(len(source.table), count)), 5 * count))
+    reads = [reads[place] for place in sample_rows(len(reads), count)]
+    batch = Preparation(shipped().grid.layout, keeps_pixels=True)(reads)
+    if not (spectra := list(batch.arrays["pixels"])):
+        return {}
+    found = joined(identify(batch.arrays["matrix"], KnownRedshifts.of_spectra(spectra), spectra))
+    return dict(zip(map(spectrum_key, batch.found), _sure_categories(found).tolist(), strict=True))
 
 
-def _sure_categories(found: dict[str, Array]) -> list[str]:
+def spectra_of_rows(layout: Layout, flux: Array, rows: Table) -> Iterator[tuple[list[int], list[Spectrum], Array]]:
+    """For rows whose own pixels are gone, from their flux (rows, wavelengths), some hundred at a time.
+
+    Each part has the places of those that the models can take, each as it was observed, and their flux on its grid.
+    """
+    wavelength = layout.wavelengths(flux.shape[1])
+    assert wavelength is not None
+    medium = layout.recipe.medium if layout.recipe else layout.preset and layout.preset.recipe["medium"]
+    redshifts, errors = redshifts_of(rows)
+    is_at_rest = layout.is_rest_frame | (numbers(rows, "rest_frame") == 1)
+    for start in range(0, len(flux), _IDENTIFIED_AT_ONCE):
+        usable = []
+        for place in range(start, min(start + _IDENTIFIED_AT_ONCE, len(flux))):
+            meta = {"redshift": redshifts[place], "redshift_error": errors[place], "rest_frame": is_at_rest[place]}
+            with suppress(InputError):
+                spectrum = as_observed(Spectrum(wavelength, flux[place], None, meta | {"medium": medium}))
+                usable.append((place, spectrum, on_grid(spectrum, shipped().grid.edges)))
+        if usable:
+            places, spectra, binned = zip(*usable, strict=True)
+            yield list(places), list(spectra), np.array(binned)
+
+
+def identify_rows(layout: Layout, flux: Array, rows: Table) -> IdentifiedRows:
+    """Of rows whose own pixels are gone, by their flux (rows, wavelengths)."""
+    types, categories = np.zeros((2, len(flux)), text.TEXT)
+    phases, fitted_redshifts = np.full((2, len(flux)), np.nan)
+    is_contradicted = np.zeros(len(flux), bool)
+    for places, spectra, binned in spectra_of_rows(layout, flux, rows):
+        found = joined(identify(binned, KnownRedshifts.of_spectra(spectra), spectra))
+        types[places] = np.where(found["probability"] >= _SURE, found["type"], "")
+        categories[places] = _sure_categories(found)
+        phases[places] = np.where(found["phase_note"] == NEBULAR, np.inf, found["phase"])
+        # An object that fits nowhere is strange in itself.
+        is_contradicted[places] = (found["flag"] == CONTRADICTED) & (categories[places] != "")
+        fitted_redshifts[places] = found["fitted_redshift"]
+    return IdentifiedRows(types, categories, phases, is_contradicted, fitted_redshifts)
+
+
+def _sure_categories(found: dict[str, Array]) -> Array:
     categories = shipped().categories
     chances = found["probabilities"] @ (categories[:, None] == categories)
-    return categories[chances.argmax(axis=1)][chances.max(axis=1) >= _SURE].tolist()  # type: ignore[no-any-return]
+    return np.where(chances.max(axis=1) >= _SURE, categories[chances.argmax(axis=1)], "")

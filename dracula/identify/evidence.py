@@ -9,8 +9,8 @@ import numpy as np
 from dracula.core.arrays import Array, rows_of_fields
 from dracula.core.stored import Stored
 from dracula.data.kinds import KINDS
+from dracula.data.redshifts import KnownRedshifts
 from dracula.data.spectrum import Spectrum
-from dracula.identify.answers import KnownRedshifts
 from dracula.identify.candidate_features import overall_features
 from dracula.identify.candidates import Ranking, find_candidates, ranked
 from dracula.identify.line_spectra import STEP, LineSpectra

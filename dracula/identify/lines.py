@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from dracula.data.lines import BALMER, NEUTRAL_HELIUM, line_marks
 from dracula.data.transient_types import group_of, types_of
 from dracula.presets.galaxy import GALAXY
 from dracula.presets.quasar import QUASAR
 from dracula.presets.star import STAR
 
-_BALMER = {"Hγ": 4340.5, "Hβ": 4861.3, "Hα": 6562.8}
-_HELIUM = {"He I 4471": 4471.5, "He I 5876": 5875.6, "He I 6678": 6678.2, "He I 7065": 7065.2}
-_METALS = {"Ca II": 3945.0, "Fe II": 5169.0, "O I": 7774.0, "Ca II IR": 8579.0}
-_SILICON = {"S II": 5550.0, "Si II 5972": 5972.0, "Si II 6355": 6355.0}
+_METALS = ("Ca II 3945", "Fe II 5169", "O I 7774", "Ca II IR")
+_OF_TYPE_IA = (*_METALS, "S II 5550", "Si II 5972", "Si II 6355")
 
 
 @dataclass(frozen=True)
@@ -23,48 +22,51 @@ class MarkedLines:
     """The usual blueshift of their absorption near maximum light, in km/s; 0 where they are in emission."""
 
 
+def _marked(*names: str, velocity: float = 0) -> MarkedLines:
+    return MarkedLines(line_marks(*names), velocity)
+
+
 _BY_TYPE = {
-    "Ia-normal": MarkedLines(_METALS | _SILICON, 11000),
-    "Ia-91T": MarkedLines({"Fe III": 4404.0, "Fe III 5129": 5129.0, "Si II 6355": 6355.0}, 10500),
-    "Ia-91bg": MarkedLines(_METALS | _SILICON | {"Ti II": 4395.0}, 10000),
-    "Iax": MarkedLines(_METALS | _SILICON | {"Fe III": 4404.0}, 5000),
-    "Ia-CSM": MarkedLines(_BALMER | {"Ca II IR": 8579.0}),
-    "Ia-peculiar": MarkedLines(_METALS | _SILICON, 8000),
-    "II": MarkedLines(_METALS | _BALMER | {"Na I": 5893.0}, 7000),
-    "IIn": MarkedLines(_BALMER | {"He I 5876": 5875.6}),
-    "IIb": MarkedLines(_METALS | {"Hβ": 4861.3, "He I 5876": 5875.6, "Hα": 6562.8}, 9000),
-    "Ib": MarkedLines(_METALS | _HELIUM, 9000),
-    "Ic": MarkedLines(_METALS | {"Na I": 5893.0, "Si II": 6355.0}, 9000),
-    "Ic-BL": MarkedLines(_METALS | {"Si II": 6355.0}, 18000),
-    "Ibn": MarkedLines(_HELIUM),
-    "SLSN-I": MarkedLines({"Mg II": 2800.0, "O II": 4358.0, "O II 4651": 4651.0, "O I": 7774.0}, 10000),
-    "SLSN-II": MarkedLines(_BALMER),
-    "TDE": MarkedLines(_BALMER | {"He II": 4685.7}),
-    "nova": MarkedLines(_BALMER | {"He II": 4685.7, "[O III]": 5006.8, "Fe II": 5169.0, "O I": 8446.4}),
-    "CV": MarkedLines(_BALMER | {"He II": 4685.7, "He I": 5875.6}),
-    "WD": MarkedLines(_BALMER | {"Hδ": 4101.7}),
-    "galaxy": MarkedLines({"Mg II": 2799.0} | dict(GALAXY.lines)),
+    "Ia-normal": _marked(*_OF_TYPE_IA, velocity=11000),
+    "Ia-91T": _marked("Fe III 4404", "Fe III 5129", "Si II 6355", velocity=10500),
+    "Ia-91bg": _marked(*_OF_TYPE_IA, "Ti II 4395", velocity=10000),
+    "Iax": _marked(*_OF_TYPE_IA, "Fe III 4404", velocity=5000),
+    "Ia-CSM": _marked(*BALMER, "Ca II IR"),
+    "Ia-peculiar": _marked(*_OF_TYPE_IA, velocity=8000),
+    "II": _marked(*_METALS, *BALMER, "Na D", velocity=7000),
+    "IIn": _marked(*BALMER, "He I 5876"),
+    "IIb": _marked(*_METALS, "Hβ", "He I 5876", "Hα", velocity=9000),
+    "Ib": _marked(*_METALS, *NEUTRAL_HELIUM, velocity=9000),
+    "Ic": _marked(*_METALS, "Na D", "Si II 6355", velocity=9000),
+    "Ic-BL": _marked(*_METALS, "Si II 6355", velocity=18000),
+    "Ibn": _marked(*NEUTRAL_HELIUM),
+    "SLSN-I": _marked("Mg II 2798", "O II 4358", "O II 4651", "O I 7774", velocity=10000),
+    "SLSN-II": _marked(*BALMER),
+    "TDE": _marked(*BALMER, "He II 4686"),
+    "nova": _marked(*BALMER, "He II 4686", "[O III] 5007", "Fe II 5169", "O I 8446"),
+    "CV": _marked(*BALMER, "He II 4686", "He I 5876"),
+    "WD": _marked(*BALMER, "Hδ"),
+    "galaxy": MarkedLines(line_marks("Mg II 2798") | dict(GALAXY.lines)),
     "AGN": MarkedLines(dict(QUASAR.lines)),
     "quasar": MarkedLines(dict(QUASAR.lines)),
     "star": MarkedLines(dict(STAR.lines)),
 }
-_HOT_STARS = MarkedLines(_BALMER | {"Hδ": 4101.7, "He I": 4471.5, "He II": 4685.7})
-_COOL_STARS = MarkedLines({"Ca I": 4226.7, "Na D": 5892.9, "Hα": 6562.8, "TiO": 7054.0, "K I": 7682.0, "Na I": 8190.0})
+_HOT_STARS = _marked(*BALMER, "Hδ", "He I 4471", "He II 4686")
+_COOL_STARS = _marked("Ca I 4227", "Na D", "Hα", "TiO", "K I 7682", "Na I 8190")
 _BY_LETTER = {"O": _HOT_STARS, "B": _HOT_STARS, "M": _COOL_STARS, "L": _COOL_STARS}
 
-
 LINE_LISTS = {
-    "H": _BALMER | {"Hδ": 4101.7},
-    "He I": _HELIUM,
-    "He II": {"He II": 4685.7, "He II 5411": 5411.5},
-    "C II": {"C II 6580": 6580.0, "C II 7234": 7234.0},
-    "O I": {"O I 7774": 7774.0, "O I 8446": 8446.4, "[O I]": 6300.3},
-    "Na I": {"Na I": 5893.0},
-    "Mg II": {"Mg II 2800": 2800.0, "Mg II 4481": 4481.0},
-    "Si II": {"Si II 4130": 4130.0, "Si II 5972": 5972.0, "Si II 6355": 6355.0},
-    "S II": {"S II 5454": 5454.0, "S II 5640": 5640.0},
-    "Ca II": {"Ca II": 3945.0, "[Ca II]": 7308.0, "Ca II IR": 8579.0},
-    "Fe II": {"Fe II 4924": 4923.9, "Fe II 5018": 5018.4, "Fe II 5169": 5169.0},
+    "H": line_marks(*BALMER, "Hδ"),
+    "He I": line_marks(*NEUTRAL_HELIUM),
+    "He II": line_marks("He II 4686", "He II 5411"),
+    "C II": line_marks("C II 6580", "C II 7234"),
+    "O I": line_marks("O I 7774", "O I 8446", "[O I] 6300"),
+    "Na I": line_marks("Na D"),
+    "Mg II": line_marks("Mg II 2798", "Mg II 4481"),
+    "Si II": line_marks("Si II 4130", "Si II 5972", "Si II 6355"),
+    "S II": line_marks("S II 5454", "S II 5640"),
+    "Ca II": line_marks("Ca II 3945", "[Ca II] 7308", "Ca II IR"),
+    "Fe II": line_marks("Fe II 4924", "Fe II 5018", "Fe II 5169"),
 }
 """By ion, for a user to lay over a spectrum. These may be blueshifted."""
 LINE_LISTS_AT_REST = {

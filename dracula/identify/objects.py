@@ -1,7 +1,6 @@
 """One answer for each object, from all the spectra that share its name: the lines of objects.csv."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,14 @@ from astropy.table import Table
 from dracula.core.arrays import Array
 from dracula.data.census import weighted_percentiles
 from dracula.data.kinds import KINDS
-from dracula.data.objects import DISAGREE, disagreements, in_groups, sure_redshifts
+from dracula.data.objects import DISAGREE, disagreements, in_groups
+from dracula.data.redshifts import Redshift, redshift_of_object
 from dracula.data.rows import by_line, from_records, object_key, object_numbers, texts, with_ids
 from dracula.data.transient_types import is_transient
-from dracula.identify.answers import SURE_OF_TYPE, UNSURE
+from dracula.identify.answers import UNSURE, redshift_of_answer
 from dracula.identify.arms import are_arms
 from dracula.identify.model import Typer
-from dracula.identify.object_redshifts import Redshift, combined
+from dracula.identify.type_choice import SURE_OF_TYPE
 
 Line = dict[str, Any]
 COLUMNS = (
@@ -48,11 +48,20 @@ def named_groups(table: Table) -> list[Array]:
 
 def sure_answers(table: Table) -> tuple[Array, Array]:
     """The redshifts of some lines of types.csv and their 1σ, with NaN for each that was fitted and is in doubt."""
-    names = ("kind", "group", "type", "flag", "redshift", "redshift_error", "runner_up", "runner_up_redshift")
-    fits = (Redshift.of_answer(line, KINDS) for line in by_line({name: table[name].tolist() for name in names}))
-    is_sure = np.array([not fit.refusal for fit in fits]) | (texts(table, "redshift_from") == "given")
-    redshift, error = sure_redshifts(table)
-    return np.where(is_sure & (redshift != 0), redshift, np.nan), error
+    names = (
+        "kind",
+        "group",
+        "type",
+        "flag",
+        "redshift",
+        "redshift_error",
+        "redshift_from",
+        "runner_up",
+        "runner_up_redshift",
+    )
+    sure = [redshift_of_answer(line, KINDS) for line in by_line({name: table[name].tolist() for name in names})]
+    redshift, error = np.reshape([(one.value, one.error) for one in sure], (-1, 2)).T
+    return np.where(redshift == 0, np.nan, redshift), error
 
 
 def objects_table(typer: Typer, table: Table, spans: Array, assumed: Array | None) -> Table:
@@ -94,7 +103,7 @@ def _one_answer(typer: Typer, lines: list[Line], chances: Array, assumed: Array 
         found, doubts = _one_type(typer, lines, chances, assumed)
         redshift = _one_redshift(lines, found["kind"])
         found |= {"redshift": redshift.value, "redshift_error": redshift.error}
-        found |= {"redshift_from": (redshift.origin if np.isfinite(redshift.value) else "")}
+        found |= {"redshift_from": (redshift.source if np.isfinite(redshift.value) else "")}
         doubts += [redshift.refusal.replace("its object's spectra give", _GIVE_REDSHIFTS)]
     found["t_max"], found["t_max_error"], doubt = _date_of_maximum(
         [one for one in lines if one["group"] == found["group"]], found["redshift"]
@@ -132,18 +141,15 @@ def _one_type(typer: Typer, lines: list[Line], chances: Array, assumed: Array | 
 
 
 def _one_redshift(lines: list[Line], kind: str) -> Redshift:
-    """A given one, if there is any; or else the fit that --fit-redshift makes."""
-    if given := sorted(line["redshift"] for line in lines if line["redshift_from"] == "given"):
-        return Redshift(given[len(given) // 2], origin="given")
-    fits = [Redshift.of_answer(line, [kind]) for line in lines]
-    # Where every fit is doubted, they may still agree with each other.
+    """As --fit-redshift finds it. But where every fit is doubted, they may still agree with each other."""
     doubted = [
-        Redshift(line["redshift"], line["redshift_error"])
-        for line in lines
-        if line["kind"] == kind and np.isfinite(line["redshift"])
+        Redshift(one["redshift"], one["redshift_error"], one["redshift_from"]) for one in lines if one["kind"] == kind
     ]
-    found = combined([fit for fit in fits if not fit.refusal] or doubted) or Redshift()
-    return replace(found, origin="host") if any(line["redshift_from"] == "host" for line in lines) else found
+    return (
+        redshift_of_object([redshift_of_answer(one, [kind]) for one in lines])
+        or redshift_of_object(doubted)
+        or Redshift()
+    )
 
 
 def _date_of_maximum(lines: list[Line], redshift: float) -> tuple[float, float, str]:

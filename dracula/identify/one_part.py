@@ -9,14 +9,14 @@ from dracula.core import text
 from dracula.core.arrays import Array, concatenated_columns
 from dracula.core.workers import one_thread
 from dracula.data.objects import degrees_of
+from dracula.data.redshifts import KnownRedshifts
 from dracula.data.rows import by_line, numbers, stacked, texts, with_columns
 from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import is_transient
-from dracula.identify.answers import KnownRedshifts, answer, joined
+from dracula.identify.answers import ROWS_AT_ONCE, Identification, identify, joined
 from dracula.identify.choices import Choices
-from dracula.identify.identifier import ROWS_AT_ONCE, identify, take_hosts_redshift
 from dracula.identify.line_spectra import binned_flux
-from dracula.identify.sketch import Sketch, Subject, sketch_of_fit, sketch_of_typer
+from dracula.identify.sketch import Sketch, Subject, sketch_of
 from dracula.identify.tables import types_table
 from dracula.identify.transients import drawn
 from dracula.identify.transients.details import Details, details_of
@@ -50,9 +50,9 @@ def type_part(spectra: SpectrumSet, choices: Choices, n_sketches: int = 0) -> Ty
         spectra, places = spectra.rejecting(reasons), places[reasons == ""]
     if not len(spectra):
         return TypedPart(Table(), spectra.rejected)
-    blocks, block_type = range(0, len(spectra), ROWS_AT_ONCE), _by_own_typer if choices.own else _by_shipped_models
+    blocks = range(0, len(spectra), ROWS_AT_ONCE)
     with one_thread():
-        typed = [block_type(spectra[start : start + ROWS_AT_ONCE], choices, n_sketches - start) for start in blocks]
+        typed = [_type_block(spectra[start : start + ROWS_AT_ONCE], choices, n_sketches - start) for start in blocks]
     known, wavelength = np.isfinite(spectra.matrix), choices.typer.grid.wavelength
     arrays = concatenated_columns([one.arrays for one in typed]) | {
         "place": places,
@@ -76,77 +76,51 @@ def _subjects(spectra: SpectrumSet, table: Table, given: KnownRedshifts, count: 
     return [Subject(titles[row], line, spectra.matrix[row], given[row : row + 1]) for row, line in enumerate(lines)]
 
 
-def _beside_the_free_answer(free: dict[str, Array], delta_chi2: Array) -> dict[str, Array]:
-    """What would have been found with no type or range chosen, and how much better that fits."""
-    return {f"free_{name}": free[name] for name in _OF_FREE_ANSWER} | {"delta_chi2": delta_chi2.round(1)}
-
-
-def _without_limits(given: KnownRedshifts) -> KnownRedshifts:
-    return KnownRedshifts(given.redshift, given.at_rest)
-
-
-def _by_own_typer(spectra: SpectrumSet, choices: Choices, n_sketches: int) -> TypedPart:
-    typer, given, count = choices.typer, KnownRedshifts.of(spectra.rows, choices.limits), len(spectra)
-    (found,), more = (
-        answer(typer, spectra.matrix, given, assumed=choices.assumed),
-        {"mjd": numbers(spectra.rows, "mjd")},
+def _type_block(spectra: SpectrumSet, choices: Choices, n_sketches: int) -> TypedPart:
+    """Of ROWS_AT_ONCE at most."""
+    flux, pixels = spectra.matrix, [] if spectra.pixels is None else list(spectra.pixels)
+    given = (
+        KnownRedshifts.of_spectra(pixels, choices.limits)
+        if pixels
+        else KnownRedshifts.of_rows(spectra.rows, choices.limits)
     )
+    host_fits = None
+    hosts: list[Array] = []
+    if choices.host:
+        given = replace(given, host=(choices.host.redshift, choices.host.redshift_error))
+        of_transients = np.array([is_transient(group) for group in choices.typer.group_of_type])
+        host_fits, hosts = choices.host.fitted(*identify(flux, given, pixels, assumed=of_transients))
+        pixels = [replace(one, flux=one.flux - host) for one, host in zip(pixels, hosts, strict=True)]
+        flux = np.array([on_grid(one, choices.typer.grid.edges) for one in pixels])
+    (found,) = identify(flux, given, pixels, own=choices.own, assumed=choices.assumed)
+    details = details_of(found, choices, host_fits) if pixels else Details.blank(len(found))
+    more = (details.columns if pixels else {}) | {"mjd": numbers(spectra.rows, "mjd")}
     if choices.narrows:
-        more |= _beside_the_free_answer(
-            joined(list(answer(typer, spectra.matrix, _without_limits(given)))), np.full(count, np.nan)
-        )
-    table = types_table(typer, spectra.rows, joined([found]), more)
-    sketches = [sketch_of_typer(typer, found, *one) for one in enumerate(_subjects(spectra, table, given, n_sketches))]
-    return TypedPart(table, spectra.rejected, _match_arrays(Details.blank(count), np.full(count, np.nan)), sketches)
+        (free,) = identify(flux, replace(given, limits=KnownRedshifts.limits), pixels, own=choices.own)
+        more |= _beside_the_free_answer(found, free)
+    table = types_table(choices.typer, spectra.rows, joined([found]), more)
+    if pixels:
+        table = with_columns(table, read_notes=_with_notes_on_air(table, pixels))
 
-
-def _match_arrays(details: Details, redshifts: Array) -> dict[str, Array]:
-    return {"matches": details.matches.places, "similarity": details.matches.similarity, "match_redshift": redshifts}
-
-
-def _by_shipped_models(spectra: SpectrumSet, choices: Choices, n_sketches: int) -> TypedPart:
-    assert spectra.pixels is not None
-    typer, pixels, flux, own_host = choices.typer, list(spectra.pixels), spectra.matrix, choices.host
-    given = KnownRedshifts.of_spectra(pixels, choices.limits)
-    if own_host:
-        takes_hosts = np.isnan(given.redshift) & ~given.has_range & np.isfinite(own_host.redshift)
-        given = replace(given, redshift=np.where(takes_hosts, own_host.redshift, given.redshift))
-        is_transients = np.array([is_transient(group) for group in typer.group_of_type])
-        host_fits, hosts = own_host.fitted(pixels, *identify(pixels, flux, given, is_transients))
-        pixels = [
-            Spectrum(one.wavelength, one.flux - host, one.error, one.meta)
-            for one, host in zip(pixels, hosts, strict=True)
-        ]
-        flux = np.array([on_grid(one, typer.grid.edges) for one in pixels])
-    (found,) = identify(pixels, flux, given, choices.assumed)
-    columns = found.answers.columns
-    details = details_of(found, pixels, given, choices)
-    if own_host:
-        details.take_in(host_fits, np.arange(len(pixels)))
-        if np.isfinite(own_host.redshift):
-            columns["host_redshift"][:], columns["host_redshift_error"][:] = own_host.redshift, own_host.redshift_error
-        take_hosts_redshift(columns, takes_hosts)
-    more = details.columns | {"mjd": numbers(spectra.rows, "mjd")}
-    if choices.narrows:
-        (free,) = identify(pixels, flux, _without_limits(given))
-        more |= _beside_the_free_answer(joined([free.answers]), 2 * (np.nan_to_num(free.gain) - found.gain))
-    table = types_table(typer, spectra.rows, joined([found.answers]), more)
-    table = with_columns(table, read_notes=_with_notes_on_air(table, pixels))
     sketches = []
     for row, subject in enumerate(_subjects(spectra, table, given, n_sketches)):
-        sketch = sketch_of_fit(typer, found, row, subject)
-        if is_transient(subject.line["group"]):
+        sketch = sketch_of(found, row, subject)
+        if pixels and is_transient(subject.line["group"]):
             sketch = drawn.with_evidence(sketch, found, details, row, choices)
             own = pixels[row]
-            sketch.host_removed = Spectrum(
-                own.wavelength, details.without_host(own, found.evidence.lines, row), own.error
-            )
-        if own_host:
-            sketch = sketch.with_starlight(
-                binned_flux(replace(pixels[row], flux=hosts[row])) / found.evidence.lines.level[row]
-            )
+            sketch.host_removed = Spectrum(own.wavelength, details.without_host(own, found.lines, row), own.error)
+        if hosts:
+            sketch = sketch.with_starlight(binned_flux(replace(pixels[row], flux=hosts[row])) / found.lines.level[row])
         sketches.append(sketch)
-    return TypedPart(table, spectra.rejected, _match_arrays(details, (found.stretch - 1).round(5)), sketches)
+    arrays = {"matches": details.matches.places, "similarity": details.matches.similarity}
+    arrays["match_redshift"] = np.expm1(found.redshifts.log_stretch).round(5)
+    return TypedPart(table, spectra.rejected, arrays, sketches)
+
+
+def _beside_the_free_answer(found: Identification, free: Identification) -> dict[str, Array]:
+    """What would have been found with no type or range chosen, and how much better that fits."""
+    gain = np.nan_to_num(free.fits.gain) - found.fits.gain if found.fits and free.fits else np.full(len(found), np.nan)
+    return {f"free_{name}": free.columns[name] for name in _OF_FREE_ANSWER} | {"delta_chi2": (2 * gain).round(1)}
 
 
 def _with_notes_on_air(table: Table, spectra: list[Spectrum]) -> Array:

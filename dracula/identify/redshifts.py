@@ -1,126 +1,183 @@
-"""The redshift of a galaxy or a quasar, from its candidates; and a star's radial velocity."""
+"""Each spectrum's redshift, settled once its type is chosen: from what is given, and from what each model fits."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dracula.core import text
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, rows_of_fields
 from dracula.data.kinds import STELLAR_REDSHIFT
-from dracula.data.spectrum import Spectrum
+from dracula.data.redshifts import FITTED, GIVEN, OF_HOST, REFINED, KnownRedshifts
+from dracula.data.transient_types import is_transient
 from dracula.data.units import LIGHT_SPEED
-from dracula.identify.answers import CONTRADICTED, TOO_FAR, TOO_NOISY, Answers, KnownRedshifts
-from dracula.identify.candidates import IS_FREE, KIND_OF_CANDIDATE, SAME_REDSHIFT, SCANNED_KINDS, Ranking
-from dracula.identify.line_spectra import STEP, LineSpectra
-from dracula.identify.refining import SharpModel
+from dracula.identify.candidates import SAME_REDSHIFT, SCANNED_KINDS, SURE_OF_REDSHIFT
+from dracula.identify.grid import TyperGrid
+from dracula.identify.identifier import WeighedEvidence
+from dracula.identify.line_spectra import STEP
+from dracula.identify.posterior import LEAST_AGREEMENT, Posterior
+from dracula.identify.transients import host_lines
+from dracula.identify.type_choice import TypeChoice
 
-UNSURE_OF_REDSHIFT = "unsure of the redshift"
 _IN_THE_MILKY_WAY = ("star", "WD", "CV", "nova")
 VACUUM_OVER_AIR = 2.77e-4
 """The logarithm of the ratio of an optical wavelength in vacuum to that in air, which is 83 km/s."""
-SURE_OF_REDSHIFT = 0.95
-_LEAST_CHANCE_WITHIN = 0.01
-"""A spectrum that is sure of one redshift contradicts others that have less than this chance."""
+_REFINING_SIGMAS = 2.0
+"""Narrow lines refine a rounded redshift if they lie within its rounding, give or take so many of their own σ."""
 
 
-@dataclass
-class Chosen:
-    """For each spectrum, taken as a galaxy or as a quasar. Shifts are ln(1 + z) in bins, and each is (spectra,)."""
+class _Fit(NamedTuple):
+    """One model's redshift of each spectrum, and its 1σ; NaN where it has none."""
 
-    shift: Array
-    """The best within the redshifts that are allowed."""
-    chance: Array
-    """That it is right, if those are."""
-    free_shift: Array
-    """The best of all."""
-    is_contradicted: Array
-    other_shift: Array
-    other_chance: Array
-    other_kind: Array
-    """Of the likeliest candidate at another redshift: its shift, its chance, and its place in SCANNED_KINDS."""
+    value: Array
+    error: Array
 
 
-def chosen_redshifts(ranking: Ranking, kinds: Array, given: KnownRedshifts) -> Chosen:
-    """`kinds` (spectra,) are places in SCANNED_KINDS."""
-    shifts, chances, rows = ranking.candidates.shift, ranking.chances, np.arange(len(kinds))
-    low, high = (np.log1p(one)[:, None] / STEP for one in given.bounds)
-    margin, is_own = SAME_REDSHIFT[kinds][:, None], kinds[:, None] == KIND_OF_CANDIDATE
-    is_within = (shifts >= low - margin) & (shifts <= high + margin)
-    # A bounded candidate may be one of the free ones again.
-    is_repeated = (np.abs(shifts[:, :, None] - shifts[:, None, IS_FREE]) < 1.5) & (
-        KIND_OF_CANDIDATE[:, None] == KIND_OF_CANDIDATE[IS_FREE]
-    )
-    counted = chances * np.where(np.isnan(low), IS_FREE, is_within & (IS_FREE | ~is_repeated.any(axis=2)))
-    best, free = np.where(is_own, counted, -1).argmax(axis=1), ranking.best[rows, kinds]
-    is_same, is_as_free = (np.abs(shifts - shifts[rows, one, None]) <= margin for one in (best, free))
-    total = counted.sum(axis=1) + (1 - chances @ IS_FREE).clip(1e-12)
-    other = np.where(is_same, -1, counted).argmax(axis=1)
-    is_sure = (chances * is_as_free) @ IS_FREE > SURE_OF_REDSHIFT
-    return Chosen(
-        np.where(counted[rows, best] > 0, shifts[rows, best], np.nan),
-        (counted * is_same).sum(axis=1) / total,
-        shifts[rows, free],
-        np.isfinite(low[:, 0]) & is_sure & ~is_within[rows, free] & (counted.sum(axis=1) < _LEAST_CHANCE_WITHIN),
-        shifts[rows, other],
-        np.where(is_same, 0, counted)[rows, other] / total,
-        KIND_OF_CANDIDATE[other],
-    )
-
-
-@dataclass
+@dataclass(frozen=True)
 class Redshifts:
-    """What the factor models find for some spectra, each of which has been put in a category."""
+    """Every array is (rows,)."""
 
-    categories: Array
-    given: KnownRedshifts
-    chosen: Chosen
-    chance_of_kinds: Array
-    """(spectra,) That each is something whose redshift such a fit can give."""
+    columns: dict[str, Array]
+    log_stretch: Array
+    """The ln(1 + z) of the spectrum as it stands, at which its model is fitted and drawn."""
+    host_shift: Array
+    """The ln(1 + z), in bins, of a transient's narrow host lines; NaN where it shows none."""
+    is_scanned: Array
+    """Whether it is a galaxy or a quasar, whose redshifts the factor models search."""
+    is_contradicted: Array
+    is_unsure: Array
+    is_too_far: Array
+    """Whether the given one is beyond those that the typer knows."""
 
-    def __post_init__(self) -> None:
-        self._is_scanned, self._is_star = np.isin(self.categories, SCANNED_KINDS), self.categories == "star"
-        self._is_near = np.isin(self.categories, _IN_THE_MILKY_WAY)
-        self._is_open = np.isnan(self.given.redshift) & ~self.given.at_rest
-        self._is_contradicted = self._is_scanned & self.chosen.is_contradicted
-        self._is_contradicted |= self._is_near & (self.given.bounds[0] > STELLAR_REDSHIFT)
-        self._is_fitted = self._is_star | (self._is_scanned & np.isfinite(self.chosen.shift))
-        self._is_fitted &= self._is_open & ~(self._is_star & self._is_contradicted)
-        self._stretch, self._error = np.full((2, len(self.categories)), np.nan)
+    @classmethod
+    def settle(
+        cls, choice: TypeChoice, unaided: Posterior, given: KnownRedshifts, weighed: WeighedEvidence | None
+    ) -> Self:
+        """`unaided` is what the typer reads in the flux alone. A user's own typer has no `weighed` evidence."""
+        grid = choice.typer.grid
+        nothing = np.full(len(choice.group), np.nan)
+        is_scanned = np.isin(choice.categories, SCANNED_KINDS) & bool(weighed)
+        is_star = (choice.categories == "star") & bool(weighed)
+        is_near = np.isin(choice.categories, _IN_THE_MILKY_WAY) & bool(weighed)
+        low, high = given.bounds
+        is_too_far = (low > grid.highest_redshift) & ~is_scanned
+        is_open = given.is_blank & ~given.takes_hosts
 
-    def refine(self, models: Mapping[str, SharpModel], spectra: Sequence[Spectrum], lines: LineSpectra) -> None:
-        """Find each ln(1 + z) exactly. With a redshift given, it is the best at any redshift, as a check."""
-        starts = STEP * np.where(self._is_fitted, self.chosen.shift, self.chosen.free_shift) * self._is_scanned
-        for row in np.flatnonzero(self._is_scanned | self._is_star).tolist():
-            found = models[self.categories[row]].refined(spectra[row], lines, row, np.nan_to_num(starts[row]))
-            self._stretch[row], self._error[row] = found
-            if not spectra[row].meta.get("medium"):  # It was fitted as if in vacuum, but may be in air.
-                self._error[row] = np.hypot(self._error[row], VACUUM_OVER_AIR)
+        typer_objects = choice.is_transient & ~is_too_far & _typer_contradicts(choice, unaided, given)
+        is_contradicted = typer_objects | (is_near & (low > STELLAR_REDSHIFT))
+        takes_template = is_open & is_star & ~is_contradicted
+        chance, host_shift = nothing, nothing
+        template = lines = _Fit(nothing, nothing)
+        if weighed:
+            is_contradicted |= is_scanned & weighed.candidates.is_contradicted
+            takes_template |= is_open & is_scanned & np.isfinite(weighed.candidates.shift)
+            chance = weighed.chance_of_redshift
+            template = _template_fits(weighed, choice.categories, takes_template)
+            lines, host_shift = _host_lines(weighed, choice.is_transient, given)
 
-    def shifts_to_fit(self, of_transients: Array) -> Array:
-        """Where each spectrum's model is fitted, in bins: at the given redshift, if that stands and differs."""
-        shifts, exact = self._stretch / STEP, np.log1p(np.where(self.given.at_rest, 0, self.given.redshift)) / STEP
-        is_overruled = self._is_scanned & ~self._is_contradicted & (np.abs(shifts - exact) > SAME_REDSHIFT.max())
-        return np.select([is_overruled, np.isfinite(shifts), self._is_near], [exact, shifts, 0], of_transients)
+        rounded = _Fit(*np.round(template, 6))
+        narrow = _Fit(*np.where(choice.is_transient, lines, rounded))
+        reach = _REFINING_SIGMAS * narrow.error
+        is_refined = given.may_refine & (narrow.value > low - reach) & (narrow.value < high + reach)
+        is_refined &= (choice.is_transient | (is_scanned & (chance >= SURE_OF_REDSHIFT))) & ~is_contradicted
+        is_refined &= narrow.error < given.error
+        takes_typers = is_open & choice.is_transient & ~is_too_far
+        takes_lines = takes_typers & np.isfinite(lines.value) & ~((lines.value < low) | (lines.value > high))
+        host = _Fit(*np.where(np.isfinite(given.host[0]), np.array(given.host)[:, None], lines))
+        # The first that holds is taken.
+        sources = [
+            (is_refined, REFINED, narrow),
+            (np.isfinite(given.redshift), GIVEN, _Fit(given.redshift, given.error)),
+            (given.takes_hosts | takes_lines, OF_HOST, host),
+            (takes_typers, FITTED, _typers_fit(choice)),
+            (takes_template, FITTED, rounded),
+        ]
+        holds, names, fits = zip(*sources, strict=True)
 
-    def amend(self, found: Answers) -> None:
-        """Put them among the typer's answers."""
-        columns, flags, is_fitted = found.columns, found.flags, self._is_fitted
-        redshift, chance = np.expm1(self._stretch), self.chosen.chance * self.chance_of_kinds
-        is_seen = np.isfinite(redshift) & ~self.given.at_rest
-        for name, where, values in (
-            ("redshift", is_fitted, redshift),
-            ("redshift_error", is_fitted, (1 + redshift) * self._error),
-            ("fitted_redshift", is_seen, redshift),
-        ):
-            columns[name] = np.where(where, values.round(6), columns[name])
-        columns["redshift_from"] = np.where(is_fitted, "fitted", columns["redshift_from"]).astype(text.TEXT)
-        columns["redshift_probability"] = np.where(self._is_scanned & is_fitted, chance.round(4), np.nan)
-        for name, values in (("radial_velocity", redshift), ("radial_velocity_error", self._error)):
-            columns[name] = np.where(self._is_star & is_seen, LIGHT_SPEED * values, np.nan).round(1)
-        is_unsure = self._is_scanned & self._is_open & (chance < SURE_OF_REDSHIFT)
-        # The chance of the redshift already allows for noise, and the typer's range of redshifts is not theirs.
-        flags[TOO_NOISY] &= ~self._is_scanned | is_unsure
-        flags |= {name: flags[name] & ~self._is_scanned for name in flags if name.startswith(TOO_FAR)}
-        flags[CONTRADICTED] |= self._is_contradicted
-        flags[UNSURE_OF_REDSHIFT] = is_unsure & ~self._is_contradicted
+        free_shift = unaided.solution(unaided.of_types(choice.typer.membership[choice.group]), choice.group).shift
+        is_seen = np.isfinite(template.value) & ~given.at_rest
+        of_transients = np.where(choice.is_transient, in_the_sky(grid, free_shift, given), np.nan).round(4)
+        velocity = LIGHT_SPEED * np.where(
+            is_star & is_seen, [template.value, template.error / (1 + template.value)], np.nan
+        )
+        columns = {
+            "redshift": np.select(holds, [fit.value for fit in fits], np.nan),
+            "redshift_error": np.select(holds, [fit.error for fit in fits], np.nan),
+            "redshift_probability": np.where(is_scanned & (takes_template | is_refined), chance.round(4), np.nan),
+            "redshift_from": np.select(holds, names, "").astype(text.TEXT),
+            "fitted_redshift": np.where(is_seen, rounded.value, of_transients),
+            "host_redshift": host.value,
+            "host_redshift_error": host.error,
+            "radial_velocity": velocity[0].round(1),
+            "radial_velocity_error": velocity[1].round(1),
+        }
+
+        exact = np.log1p(np.where(is_refined | takes_lines, narrow.value, given.as_it_stands))
+        of_template = np.log1p(template.value)
+        log_stretch = np.select(
+            [
+                is_scanned & ~is_contradicted & (np.abs(of_template - exact) > SAME_REDSHIFT.max() * STEP),
+                np.isfinite(of_template),
+                is_near,
+                # A transient that contradicts its redshift is fitted where it does fit, so as not to be flagged twice.
+                typer_objects & ~given.has_range,
+                np.isfinite(exact),
+            ],
+            [exact, of_template, 0, free_shift.astype(float) * grid.step, exact],
+            choice.solution.shift.astype(float) * grid.step,
+        )
+        is_unsure = is_scanned & is_open & (chance < SURE_OF_REDSHIFT)
+        return cls(columns, log_stretch, host_shift, is_scanned, is_contradicted, is_unsure, is_too_far)
+
+
+def in_the_sky(grid: TyperGrid, shift: Array, given: KnownRedshifts) -> Array:
+    """The redshift of a shift in the typer's bins, with what was already removed put back."""
+    return grid.redshift_of(shift.astype(float) + np.where(given.at_rest, grid.shift_of(given.redshift), 0))
+
+
+def _typer_contradicts(choice: TypeChoice, unaided: Posterior, given: KnownRedshifts) -> Array:
+    """Whether, as a transient of any type, the flux alone puts nearly all its probability to one side of the bounds."""
+    typer = choice.typer
+    mass = unaided.of_types(np.array([is_transient(group) for group in typer.group_of_type]))
+    shares = (mass / mass.sum(axis=1, keepdims=True)).astype(float)
+    under_low, under_high = ((shares * unaided.below(typer.grid.shift_of(one))).sum(axis=1) for one in given.bounds)
+    return np.asarray(np.minimum(under_high, 1 - under_low) < LEAST_AGREEMENT)
+
+
+def _typers_fit(choice: TypeChoice) -> _Fit:
+    typer, solution = choice.typer, choice.solution
+    redshift = typer.grid.redshift_of(solution.shift.astype(float))
+    error = typer.redshift_factor * (1 + redshift) * typer.grid.step * solution.shift_error
+    return _Fit(redshift.round(4), error.round(4))
+
+
+def _template_fits(weighed: WeighedEvidence, categories: Array, is_bounded: Array) -> _Fit:
+    """Of the galaxies, quasars and stars, at their own pixels. Unless it `is_bounded`, each is the best of all."""
+    candidates = weighed.candidates
+    starts = STEP * np.where(is_bounded, candidates.shift, candidates.free_shift) * (categories != "star")
+    log_stretch, error = np.full((2, len(categories)), np.nan)
+    for row in np.flatnonzero(np.isin(categories, [*SCANNED_KINDS, "star"])).tolist():
+        spectrum, template = weighed.spectra[row], weighed.identifier.sharp[categories[row]]
+        log_stretch[row], error[row] = template.refined(
+            spectrum, weighed.evidence.lines, row, np.nan_to_num(starts[row])
+        )
+        if not spectrum.meta.get("medium"):  # It was fitted as if in vacuum, but may be in air.
+            error[row] = np.hypot(error[row], VACUUM_OVER_AIR)
+    return _Fit(np.expm1(log_stretch), np.exp(log_stretch) * error)
+
+
+def _host_lines(weighed: WeighedEvidence, are_transients: Array, given: KnownRedshifts) -> tuple[_Fit, Array]:
+    """The redshift of each transient's host, where its narrow lines are sure; and their shift, where likely."""
+    value, error, shift = np.full((3, len(are_transients)), np.nan)
+    evidence, models = weighed.evidence, weighed.identifier.transients
+    if len(rows := np.flatnonzero(are_transients)) and models:
+        lines = rows_of_fields(evidence.lines, rows)
+        best = host_lines.line_candidates(lines, evidence.shifts[rows, 0], evidence.transient_error[rows])
+        chances = models.host_lines.chances(best.features)
+        shift[rows] = np.where(chances > host_lines.LIKELY_HOST_LINES, best.shift, np.nan)
+        # Wavelengths whose medium is known are in vacuum by now. Any other of a transient are nearly always in air.
+        in_vacuum = np.array([bool(weighed.spectra[row].meta.get("medium")) for row in rows.tolist()])
+        is_sure = (chances > host_lines.SURE_OF_HOST_LINES) & ~given.at_rest[rows]
+        value[rows] = np.where(is_sure, np.expm1(STEP * best.shift - VACUUM_OVER_AIR * in_vacuum), np.nan)
+        error[rows] = (1 + value[rows]) * best.error
+    return _Fit(value.round(5), error.round(5)), shift

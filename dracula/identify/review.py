@@ -1,4 +1,4 @@
-"""The shipped models' look at spectra on their way to another model: is the type right, and the redshift?"""
+"""Spectra on their way to another model: their redshifts settled, and their kind checked against the model's."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,26 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from dracula.core.arrays import Array
 from dracula.core.errors import InputError, LeftOut
+from dracula.data.redshifts import CONTRADICTED, GIVEN, KnownRedshifts, Redshift, is_refinable
 from dracula.data.rows import CHECK, UNLIKE, by_line
 from dracula.data.spectrum import Spectrum
-from dracula.identify.answers import CONTRADICTED, TOO_NOISY, TOO_SHORT, KnownRedshifts, answer, joined
-from dracula.identify.identifier import identify
+from dracula.identify.answers import TOO_NOISY, TOO_SHORT, identify, joined, redshift_of_answer
 from dracula.identify.model import shipped
-from dracula.identify.object_redshifts import Redshift, spectrum_key
-from dracula.io.entries import Read, Record
+from dracula.identify.transients.details import atlas_cells
+from dracula.io.entries import Read, Record, spectrum_key
 from dracula.prepare.corrections import UNCORRECTED, Corrections
+from dracula.prepare.fitted_lines import marked
 from dracula.prepare.observed import as_observed, on_grid
 
 _SURE_OF_ANOTHER_GROUP = 0.8
-_WORTH_A_CLOSER_LOOK = 0.02
-"""The typer's own probability of another kind, from which the slower factor models are asked too."""
+NOT_CHECKED = "its kind could not be checked"
 
 
 @dataclass(frozen=True)
 class Review:
-    """Types spectra as they are read, to check them or to fit what they lack. Call it with a block of them."""
+    """Identifies spectra as they are read, where anything is to be checked or found. Call it with a block of them."""
 
     kind: str
     """The preset's."""
@@ -33,60 +32,59 @@ class Review:
     """The categories of the model's training spectra. With none, nothing is checked."""
     fits_redshift: bool = False
     """For the spectra that have none."""
+    refines_redshift: bool = False
+    """For those whose redshift is rounded."""
     is_training: bool = False
-    """Whether the spectra are to train a model. A transient's phase is then fitted too."""
+    """Whether the spectra are to train a model on fitted redshifts. A transient's phase is then fitted too."""
     keeps_others: bool = True
-    """Whether a spectrum of another kind is kept."""
+    """Whether a spectrum that is surely of another kind is kept."""
+    describes: bool = False
+    """Whether each gets the `atlas_cells`."""
     corrections: Corrections = UNCORRECTED
-    shared: Mapping[tuple[str, str], Redshift] = field(default_factory=dict)
-    """The redshifts of the objects that have several spectra, in whichever parts those are read."""
+    shared: Mapping[str, Redshift] = field(default_factory=dict)
+    """By `spectrum_key`, the redshifts of objects that have several spectra, in whichever parts those are read."""
 
     @property
     def kinds(self) -> tuple[str, ...]:
         """Those whose fitted redshifts are taken. An active galaxy may be typed as either of two."""
         return ("galaxy", "quasar") if self.kind in {"galaxy", "quasar"} else (self.kind,)
 
+    def is_unsettled(self, meta: Mapping[str, Any]) -> bool:
+        """Whether a spectrum's redshift is to be fitted or refined."""
+        return (self.fits_redshift and _lacks_redshift(meta)) or (self.refines_redshift and is_refinable(meta))
+
     def __call__(self, block: list[Read]) -> list[Read]:
         """The same spectra, with what was found in their `meta`; or why one is turned away."""
-        reviewed, wanted = [(identity, self._with_shared_redshift(identity, read)) for identity, read in block], {}
-        for place, (identity, spectrum) in enumerate(reviewed):
-            if isinstance(spectrum, Spectrum) and (self.groups or self.is_training or self._is_to_fit(spectrum)):
+        reviewed = [self._with_shared_redshift(identity, read) for identity, read in block]
+        wanted = {}
+        for place, spectrum in enumerate(reviewed):
+            if not isinstance(spectrum, Spectrum):
+                continue
+            if self.groups or self.is_training or self.describes or self.is_unsettled(spectrum.meta):
                 try:
                     observed = as_observed(spectrum, self.corrections)
                     wanted[place] = spectrum, observed, on_grid(observed, shipped().grid.edges)
                 except InputError as error:
-                    if self._is_to_fit(spectrum):
-                        reviewed[place] = identity, LeftOut(f"no redshift could be fitted: {error}")
+                    reviewed[place] = self._unidentified(spectrum, error)
         if wanted:
             spectra, as_seen, flux = zip(*wanted.values(), strict=True)
-            lines = self._answers(np.array(as_seen, object), np.array(flux))
-            for place, spectrum, line in zip(wanted, spectra, lines, strict=True):
-                reviewed[place] = block[place][0], self._reviewed(spectrum, line)
-        return reviewed
-
-    def _answers(self, spectra: Array, flux: Array) -> list[dict[str, Any]]:
-        """By the typer alone where that is enough, and otherwise by every model."""
-        given, lines = KnownRedshifts.of_spectra(list(spectra)), {}
-        if len(quick := np.flatnonzero([not self._is_to_fit(one) for one in spectra])):
-            is_other = shipped().kinds != self.kind
-            found = by_line(joined(list(answer(shipped(), flux[quick], given[quick], hastens=True))))
-            pairs = zip(quick.tolist(), found, strict=True)
-            lines = {row: line for row, line in pairs if line["probabilities"] @ is_other < _WORTH_A_CLOSER_LOOK}
-        if len(rest := np.setdiff1d(np.arange(len(spectra)), list(lines)).astype(int)):
-            found = by_line(joined([one.answers for one in identify(list(spectra[rest]), flux[rest], given[rest])]))
-            lines |= dict(zip(rest.tolist(), found, strict=True))
-        return [lines[row] for row in range(len(spectra))]
-
-    def _is_to_fit(self, spectrum: Spectrum) -> bool:
-        return self.fits_redshift and _lacks_redshift(spectrum)
+            found = identify(np.array(flux), KnownRedshifts.of_spectra(as_seen), as_seen)
+            more = atlas_cells(found) if self.describes else [{}] * len(spectra)
+            for place, spectrum, line, cells in zip(wanted, spectra, by_line(joined(found)), more, strict=True):
+                reviewed[place] = self._reviewed(_with_findings(spectrum, marked(cells)), line)
+        return [(identity, read) for (identity, _), read in zip(block, reviewed, strict=True)]
 
     def _with_shared_redshift(self, identity: Record, read: Spectrum | InputError) -> Spectrum | InputError:
-        if isinstance(read, Spectrum) and self._is_to_fit(read) and (shared := self.shared.get(spectrum_key(identity))):
-            return _with_redshift(read, shared)
-        return read
+        shared = self.shared.get(spectrum_key(identity))
+        return _with_redshift(read, shared) if shared and isinstance(read, Spectrum) else read
+
+    def _unidentified(self, spectrum: Spectrum, error: InputError) -> Spectrum | InputError:
+        if self.fits_redshift and _lacks_redshift(spectrum.meta):
+            return LeftOut(f"no redshift could be fitted: {error}")
+        return _with_note(spectrum, str(error).partition(":")[0]) if self.groups else spectrum
 
     def _reviewed(self, spectrum: Spectrum, line: dict[str, Any]) -> Spectrum | InputError:
-        findings, is_of_transients = {}, self.kind == "transient"
+        is_of_transients = self.kind == "transient"
         is_other = line["kind"] != self.kind and line["probability"] >= _SURE_OF_ANOTHER_GROUP
         # A faint transient may be lost in its host, so only its own label can turn it away.
         if is_other and not (self.keeps_others or is_of_transients or spectrum.meta.get("label")):
@@ -94,36 +92,48 @@ class Review:
                 f"typed as {line['kind']}: the preset is for another kind; PREPROCESS_keep_other_kinds = True keeps it"
             )
         if self.groups:
-            findings = {"typed_as": line["type"], CHECK: self._doubt(line)}
-            findings |= {"fitted_redshift": line["fitted_redshift"]} if is_of_transients else {}
+            spectrum = self._checked(spectrum, line)
         if self.is_training and is_of_transients and not line["flag"]:
-            findings |= {"fitted_phase": line["phase"], "fitted_phase_error": line["phase_error"]}
-        spectrum = spectrum.with_meta(spectrum.meta | {"review": findings | spectrum.meta.get("review", {})})
-        if not self._is_to_fit(spectrum):
-            return spectrum
-        redshift = Redshift.of_answer(line, self.kinds)
+            spectrum = _with_findings(
+                spectrum, {"fitted_phase": line["phase"], "fitted_phase_error": line["phase_error"]}
+            )
+        redshift = redshift_of_answer(line, self.kinds)
         # A star needs none.
-        return spectrum if self.kind == "star" and redshift.refusal else _with_redshift(spectrum, redshift)
+        is_needless = self.kind == "star" and redshift.refusal
+        if not self.is_unsettled(spectrum.meta) or redshift.source == GIVEN or is_needless:
+            return spectrum
+        return _with_redshift(spectrum, redshift)
 
-    def _doubt(self, line: dict[str, Any]) -> str:
-        if TOO_NOISY in line["flag"] or TOO_SHORT in line["flag"]:
-            return ""
-        is_foreign = ~np.isin(shipped().categories, self.groups)
-        if line["probabilities"] @ is_foreign >= _SURE_OF_ANOTHER_GROUP:
+    def _checked(self, spectrum: Spectrum, line: dict[str, Any]) -> Spectrum:
+        is_foreign = line["probabilities"] @ ~np.isin(shipped().categories, self.groups) >= _SURE_OF_ANOTHER_GROUP
+        doubt = ""
+        if hindrance := next((flag for flag in (TOO_NOISY, TOO_SHORT) if flag in line["flag"]), ""):
+            spectrum = _with_note(spectrum, hindrance)
+        elif is_foreign:
             is_nameless = line["kind"] in {"noise", "unknown"}
-            return UNLIKE if is_nameless else f"another type than the training spectra: {line['type']}"
-        if CONTRADICTED in line["flag"] and self.kind == "transient" == line["kind"]:
-            return f"{CONTRADICTED}: {line['fitted_redshift']:.3f} fits better"
-        return ""
+            doubt = UNLIKE if is_nameless else f"another type than the training spectra: {line['type']}"
+        elif CONTRADICTED in line["flag"] and line["kind"] in self.kinds:
+            better = "another" if np.isnan(line["fitted_redshift"]) else f"{line['fitted_redshift']:.3f}"
+            doubt = f"{CONTRADICTED}: {better} fits better"
+        findings = {"typed_as": line["type"], CHECK: doubt, "fitted_redshift": line["fitted_redshift"]}
+        return _with_findings(spectrum, findings | spectrum.meta.get("review", {}))
+
+
+def _with_findings(spectrum: Spectrum, findings: Mapping[str, Any]) -> Spectrum:
+    return spectrum.with_meta(spectrum.meta | {"review": {**spectrum.meta.get("review", {}), **findings}})
+
+
+def _with_note(spectrum: Spectrum, hindrance: str) -> Spectrum:
+    return spectrum.with_meta(spectrum.meta | {"notes": [*spectrum.meta["notes"], f"{NOT_CHECKED}: {hindrance}"]})
 
 
 def _with_redshift(spectrum: Spectrum, redshift: Redshift) -> Spectrum | InputError:
     if redshift.refusal:
         return LeftOut(f"no redshift could be fitted: {redshift.refusal}; give one in the catalogue")
-    findings = spectrum.meta.get("review", {}) | {"redshift_from": redshift.origin, "redshift_error": redshift.error}
-    findings |= {CHECK: redshift.doubt} if redshift.doubt else {}
-    return spectrum.with_meta(spectrum.meta | {"redshift": redshift.value, "review": findings})
+    findings = {"redshift_from": redshift.source, "redshift_error": redshift.error}
+    settled = spectrum.with_meta(spectrum.meta | {"redshift": redshift.value, "redshift_error": redshift.error})
+    return _with_findings(settled, findings | ({CHECK: redshift.doubt} if redshift.doubt else {}))
 
 
-def _lacks_redshift(spectrum: Spectrum) -> bool:
-    return not spectrum.meta.get("rest_frame") and bool(np.isnan(np.array(spectrum.meta.get("redshift"), float)))
+def _lacks_redshift(meta: Mapping[str, Any]) -> bool:
+    return not meta.get("rest_frame") and bool(np.isnan(np.array(meta.get("redshift"), float)))

@@ -7,12 +7,13 @@ import numpy as np
 
 from dracula.core.arrays import Array, rows_of_fields
 from dracula.data.kinds import STELLAR_REDSHIFT
+from dracula.data.redshifts import KnownRedshifts
 from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import is_transient
 from dracula.data.units import blueshifted
-from dracula.identify.answers import Answers, KnownRedshifts
+from dracula.identify.answers import Identification
 from dracula.identify.candidates import SCANNED_KINDS
-from dracula.identify.identifier import Identified, shipped_identifier
+from dracula.identify.identifier import shipped_identifier
 from dracula.identify.line_spectra import STEP, WAVELENGTH, LineSpectra
 from dracula.identify.lines import lines_of
 from dracula.identify.model import Typer
@@ -95,9 +96,10 @@ def _marked(sketch: Sketch, name: str, stretch: float) -> Sketch:
     return replace(sketch, lines=places, velocity=marked.velocity, stretch=stretch)
 
 
-def _plain(typer: Typer, found: Answers, row: int, subject: Subject) -> Sketch:
+def _plain(found: Identification, row: int, subject: Subject) -> Sketch:
     """With no model, and with the redshifts at which the typer finds transients."""
-    grid, free, line = typer.grid, found.unaided[row : row + 1], subject.line
+    typer, line = found.choice.typer, subject.line
+    grid, free = typer.grid, found.unaided[row : row + 1]
     shifts = np.arange(-4, float(grid.shift_of(grid.highest_redshift)), 0.5)
     masses = {group: free.of_types(types) for group, types in zip(typer.groups, typer.membership, strict=True)}
     likeliest, redshifts = (
@@ -109,28 +111,36 @@ def _plain(typer: Typer, found: Answers, row: int, subject: Subject) -> Sketch:
         for group in likeliest[:_MOST_DRAWN]
         if masses[group].sum() >= _LEAST_DRAWN or group == line["group"]
     }
-    chances = dict(zip(typer.types, found.probabilities[row].tolist(), strict=True))
+    chances = dict(zip(typer.types, found.choice.probabilities[row].tolist(), strict=True))
     known = np.concatenate(subject.given.bounds), bool(subject.given.at_rest[0])
     return Sketch(subject.title, line, grid.wavelength, subject.flux, chances, *known, curves=curves)
 
 
-def sketch_of_fit(typer: Typer, found: Identified, row: int, subject: Subject) -> Sketch:
-    """Of one `row` of the shipped models' answers."""
-    sketch, lines = _plain(typer, found.answers, row, subject), rows_of_fields(found.evidence.lines, np.array([row]))
-    sketch = replace(
-        sketch, wavelength=WAVELENGTH, flux=lines.flux[0], runner_up=_fit_of_runner_up(lines, subject.line)
-    )
-    if subject.line["kind"] in SCANNED_KINDS:
-        scanned = zip(SCANNED_KINDS, found.evidence.ranking.candidates.curves[row], strict=True)
-        curves = {kind: (np.expm1(STEP * (FIRST_SHIFT + np.arange(len(one)))), 2 * one) for kind, one in scanned}
-        sketch = replace(sketch, curves=curves, quantity="Fall in χ²")
-    if np.isnan(found.fitted_lines[row]).all():
+def sketch_of(found: Identification, row: int, subject: Subject) -> Sketch:
+    """Of one `row` of the answers. A user's own typer has typical spectra in place of fits."""
+    sketch = _plain(found, row, subject)
+    choice, line = found.choice, subject.line
+    name = choice.typer.types[choice.best_type[row]]
+    log_stretch = found.redshifts.log_stretch[row]
+    if found.weighed and found.fits:
+        lines = rows_of_fields(found.lines, np.array([row]))
+        sketch = replace(sketch, wavelength=WAVELENGTH, flux=lines.flux[0], runner_up=_fit_of_runner_up(lines, line))
+        if line["kind"] in SCANNED_KINDS:
+            scanned = zip(SCANNED_KINDS, found.weighed.evidence.ranking.candidates.curves[row], strict=True)
+            curves = {kind: (np.expm1(STEP * (FIRST_SHIFT + np.arange(len(one)))), 2 * one) for kind, one in scanned}
+            sketch = replace(sketch, curves=curves, quantity="Fall in χ²")
+        if np.isnan(found.fits.lines[row]).all():
+            return sketch
+        title = line["group"] if is_transient(line["group"]) else name
+        sketch.models = [Curve(f"Fit of the {title} model", lines.as_flux(found.fits.lines[row])[0])]
+    elif is_transient(line["group"]):
+        age = "" if np.isnan(line["phase"]) else f" at {line['phase']:+z.0f} d"
+        shift = log_stretch / choice.typer.grid.step
+        typical = _typical(choice.typer, subject.flux, choice.best_type[row], shift, choice.solution.age[row])
+        sketch.models = [] if typical is None else [Curve(f"Typical {name}{age}", typical)]
+    else:
         return sketch
-    name = typer.types[found.answers.best_type[row]]
-    title = subject.line["group"] if is_transient(subject.line["group"]) else name
-    model = lines.as_flux(found.fitted_lines[row])[0]
-    sketch = replace(sketch, models=[Curve(f"Fit of the {title} model", model)])
-    return _marked(sketch, name, found.stretch[row])
+    return _marked(sketch, name, float(np.exp(log_stretch)))
 
 
 def _fit_of_runner_up(lines: LineSpectra, line: dict[str, Any]) -> Curve | None:
@@ -141,17 +151,6 @@ def _fit_of_runner_up(lines: LineSpectra, line: dict[str, Any]) -> Curve | None:
     fitted = shipped_identifier().models.fitted(lines, np.array([name]), np.log1p([redshift]) / STEP).lines
     place = f" at z = {redshift:.4f}" if abs(redshift) > STELLAR_REDSHIFT else ""
     return None if np.isnan(fitted).all() else Curve(f"Fit of the {name} model{place}", lines.as_flux(fitted[0])[0])
-
-
-def sketch_of_typer(typer: Typer, found: Answers, row: int, subject: Subject) -> Sketch:
-    """Of one `row` of the answers of a user's own typer, which has typical spectra in place of fits."""
-    sketch, line, name = _plain(typer, found, row, subject), subject.line, typer.types[found.best_type[row]]
-    if not is_transient(line["group"]):
-        return sketch
-    age = "" if np.isnan(line["phase"]) else f" at {line['phase']:+z.0f} d"
-    typical = _typical(typer, subject.flux, found.best_type[row], found.shift[row], found.age[row])
-    sketch = replace(sketch, models=[] if typical is None else [Curve(f"Typical {name}{age}", typical)])
-    return _marked(sketch, name, float(1 + typer.grid.redshift_of(found.shift[row])))
 
 
 def _typical(typer: Typer, flux: Array, kind: int, shift: float, age: float) -> Array | None:

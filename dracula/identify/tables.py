@@ -7,8 +7,9 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
+from dracula.data.redshifts import KnownRedshifts
 from dracula.data.rows import has, table_of, texts, with_columns
-from dracula.identify.answers import COLUMNS, KnownRedshifts, answer, joined
+from dracula.identify.answers import COLUMNS, identify, joined
 from dracula.identify.model import Typer
 from dracula.predict.predictors import Predictor
 from dracula.predict.training_digests import training_column
@@ -75,7 +76,7 @@ class TyperAsClassifier(Predictor, tag="TypeClassifier"):
     def predict(self, spectra: SpectrumSet) -> tuple[Table, Table]:
         if not len(spectra):
             return Table(), spectra.rejected
-        found = joined(list(answer(self.typer, spectra.matrix, KnownRedshifts.of(spectra.rows))))
+        found = joined(identify(spectra.matrix, KnownRedshifts.of_rows(spectra.rows), own=self.typer))
         table = types_table(self.typer, spectra.rows, found, {}, predicted=np.array(self.classes)[found["best_type"]])
         known = {"label": texts(spectra.rows, "label"), **training_column(self.trained_on, spectra)}
         return with_columns(table, **known), spectra.rejected

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from dracula.data.redshifts import CONTRADICTED
 from dracula.data.transient_types import is_transient
-from dracula.identify.answers import CONTRADICTED
 from dracula.identify.sketch import Sketch
 
 _MATCHES_NAMED = 3

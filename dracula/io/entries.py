@@ -1,6 +1,6 @@
 """The spectra that a catalogue's rows stand for, each with its row's redshift, frame and dust."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +16,7 @@ READING_COLUMNS = (
     *("file", "spectrum", "spectrum_type", "redshift", "rest_frame", "ebv", "medium"),
     *("wavelength_unit", "flux_unit", "archive_wavelength_unit", "archive_flux_unit"),
 )
-"""The only columns of a catalogue that a prepared row depends on."""
+"""The only columns of a catalogue that a prepared row depends on, but for the error of a rounded redshift."""
 Entry = tuple[str | Spectrum | InputError, dict[str, str]]
 """A file's path, or what was read from memory; and its `catalog_row`, from 1, with its cells in the reading columns."""
 Record = dict[str, Any]
@@ -103,6 +103,7 @@ def _with_row(spectrum: Spectrum, row: dict[str, str]) -> Spectrum | InputError:
     if row.get("rest_frame") == "0" and meta.get("rest_frame"):
         meta["notes"].append("the file says that it is in the rest frame, but the catalogue's 0 was followed")
     meta |= {key: float(row[key]) for key in ("redshift", "ebv") if row.get(key)}
+    meta |= {"redshift_error": error} if (error := float(row.get("redshift_error") or 0)) > 0 else {}
     meta |= {"medium": row["medium"]} if row.get("medium") else {}
     meta |= {"rest_frame": row["rest_frame"] == "1"} if row.get("rest_frame") else {}
     return spectrum.with_meta(meta)
@@ -113,3 +114,8 @@ def header_facts(identity: Record, meta: Record) -> Record:
     # A survey's or an archive's name is sure. One that an observer typed in may be anything.
     origin = {"name_from": "header"} if meta.get("name", "") == meta.get("header_name") else {}
     return identity | {key: meta[key] for key in FROM_HEADER if key in meta} | origin
+
+
+def spectrum_key(identity: Mapping[str, Any]) -> str:
+    """What tells a spectrum from the others of its source."""
+    return f"{identity['catalog_row']}[{identity.get('spectrum', '')}]"

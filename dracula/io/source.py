@@ -102,7 +102,8 @@ class Source:
 
     def read(self, rows: Iterable[int] | None = None) -> Iterator[Read]:
         """Each spectrum, or why it cannot be used; of some `rows` alone, if they are given."""
-        cells = {name: texts(self.table, name).tolist() for name in READING_COLUMNS if name in self.table.colnames}
+        names = [name for name in (*READING_COLUMNS, "redshift_error") if name in self.table.colnames]
+        cells = {name: texts(self.table, name).tolist() for name in names}
         paths = list(self.paths())
 
         def entry(row: int) -> Entry:

@@ -5,14 +5,15 @@ from astropy.table import Table
 
 from dracula.core import text
 from dracula.core.arrays import Array, concatenated_columns, row_slices, take
+from dracula.core.workers import one_thread
 from dracula.data.census import first_copies_by_object
 from dracula.data.kinds import without_remark
 from dracula.data.noise import estimated_errors
-from dracula.data.rows import from_records, numbers, shift_errors, table_of, texts
+from dracula.data.redshifts import shift_errors
+from dracula.data.rows import from_records, numbers, table_of, texts
 from dracula.data.transient_types import types_of
 from dracula.data.units import LIGHT_SPEED
-from dracula.prepare.checks import types_of_rows
-from dracula.prepare.fitted_lines import measured_on
+from dracula.prepare.fitted_lines import measured_on, rest_pixels
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.prepare.transforms import WITHOUT_CONTINUUM
 from dracula.presets.base import Measurement, Preset
@@ -32,95 +33,119 @@ def measurements_for(spectra: SpectrumSet) -> tuple[Measurement, ...]:
 
 
 def fitted_lines_of(spectra: SpectrumSet) -> Table | None:
-    """The preset's `fit_lines`: as it was fitted to the spectra's own pixels, or else now, to the bins."""
-    layout, preset = spectra.layout, spectra.layout.preset
-    if not (measurements_for(spectra) and preset and preset.fit_lines) or layout.wavelength is None:
+    """The preset's `fit_lines`, where they hold: as fitted to the spectra's own pixels, or else to the bins."""
+    preset = spectra.layout.preset
+    if not (measurements_for(spectra) and preset and preset.fit_lines) or spectra.wavelength is None:
         return None
-    lines = spectra.lines
-    if lines is None and len(spectra) <= MOST_FITTED_LATE:
-        lines = _fitted_late(spectra, preset)
-    return _by_type(lines, spectra, preset) if lines is not None and preset.measured_for else lines
+    if spectra.lines is None and len(spectra) > MOST_FITTED_LATE:
+        return None
+    lines = _fitted_late(spectra, preset) if spectra.lines is None else spectra.lines
+    refusals = _refusals_by_type(spectra, preset) if preset.measured_for else {}
+    columns: dict[str, Array] = {}
+    for one in (one for one in preset.measurements if one.measure is None):
+        reasons = refusals.get(one.key, np.zeros(len(spectra), text.TEXT))
+        for part in row_slices(*spectra.matrix.shape) if one.refusals else ():
+            assert one.refusals is not None
+            flux = spectra.flux_of(np.arange(part.start, part.stop))
+            reasons[part] = one.refusals(spectra.wavelength, flux, spectra.rows[part])
+        columns |= {name: np.where(reasons == "", numbers(lines, name), np.nan) for name in one.columns}
+        columns[f"{one.key}_note"] = np.where(reasons == "", texts(lines, f"{one.key}_note"), reasons)
+    return table_of(columns)
 
 
-def _by_type(lines: Table, spectra: SpectrumSet, preset: Preset) -> Table:
-    """Without what does not hold for each spectrum's type: that of its label, or else the one that the typer gives."""
+def _refusals_by_type(spectra: SpectrumSet, preset: Preset) -> dict[str, Array]:
+    """By key, why a measurement does not hold for each spectrum's type: that of its label, or else the one found."""
     assert preset.measured_for is not None
     types = np.array(list(map(without_remark, texts(spectra.rows, "label").tolist())), text.TEXT)
     phases = numbers(spectra.rows, "phase")
     is_open = np.array([not types_of(name) for name in types.tolist()])
     if len(asked := np.flatnonzero(is_open | np.isnan(phases))):
-        flux = spectra.flux_of(asked) if spectra.binned is None else take(spectra.binned, asked)
-        typed, dated = types_of_rows(spectra.layout, flux, spectra.rows[asked])
-        types[asked] = np.where(is_open[asked], typed, types[asked])
-        phases[asked] = np.where(np.isnan(phases[asked]), dated, phases[asked])
+        found = spectra.identified(asked)
+        types[asked] = np.where(is_open[asked], found.types, types[asked])
+        phases[asked] = np.where(np.isnan(phases[asked]), found.phases, phases[asked])
     holding = [preset.measured_for(name, phase) for name, phase in zip(types.tolist(), phases.tolist(), strict=True)]
     reasons = np.where(types == "", "its type is not known", "not measured for " + types + " at its phase")
-    columns: dict[str, Array] = {}
-    for key in (one.key for one in preset.measurements):
-        holds = np.array([key in keys for keys in holding])
-        columns |= {name: np.where(holds, numbers(lines, name), np.nan) for name in (key, f"{key}_error")}
-        columns[f"{key}_note"] = np.where(holds, texts(lines, f"{key}_note"), reasons)
-    return table_of(columns)
+    return {one.key: np.where([one.key in keys for keys in holding], "", reasons) for one in preset.measurements}
 
 
 def _fitted_late(spectra: SpectrumSet, preset: Preset) -> Table:
-    layout, recipe = spectra.layout, spectra.layout.recipe
-    places = np.arange(len(spectra))
-    flux = spectra.flux_of(places) if spectra.binned is None else take(spectra.binned, places)
-    wavelength, medium = layout.wavelengths(flux.shape[1]), recipe.medium if recipe else preset.recipe["medium"]
+    places, wavelength, recipe = np.arange(len(spectra)), spectra.wavelength, spectra.layout.recipe
     assert wavelength is not None
-    lines = from_records(
-        [
-            measured_on(preset, (wavelength, *one), medium)
-            for one in zip(flux, spectra.flux_errors_of(places), strict=True)
-        ]
-    )
-    if spectra.flux is None and layout.transform in WITHOUT_CONTINUUM:
+    medium = recipe.medium if recipe else preset.recipe["medium"]
+    pairs = zip(spectra.sharpest_flux_of(places), spectra.flux_errors_of(places), strict=True)
+    with one_thread():
+        lines = from_records(measured_on(preset, [rest_pixels((wavelength, *one), medium) for one in pairs]))
+    if spectra.flux is None and spectra.layout.transform in WITHOUT_CONTINUUM:
         for key in (one.key for one in preset.measurements if one.needs_continuum):
-            lines[key], lines[f"{key}_error"], lines[f"{key}_note"] = np.nan, np.nan, "the continuum was divided out"
+            lines[key] = lines[f"{key}_error"] = np.nan
+            lines[f"{key}_note"] = "the continuum was divided out"
     return lines
 
 
 def of_spectra(spectra: SpectrumSet, lines: Table | None = None) -> dict[str, Array]:
-    """Each measurement and its error, by key and key_error. They need the flux before smoothing, or fitted `lines`."""
-    wanted, wavelength = measurements_for(spectra), spectra.layout.wavelength
-    if lines is not None:
-        keys = {one.key for one in wanted}
-        return _with_errors_of_redshifts(
-            {name: numbers(lines, name) for name in lines.colnames if name.removesuffix("_error") in keys}, spectra
-        )
-    if spectra.binned is None or wavelength is None or not wanted:
+    """Each measurement and its error, by key and key_error; nothing, if one needs a binned flux that is not there.
+
+    `lines` are the `fitted_lines_of` them, if those are at hand.
+    """
+    wanted = measurements_for(spectra)
+    if spectra.binned is None and any(one.measure for one in wanted):
         return {}
-    rows, parts = spectra.rows[[name for name in ("phase", "snr", "spectrum_id") if name in spectra.rows.colnames]], []
+    lines = fitted_lines_of(spectra) if lines is None else lines
+    columns = on_binned_flux(spectra)
+    if lines is None and not columns:
+        return {}
+    for one in (one for one in wanted if one.measure is None):
+        values, errors = (
+            np.full(len(spectra), np.nan) if lines is None else numbers(lines, name) for name in one.columns
+        )
+        columns |= {one.key: values, f"{one.key}_error": np.hypot(errors, _error_from_redshift(one, spectra))}
+    return {name: columns[name] for one in wanted for name in one.columns}
+
+
+def on_binned_flux(spectra: SpectrumSet) -> dict[str, Array]:
+    """The measurements that are not fitted, each with the error that simulated noise and the redshift give it."""
+    wanted = [one for one in measurements_for(spectra) if one.measure]
+    wavelength = spectra.layout.wavelength
+    if not wanted or spectra.binned is None or wavelength is None:
+        return {}
+    rows = spectra.rows[[name for name in ("phase", "snr", "spectrum_id") if name in spectra.rows.colnames]]
     # The same draws for every row, so that its errors do not depend on the rows beside it.
     draws = np.random.default_rng(0).standard_normal((_DRAWS, len(wavelength)))
+    parts = []
     for part in row_slices(len(spectra), len(wavelength) * 4):
         flux = take(spectra.binned, part)
         columns: dict[str, Array] = {}
         for measure in dict.fromkeys(one.measure for one in wanted if one.measure):
             found = {key: values for key, (values, _) in measure(wavelength, flux, rows[part]).items()}
             known = np.flatnonzero(np.isfinite(list(found.values())).any(axis=0))
-            clean, sigma, some = flux[known], estimated_errors(flux[known]), rows[part][known]
-            trials = [measure(wavelength, clean + sigma * draw, some) for draw in draws] if len(known) else []
+            sigma, their_rows = estimated_errors(flux[known]), rows[part][known]
+            trials = [measure(wavelength, flux[known] + sigma * one, their_rows) for one in draws] if len(known) else []
             for key, values in found.items():
                 misses = np.reshape([trial[key][0] - values[known] for trial in trials], (len(trials), len(known)))
-                counts, errors = np.isfinite(misses).sum(axis=0), np.full(len(flux), np.nan)
+                counts = np.isfinite(misses).sum(axis=0)
+                errors = np.full(len(flux), np.nan)
                 # What noise often takes away is not there for sure.
                 errors[known] = np.sqrt(np.nansum(misses**2, axis=0) / np.where(counts > _DRAWS / 2, counts, np.nan))
                 columns |= {key: np.where(np.isnan(errors), np.nan, values), f"{key}_error": errors}
         parts.append(columns)
-    return _with_errors_of_redshifts(concatenated_columns(parts), spectra)
-
-
-def _with_errors_of_redshifts(columns: dict[str, Array], spectra: SpectrumSet) -> dict[str, Array]:
-    for one in (wanted := measurements_for(spectra)):
-        columns[f"{one.key}_error"] = np.hypot(columns[f"{one.key}_error"], _error_from_redshift(one, spectra))
-    return {key: columns[key] for one in wanted for key in (one.key, f"{one.key}_error")}
+    columns = concatenated_columns(parts)
+    return columns | {
+        f"{one.key}_error": np.hypot(columns[f"{one.key}_error"], _error_from_redshift(one, spectra)) for one in wanted
+    }
 
 
 def _error_from_redshift(measurement: Measurement, spectra: SpectrumSet) -> Array:
     """For each spectrum. All the spectra of an object share it."""
     return LIGHT_SPEED * shift_errors(spectra.rows) * measurement.moves_with_redshift
+
+
+def rounded(measured: dict[str, Array], preset: Preset | None) -> dict[str, Array]:
+    """As every table gives them."""
+    columns = {}
+    for one in (one for one in (preset.measurements if preset else ()) if one.key in measured):
+        columns[one.key] = measured[one.key].round(one.decimals)
+        columns[f"{one.key}_error"] = np.maximum(measured[f"{one.key}_error"].round(one.decimals), 10.0**-one.decimals)
+    return columns
 
 
 def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Array]:

@@ -16,11 +16,13 @@ from dracula.io.entries import Read, Record, header_facts
 from dracula.io.source import Source
 from dracula.prepare.blocks import Prepared, prepare_block
 from dracula.prepare.corrections import UNCORRECTED, Corrections
-from dracula.prepare.fitted_lines import marked, measured_on
+from dracula.prepare.fitted_lines import marked, measured_on, rest_pixels, transient_at_rest
 from dracula.prepare.layout import Layout
 from dracula.prepare.observed import as_observed, on_grid
-from dracula.prepare.one_spectrum import Incomplete, every_pixel
+from dracula.prepare.one_spectrum import Incomplete
 from dracula.prepare.recipe import Recipe
+from dracula.presets.base import Preset
+from dracula.presets.pixels import RestPixels
 
 Reviewer = Callable[[list[Read]], list[Read]]
 """It may give spectra a redshift, or turn them away. What it puts in `meta["review"]` joins their rows."""
@@ -64,6 +66,9 @@ class Preparation:
     keeps_pixels: bool = False
     """For a layout with no recipe: whether each spectrum is kept too, `as_observed`."""
 
+    is_slow: bool = False
+    """Whether every spectrum is identified, or has many lines fitted."""
+
     def __call__(self, reads: Iterable[Read]) -> Batch:
         reads, size = iter(reads), max(_BLOCK_VALUES // self.layout.n_columns, 16)
         blocks = iter(lambda: list(islice(reads, size)), [])
@@ -74,9 +79,7 @@ class Preparation:
 
     def workers_for(self, parts: Sequence[Source]) -> int:
         """How many processes are worth starting."""
-        each = (
-            _SECONDS_TO_REVIEW if self.review or self.fits_lines or self.layout.is_as_observed else _SECONDS_TO_PREPARE
-        )
+        each = _SECONDS_TO_REVIEW if self.is_slow or self.layout.is_as_observed else _SECONDS_TO_PREPARE
         return min(workers_worth(each * sum(part.size for part in parts)), len(parts))
 
     def _of_block(self, reads: list[Read]) -> Batch:
@@ -92,13 +95,10 @@ class Preparation:
             else:
                 kept.append((result.row, result.error, result.flux, result.binned) if recipe else (result,))
                 found.append(header_facts(identity, meta) | _findings(meta, read, result if recipe else None))
-                if self.fits_lines and recipe and (preset := self.layout.preset):
-                    pixels = (
-                        every_pixel(read, recipe)
-                        if preset.measured_for and isinstance(read, Spectrum)
-                        else result.pixels
-                    )
-                    found[-1] |= marked(measured_on(preset, pixels, recipe.medium, meta.get("redshift", np.nan)))
+        if self.fits_lines and recipe and (preset := self.layout.preset):
+            pairs = zip(spectra, results, strict=True)
+            pixels = [_pixels_to_fit(preset, recipe, *pair) for pair in pairs if not isinstance(pair[1], InputError)]
+            found = [facts | marked(cells) for facts, cells in zip(found, measured_on(preset, pixels), strict=True)]
         widths = (recipe.n_columns,) * 2 + (len(recipe.centres),) * 2 if recipe else (self.layout.n_columns,)
         arrays = [np.array([one[i] for one in kept], np.float32).reshape(-1, width) for i, width in enumerate(widths)]
         named = dict(zip(MATRICES, arrays, strict=False))
@@ -131,6 +131,13 @@ class Preparation:
             return spectrum if isinstance(spectrum, InputError) else on_grid(spectrum, edges, corrections)
         except InputError as error:
             return error
+
+
+def _pixels_to_fit(preset: Preset, recipe: Recipe, spectrum: Any, prepared: Prepared) -> RestPixels:
+    redshift = spectrum.meta.get("redshift", np.nan)
+    if preset.kind == "transient":  # As DRAC_TYPE takes them.
+        return transient_at_rest(as_observed(spectrum, Corrections.of(recipe)), redshift)
+    return rest_pixels(prepared.pixels, recipe.medium, redshift)
 
 
 def _readable(read: Spectrum | InputError) -> Spectrum | InputError:

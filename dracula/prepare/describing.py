@@ -8,6 +8,7 @@ from astropy.table import Table
 
 from dracula.core.errors import InputError
 from dracula.data.dates import rest_frame_phase
+from dracula.data.redshifts import FITTED, GIVEN, OF_HOST, error_of_given
 from dracula.data.rows import as_text, from_records, has, numbers, table_of, texts, typed, with_columns
 from dracula.data.spectrum import Spectrum
 from dracula.io.entries import header_facts
@@ -34,7 +35,7 @@ def describe(catalogue: Table, found: Table, first_row: int = 0) -> Table:
             columns[name] = found[name]
         elif (blank := (cells := as_text(columns[name])) == "").any():
             columns[name] = typed(name, np.where(blank, as_text(found[name]), cells))
-    rows = table_of(columns)
+    rows = _with_settled_redshifts(table_of(columns), found)
     if has(rows, "t_max"):
         from_dates = rest_frame_phase(*(numbers(rows, name) for name in ("mjd", "t_max", "redshift"))).round(4)
         rows["phase"] = np.where(np.isnan(phase := numbers(rows, "phase")), from_dates, phase)
@@ -43,6 +44,18 @@ def describe(catalogue: Table, found: Table, first_row: int = 0) -> Table:
         origin = np.select([np.isfinite(given), np.isfinite(fitted)], ["given", "fitted"], "")
         rows = with_columns(rows, phase=np.where(np.isnan(given), fitted, given), phase_from=origin)
     return with_columns(rows, **{name: found[name] for name in FINDINGS if name in found.colnames})
+
+
+def _with_settled_redshifts(rows: Table, found: Table) -> Table:
+    """What preparation settled replaces the catalogue's rounded redshift. Any other has the error of its rounding."""
+    sources = texts(found, "redshift_from")
+    redshift = np.where(sources == "", numbers(rows, "redshift"), numbers(found, "redshift"))
+    stated = np.where(sources == "", numbers(rows, "redshift_error"), numbers(found, "redshift_error"))
+    if np.isnan(error := error_of_given(redshift, stated)).all() and not sources.any():
+        return rows
+    sources = np.where(sources == "", texts(rows, "redshift_from"), sources)
+    sources[(sources == "") & np.isfinite(redshift)] = GIVEN
+    return with_columns(rows, redshift=redshift, redshift_error=error, redshift_from=sources)
 
 
 def as_catalogued(source: Source) -> Iterator[tuple[str, Spectrum | InputError]]:
@@ -56,7 +69,7 @@ def as_catalogued(source: Source) -> Iterator[tuple[str, Spectrum | InputError]]
 
 def count_fitted(rows: Table) -> int:
     """How many of the redshifts were fitted."""
-    return int((texts(rows, "redshift_from") == "fitted").sum())
+    return int(np.isin(texts(rows, "redshift_from").tolist(), [FITTED, OF_HOST]).sum())
 
 
 def count_notes(notes: Iterable[str]) -> list[tuple[str, int]]:

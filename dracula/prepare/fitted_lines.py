@@ -1,38 +1,57 @@
 """A preset's measurements on each spectrum's own pixels, as the columns of a table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from astropy.table import Table
 
 from dracula.core.arrays import Array
+from dracula.data.noise import middle
 from dracula.data.rows import table_of
+from dracula.data.spectrum import Spectrum
 from dracula.data.units import convert_medium
 from dracula.presets.base import Preset
-from dracula.presets.pixels import NOT_COVERED, Estimate, RestPixels
+from dracula.presets.pixels import FEWEST_PIXELS, LEAST_ERROR, NOT_COVERED, Estimate, RestPixels
 
+_LARGEST = 1e6
+"""As a multiple of the median flux."""
 _MARK = "line:"
 """Before their names, while they travel among what else was found of a spectrum."""
-_FEWEST_PIXELS = 10
-_LEAST_ERROR = 1e-4
-"""As a share of the median flux."""
 
 
-def measured_on(
-    preset: Preset, pixels: tuple[Array, Array, Array], medium: str, redshift: float = np.nan
-) -> dict[str, Any]:
-    """Each measurement's value and `_error`, or the `_note` that says why it has none.
-
-    `pixels` are the wavelengths in Å of the rest frame, the flux and its σ. The `redshift` is that which was removed.
-    """
+def rest_pixels(pixels: tuple[Array, Array, Array], medium: str, redshift: float = np.nan) -> RestPixels:
+    """From wavelengths in Å of the rest frame, the flux and its σ. The `redshift` is that which was removed."""
     wavelength, flux, sigma = pixels
-    assert preset.fit_lines is not None
     good = np.isfinite(flux) & np.isfinite(sigma)
-    found: dict[str, Estimate] = {one.key: NOT_COVERED for one in preset.measurements}
-    if good.sum() >= _FEWEST_PIXELS:
-        in_vacuum = convert_medium(wavelength[good], medium, "vacuum")
-        flux, sigma = flux[good].clip(-1e6, 1e6), sigma[good].clip(_LEAST_ERROR, 1e6)
-        found = preset.fit_lines(RestPixels(in_vacuum, flux, sigma, redshift))
+    in_vacuum = convert_medium(wavelength[good], medium, "vacuum")
+    return RestPixels(
+        in_vacuum, flux[good].clip(-_LARGEST, _LARGEST), sigma[good].clip(LEAST_ERROR, _LARGEST), redshift
+    )
+
+
+def transient_at_rest(spectrum: Spectrum, redshift: float) -> RestPixels:
+    """All the pixels of one that is `as_observed`. Wavelengths of a medium that is not known are taken to be in air."""
+    good = np.isfinite(spectrum.flux)
+    flux = spectrum.flux[good]
+    level = middle(np.abs(flux)) or 1.0
+    has_errors = spectrum.error is not None and bool((spectrum.error[good] > 0).all())
+    sigma = spectrum.error[good] / level if has_errors and spectrum.error is not None else np.zeros(len(flux))
+    wavelength = convert_medium(spectrum.wavelength[good], spectrum.meta.get("medium") or "air", "vacuum")
+    if spectrum.meta.get("rest_frame"):
+        return RestPixels(wavelength, flux / level, sigma)
+    return RestPixels(wavelength / (1 + redshift), flux / level, sigma, redshift)
+
+
+def measured_on(preset: Preset, spectra: Sequence[RestPixels]) -> list[dict[str, Any]]:
+    """For each spectrum, each fitted measurement's value and `_error`, or the `_note` that says why it has none."""
+    assert preset.fit_lines is not None
+    fitted = iter(preset.fit_lines([one for one in spectra if len(one.flux) >= FEWEST_PIXELS]))
+    nothing: dict[str, Estimate] = {one.key: NOT_COVERED for one in preset.measurements if one.measure is None}
+    return [_cells(next(fitted) if len(one.flux) >= FEWEST_PIXELS else nothing) for one in spectra]
+
+
+def _cells(found: dict[str, Estimate]) -> dict[str, Any]:
     cells: dict[str, Any] = {}
     for key, estimate in found.items():
         value, error = (None, None) if isinstance(estimate, str) else (float(f"{one:.6g}") for one in estimate)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dracula.core.arrays import Array, mean_of_known, runs
+from dracula.data.lines import BALMER, NEUTRAL_HELIUM, wavelengths_of
 from dracula.data.noise import middle
 
 _LEAST_SIGMAS = 5.0
@@ -15,7 +16,7 @@ _SURROUNDINGS = 5 / 7
 # The share of its height that a line loses within its core. A Gaussian 35 Å wide at half height loses this much.
 _SHARPNESS = 0.62
 _PASSES = 4
-_OF_INTERACTION = (4340.5, 4471.5, 4685.7, 4861.3, 5875.6, 6562.8, 6678.2, 7065.2)
+_OF_INTERACTION = wavelengths_of(*BALMER, *NEUTRAL_HELIUM, "He II 4686", medium="air")
 """In Å: the lines of hydrogen and helium that gas around a supernova emits."""
 # In Å from such a line: its core, its wings, and the flux beside those.
 _CORE_REACH = 35.0

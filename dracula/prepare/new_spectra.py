@@ -18,8 +18,8 @@ from dracula.core.feedback import QUIET, Feedback
 from dracula.core.workers import Workers, one_thread
 from dracula.io.catalog import read_catalog
 from dracula.io.source import SMALLEST_PART, PathLike, Source, Spectra, with_given_values
+from dracula.prepare import checks
 from dracula.prepare.batch import Preparation
-from dracula.prepare.checks import reviewer
 from dracula.prepare.corrections import UNCORRECTED, Corrections
 from dracula.prepare.layout import Layout
 from dracula.prepare.matrix_parts import FILES_ONLY, MATRICES_ONLY
@@ -39,12 +39,12 @@ class Intake:
     layout: Layout
     takes_gaps: bool = True
     """Whether a spectrum may lack part of the range."""
-    groups: Sequence[str] = ()
-    """Those of the training spectra. The checks flag a spectrum of another."""
+    groups: Sequence[str] | None = None
+    """Those of a model's training spectra. The checks flag a spectrum of another. Empty if they are not known."""
     takes_pixels: bool = False
     """Whether it needs each spectrum's own pixels too."""
-    fits_redshift: bool = False
-    """Whether it fits those that are not given, without being asked."""
+    is_atlas: bool = False
+    """If so, it fits the redshifts that are not given without being asked, and describes each type Ia."""
     keeps_disowned: bool = False
     """As in `Corrections`."""
 
@@ -111,16 +111,33 @@ class NewSpectra:
 
     def add_files(self, source: Source, *, fit_redshift: bool = False, corrections: Corrections = UNCORRECTED) -> Self:
         """Take in some raw spectra. The `corrections` are for a model that has no recipe."""
-        layout, groups = self.intake.layout, self.intake.groups
-        review = reviewer(
-            layout, source, self.workers, fit_redshift=fit_redshift or self.intake.fits_redshift, groups=groups
-        )
+        intake, layout = self.intake, self.intake.layout
+        fit_redshift |= intake.is_atlas
+        if fit_redshift and not layout.preset:
+            raise InputError("a redshift can be fitted only for a model that has a preset; give the redshifts")
         if not layout.takes_files:
             raise InputError(MATRICES_ONLY)
-        intake = self.intake
+        review = None
+        if layout.preset:
+            review = checks.shipped_checks().reviewer(
+                layout,
+                source,
+                self.workers,
+                fit_redshift=fit_redshift,
+                groups=intake.groups or (),
+                describes=intake.is_atlas,
+            )
+        if layout.preset and intake.groups is not None and not intake.groups:
+            self.feedback.warn(
+                "the kind of new spectra is not checked, since this model's training spectra were not recognised as "
+                f"{layout.preset.subject}. A model of an earlier release may get the check if it is made again."
+            )
         corrections = replace(corrections, keeps_disowned=intake.keeps_disowned)
         parts = source.parts(_SMALLEST_PART_WITH_PIXELS if intake.takes_pixels else SMALLEST_PART)
-        preparation = Preparation(layout, intake.takes_gaps, review, corrections, keeps_pixels=intake.takes_pixels)
+        is_slow = bool(fit_redshift or intake.groups)
+        preparation = Preparation(
+            layout, intake.takes_gaps, review, corrections, keeps_pixels=intake.takes_pixels, is_slow=is_slow
+        )
         self.parts += [partial(_of_files, preparation, part) for part in parts]
         self.most_workers += preparation.workers_for(parts)
         return self

@@ -7,7 +7,7 @@ import numpy as np
 from dracula.core.arrays import Array, runs
 from dracula.core.errors import InputError, LeftOut
 from dracula.data.block import SpectrumBlock
-from dracula.data.noise import local_scatter, middle, scatter
+from dracula.data.noise import middle, pixel_noise
 from dracula.data.spectrum import Spectrum
 from dracula.prepare.corrections import Corrections
 from dracula.prepare.rebin import mark_holes, rebin
@@ -55,7 +55,8 @@ def rebinned(spectrum: Spectrum, recipe: Recipe) -> Rebinned:
     if not level:
         raise InputError("flux not positive: it is zero throughout the range")
     flux = flux / level
-    sigma = _noise(wavelength, flux, None if error is None else error / level, good, recipe)
+    bin_width = (recipe.centres[-1] - recipe.centres[0]) / (len(recipe.centres) - 1)
+    sigma = pixel_noise(wavelength, flux, None if error is None else error / level, bin_width)
     snr = middle(flux[good] / np.maximum(sigma[good], 1e-6))
     notes = []
     if recipe.mask_spikes:
@@ -68,18 +69,6 @@ def rebinned(spectrum: Spectrum, recipe: Recipe) -> Rebinned:
     block = rebin(*mark_holes(wavelength, flux, sigma), recipe.padded_edges, most_lag=recipe.smooth_bins)
     np.maximum(block.variance, max(recipe.error_floor, 1e-6) ** 2, out=block.variance)
     return Rebinned(block, level, _bridge(block, recipe, windows), snr, notes, (wavelength, flux, sigma))
-
-
-def every_pixel(spectrum: Spectrum, recipe: Recipe) -> tuple[Array, Array, Array]:
-    """As `Rebinned.pixels`, but over the whole spectrum, and with any spikes. It must be one that was `rebinned`."""
-    wavelength, flux, error, _ = Corrections.of(recipe, medium=recipe.medium, deredshift=recipe.deredshift)(spectrum)
-    good = ~np.isnan(flux)
-    level = middle(np.abs(flux[good])) or float(np.abs(flux[good]).max())
-    return (
-        wavelength,
-        flux / level,
-        _noise(wavelength, flux / level, None if error is None else error / level, good, recipe),
-    )
 
 
 def _stretch_of_grid(spectrum: Spectrum, recipe: Recipe) -> float:
@@ -115,16 +104,6 @@ def _cut_to_range(
     if (short and not recipe.keep_partial) or np.count_nonzero(~np.isnan(flux[first:last])) < 2:
         raise Incomplete(f"range not covered: the data span {start:.0f}–{end:.0f} Å, not {low:.0f}–{high:.0f} Å")
     return wavelength[near], flux[near], None if error is None else error[near]
-
-
-def _noise(wavelength: Array, flux: Array, error: Array | None, good: Array, recipe: Recipe) -> Array:
-    """Each pixel's σ: the file's where it has one that the scatter bears out, otherwise from the scatter."""
-    if error is not None and not np.isnan(stated := error[good]).any() and 3 * middle(stated) > scatter(flux[good]):
-        return error
-    bin_width = (recipe.centres[-1] - recipe.centres[0]) / (len(recipe.centres) - 1)
-    estimate = np.full(len(flux), np.nan)
-    estimate[good] = local_scatter(wavelength[good], flux[good], bin_width)
-    return estimate if error is None else np.fmax(error, estimate)
 
 
 def _bridge(block: SpectrumBlock, recipe: Recipe, windows: list[Window]) -> Stretches:

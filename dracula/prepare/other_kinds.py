@@ -1,4 +1,4 @@
-"""Spectra whose labels say that they are not what the preset is for, such as the stars on a plate of galaxies."""
+"""Spectra that are not what the preset is for, such as the stars on a plate of galaxies."""
 
 from collections import Counter
 
@@ -7,9 +7,10 @@ from astropy.table import Table
 
 from dracula.core import text
 from dracula.core.arrays import Array
-from dracula.data.kinds import STELLAR_REDSHIFT, kind_of
+from dracula.data.kinds import STELLAR_REDSHIFT, category_of, kind_of, kind_of_type
 from dracula.data.rows import numbers, stacked, table_of, texts, with_columns
 from dracula.data.stellar_types import mk_letter
+from dracula.data.transient_types import types_of
 from dracula.prepare.describing import describe
 from dracula.prepare.rejections import rejection_table
 from dracula.presets.base import Preset
@@ -21,6 +22,28 @@ _NAMES = {
     "quasar": "a quasar",
     "sky": "a sky fibre",
 }
+
+
+_LEAST_RECOGNISED = 0.5
+"""With a smaller share that are surely of the preset's kind, a sample is taken for something else."""
+_LEAST_SHARE = 0.04
+"""A rarer category is taken for the shipped models' own mistakes, and so is one of a single object."""
+
+
+def groups_among(categories: list[str], objects: Array, labels: Array, kind: str) -> list[str]:
+    """What a sample holds, by all its `labels`, and by the sure `categories` of some spectra of these `objects`.
+
+    Nothing, if those are not of the preset's `kind`.
+    """
+    sure = [pair for pair in zip(categories, objects.tolist(), strict=True) if pair[0]]
+    if sum(kind_of_type(category) == kind for category, _ in sure) < max(_LEAST_RECOGNISED * len(categories), 1):
+        return []
+    counts = Counter(category for category, _ in set(sure))
+    least = min(max(_LEAST_SHARE * counts.total(), 2), max(counts.values()))
+    names = set(labels.tolist())
+    found = {category for category, count in counts.items() if count >= least}
+    found |= {category_of(name) for label in names for name in types_of(label)}
+    return sorted(found | {one for label in names if (one := kind_of(label)) in {"galaxy", "quasar"}})
 
 
 def reasons_by_kind(rows: Table, preset: Preset) -> Array:

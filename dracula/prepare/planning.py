@@ -1,13 +1,19 @@
 """From the settings and the data, the preset and the preparation of a training sample."""
 
+from collections import Counter
+from dataclasses import replace
+
 from dracula.core.arrays import sample_rows
 from dracula.core.errors import InputError
 from dracula.core.workers import Workers
-from dracula.data.rows import from_records
+from dracula.data.kinds import without_remark
+from dracula.data.rows import from_records, texts
+from dracula.data.transient_types import types_of
 from dracula.io.entries import header_facts
 from dracula.io.source import Source
+from dracula.prepare import checks
 from dracula.prepare.batch import Preparation
-from dracula.prepare.checks import categories_among, reviewer
+from dracula.prepare.checks import TypedSample
 from dracula.prepare.describing import describe
 from dracula.prepare.layout import Layout
 from dracula.prepare.recipe import PreprocessParameters
@@ -19,6 +25,9 @@ from dracula.presets.registry import PRESETS
 # The preset is chosen from this many files, or from fewer if they hold this many spectra.
 _SAMPLED_FILES = 60
 _SAMPLED_SPECTRA = 500
+TYPED = 96
+"""How many spectra are identified to tell what a sample holds."""
+_TYPED_IF_LABELLED = 24
 
 
 def choose_preset(settings: PreprocessParameters, source: Source) -> Choice:
@@ -28,7 +37,15 @@ def choose_preset(settings: PreprocessParameters, source: Source) -> Choice:
     chosen = choice.from_rows(source.table) or _from_headers(source)
     if chosen and not chosen.may_be_mixed:
         return chosen
-    return choice.from_answers(*categories_among(source), chosen)
+    sample = typed_sample_of(source)
+    chosen = choice.from_answers(Counter(filter(None, sample.values())), len(sample), chosen)
+    return replace(chosen, typed_sample=sample)
+
+
+def typed_sample_of(source: Source) -> TypedSample:
+    """What the shipped models make of a few of the spectra. Where the labels name the types, fewer are needed."""
+    is_labelled = all(types_of(without_remark(label)) for label in set(texts(source.table, "label").tolist()))
+    return checks.shipped_checks().typed_sample(source, _TYPED_IF_LABELLED if is_labelled else TYPED)
 
 
 def _from_headers(source: Source) -> Choice | None:
@@ -50,6 +67,10 @@ def _from_headers(source: Source) -> Choice | None:
 def preparation_for(settings: PreprocessParameters, preset: str, source: Source, workers: Workers) -> Preparation:
     """How a training sample is prepared: by the preset's recipe, with the `settings` over it."""
     layout = Layout.of_recipe(settings.with_preset(preset).new_recipe(), preset)
-    fits, keeps_others = bool(settings.fit_redshift), bool(settings.keep_other_kinds)
-    review = reviewer(layout, source, workers, fit_redshift=fits, groups=None, keeps_others=keeps_others)
-    return Preparation(layout, review=review, fits_lines=bool(PRESETS[preset].fit_lines and layout.lines_apply))
+    fits = bool(settings.fit_redshift)
+    review = checks.shipped_checks().reviewer(
+        layout, source, workers, fit_redshift=fits, groups=None, keeps_others=bool(settings.keep_other_kinds)
+    )
+    fits_lines = bool(PRESETS[preset].fit_lines and layout.lines_apply)
+    is_slow = fits or (fits_lines and not any(one.measure for one in PRESETS[preset].measurements))
+    return Preparation(layout, review=review, fits_lines=fits_lines, is_slow=is_slow)

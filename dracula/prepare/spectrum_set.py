@@ -8,32 +8,37 @@ from typing import Any, Self
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import Array, copy_rows, missing_as_nan, take
+from dracula.core.arrays import Array, copy_rows, missing_as_nan, sample_rows, take
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked
 from dracula.core.workers import Workers
 from dracula.data.noise import estimated_errors, with_absent_errors_estimated
 from dracula.data.objects import in_groups, told_apart, warnings_of_objects
-from dracula.data.rows import from_records, object_numbers, stacked, with_ids, without_ids
+from dracula.data.rows import by_line, from_records, object_numbers, stacked, texts, with_ids, without_ids
 from dracula.data.selection import Where, choose_rows
 from dracula.data.spectrum import ColumnChoices
 from dracula.data.splits import hold_out
 from dracula.io.catalog import read_catalog
+from dracula.io.entries import spectrum_key
 from dracula.io.source import PathLike, Source, Spectra
+from dracula.prepare import checks
 from dracula.prepare.batch import MATRICES, Batch
-from dracula.prepare.checks import groups_among
+from dracula.prepare.checks import IdentifiedRows, TypedSample
 from dracula.prepare.continuum import continuum_of, normalised
 from dracula.prepare.describing import describe
 from dracula.prepare.fitted_lines import apart_from_lines
 from dracula.prepare.layout import Layout
-from dracula.prepare.other_kinds import reject_other_kinds
-from dracula.prepare.planning import choose_preset, preparation_for
+from dracula.prepare.other_kinds import groups_among, reject_other_kinds
+from dracula.prepare.planning import TYPED, choose_preset, preparation_for, typed_sample_of
 from dracula.prepare.recipe import PreprocessParameters
 from dracula.prepare.rejections import nothing_usable, rejected_table, rejection_table, rejection_warnings
 from dracula.prepare.smoothing import noise_of_flux_over_derivative
 from dracula.prepare.transforms import WITHOUT_CONTINUUM
 from dracula.presets import choice
+
+_FEWEST_TYPED = 10
+"""With fewer of the typed sample left in a set, its rows are identified instead."""
 
 
 @dataclass(repr=False, eq=False)
@@ -52,6 +57,7 @@ class SpectrumSet:
         binned: Like `flux`, but not smoothed, and with NaN where there are no data.
         lines: A table of what the preset measured on each spectrum's own pixels, if it does that.
         pixels: (spectra,) Each one as a `Spectrum`, in a set that is on its way to DRAC_TYPE.
+        typed_sample: What the shipped models made of a few of them. A model checks new spectra against that.
     """
 
     matrix: Array
@@ -63,6 +69,7 @@ class SpectrumSet:
     binned: Array | None = None
     lines: Table | None = None
     pixels: Array | None = None
+    typed_sample: TypedSample = field(default_factory=dict)
 
     @classmethod
     def read(
@@ -97,13 +104,15 @@ class SpectrumSet:
         chosen, workers = checked(PreprocessParameters, settings), Workers(n_jobs)
         source = Source.of(sources, catalog=catalog, folder=folder, columns=catalog_columns, options=read_options)
         source = source.with_values(redshift=redshift, rest_frame=rest_frame)
-        preparation = preparation_for(chosen, choose_preset(chosen, source).preset, source, workers)
+        preset = choose_preset(chosen, source)
+        preparation = preparation_for(chosen, preset.preset, source, workers)
         parts, layout = source.parts(), preparation.layout
         batch = Batch.joined(list(workers.map(preparation.of_part, parts, preparation.workers_for(parts))))
         spectra = cls.of_batch(batch, source, layout).unless_empty()
         if layout.preset and not chosen.keep_other_kinds:
             is_kept, rejected = reject_other_kinds(source.table, spectra.rows, spectra.rejected, layout.preset)
             spectra = replace(spectra if is_kept.all() else spectra[is_kept], rejected=rejected).unless_empty()
+        spectra.typed_sample = preset.typed_sample or typed_sample_of(source)
         spectra.rows = with_ids(told_apart(spectra.rows), len(spectra))
         for warning in (*rejection_warnings(len(spectra), spectra.rejected), *warnings_of_objects(spectra.rows)):
             QUIET.warn(warning)
@@ -114,20 +123,41 @@ class SpectrumSet:
         found, lines = apart_from_lines(from_records(batch.found, ["catalog_row"]))
         rows = describe(source.table, found, source.first_row)
         rejected = rejected_table(batch.rejected)
-        return cls(rows=with_ids(rows, len(rows)), layout=layout, rejected=rejected, lines=lines, **batch.arrays)
+        arrays: dict[str, Any] = batch.arrays
+        return cls(rows=with_ids(rows, len(rows)), layout=layout, rejected=rejected, lines=lines, **arrays)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         rows, rejected = stacked([without_ids(part.rows) for part in parts]), stacked([part.rejected for part in parts])
         shared = [name for name in (*MATRICES, "pixels") if all(vars(part)[name] is not None for part in parts)]
-        arrays = {name: np.concatenate([vars(part)[name] for part in parts]) for name in shared}
+        arrays: dict[str, Any] = {name: np.concatenate([vars(part)[name] for part in parts]) for name in shared}
         measured = [part.lines for part in parts if part.lines is not None]
         lines = stacked(measured) if len(measured) == len(parts) else None
         rows = told_apart(rows)
         return cls(rows=with_ids(rows, len(rows)), layout=parts[0].layout, rejected=rejected, lines=lines, **arrays)
 
     def checked_groups(self) -> list[str]:
-        return groups_among(self.layout, self.matrix, self.rows)
+        """The categories that a model of these spectra expects of new ones; none, if they are not recognised."""
+        preset, recipe = self.layout.preset, self.layout.recipe
+        if not (preset and recipe):
+            return []
+        keys = []
+        if self.typed_sample and "catalog_row" in self.rows.colnames:
+            keys = list(
+                map(spectrum_key, by_line({name: texts(self.rows, name) for name in ("catalog_row", "spectrum")}))
+            )
+        places = [place for place, key in enumerate(keys) if key in self.typed_sample]
+        categories = [self.typed_sample[keys[place]] for place in places]
+        if len(places) < min(_FEWEST_TYPED, len(self)):
+            places = sample_rows(len(self), TYPED).tolist()
+            categories = self.identified(np.array(places)).categories.tolist()
+        return groups_among(categories, self.objects[places], texts(self.rows, "label"), preset.kind)
+
+    def identified(self, places: Array) -> IdentifiedRows:
+        return checks.shipped_checks().identify_rows(self.layout, self.sharpest_flux_of(places), self.rows[places])
+
+    def sharpest_flux_of(self, places: Array) -> Array:
+        return self.flux_of(places) if self.binned is None else take(self.binned, places)
 
     @classmethod
     def from_arrays(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.data.lines import BALMER, wavelengths_of
 from dracula.data.noise import middle
 from dracula.data.units import LIGHT_SPEED
 
@@ -17,8 +18,11 @@ _COARSE_PIXEL = 80.0
 _LINE_REACH = 300.0
 """km/s that gas may lie from its catalogued redshift."""
 # Balmer, helium and forbidden lines of ionised gas, in Å.
-_EMISSION_LINES = np.array(
-    [3727, 3869, 3970, 4102, 4340, 4686, 4861, 4959, 5007, 5876, 6300, 6548, 6563, 6583, 6716, 6731, 7136, 9069, 9531]
+_EMISSION_LINES = wavelengths_of(
+    *(*BALMER, "Hδ", "Hε", "He II 4686", "He I 5876", "[O II] 3727", "[Ne III] 3869", "[O III] 4959", "[O III] 5007"),
+    *("[O I] 6300", "[N II] 6548", "[N II] 6583", "[S II] 6716", "[S II] 6731", "[Ar III] 7136"),
+    *("[S III] 9069", "[S III] 9531"),
+    medium="air",
 )
 
 

@@ -30,14 +30,18 @@ class Measurement:
     """To round to; negative for tens."""
     measure: Measure | None = None
     """On flux that is not smoothed. Several quantities may share one. None if the preset's `fit_lines` gives it."""
-    rough: Measure | None = None
-    """On smoothed flux, where there is no other."""
+    refusals: Callable[[Array, Array, Table], Array] | None = None
+    """For one that is fitted: from the arguments of a `Measure`, on smoothed flux, why each row has none, or ''."""
     by_cluster: bool = False
     """Whether it is summed up for each cluster."""
     needs_continuum: bool = False
     """Whether it means nothing on flux whose continuum was divided out."""
     moves_with_redshift: bool = False
     """Whether it is a velocity that an error of the redshift shifts."""
+
+    @property
+    def columns(self) -> tuple[str, str]:
+        return self.key, f"{self.key}_error"
 
     @property
     def title(self) -> str:
@@ -96,10 +100,9 @@ class Preset:
     lines_note: str = ""
     measurements: tuple[Measurement, ...] = ()
     fit_lines: FitLines | None = None
-    """Makes the measurements on each spectrum's own pixels, while it is prepared."""
+    """Makes measurements on each spectrum's own pixels, while it is prepared. A transient's are all its pixels."""
     measured_for: Callable[[str, float], tuple[str, ...]] | None = None
-    """The keys of the measurements that hold for a type, at a phase in days. Unset: all, for every spectrum.
-    If it is set, `fit_lines` is given the pixels beyond the recipe's range too."""
+    """The keys of the measurements that hold for a type, at a phase in days. Unset: all, for every spectrum."""
     diagram: Diagram | None = None
     confounds: tuple[Confound, ...] = field(default=(NOISE_LEVEL,))
     divides_continuum: bool = False
@@ -125,6 +128,4 @@ def equivalent_width(key: str, title: str, line: Window, blue: Window, red: Wind
             widths = excess @ np.gradient(wavelength)[inside] * (1 if emission else -1)
         return {key: (widths, np.full(len(flux), "no continuum there"))}
 
-    return Measurement(
-        key, f"{title} {'emission' if emission else 'absorption'}", "Å", 1, measure, measure, by_cluster=True
-    )
+    return Measurement(key, f"{title} {'emission' if emission else 'absorption'}", "Å", 1, measure, by_cluster=True)

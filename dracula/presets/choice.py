@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -38,6 +38,8 @@ class Choice:
     """Whether they are supernovae that nothing says are all of type Ia."""
     others: str = ""
     """If the sample holds several kinds: their counts, and how to take each."""
+    typed_sample: dict[str, str] = field(default_factory=dict)
+    """The shipped models' answers, if they were asked."""
 
     def __str__(self) -> str:
         return f"Preset: {self.preset}, for {PRESETS[self.preset].subject} ({self.reason})."

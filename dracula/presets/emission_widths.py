@@ -3,7 +3,8 @@
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.data.units import LIGHT_SPEED, convert_medium
+from dracula.data.lines import VACUUM_WAVELENGTH
+from dracula.data.units import LIGHT_SPEED
 from dracula.presets.pixels import NOT_COVERED, Estimate, RestPixels
 
 NO_LINE = "no such line"
@@ -19,11 +20,11 @@ _LEAST_SHARE = 0.04
 """Of a width, for its error, since no real line is a Gaussian."""
 
 
-def _pixels_around(pixels: RestPixels, in_air: float, reach: float) -> tuple[Array, RestPixels] | None:
+def _pixels_around(pixels: RestPixels, line: str, reach: float) -> tuple[Array, RestPixels] | None:
     """The pixels within `reach` km/s, and their velocities."""
-    rest = float(convert_medium(np.array(in_air), "air", "vacuum"))
+    rest = VACUUM_WAVELENGTH[line]
     low, high = rest * np.exp(np.array([-reach, reach]) / LIGHT_SPEED)
-    near = pixels.within(low, high)
+    near = pixels.with_noise.within(low, high)
     return (
         (LIGHT_SPEED * np.log(near.wavelength / rest), near)
         if len(near.flux) > 12 and pixels.covers(low, high, 0.7)
@@ -54,9 +55,9 @@ def _best_width(near: RestPixels, widths: Array, offsets: Array, backgrounds: Ar
     return round(float(width), -1), round(float(width * np.hypot(step * np.sqrt(2 * scale / bend), _LEAST_SHARE)), -1)
 
 
-def narrow_width(pixels: RestPixels, in_air: float) -> Estimate:
+def narrow_width(pixels: RestPixels, line: str) -> Estimate:
     """The FWHM in km/s of a Gaussian core over a broad one. The spectrograph's own width is in it."""
-    if not (found := _pixels_around(pixels, in_air, 7000)):
+    if not (found := _pixels_around(pixels, line, 7000)):
         return NOT_COVERED
     velocities, near = found
     # A redshift that was fitted may be off, so the core is looked for.
@@ -67,9 +68,9 @@ def narrow_width(pixels: RestPixels, in_air: float) -> Estimate:
     return _best_width(near, _CORE_WIDTHS, offsets, np.stack(terms, axis=2))
 
 
-def broad_width(pixels: RestPixels, in_air: float) -> Estimate:
+def broad_width(pixels: RestPixels, line: str) -> Estimate:
     """The FWHM in km/s of one Gaussian over a straight continuum."""
-    if not (found := _pixels_around(pixels, in_air, 25000)):
+    if not (found := _pixels_around(pixels, line, 25000)):
         return NOT_COVERED
     velocities, near = found
     offsets = velocities - np.linspace(-4000, 4000, 9)[:, None]

@@ -1,7 +1,9 @@
 """Galaxies, in their rest frames."""
 
+from dracula.data.lines import line_marks
 from dracula.presets import galaxy_lines
 from dracula.presets.base import NOISE_LEVEL, REDSHIFT, Diagram, Measurement, Preset
+from dracula.presets.pixels import each_alone
 
 GALAXY = Preset(
     name="galaxy",
@@ -24,17 +26,7 @@ GALAXY = Preset(
         "keep_partial": True,
         "min_coverage": 0.08,
     },
-    lines={
-        "[O II]": 3727.4,
-        "Ca K": 3933.7,
-        "Hδ": 4101.7,
-        "G": 4304.0,
-        "Hβ": 4861.3,
-        "[O III]": 5006.8,
-        "Mg b": 5175.3,
-        "Na D": 5892.9,
-        "Hα": 6562.8,
-    },
+    lines=line_marks("[O II] 3727", "Ca K", "Hδ", "G", "Hβ", "[O III] 5007", "Mg b", "Na D", "Hα"),
     measurements=(
         *(
             Measurement(key, f"{name} emission", "Å", 2, by_cluster=key in {"h_alpha", "o_iii"})
@@ -44,7 +36,7 @@ GALAXY = Preset(
         Measurement("log_o_iii_h_beta", "log [O III] / Hβ", "", 3),
         Measurement("d4000", "D4000", "", 3, by_cluster=True, needs_continuum=True),
     ),
-    fit_lines=galaxy_lines.fit_lines,
+    fit_lines=each_alone(galaxy_lines.fit_lines),
     diagram=Diagram(
         "bpt_class",
         "BPT diagram",

@@ -5,37 +5,39 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.data.lines import VACUUM_WAVELENGTH, wavelengths_of
 from dracula.data.noise import middle
 from dracula.data.units import LIGHT_SPEED
 from dracula.presets.pixels import NO_CONTINUUM, NOT_COVERED, Estimate, RestPixels, gaussians
 from dracula.presets.stellar_continuum import starlight
 
 LINES = {
-    "h_alpha": ("Hα", (6564.61,)),
-    "n_ii": ("[N II] 6583", (6585.27,)),
-    "h_beta": ("Hβ", (4862.68,)),
-    "o_iii": ("[O III] 5007", (5008.24,)),
-    "o_ii": ("[O II] 3727", (3728.48,)),
-    "s_ii": ("[S II] 6716, 6731", (6718.29, 6732.67)),
+    "h_alpha": ("Hα", ("Hα",)),
+    "n_ii": ("[N II] 6583", ("[N II] 6583",)),
+    "h_beta": ("Hβ", ("Hβ",)),
+    "o_iii": ("[O III] 5007", ("[O III] 5007",)),
+    "o_ii": ("[O II] 3727", ("[O II] 3727",)),
+    "s_ii": ("[S II] 6716, 6731", ("[S II] 6716", "[S II] 6731")),
 }
-"""By key: the name, and the vacuum wavelength in Å of each line whose width is added up."""
+"""By key: the name, and the lines whose widths are added up."""
 RATIOS = {"log_n_ii_h_alpha": ("n_ii", "h_alpha"), "log_o_iii_h_beta": ("o_iii", "h_beta")}
-# Each fitted amplitude's Gaussians, with their wavelengths and fluxes. Atomic physics fixes two of the pairs, and
+# Each fitted amplitude's Gaussians, with their fluxes. Atomic physics fixes two of the pairs, and
 # [O II]'s is too close to part.
 _PROFILES = {
-    6564.61: {6564.61: 1.0},
-    6585.27: {6585.27: 1.0, 6549.86: 1 / 2.95},
-    4862.68: {4862.68: 1.0},
-    5008.24: {5008.24: 1.0, 4960.30: 1 / 2.98},
-    3728.48: {3727.09: 0.45, 3729.88: 0.55},
-    6718.29: {6718.29: 1.0},
-    6732.67: {6732.67: 1.0},
+    "Hα": {"Hα": 1.0},
+    "[N II] 6583": {"[N II] 6583": 1.0, "[N II] 6548": 1 / 2.95},
+    "Hβ": {"Hβ": 1.0},
+    "[O III] 5007": {"[O III] 5007": 1.0, "[O III] 4959": 1 / 2.98},
+    "[O II] 3727": {"[O II] 3726": 0.45, "[O II] 3729": 0.55},
+    "[S II] 6716": {"[S II] 6716": 1.0},
+    "[S II] 6731": {"[S II] 6731": 1.0},
 }
-_CENTRES = np.array([centre for parts in _PROFILES.values() for centre in parts])
-_MIXING = np.array([[parts.get(centre, 0) for centre in _CENTRES] for parts in _PROFILES.values()])
+_GAUSSIANS = [name for parts in _PROFILES.values() for name in parts]
+_CENTRES = wavelengths_of(*_GAUSSIANS)
+_MIXING = np.array([[parts.get(name, 0) for name in _GAUSSIANS] for parts in _PROFILES.values()])
 _REGIONS = np.array([3705, 3752, 4800, 4925, 4935, 5040, 6450, 6765])
 """The start and end in Å of each stretch that is fitted."""
-_BROAD_CENTRES = np.array([6564.61, 6564.61, 4862.68, 4862.68])
+_BROAD_CENTRES = wavelengths_of("Hα", "Hα", "Hβ", "Hβ")
 _BROAD_WIDTHS = np.array([800.0, 2000.0, 800.0, 2000.0])
 _BROAD_EVIDENCE = 50.0
 """The fall in χ² at which an active nucleus's broad Balmer lines join the fit."""
@@ -83,11 +85,12 @@ def fit_lines(pixels: RestPixels) -> dict[str, Estimate]:
     fit, fluxes = _best_fit(lines), {}
     # Errors that the residuals show to be too small are widened.
     covariance = fit.covariance * max(fit.chi_squared / len(excess), 1)
-    for key, (_, centres) in LINES.items():
+    for key, (_, names) in LINES.items():
+        centres = [VACUUM_WAVELENGTH[name] for name in names]
         if reason := next(filter(None, (_why_unseen(pixels, centre, fit) for centre in centres)), None):
             found[key] = reason
             continue
-        own = np.isin(np.r_[list(_PROFILES), np.zeros(len(fit.fluxes) - len(_PROFILES))], centres)
+        own = np.pad([name in names for name in _PROFILES], (0, len(fit.fluxes) - len(_PROFILES)))
         fluxes[key] = flux, error = float(fit.fluxes[own].sum()), float(np.sqrt(own @ covariance @ own))
         around = pixels.within(0.98 * centres[0], 1.02 * centres[0])
         continuum = float(np.interp(centres[0], pixels.wavelength, level))

@@ -1,13 +1,13 @@
 """What lines are fitted to: one spectrum's own pixels, in the rest frame."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.data.noise import middle
+from dracula.data.noise import middle, pixel_noise
 from dracula.data.units import LIGHT_SPEED
 
 NOT_COVERED = "not covered"
@@ -15,6 +15,11 @@ NO_CONTINUUM = "the continuum is too faint"
 Window = tuple[float, float]
 Estimate = tuple[float, float] | str
 """A value and its 1σ, or the reason why there is none."""
+FEWEST_PIXELS = 10
+LEAST_ERROR = 1e-4
+"""As a share of the median flux."""
+_NOISE_BIN = 10.0
+"""In Å."""
 _LEAST_OF_A_BAND = 0.5
 """The share of a band's pixels that must be good."""
 
@@ -28,11 +33,20 @@ class RestPixels:
     flux: Array
     """Per Å, over its median."""
     sigma: Array
+    """Of a transient, the file's own, and all 0 if it has none: see `with_noise`."""
     redshift: float = np.nan
     """That was removed, if it is known. It says where the telluric bands lie."""
 
     def __getitem__(self, chosen: Array | slice) -> "RestPixels":
         return RestPixels(self.wavelength[chosen], self.flux[chosen], self.sigma[chosen], self.redshift)
+
+    @cached_property
+    def with_noise(self) -> "RestPixels":
+        """With each σ borne out by the scatter, or estimated from it."""
+        if len(self.flux) < FEWEST_PIXELS:
+            return self
+        sigma = pixel_noise(self.wavelength, self.flux, self.sigma, _NOISE_BIN)
+        return replace(self, sigma=sigma.clip(LEAST_ERROR))
 
     def within(self, low: float, high: float) -> "RestPixels":
         return self[slice(*np.searchsorted(self.wavelength, (low, high)))]
@@ -53,8 +67,12 @@ class RestPixels:
         return float(inside.flux.mean()), float(np.linalg.norm(inside.sigma) / len(inside.flux))
 
 
-FitLines = Callable[[RestPixels], dict[str, Estimate]]
-"""Gives each of a preset's measurements, by its key."""
+FitLines = Callable[[Sequence[RestPixels]], list[dict[str, Estimate]]]
+"""Gives each spectrum's measurements, by their keys."""
+
+
+def each_alone(fit: Callable[[RestPixels], dict[str, Estimate]]) -> FitLines:
+    return lambda spectra: list(map(fit, spectra))
 
 
 def gaussians(wavelength: Array, centres: Array, widths: Array | float) -> Array:

@@ -1,7 +1,9 @@
 """Quasars from z = 0 to 5, in their rest frames."""
 
+from dracula.data.lines import line_marks
 from dracula.presets import quasar_lines
 from dracula.presets.base import NOISE_LEVEL, REDSHIFT, Measurement, Preset
+from dracula.presets.pixels import each_alone
 
 QUASAR = Preset(
     name="quasar",
@@ -23,17 +25,7 @@ QUASAR = Preset(
         "keep_partial": True,
         "min_coverage": 0.08,
     },
-    lines={
-        "Lyα": 1215.7,
-        "Si IV": 1399.0,
-        "C IV": 1549.1,
-        "C III]": 1908.7,
-        "Mg II": 2798.8,
-        "Hγ": 4341.7,
-        "Hβ": 4862.7,
-        "[O III]": 5008.2,
-        "Hα": 6564.6,
-    },
+    lines=line_marks("Lyα", "Si IV", "C IV", "C III]", "Mg II 2798", "Hγ", "Hβ", "[O III] 5007", "Hα", medium="vacuum"),
     measurements=(
         Measurement("slope", "Continuum slope", "", 2, by_cluster=True, needs_continuum=True),
         *(
@@ -46,7 +38,7 @@ QUASAR = Preset(
         ),
         Measurement("balnicity", "Balnicity index", "km/s", -1),
     ),
-    fit_lines=quasar_lines.fit_lines,
+    fit_lines=each_alone(quasar_lines.fit_lines),
     confounds=(REDSHIFT, NOISE_LEVEL),
     reducer="factors",
     mask={"snr": (2, None)},

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.core.arrays import Array, runs
+from dracula.data.lines import VACUUM_WAVELENGTH, wavelengths_of
 from dracula.data.units import LIGHT_SPEED
 from dracula.presets.pixels import NO_CONTINUUM, NOT_COVERED, Estimate, RestPixels, Window, gaussians
 
@@ -27,7 +28,8 @@ _DRAWS = 12
 """Of simulated noise, whose scatter gives an error."""
 _LEAST_SIGMAS_FOR_FWHM = 5.0
 # The balnicity index of Weymann et al. 1991: absorption of over a tenth, for more than 2,000 km/s on end.
-_C_IV = 1549.06
+_C_IV = VACUUM_WAVELENGTH["C IV"]
+_H_BETA, _O_III_STRONG, _O_III_WEAK = wavelengths_of("Hβ", "[O III] 5007", "[O III] 4959").tolist()
 _OUTFLOW = (3000.0, 25_000.0)
 _TROUGH_BIN = 250.0
 _TROUGH_LEVEL = 0.9
@@ -50,9 +52,14 @@ class BroadLine:
 
 LINES = {
     "c_iv": BroadLine("C IV", _C_IV, (1490, 1600), (1445, 1465), (1690, 1720)),
-    "mg_ii": BroadLine("Mg II", 2798.75, (2735, 2865), (2650, 2700), (3000, 3050)),
+    "mg_ii": BroadLine("Mg II", VACUUM_WAVELENGTH["Mg II 2798"], (2735, 2865), (2650, 2700), (3000, 3050)),
     "h_beta": BroadLine(
-        "Hβ", 4862.68, (4760, 5040), (4700, 4760), (5080, 5130), ({4862.68: 1}, {5008.24: 1, 4960.30: 1 / 2.98})
+        "Hβ",
+        _H_BETA,
+        (4760, 5040),
+        (4700, 4760),
+        (5080, 5130),
+        ({_H_BETA: 1}, {_O_III_STRONG: 1, _O_III_WEAK: 1 / 2.98}),
     ),
 }
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.data.lines import wavelengths_of
 from dracula.data.units import blueshifted, velocity_of
 
-# Rest wavelengths, in Å.
-STRONG = 6355.0
-WEAK = 5972.0
+STRONG, WEAK = wavelengths_of("Si II 6355", "Si II 5972", medium="air").tolist()
 _LEAST_DEPTH = 0.08  # Of Si II 6355, as a share of the flux beside it.
 _LEAST_WEAK_DEPTH = 0.025  # Of Si II 5972.
 # Of the flux near 6530 Å over the line's own emission peak. Beyond it the spectrum is old, or has hydrogen.
@@ -65,21 +64,20 @@ def rough_velocity(wavelength: Array, flux: Array, snr: Array | None = None) -> 
 class Lines:
     """Velocities in km/s and pseudo-equivalent widths in Å, for each row; NaN where the line is not there."""
 
-    strong_velocity: Array
     strong_width: Array
     weak_velocity: Array
     weak_width: Array
 
 
 def measure(wavelength: Array, binned: Array, snr: Array) -> Lines:
-    """Both lines' velocities and widths, from flux (rows, wavelengths) that is binned but not smoothed."""
+    """Both lines' widths and the weak one's velocity, from flux (rows, wavelengths) that is binned but not smoothed."""
     from scipy.ndimage import median_filter
     from scipy.signal import savgol_filter
 
     near, nothing = (wavelength > _SPAN[0]) & (wavelength < _SPAN[1]), np.full(len(binned), np.nan)
     wavelength, binned = wavelength[near], binned[:, near].astype(float)
     if len(wavelength) < 2 or not 5 * (step := np.median(np.diff(wavelength))) <= _LIGHT < np.ptp(wavelength) / 2:
-        return Lines(nothing, nothing, nothing, nothing)
+        return Lines(nothing, nothing, nothing)
     known = np.isfinite(binned)
     filled = np.where(
         known, binned, np.nanmean(np.where(known.sum(axis=1, keepdims=True) > 0, binned, 1), axis=1)[:, None]
@@ -97,7 +95,6 @@ def measure(wavelength: Array, binned: Array, snr: Array) -> Lines:
     shoulder = np.minimum(_highest(wavelength, flux, *blue), _highest(wavelength, flux, *red))
     is_there = lowest < (1 - _LEAST_WEAK_DEPTH - np.nan_to_num(0.3 / np.maximum(snr, 0.5))) * shoulder
     return Lines(
-        velocity_of(strong, STRONG),
         _width(wavelength, flux, binned, red, (strong + 80, np.minimum(strong + 400, 6500))),
         np.where(is_there, velocity_of(weak, WEAK), np.nan),
         _width(wavelength, flux, binned, blue, red),

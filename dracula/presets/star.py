@@ -1,5 +1,6 @@
 """Stars, on the grid of Jiang et al. 2021."""
 
+from dracula.data.lines import line_marks
 from dracula.presets.base import Preset, equivalent_width
 
 STAR = Preset(
@@ -21,7 +22,7 @@ STAR = Preset(
     },
     # Dust and flux calibration tilt a star's continuum as much as its temperature does.
     divides_continuum=True,
-    lines={"Ca K": 3934.8, "G": 4305.0, "Hβ": 4862.7, "Mg b": 5176.7, "Na D": 5894.6, "Hα": 6564.6, "Ca II": 8544.4},
+    lines=line_marks("Ca K", "G", "Hβ", "Mg b", "Na D", "Hα", "Ca II 8542", medium="vacuum"),
     # The bands are the Lick system's, rounded. The resolution is the spectra's own, so these are not Lick indices.
     measurements=(
         equivalent_width("h_beta", "Hβ", (4848, 4878), (4828, 4848), (4878, 4893), emission=False),

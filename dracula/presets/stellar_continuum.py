@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.data.lines import BALMER, wavelengths_of
 from dracula.presets.pixels import RestPixels
 
 SHIPPED = Path(__file__).with_name("starlight.npz")
@@ -15,11 +16,10 @@ _MISMATCH = 0.015
 """What the shapes miss in a galaxy with no noise, as a share of its flux."""
 _LINE_REACH = 0.0017
 """In ln λ: 500 km/s on each side of an emission line are left out of the fit."""
-_EMISSION = np.array(
-    [
-        *(3727.1, 3729.9, 3869.9, 3890.2, 3968.6, 3971.2, 4102.9, 4341.7, 4364.4, 4862.7, 4960.3, 5008.2, 5200.0),
-        *(5877.2, 5891.6, 5897.6, 6302.0, 6365.5, 6549.9, 6564.6, 6585.3, 6680.0, 6718.3, 6732.7),
-    ]
+_EMISSION = wavelengths_of(
+    *(*BALMER, "Hδ", "Hε", "Hζ", "He I 5876", "He I 6678", "Na I 5890", "Na I 5896", "[N I] 5199"),
+    *("[O II] 3726", "[O II] 3729", "[Ne III] 3869", "[Ne III] 3967", "[O III] 4363", "[O III] 4959", "[O III] 5007"),
+    *("[O I] 6300", "[O I] 6364", "[N II] 6548", "[N II] 6583", "[S II] 6716", "[S II] 6731"),
 )
 """In Å, in vacuum. Sodium is among them, since gas absorbs there too."""
 

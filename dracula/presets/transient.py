@@ -1,5 +1,6 @@
 """Supernovae of every type, and transients like them."""
 
+from dracula.data.lines import line_marks
 from dracula.presets.base import NOISE_LEVEL, Confound, Measurement, Preset
 from dracula.presets.transient_lines import LINES, fit_lines, keys_for
 
@@ -25,7 +26,7 @@ TRANSIENT = Preset(
         "keep_partial": True,
         "min_coverage": 0.4,
     },
-    lines={"Hβ": 4861.3, "Fe II": 5169.0, "He I": 5875.6, "Si II": 6355.0, "Hα": 6562.8, "O I": 7774.0},
+    lines=line_marks("Hβ", "Fe II 5169", "He I 5876", "Si II 6355", "Hα", "O I 7774"),
     lines_note="Lines are marked at rest; they absorb to the blue of that.",
     measurements=(
         *(

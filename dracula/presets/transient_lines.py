@@ -1,19 +1,19 @@
 """What is measured of each type of transient."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
+from dracula.data.rows import by_line
 from dracula.data.transient_types import group_of, standard_name
 from dracula.presets.emission_widths import broad_width, narrow_width
 from dracula.presets.pixels import NO_CONTINUUM, NOT_COVERED, Estimate, RestPixels
-from dracula.presets.supernova import LATEST_PHASE
 from dracula.presets.troughs import AbsorptionLine
 
-_H_ALPHA = 6562.8
-_HELIUM = 5875.6
+LATEST_SILICON = 15.0
+"""Days from maximum light. Later, the trough is a blend with iron."""
 _LATEST_TROUGH = 130.0
 """Days from maximum light. The lines are then in emission."""
 
@@ -23,26 +23,32 @@ class TransientLine:
     """A velocity in km/s that is read off one line."""
 
     name: str
-    rest: float
-    """In Å, in air."""
-    measure: Callable[[RestPixels], Estimate]
+    line: str
+    """Its name in the table of lines."""
+    measure: Callable[[Sequence[RestPixels]], list[Estimate]]
     is_width: bool = False
     """If not, it is the blueshift of a trough."""
 
 
 def _trough(line: AbsorptionLine) -> TransientLine:
-    return TransientLine(line.name, line.rest, line.velocity)
+    return TransientLine(line.name, line.name, line.measure)
+
+
+def _width(adjective: str, line: str, measure: Callable[[RestPixels, str], Estimate]) -> TransientLine:
+    return TransientLine(
+        f"{adjective} {line} FWHM", line, lambda spectra: [measure(one, line) for one in spectra], True
+    )
 
 
 LINES = {
-    "si_velocity": _trough(AbsorptionLine("Si II 6355", 6355.0, (2000, 26000), 950)),
-    "fe_velocity": _trough(AbsorptionLine("Fe II 5169", 5169.0, (1000, 12000), 700, has_bluer_neighbours=True)),
-    "h_alpha_velocity": _trough(AbsorptionLine("Hα", _H_ALPHA, (2000, 20000), 1000, has_bluer_neighbours=True)),
-    "he_velocity": _trough(AbsorptionLine("He I 5876", _HELIUM, (3000, 20000), 1200)),
-    "o_velocity": _trough(AbsorptionLine("O I 7774", 7774.0, (3000, 22000), 1400)),
-    "narrow_width": TransientLine("narrow Hα FWHM", _H_ALPHA, partial(narrow_width, in_air=_H_ALPHA), True),
-    "he_width": TransientLine("narrow He I 5876 FWHM", _HELIUM, partial(narrow_width, in_air=_HELIUM), True),
-    "broad_width": TransientLine("broad Hα FWHM", _H_ALPHA, partial(broad_width, in_air=_H_ALPHA), True),
+    "si_velocity": _trough(AbsorptionLine("Si II 6355", (2000, 26000), 950)),
+    "fe_velocity": _trough(AbsorptionLine("Fe II 5169", (1000, 12000), 700, has_bluer_neighbours=True)),
+    "h_alpha_velocity": _trough(AbsorptionLine("Hα", (2000, 20000), 1000, has_bluer_neighbours=True)),
+    "he_velocity": _trough(AbsorptionLine("He I 5876", (3000, 20000), 1200)),
+    "o_velocity": _trough(AbsorptionLine("O I 7774", (3000, 22000), 1400)),
+    "narrow_width": _width("narrow", "Hα", narrow_width),
+    "he_width": _width("narrow", "He I 5876", narrow_width),
+    "broad_width": _width("broad", "Hα", broad_width),
 }
 """By their names in the tables."""
 # For a type, or else for its group, the main one first. In a type Ic the trough at He I 5876 is sodium's.
@@ -69,7 +75,7 @@ def _keys_of(label: str) -> tuple[str, ...]:
 
 def keys_for(label: str, phase: float) -> tuple[str, ...]:
     """The measurements that mean something for a type, at a phase in days that may be NaN. The main one is first."""
-    latest = {key: _LATEST_TROUGH for key, line in LINES.items() if not line.is_width} | {"si_velocity": LATEST_PHASE}
+    latest = {key: _LATEST_TROUGH for key, line in LINES.items() if not line.is_width} | {"si_velocity": LATEST_SILICON}
     return tuple(key for key in _keys_of(label) if not phase > latest.get(key, np.inf))
 
 
@@ -78,7 +84,7 @@ def _hydrogen_emission(pixels: RestPixels) -> Estimate:
     line, *sides = bands = (6450, 6700), (6000, 6080), (6850, 6950)
     if not all(pixels.covers(*band) for band in bands):
         return NOT_COVERED
-    (inside, error), (blue, blue_error), (red, red_error) = (pixels.mean(*band) for band in bands)
+    (inside, error), (blue, blue_error), (red, red_error) = (pixels.with_noise.mean(*band) for band in bands)
     share = (sum(line) - sum(sides[0])) / (sum(sides[1]) - sum(sides[0]))
     continuum, its_error = (1 - share) * blue + share * red, np.hypot((1 - share) * blue_error, share * red_error)
     if continuum < 3 * its_error:
@@ -87,6 +93,8 @@ def _hydrogen_emission(pixels: RestPixels) -> Estimate:
     return per_flux * (inside - continuum), per_flux * np.hypot(error, its_error * inside / continuum)
 
 
-def fit_lines(pixels: RestPixels) -> dict[str, Estimate]:
+def fit_lines(spectra: Sequence[RestPixels], keys: Sequence[str] = (*LINES, "h_alpha")) -> list[dict[str, Estimate]]:
     """Every measurement, whatever the type. `keys_for` says which of them hold."""
-    return {key: line.measure(pixels) for key, line in LINES.items()} | {"h_alpha": _hydrogen_emission(pixels)}
+    return by_line(
+        {key: LINES[key].measure(spectra) if key in LINES else list(map(_hydrogen_emission, spectra)) for key in keys}
+    )

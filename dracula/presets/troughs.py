@@ -1,21 +1,33 @@
 """The velocity at which a supernova's broad absorption line is deepest, with its error."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, median_of_known
 from dracula.data import sky
-from dracula.data.noise import middle
-from dracula.data.units import blueshifted, convert_medium, velocity_of
-from dracula.presets.pixels import NOT_COVERED, Estimate, RestPixels
+from dracula.data.lines import VACUUM_WAVELENGTH
+from dracula.data.noise import scatter
+from dracula.data.units import blueshifted
+from dracula.presets.pixels import LEAST_ERROR, NOT_COVERED, Estimate, RestPixels
 
 NO_TROUGH = "no trough there"
 _BIN = 300.0
 """In km/s."""
 _SHOULDERS = 7000.0
 """In km/s: how far beyond its range of velocities a trough's sides are looked for."""
+_REACH = int(_SHOULDERS / _BIN)
+_FEWEST_BINS = 12
+_LEAST_COVERAGE = 0.6
+"""Of the range of velocities."""
+_DOUBT_OF_TELLURIC = 0.4
+"""This share of a telluric band's usual depth is added to the error, since it may or may not have been removed."""
+_MEDIAN_SQUARE = 0.45
+"""Of a Gaussian of σ 1."""
 _LEAST_DEPTH = 0.05
 """As a share of the flux at its lower side."""
 _LEAST_SIGMAS = 5.2
@@ -39,8 +51,6 @@ class AbsorptionLine:
     """A line, and where it may absorb."""
 
     name: str
-    rest: float
-    """In Å, in air."""
     velocities: tuple[float, float]
     """The lowest and the highest, in km/s."""
     smoothing: float
@@ -48,100 +58,146 @@ class AbsorptionLine:
     has_bluer_neighbours: bool = False
     """If so, it is the slowest trough, and otherwise the deepest."""
 
-    def velocity(self, pixels: RestPixels) -> Estimate:
-        """Of the flux minimum, in km/s and positive, with its 1σ."""
-        edges, centres = _bins(self)
-        flux, variance = _binned(pixels, edges, self.rest)
-        in_range = (centres > self.velocities[0]) & (centres < self.velocities[1])
-        if np.isfinite(variance[in_range]).mean() < 0.6 or (level := middle(flux[np.isfinite(variance)])) <= 0:
-            return NOT_COVERED
-        noise = np.sqrt(middle(variance[np.isfinite(variance)])) / level
-        # In steps, so that the same few kernels serve every spectrum.
-        kernels = _kernels(len(flux), self.smoothing * float(np.clip(np.sqrt(noise / _QUIET), 1, _WIDEST).round(1)))
+    @cached_property
+    def _centres(self) -> Array:
+        """Of the bins, in km/s."""
+        return np.arange(self.velocities[0] - _SHOULDERS, self.velocities[1] + _SHOULDERS - _BIN, _BIN) + _BIN / 2
+
+    @cached_property
+    def _edges(self) -> Array:
+        """Of the bins, in Å, from the reddest."""
+        return blueshifted(VACUUM_WAVELENGTH[self.name], np.r_[self._centres[0] - _BIN, self._centres] + _BIN / 2)
+
+    @cached_property
+    def _in_range(self) -> Array:
+        return (self._centres > self.velocities[0]) & (self._centres < self.velocities[1])
+
+    def measure(self, spectra: Sequence[RestPixels]) -> list[Estimate]:
+        """Each spectrum's velocity of the flux minimum, in km/s and positive, with its 1σ."""
+        flux, variance = np.reshape(
+            [_binned(one, self._edges) for one in spectra], (-1, 2, len(self._centres))
+        ).swapaxes(0, 1)
+        observed = np.outer(
+            [1 + one.redshift for one in spectra], blueshifted(VACUUM_WAVELENGTH[self.name], self._centres)
+        )
+        depths = np.nan_to_num(sky.telluric_depth(observed.ravel())).reshape(observed.shape)
+        variance += (_DOUBT_OF_TELLURIC * depths * flux) ** 2
+        level = median_of_known(flux, axis=1)[:, None]
+        is_covered = (np.isfinite(flux[:, self._in_range]).mean(axis=1) >= _LEAST_COVERAGE) & (level[:, 0] > 0)
+        level[~is_covered] = 1
         flux, variance = flux / level, variance / level**2
-        weights = 1 / (variance + noise**2 + 1e-5)
-        for _ in range(2):  # A narrow line counts for less the second time.
-            misses = (flux - _local_parabolas(kernels, weights, flux)[0]) ** 2
-            weights = 1 / (variance + noise**2 + 1e-5)
-            weights /= (
-                np.maximum(misses * weights / max(middle(misses * weights) / 0.45, 0.5) / _ROBUST_SIGMAS**2, 1) ** 2
-            )
-        smooth, slope, inverse = _local_parabolas(kernels, weights, flux)
+        noise = np.sqrt(median_of_known(variance, axis=1))
+        # In steps, so that the same few kernels serve every spectrum.
+        widening = np.sqrt(noise / _QUIET).clip(1, _WIDEST).round(1)
+        found: list[Estimate] = [NOT_COVERED] * len(spectra)
+        for factor in np.unique(widening[is_covered]).tolist():
+            rows = np.flatnonzero(is_covered & (widening == factor))
+            curves = _smoothed(flux[rows], variance[rows], noise[rows], self.smoothing * factor)
+            for row, velocity, error in zip(rows, *self._minima(curves), strict=True):
+                found[row] = (round(velocity, -1), round(error, -1)) if error < _LARGEST_ERROR else NO_TROUGH
+        return found
 
-        def error_at(place: int, term: int) -> float:
-            response = inverse[place, term] @ kernels[:3, place] * weights
-            return float(np.sqrt(response**2 @ np.where(weights > 0, variance, 0)))
-
-        known, reach, depths = np.isfinite(variance), int(_SHOULDERS / _BIN), {}
-        for place in np.flatnonzero((slope[:-1] < 0) & (slope[1:] >= 0) & in_range[:-1]).tolist():
-            left, right = slice(max(place - reach, 0), place), slice(place + 1, place + reach)
-            bottom = smooth[place - 3 : place + 5].min()
-            depth = min(_rise(smooth[left][known[left]][::-1], bottom), _rise(smooth[right][known[right]], bottom))
-            is_seen = known[place - 5 : place].any() and known[place + 1 : place + 6].any()
-            if is_seen and depth > max(_LEAST_DEPTH * (bottom + depth), _LEAST_SIGMAS * error_at(place, 0)):
-                depths[place] = depth
-        if not depths:
-            return NO_TROUGH
-        least = max(depths.values()) * (_WORTH_A_LOOK if self.has_bluer_neighbours else 1)
-        place = min(place for place, depth in depths.items() if depth >= least)
+    def _minima(self, curves: "_Curves") -> tuple[list[float], list[float]]:
+        """Each row's velocity and its error, which is infinite where it has no trough."""
+        depths = _depths(curves, self._in_range)
+        least = depths.max(axis=1, keepdims=True) * (_WORTH_A_LOOK if self.has_bluer_neighbours else 1)
+        rows = np.arange(len(depths))
+        place = ((depths >= least) & self._in_range).argmax(axis=1)
+        slope = curves.slope
         # The noise that made this dip also sharpens it, so its curvature is taken over the smoothing's whole width.
         half = max(int(self.smoothing / _BIN), 1)
-        curvature = (slope[place + 1 + half] - slope[place - half]) / (2 * half + 1)
-        error = np.hypot(_BIN * error_at(place, 1) / max(curvature, 1e-9), _LEAST_ERROR)
+        curvature = (slope[rows, place + 1 + half] - slope[rows, place - half]) / (2 * half + 1)
+        error = np.hypot(_BIN * curves.slope_error[rows, place] / np.maximum(curvature, 1e-9), _LEAST_ERROR)
         # In a flat trough the minimum could be anywhere that the flux is as low, to within its noise.
-        around = np.arange(max(place - reach // 2, 0), min(place + reach // 2, len(flux)))
-        chances = np.exp(-0.5 * ((smooth[around] - smooth[place]).clip(0) / error_at(place, 0)) ** 2) * known[around]
-        error = max(
-            error, _FLAT_FACTOR * _BIN * np.sqrt(np.average((around - place - 0.5) ** 2, weights=chances + 1e-12))
-        )
-        found = centres[place] + _BIN * slope[place] / (slope[place] - slope[place + 1])
-        return (round(float(found), -1), round(float(error), -1)) if error < _LARGEST_ERROR else NO_TROUGH
+        offsets = np.arange(-(_REACH // 2), _REACH // 2)
+        rise = (curves.height[rows[:, None], place[:, None] + offsets] - curves.height[rows, place, None]).clip(0)
+        chances = np.nan_to_num(np.exp(-0.5 * (rise / curves.height_error[rows, place, None]) ** 2)) + 1e-12
+        error = np.maximum(error, _FLAT_FACTOR * _BIN * np.sqrt(chances @ (offsets - 0.5) ** 2 / chances.sum(axis=1)))
+        before, after = slope[rows, place], slope[rows, place + 1]
+        velocity = self._centres[place] + _BIN * before / np.minimum(before - after, -1e-30)
+        return velocity.tolist(), np.where(depths.any(axis=1), error, np.inf).tolist()
 
 
-def _rise(side: Array, bottom: float) -> float:
-    """How high the flux gets on one side of a trough, from the nearest bin on, before it falls under the `bottom`."""
-    return float(side[: np.append(side < bottom, True).argmax()].max(initial=bottom) - bottom)
+class _Curves(NamedTuple):
+    """Each is (spectra, bins), of the local parabolas."""
+
+    height: Array
+    """NaN where no pixel lies."""
+    slope: Array
+    height_error: Array
+    slope_error: Array
 
 
-@cache
-def _bins(line: AbsorptionLine) -> tuple[Array, Array]:
-    """Their edges and their centres, in km/s."""
-    edges = np.arange(line.velocities[0] - _SHOULDERS, line.velocities[1] + _SHOULDERS, _BIN)
-    return edges, edges[:-1] + _BIN / 2
-
-
-def _binned(pixels: RestPixels, edges: Array, in_air: float) -> tuple[Array, Array]:
-    """The mean flux in each bin of velocity, and its variance, which is infinite where no pixel lies."""
-    rest = float(convert_medium(np.array(in_air), "air", "vacuum"))
-    near = pixels.within(*blueshifted(rest, edges[[-1, 0]]))
-    bins = ((velocity_of(near.wavelength, rest) - edges[0]) / _BIN).astype(int).clip(0, len(edges) - 2)
-    counts = np.bincount(bins, minlength=len(edges) - 1)
-    flux, variance = (np.bincount(bins, one, len(counts)) / counts.clip(1) for one in (near.flux, near.sigma**2))
-    variance, known = variance / counts.clip(1), counts > 0
-    if known.sum() > 12:  # Errors are often too small, since resampling makes neighbouring pixels alike.
-        bends = (2 * flux[known][2:-2] - flux[known][:-4] - flux[known][4:]) ** 2 / 6
-        variance *= max(middle(bends / (variance[known][2:-2] + 1e-12)) / 0.455, 1)
-    if len(near.flux) > 1 and near.step > 0.8 * _BIN:  # A coarse pixel fills several bins, and is shared among them.
-        places = np.arange(len(counts))
+def _binned(pixels: RestPixels, edges: Array) -> tuple[Array, Array]:
+    """The mean flux in each bin of velocity, and its variance; NaN where no pixel lies."""
+    near = pixels.within(edges[-1], edges[0])
+    n_bins = len(edges) - 1
+    bins = (n_bins - np.searchsorted(edges[::-1], near.wavelength, "right")).clip(0, n_bins - 1)
+    counts = np.bincount(bins, minlength=n_bins)
+    flux, variance = np.full((2, n_bins), np.nan)
+    if (known := counts > 0).sum() < _FEWEST_BINS:
+        return flux, variance
+    has_errors = near.sigma.all()
+    flux[known] = np.bincount(bins, near.flux, n_bins)[known] / counts[known]
+    variance[known] = np.bincount(bins, near.sigma**2 if has_errors else None, n_bins)[known] / counts[known] ** 2
+    # Errors are often too small, since resampling makes neighbouring pixels alike.
+    variance *= max(scatter(flux[known], np.sqrt(variance[known])), 1 if has_errors else LEAST_ERROR) ** 2
+    if near.step > 0.8 * _BIN:  # A coarse pixel fills several bins, and is shared among them.
+        is_reached = np.convolve(known, np.ones(2 * int(near.step / _BIN) + 1), "same")[:n_bins] > 0
+        places = np.where(is_reached, np.arange(n_bins), np.nan)
         flux, variance = (np.interp(places, places[known], one[known]) for one in (flux, variance * near.step / _BIN))
-        known = np.convolve(known, np.ones(2 * int(near.step / _BIN) + 1), "same")[: len(known)] > 0
-    if np.isfinite(pixels.redshift):
-        observed = blueshifted(rest, edges[:-1] + _BIN / 2) * (1 + pixels.redshift)
-        variance += (0.4 * sky.telluric_depth(observed) * flux) ** 2
-    return flux, np.where(known, variance, np.inf)
+    return flux, variance
+
+
+def _smoothed(flux: Array, variance: Array, noise: Array, smoothing: float) -> _Curves:
+    """Weighted local parabolas through rows of binned flux, whose usual σ is the `noise` (rows,)."""
+    is_known = np.isfinite(flux)
+    kernels, squared = _kernels(flux.shape[1], smoothing)
+    plain = np.nan_to_num(1 / (variance + noise[:, None] ** 2 + 1e-5))
+    weights = plain
+    for is_last in (False, False, True):
+        inverse = _first_rows_of_inverse(weights @ kernels)
+        height, slope = (inverse * (weights * np.nan_to_num(flux) @ kernels[:3])).sum(axis=1)
+        if not is_last:  # A narrow line counts for less the next time.
+            misses = (flux - height) ** 2 * plain
+            usual = np.maximum(median_of_known(misses, axis=1) / _MEDIAN_SQUARE, 0.5)[:, None]
+            weights = plain / np.fmax(misses / usual / _ROBUST_SIGMAS**2, 1) ** 2
+    of_noise = (weights**2 * np.nan_to_num(variance) @ squared)[np.add.outer(range(3), range(3))]
+    height_error, slope_error = np.sqrt(np.einsum("tirb,ijrb,tjrb->trb", inverse, of_noise, inverse).clip(1e-30))
+    return _Curves(np.where(is_known, height, np.nan), slope, height_error, slope_error)
+
+
+def _first_rows_of_inverse(moments: Array) -> Array:
+    """(2, 3, ...) What gives a parabola's height and slope, from the five `moments` (5, ...) of its weights."""
+    a, b, c, d, e = moments
+    a, middle, e = a + 1e-6, c + 1e-6, e + 1e-6
+    cofactors = np.array(
+        [[middle * e - d * d, c * d - b * e, b * d - c * middle], [c * d - b * e, a * e - c * c, b * c - a * d]]
+    )
+    return np.asarray(cofactors / (a * cofactors[0, 0] + b * cofactors[0, 1] + c * cofactors[0, 2]))
+
+
+def _depths(curves: _Curves, in_range: Array) -> Array:
+    """(spectra, bins) The depth of each minimum under its lower side, if it is significant; 0 everywhere else."""
+    rows, places = np.nonzero((curves.slope[:, :-1] < 0) & (curves.slope[:, 1:] >= 0) & in_range[:-1])
+    padded = np.pad(curves.height, ((0, 0), (_REACH, _REACH)), constant_values=np.nan)
+    around = sliding_window_view(padded, 2 * _REACH + 1, axis=1)[rows, places]
+    bottom = np.fmin.reduce(around[:, _REACH - 3 : _REACH + 5], axis=1, keepdims=True)
+    sides = around[:, _REACH - 1 :: -1], around[:, _REACH + 1 : -1]
+    # How high the flux gets on each side, from the nearest bin on, before it falls under the bottom.
+    rises = (np.where(np.cumsum(side < bottom, axis=1) == 0, side - bottom, 0) for side in sides)
+    depth = np.minimum(*(np.fmax.reduce(rise, axis=1, initial=0) for rise in rises))
+    is_seen = np.all([np.isfinite(side[:, :5]).any(axis=1) for side in sides], axis=0)
+    least = np.maximum(_LEAST_DEPTH * (bottom[:, 0] + depth), _LEAST_SIGMAS * curves.height_error[rows, places])
+    depths = np.zeros(curves.slope.shape)
+    depths[rows, places] = depth * (is_seen & (depth > least))
+    return depths
 
 
 @cache
-def _kernels(n_bins: int, smoothing: float) -> Array:
-    """(5, bins, bins) A Gaussian about each bin, times each power of the offset in bins."""
-    offsets = np.arange(n_bins) - np.arange(n_bins)[:, None]
+def _kernels(n_bins: int, smoothing: float) -> tuple[Array, Array]:
+    """(5, bins, centres) A Gaussian about each centre, times each power of the offset in bins; and so its square."""
+    offsets = np.arange(n_bins)[:, None] - np.arange(n_bins)
     gaussian = np.exp(-0.5 * np.minimum((offsets * _BIN / smoothing) ** 2, 60))
-    return np.array([gaussian * offsets**power for power in range(5)])
-
-
-def _local_parabolas(kernels: Array, weights: Array, flux: Array) -> tuple[Array, Array, Array]:
-    """At each bin, the height and the slope of a weighted parabola; and the inverse (bins, 3, 3) of its equations."""
-    moments = (kernels @ weights).T
-    inverse = np.linalg.inv(moments[:, np.add.outer(range(3), range(3))] + 1e-6 * np.eye(3))
-    height, slope, _ = (inverse @ (kernels[:3] @ (weights * flux)).T[:, :, None])[:, :, 0].T
-    return height, slope, inverse
+    kernels = np.array([gaussian * offsets**power for power in range(5)])
+    return kernels, kernels * gaussian

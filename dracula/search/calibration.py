@@ -69,6 +69,3 @@ class Percentiles(Stored):
 
     def __call__(self, strangeness: Array) -> Array:
         return np.asarray(np.interp(strangeness, self.quantiles, self.percents).round(2))
-
-    def strangeness_at(self, percent: float) -> float:
-        return float(np.interp(percent, self.percents, self.quantiles))

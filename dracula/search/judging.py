@@ -1,4 +1,4 @@
-"""What one fold's model finds of some rows: how strange each is, and whether the sky or the redshift is the cause."""
+"""What one fold's model finds of some rows: how strange each is, and whether the sky is the cause."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,7 @@ from dracula.core import text
 from dracula.core.arrays import Array, rows_of_fields
 from dracula.prepare.layout import Layout
 from dracula.prepare.transforms import WITHOUT_CONTINUUM
-from dracula.search.artefacts import likely_shifts, shifted, sky_pixels
+from dracula.search.artefacts import sky_pixels
 from dracula.search.calibration import UsualMeasures
 from dracula.search.measures import Yardstick
 from dracula.search.verdicts import NO_OVERLAP, SKY
@@ -20,12 +20,6 @@ _SKY_GAIN = 0.7
 _SKY_SHARE = 0.33
 """It must also be this share of the row's excess over the _ORDINARY strangeness."""
 _ORDINARY = np.log(5)
-_REDSHIFT_GAIN = 1.5
-"""The fall in strangeness that shows another redshift to be right."""
-_LEFT_BY_SHIFTING = 0.3
-"""The share of its excess that a row may keep there, since moving it by part of a bin blurs its narrow lines."""
-_USUAL_SMOOTHING = 21
-"""In bins, of a ready matrix of derivatives."""
 
 
 @dataclass
@@ -88,19 +82,3 @@ class Judge:
         places = places[is_cause]
         found.with_sky[places], found.strangeness[places] = before[is_cause], after[is_cause]
         found.kind[places], found.column[places] = SKY, worst[is_cause]
-
-    def better_shifts(self, rows: ViewedRows, strangeness: Array, ordinary: float) -> Array:
-        """(rows,) The change in ln(1 + z) at which each row is far less strange, and near `ordinary`; or NaN."""
-        wavelengths, recipe = self.view.wavelengths(self.layout), self.layout.recipe
-        assert wavelengths is not None
-        # Under half the smoothing, a shift is as likely to be the lines' own velocity.
-        smoothing = recipe.smooth_bins if recipe else _USUAL_SMOOTHING * self.view.is_derivative
-        least = np.median(np.diff(np.log(wavelengths))) * max(smoothing / 2, 1.5)
-        nearly_ordinary = ordinary + _LEFT_BY_SHIFTING * np.maximum(strangeness - ordinary, 0)
-        best, lowest = np.full(len(strangeness), np.nan), np.minimum(strangeness - _REDSHIFT_GAIN, nearly_ordinary)
-        for shifts in likely_shifts(self.yardstick, rows, wavelengths, least).T:
-            if len(tried := np.flatnonzero(np.isfinite(shifts))):
-                after = self._strangeness(shifted(rows_of_fields(rows, tried), wavelengths, shifts[tried]))
-                better = tried[is_better := after < lowest[tried]]
-                best[better], lowest[better] = shifts[better], after[is_better]
-        return best

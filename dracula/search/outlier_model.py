@@ -18,13 +18,12 @@ from dracula.core.arrays import (
 )
 from dracula.core.stored import Stored
 from dracula.core.workers import on_threads
-from dracula.data.noise import FEWEST_FOR_NOISE
-from dracula.data.rows import first_few, numbers
+from dracula.data.rows import first_few
 from dracula.data.splits import turns_by_object
 from dracula.embed.embedding import Embedding
 from dracula.embed.factors.learning import TrainingRows
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.search.artefacts import observed_over_grid
+from dracula.search.artefacts import better_redshifts, observed_over_grid
 from dracula.search.calibration import Percentiles, UsualMeasures
 from dracula.search.judging import Findings, Judge
 from dracula.search.measures import Measured, Yardstick
@@ -35,8 +34,6 @@ _FOLDS = 5
 _SAMPLE_VALUES = 1_500_000
 _FEWEST_SAMPLED = 500
 _MOST_SAMPLED = 5000
-_REDSHIFT_TRIED_FROM = 95.0
-"""The score from which other redshifts are tried."""
 _FEWEST_TO_JUDGE_ERRORS = 30
 _WRONG_ERRORS = 1.8
 """The factor between errors and scatter that is worth a note."""
@@ -105,11 +102,8 @@ class OutlierModel(Stored):
         findings = self._findings(spectra, own, explains=True)
         chosen = _median_spectra(findings, wanted.searchsorted(owners[own]))[wanted.searchsorted(places)]
         found, wavelengths = rows_of_fields(findings, chosen), self.view.wavelengths(spectra.layout)
-        scores, shifts = (
-            self.percentiles(found.strangeness),
-            self._better_shifts(spectra, own[chosen], found.strangeness),
-        )
-        is_moved = np.isfinite(shifts)
+        scores = self.percentiles(found.strangeness)
+        is_moved, redshifts = better_redshifts(spectra, own[chosen], scores)
         return Outliers(
             scores,
             found.strangeness,
@@ -117,7 +111,7 @@ class OutlierModel(Stored):
             found.column,
             np.where(found.column < 0, np.nan, np.nan if wavelengths is None else wavelengths[found.column]),
             np.where(is_moved | (found.kind == NO_OVERLAP), scores, self.percentiles(found.with_sky)),
-            (1 + numbers(spectra.rows, "redshift")[own[chosen]]) * np.exp(shifts) - 1,
+            redshifts,
         )
 
     def _by_fold(self, spectra: SpectrumSet, places: Array) -> Iterator[tuple[Judge, Array, ViewedRows]]:
@@ -142,18 +136,6 @@ class OutlierModel(Stored):
             return rows_of_fields(concatenated(found), np.argsort(np.concatenate([own for _, own, _ in folds])))
 
         return concatenated(on_threads(of_part, row_slices(len(places), 3 * spectra.layout.n_columns)))
-
-    def _better_shifts(self, spectra: SpectrumSet, places: Array, strangeness: Array) -> Array:
-        """For each spectrum, the change in ln(1 + z) at which it is far less strange, and no outlier; or NaN."""
-        layout, shifts = spectra.layout, np.full(len(places), np.nan)
-        if self.view.wavelengths(layout) is None or not layout.is_rest_frame or layout.n_columns < FEWEST_FOR_NOISE:
-            return shifts
-        tried = np.flatnonzero((self.percentiles(strangeness) > _REDSHIFT_TRIED_FROM) & np.isfinite(strangeness))
-        ordinary = self.percentiles.strangeness_at(FLAG_PERCENTILE)
-        for some in (tried[part] for part in row_slices(len(tried), 8 * layout.n_columns)):
-            for judge, own, rows in self._by_fold(spectra, places[some]):
-                shifts[some[own]] = judge.better_shifts(rows, strangeness[some[own]], ordinary)
-        return shifts
 
     def _warnings(self, spectra: SpectrumSet, places: Array, found: Findings) -> list[str]:
         warnings, recipe = [], spectra.layout.recipe

@@ -5,6 +5,7 @@ import pytest
 from support import typical_spectrum, with_host_lines
 
 from dracula import Spectrum, SpectrumSet
+from dracula.data.lines import wavelengths_of
 from dracula.data.units import LIGHT_SPEED, blueshifted, convert_medium
 from dracula.measure.lines import fitted_lines_of
 from dracula.presets.pixels import NOT_COVERED, RestPixels
@@ -26,20 +27,23 @@ def profile(centre, sigma):
 @pytest.mark.parametrize("key", [key for key, line in LINES.items() if not line.is_width])
 def test_a_trough_is_found_where_it_was_put_within_its_error(key):
     rng, line, pulls = np.random.default_rng(0), LINES[key], []
+    (rest,) = wavelengths_of(line.line, medium="air")
     for velocity in rng.uniform(5000, 10000, 60):
-        flux = 1 - 0.35 * profile(blueshifted(line.rest, velocity), 2200)
-        flux += 2 * profile(blueshifted(line.rest, velocity + 1500), 100)  # A narrow line of the host or the sky.
-        found, error = line.measure(observed(flux, 12, rng))
+        flux = 1 - 0.35 * profile(blueshifted(rest, velocity), 2200)
+        flux += 2 * profile(blueshifted(rest, velocity + 1500), 100)  # A narrow line of the host or the sky.
+        found, error = line.measure([observed(flux, 12, rng)])[0]
         pulls.append((found - velocity) / error)
         assert abs(found - velocity) < 1000
     assert 0.4 < np.sqrt(np.mean(np.square(pulls))) < 1.4
-    assert {line.measure(observed(np.ones(len(IN_AIR)), 12, rng)) for _ in range(20)} == {NO_TROUGH}
-    assert line.measure(observed(flux, 12, rng).within(4000, 4500)) == NOT_COVERED
+    assert set(line.measure([observed(np.ones(len(IN_AIR)), 12, rng) for _ in range(20)])) == {NO_TROUGH}
+    assert line.measure([observed(flux, 12, rng).within(4000, 4500)]) == [NOT_COVERED]
 
 
 def test_iron_is_the_slowest_of_its_multiplet():
     flux = 1 - sum(depth * profile(blueshifted(rest, 2500), 900) for rest, depth in ((5169, 0.3), (5018, 0.4)))
-    assert LINES["fe_velocity"].measure(observed(flux, 50, np.random.default_rng(0)))[0] == pytest.approx(2500, abs=200)
+    assert LINES["fe_velocity"].measure([observed(flux, 50, np.random.default_rng(0))])[0][0] == pytest.approx(
+        2500, abs=200
+    )
 
 
 @pytest.mark.parametrize(
@@ -47,7 +51,7 @@ def test_iron_is_the_slowest_of_its_multiplet():
 )
 def test_a_width_is_that_of_the_core(key, width, wings):
     flux = 1 + 4 * profile(6563, width / 2.355) + wings * profile(6560, 6000 / 2.355)
-    found, error = LINES[key].measure(observed(flux, 15, np.random.default_rng(0)))
+    found, error = LINES[key].measure([observed(flux, 15, np.random.default_rng(0))])[0]
     assert abs(found - width) < 2 * error < 0.2 * width
 
 

@@ -5,9 +5,9 @@ import pytest
 from support import Project, save_spectrum, typical_spectrum, write_csv
 
 import dracula
+from dracula.data.redshifts import Redshift, redshift_of_object
 from dracula.data.rows import numbers, with_columns
 from dracula.data.simulate import simulate_supernovae
-from dracula.identify.object_redshifts import Redshift, combined
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +49,12 @@ def test_an_object_whose_epochs_lie_in_several_clusters_is_sure_of_none(spectra)
 
 def test_the_fits_to_an_objects_spectra_are_combined_without_averaging_their_error_away():
     agreeing = [Redshift(value, 0.002) for value in (0.030, 0.031, 0.032)]
-    assert combined([*agreeing, Redshift(0.3, 0.01)]) == combined(agreeing * 2) == Redshift(0.031, 0.0021)
-    assert "from 0.030 to 0.300" in combined([agreeing[0], Redshift(0.3, 0.002)]).refusal
+    assert (
+        redshift_of_object([*agreeing, Redshift(0.3, 0.01)])
+        == redshift_of_object(agreeing * 2)
+        == Redshift(0.031, 0.0021)
+    )
+    assert "from 0.030 to 0.300" in redshift_of_object([agreeing[0], Redshift(0.3, 0.002)]).refusal
 
 
 def test_an_object_gets_one_redshift_and_each_spectrum_its_phase(tmp_path):

@@ -10,7 +10,8 @@ from astropy.table import Table
 from dracula.core.arrays import Array, Progress, no_progress, some_rows, take
 from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
-from dracula.data.rows import CHECK, DRAWN_AT, numbers, shift_errors, texts, with_columns
+from dracula.data.redshifts import shift_errors
+from dracula.data.rows import CHECK, DRAWN_AT, numbers, texts, with_columns
 from dracula.embed.base import Context, Reducer
 from dracula.embed.embedding import Embedding
 from dracula.embed.evolution.dated import Dated

@@ -8,7 +8,8 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array, take_with_errors
 from dracula.data.objects import in_groups, medians
-from dracula.data.rows import numbers, shift_errors, texts, with_columns
+from dracula.data.redshifts import shift_errors
+from dracula.data.rows import numbers, texts, with_columns
 from dracula.embed.evolution.dated import Dated
 from dracula.embed.evolution.dating import MOST_DATE_ERROR, fit_maximum
 from dracula.embed.evolution.reducer import EvolutionModel

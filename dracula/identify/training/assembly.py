@@ -9,10 +9,11 @@ import numpy as np
 from dracula.core.arrays import Array, concatenated
 from dracula.core.workers import Workers, one_thread
 from dracula.data.kinds import KINDS, category_of, kind_of_type
-from dracula.identify.answers import KnownRedshifts
+from dracula.data.redshifts import KnownRedshifts
+from dracula.identify.answers import ROWS_AT_ONCE
 from dracula.identify.candidates import IS_FREE, SCANNED_KINDS, find_candidates
 from dracula.identify.evidence import FactorModels
-from dracula.identify.identifier import ROWS_AT_ONCE, Identifier
+from dracula.identify.identifier import Identifier
 from dracula.identify.line_spectra import LineSpectra
 from dracula.identify.refining import SharpModel
 from dracula.identify.scan import Families

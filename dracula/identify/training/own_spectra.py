@@ -10,6 +10,7 @@ from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
 from dracula.core.workers import Workers
 from dracula.data.annotations import Annotation, annotated
+from dracula.data.redshifts import has_two_decimals
 from dracula.data.rows import numbers, stacked, with_columns
 from dracula.data.transient_types import UNKNOWN, standard_name, types_of
 from dracula.identify.grid import GRID
@@ -93,7 +94,7 @@ def _examples(spectra: SpectrumSet, sample: Labelled) -> TyperExamples:
     labels = np.array([[chance(label, name) for name in types] for label in sample.classes], np.float32)[sample.labels]
     rows = spectra.rows[sample.places]
     redshift = np.where(numbers(rows, "rest_frame") == 1, 0, numbers(rows, "redshift"))
-    errors = redshift_errors((redshift.round(2) == redshift) & (redshift != 0))
+    errors = redshift_errors(has_two_decimals(redshift))
     of_rows = np.array([standard_name(name) for name in types])[labels.argmax(axis=1)]
     redshift[(redshift > 1) | np.isin(of_rows, ["star", "noise", "quasar", UNKNOWN])] = np.nan
     return TyperExamples(sample.rows, redshift, errors, numbers(rows, "phase"), labels, sample.objects, types)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.identify.answers import KnownRedshifts, answer, joined
+from dracula.data.redshifts import KnownRedshifts
+from dracula.identify.answers import identify, joined
 from dracula.identify.grid import GRID
 from dracula.identify.model import Typer
 from dracula.identify.training.augmentation import moved
@@ -33,9 +34,9 @@ def extra_trees(train: TyperExamples, labels: Array, test: TyperExamples, seed: 
 def trial(typer: Typer, train: TyperExamples, test: TyperExamples, seed: int) -> Trial:
     """The truth, and every answer."""
     nothing, group_of_type = KnownRedshifts.nothing(len(test)), typer.membership.argmax(axis=0)
-    found, train = joined(list(answer(typer, test.flux, nothing))), train[(train.labels > 0).sum(axis=1) == 1]
+    found, train = joined(identify(test.flux, nothing, own=typer)), train[(train.labels > 0).sum(axis=1) == 1]
     members = [
-        joined(list(answer(replace(typer, networks=[one]), test.flux, nothing)))["best_type"] for one in typer.networks
+        joined(identify(test.flux, nothing, own=replace(typer, networks=[one])))["best_type"] for one in typer.networks
     ]
     return {
         "objects": test.objects,

@@ -2,25 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from dracula.core import text
 from dracula.core.arrays import Array, mean_of_known, rows_of_fields
+from dracula.data.rows import by_line
 from dracula.data.spectrum import Spectrum
-from dracula.data.transient_types import is_transient
-from dracula.data.units import LIGHT_SPEED, convert_medium
-from dracula.identify.answers import CONTRADICTED, NEBULAR, KnownRedshifts
+from dracula.data.units import LIGHT_SPEED
+from dracula.identify.answers import Identification
 from dracula.identify.choices import Choices
-from dracula.identify.identifier import Identified, shipped_transient_models
-from dracula.identify.line_spectra import EDGES, N_BINS, STEP, WAVELENGTH, LineSpectra, in_vacuum
+from dracula.identify.identifier import shipped_transient_models
+from dracula.identify.line_spectra import EDGES, N_BINS, WAVELENGTH, LineSpectra, in_vacuum
 from dracula.identify.transients import decline
 from dracula.identify.transients.host_light import JointFits
 from dracula.identify.transients.host_lines import WITH_OWN_NARROW_LINES, narrow_emission
 from dracula.identify.transients.library import Matches
 from dracula.identify.transients.rest_frame import RestFlux, to_observed
-from dracula.presets.pixels import RestPixels
+from dracula.identify.type_choice import NEBULAR
+from dracula.prepare.fitted_lines import transient_at_rest
 from dracula.presets.transient_lines import LINES, keys_for
 
 _OF_HOST = ("host_fraction", "host_fraction_error", "reddening", "reddening_error")
@@ -28,6 +29,9 @@ COLUMNS = (
     *("best_match", "match_phase", "velocity", "velocity_error", "velocity_line", *_OF_HOST, *decline.COLUMNS),
     *(key + ending for key in LINES for ending in ("", "_error")),
 )
+ATLAS_COLUMNS = (*decline.COLUMNS, "si_velocity", "si_velocity_error")
+_LONG_AFTER = 1000.0
+"""Days from maximum light."""
 _LEAST_REMOVED = 0.15
 """The model of a host's stars is taken from the flux only if it has this share of the light, and twice its error."""
 _FEWEST_BINS = 60
@@ -70,15 +74,18 @@ class Details:
         return np.asarray(np.where(in_line & np.isfinite(bridge + flux), bridge, flux))
 
 
-def details_of(found: Identified, spectra: Sequence[Spectrum], given: KnownRedshifts, choices: Choices) -> Details:
-    """With a host among the `choices`, it is already taken from the `spectra`."""
-    answers, models, details = found.answers.columns, shipped_transient_models(), Details.blank(len(found))
-    if not len(rows := np.flatnonzero([is_transient(group) for group in answers["group"].tolist()])):
+def details_of(found: Identification, choices: Choices, host_fits: JointFits | None = None) -> Details:
+    """With a host among the `choices`, that is already taken from the spectra, as the `host_fits` found it."""
+    answers, models = found.columns, shipped_transient_models()
+    details = Details.blank(len(found))
+    if host_fits:
+        details.take_in(host_fits, np.arange(len(found)))
+    if not len(rows := np.flatnonzero(found.choice.is_transient)):
         return details
-    lines, shifts = rows_of_fields(found.evidence.lines, rows), np.log(found.stretch[rows]) / STEP
+    lines, shifts = rows_of_fields(found.lines, rows), found.shifts[rows]
     types, library = answers["type"][rows], choices.known_spectra()
     is_interacting = np.array([name in WITH_OWN_NARROW_LINES for name in types.tolist()])
-    details.emission[rows] = narrow_emission(lines.flux, found.host_shift[rows], is_interacting)
+    details.emission[rows] = narrow_emission(lines.flux, found.redshifts.host_shift[rows], is_interacting)
     data = RestFlux.of(lines, shifts, details.emission[rows])
     similarities = library.similarities(data.lines())
     if not choices.host and len(some := np.flatnonzero(_has_its_continuum(data))):
@@ -103,16 +110,24 @@ def details_of(found: Identified, spectra: Sequence[Spectrum], given: KnownRedsh
     # Where the type gives no phase, the likest supernovae tell whether it is too late for a line.
     phases = np.where(np.isnan(answers["phase"]), details.columns["match_phase"], answers["phase"])
     # Velocities and decline rates mean nothing at a redshift that the spectrum contradicts.
-    is_sound = ~found.answers.flags[CONTRADICTED] & (answers["phase_note"] != NEBULAR)
-    is_ordinary = decline.is_ordinary_ia(types, found.answers.probabilities[rows])
+    is_sound = ~found.redshifts.is_contradicted & (answers["phase_note"] != NEBULAR)
+    is_ordinary = decline.is_ordinary_ia(types, found.choice.probabilities[rows])
     if len(some := np.flatnonzero(is_ordinary & is_sound[rows])):
         for name, values in models.decline(rows_of_fields(data, some), phases[rows[some]]).items():
             details.columns[name][rows[some]] = values
-    of_redshift = LIGHT_SPEED * np.fmax(answers["redshift_error"], given.error) / found.stretch
-    for row in rows[is_sound[rows]].tolist():
-        pixels = _at_rest(spectra[row], found, details, row)
-        _measure(details.columns, row, pixels, keys_for(answers["type"][row], phases[row]), of_redshift[row])
+    _measure(details.columns, found, {row: keys_for(answers["type"][row], phases[row]) for row in rows[is_sound[rows]]})
     return details
+
+
+def atlas_cells(parts: Sequence[Identification]) -> list[dict[str, Any]]:
+    """For each spectrum: the ATLAS_COLUMNS, whether it `is_ia`, and its `phase`, which is large for a nebular one."""
+    cells = []
+    for found in parts:
+        columns = details_of(found, Choices()).columns
+        is_ia = (found.columns["group"] == "Ia") & ~found.redshifts.is_contradicted
+        phase = np.where(found.columns["phase_note"] == NEBULAR, _LONG_AFTER, found.columns["phase"])
+        cells += by_line({name: columns[name] for name in ATLAS_COLUMNS} | {"is_ia": is_ia, "phase": phase})
+    return cells
 
 
 def _has_its_continuum(data: RestFlux) -> Array:
@@ -123,26 +138,20 @@ def _has_its_continuum(data: RestFlux) -> Array:
     return np.asarray((varies & (level > size / 3))[:, 0] & (np.isfinite(data.flux).sum(axis=1) >= _FEWEST_BINS))
 
 
-def _at_rest(spectrum: Spectrum, found: Identified, details: Details, row: int) -> RestPixels:
-    """Its own pixels without the host. Wavelengths of a medium that is not known are taken to be in air."""
-    lines, stretch = found.evidence.lines, found.stretch[row]
-    wavelength = convert_medium(spectrum.wavelength, spectrum.meta.get("medium") or "air", "vacuum")
-    flux, bins = details.without_host(spectrum, lines, row) / lines.level[row], np.searchsorted(EDGES[1:-1], wavelength)
-    pixels_in_bin = np.maximum(STEP / np.gradient(np.log(wavelength)), 1)
-    sigma = lines.continuum[row, bins] * np.sqrt(lines.variance[row, bins] * pixels_in_bin)
-    good = np.isfinite(flux + sigma)
-    return RestPixels(
-        wavelength[good] / stretch, flux[good], sigma[good], np.nan if spectrum.meta.get("rest_frame") else stretch - 1
-    )
-
-
-def _measure(columns: dict[str, Array], row: int, pixels: RestPixels, keys: Sequence[str], of_redshift: float) -> None:
-    """Fill in one row's velocities. The first that is found is its `velocity`. `of_redshift` is a 1σ in km/s."""
-    for key in filter(LINES.__contains__, keys):
-        if isinstance(estimate := LINES[key].measure(pixels), str):
-            continue
-        value, error = estimate[0], round(np.hypot(estimate[1], 0 if LINES[key].is_width else of_redshift), -1)
-        columns[key][row], columns[f"{key}_error"][row] = value, error
-        if not columns["velocity_line"][row]:
-            columns["velocity"][row], columns["velocity_error"][row] = value, error
-            columns["velocity_line"][row] = LINES[key].name
+def _measure(columns: dict[str, Array], found: Identification, wanted: dict[int, tuple[str, ...]]) -> None:
+    """Fill in the velocities that are `wanted` of some rows. The first that is found is a row's `velocity`."""
+    assert found.weighed is not None
+    redshifts = found.columns["redshift"]
+    of_redshift = LIGHT_SPEED * np.nan_to_num(found.columns["redshift_error"] / (1 + redshifts))
+    pixels = {row: transient_at_rest(found.weighed.spectra[row], redshifts[row]) for row in wanted}
+    for key, line in LINES.items():
+        rows = [row for row, keys in wanted.items() if key in keys]
+        for row, estimate in zip(rows, line.measure([pixels[row] for row in rows]) if rows else (), strict=True):
+            if not isinstance(estimate, str):
+                columns[key][row] = estimate[0]
+                columns[f"{key}_error"][row] = np.hypot(estimate[1], 0 if line.is_width else of_redshift[row]).round(-1)
+    for row, keys in wanted.items():
+        if first := next((key for key in keys if key in LINES and np.isfinite(columns[key][row])), None):
+            columns["velocity"][row] = columns[first][row]
+            columns["velocity_error"][row] = columns[f"{first}_error"][row]
+            columns["velocity_line"][row] = LINES[first].name

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dracula.core.arrays import Array, mean_of_known, rows_of_fields
+from dracula.data.lines import VACUUM_WAVELENGTH
 from dracula.data.transient_types import TYPES, group_of, is_transient
 from dracula.data.units import LIGHT_SPEED, blueshifted
+from dracula.identify.answers import Identification
 from dracula.identify.choices import Choices
-from dracula.identify.identifier import Identified
 from dracula.identify.line_spectra import N_BINS, STEP, LineSpectra
 from dracula.identify.sketch import Curve, Sketch
 from dracula.identify.transients.details import Details
@@ -66,9 +67,9 @@ class _Matcher:
         return self.curve(best, similarities[best]) if similarities[best := int(similarities.argmax())] > 0 else None
 
 
-def with_evidence(sketch: Sketch, found: Identified, details: Details, row: int, choices: Choices) -> Sketch:
+def with_evidence(sketch: Sketch, found: Identification, details: Details, row: int, choices: Choices) -> Sketch:
     """Of one `row`, which is a transient's."""
-    spectrum, line = rows_of_fields(found.evidence.lines, np.array([row])), sketch.line
+    spectrum, line = rows_of_fields(found.lines, np.array([row])), sketch.line
     starlight, emission = details.starlight[row], details.emission[row]
     matcher = _Matcher(choices, spectrum, starlight, emission, np.log(sketch.stretch) / STEP)
     best = zip(*(one[row, :_MATCHES_DRAWN].tolist() for one in details.matches), strict=True)
@@ -95,7 +96,8 @@ def _places_of_measurements(sketch: Sketch) -> dict[str, tuple[float, float]]:
     found = {}
     for key, line in LINES.items():
         if np.isfinite(velocity := sketch.line[key]):
-            centre, half = line.rest * sketch.stretch, line.rest * sketch.stretch * velocity / LIGHT_SPEED / 2
+            centre = VACUUM_WAVELENGTH[line.line] * sketch.stretch
+            half = centre * velocity / LIGHT_SPEED / 2
             trough = float(blueshifted(centre, velocity))
             words = f"{line.name}: {velocity:,.0f} ± {sketch.line[f'{key}_error']:,.0f} km/s"
             found[words] = (centre - half, centre + half) if line.is_width else (trough, trough)

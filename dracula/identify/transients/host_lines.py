@@ -7,30 +7,38 @@ import numpy as np
 
 from dracula.core.arrays import Array, runs
 from dracula.core.stored import Stored
+from dracula.data.lines import BALMER, wavelengths_of
 from dracula.data.units import LIGHT_SPEED
 from dracula.identify.line_spectra import N_BINS, LineSpectra, place_of
 from dracula.nn.layers import Layers, dense
 from dracula.prepare.continuum import running_mean
 
-# Each line's wavelength in Å, in air, and its usual strength against Hα's.
+# Each line's usual strength against Hα's.
 _LINES = {
-    "Hα": (6562.8, 1.0),
-    "[N II]": (6583.4, 0.6),
-    "[S II] 6716": (6716.4, 0.5),
-    "[S II] 6731": (6730.8, 0.4),
-    "Hβ": (4861.3, 0.4),
-    "[O III] 5007": (5006.8, 0.5),
-    "[O III] 4959": (4958.9, 0.2),
-    "[O II]": (3727.4, 0.4),
+    "Hα": 1.0,
+    "[N II] 6583": 0.6,
+    "[S II] 6716": 0.5,
+    "[S II] 6731": 0.4,
+    "Hβ": 0.4,
+    "[O III] 5007": 0.5,
+    "[O III] 4959": 0.2,
+    "[O II] 3727": 0.4,
 }
-_PLACES = place_of([rest for rest, _ in _LINES.values()])
-_FORBIDDEN = place_of([3727.4, 3868.8, 4958.9, 5006.8, 6716.4, 6730.8])
-_AT_HYDROGEN = place_of([4340.5, 4861.3, 6548.0, 6562.8, 6583.4])
+
+
+def _places(*names: str) -> Array:
+    """In bins. The networks were trained on wavelengths in air, to a tenth of an Å."""
+    return place_of(wavelengths_of(*names, medium="air").round(1).tolist())
+
+
+_PLACES = _places(*_LINES)
+_FORBIDDEN = _places("[O II] 3727", "[Ne III] 3869", "[O III] 4959", "[O III] 5007", "[S II] 6716", "[S II] 6731")
+_AT_HYDROGEN = _places(*BALMER, "[N II] 6548", "[N II] 6583")
 """The lines that are taken out: the forbidden ones, and the Balmer lines with [N II]."""
 _HALF_WIDTH = 3.2
 """Of what is bridged at each, in bins: 800 km/s."""
 _BESIDE_BINS = 5
-_STRENGTHS = np.array([strength for _, strength in _LINES.values()])
+_STRENGTHS = np.array(list(_LINES.values()))
 SURE_OF_HOST_LINES = 0.9
 """The chance from which a host's redshift is given. It was chosen on held-out training objects."""
 LIKELY_HOST_LINES = 0.6

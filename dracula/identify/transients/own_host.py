@@ -1,6 +1,5 @@
 """The host's own spectrum, taken out of a transient's before that is typed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,10 +7,11 @@ import numpy as np
 
 from dracula.core.arrays import Array, rows_of_fields
 from dracula.core.errors import InputError
+from dracula.data.redshifts import KnownRedshifts
 from dracula.data.spectrum import Spectrum
-from dracula.identify.answers import KnownRedshifts
-from dracula.identify.identifier import Identified, identify, shipped_transient_models
-from dracula.identify.line_spectra import STEP, WAVELENGTH, LineSpectra, in_vacuum
+from dracula.identify.answers import Identification, identify
+from dracula.identify.identifier import shipped_transient_models
+from dracula.identify.line_spectra import WAVELENGTH, LineSpectra, in_vacuum
 from dracula.identify.transients.host_light import FluxModel, JointFits, smooth_terms
 from dracula.identify.transients.rest_frame import RestFlux, to_observed
 from dracula.prepare.continuum import usual_size
@@ -47,11 +47,11 @@ class OwnHost:
         given = KnownRedshifts.of_spectra(list(spectra.pixels))
         if given.at_rest[0]:
             raise InputError("the host's spectrum is in the rest frame; give it as it was observed")
-        (found,) = identify(list(spectra.pixels), spectra.matrix, given)
-        line = {name: values[0] for name, values in found.answers.all_columns().items()}
+        (found,) = identify(spectra.matrix, given, list(spectra.pixels))
+        line = {name: values[0] for name, values in found.columns.items()}
         is_sure = line["kind"] in {"galaxy", "quasar"} and not line["flag"]
         redshift, error = (float(line[name]) if is_sure else np.nan for name in ("redshift", "redshift_error"))
-        return cls(spectra.pixels[0], found.evidence.lines, redshift, error)
+        return cls(spectra.pixels[0], found.lines, redshift, error)
 
     def refusal(self, spectrum: Spectrum) -> str:
         """Why it cannot be taken from this spectrum, or nothing."""
@@ -67,9 +67,11 @@ class OwnHost:
             f"of {theirs[0]:.0f}–{theirs[-1]:.0f} Å; give another, or leave out the host"
         )
 
-    def fitted(self, spectra: Sequence[Spectrum], first: Identified) -> tuple[JointFits, list[Array]]:
+    def fitted(self, first: Identification) -> tuple[JointFits, list[Array]]:
         """The joint fits, and the host's flux at each spectrum's own pixels. `first` types them, host and all."""
-        models, lines, shifts = shipped_transient_models(), first.evidence.lines, np.log(first.stretch) / STEP
+        assert first.weighed is not None
+        models = shipped_transient_models()
+        spectra, lines, shifts = first.weighed.spectra, first.lines, first.shifts
         data = RestFlux.of(lines, shifts)
         host = RestFlux.of(rows_of_fields(self.binned, np.zeros(len(shifts), int)), shifts)
         flux = np.maximum(host.flux, 0.05 * usual_size(host.flux))
@@ -79,7 +81,7 @@ class OwnHost:
             for one, scatter in zip(flux, scatters, strict=True)
         ]
         similarities = models.library.expanded.similarities(data.lines())
-        fits = models.joint_fits(data, similarities, first.answers.columns["group"], hosts)
+        fits = models.joint_fits(data, similarities, first.columns["group"], hosts)
         (wavelength, own, _), found = in_vacuum(self.spectrum), []
         for row, spectrum in enumerate(spectra):
             scale = (

@@ -11,8 +11,8 @@ from dracula.core.arrays import Array, concatenated, row_slices
 from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
 from dracula.core.private_paths import private_names
+from dracula.data.redshifts import KnownRedshifts
 from dracula.data.rows import numbers, stacked, texts
-from dracula.identify.answers import KnownRedshifts
 from dracula.identify.identifier import shipped_identifier, shipped_transient_models
 from dracula.identify.line_spectra import N_BINS, STEP, LineSpectra
 from dracula.identify.transients.library import KnownSpectra, Library

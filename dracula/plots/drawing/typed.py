@@ -151,7 +151,7 @@ def _mark_lines(axes: Any, sketch: Sketch) -> None:
         name: place
         for name, place in sketch.lines.items()
         if low < place < high
-        and name not in centres
+        and not any(one.startswith(name) for one in centres)
         and all(abs(np.log(place / one)) > _SAME_LINE for one in centres.values())
     }
     for place in expected.values():

@@ -72,7 +72,10 @@ def spectra(run: Run, *, with_errors: bool = False) -> SpectrumSet:
     """The matrix, with the errors that the config's reducer uses if they are asked for."""
     values = matrix(run, paths.MATRIX, sources.matrix_file(run))
     sigma = errors(run, run.config.settings.REDUCTION_METHOD) if with_errors else None
-    return SpectrumSet(values, rows(run), _layout(run, values), sigma)
+    details = (
+        run.record(paths.MATRIX)["details"] if sources.preset_name(run) and sources.matrix_is_prepared(run) else {}
+    )
+    return SpectrumSet(values, rows(run), _layout(run, values), sigma, typed_sample=details.get("typed_sample", {}))
 
 
 @until_outputs_change

@@ -7,15 +7,16 @@ from astropy.table import Table
 
 from dracula import __version__
 from dracula.core.errors import InputError, located
-from dracula.data.objects import told_apart, warnings_of_objects
-from dracula.data.rows import texts, with_ids
+from dracula.data.objects import in_groups, told_apart, warnings_of_objects
+from dracula.data.redshifts import REFINED, has_two_decimals
+from dracula.data.rows import numbers, object_numbers, texts, with_ids
 from dracula.io.formats.surveys.desi_files import redshift_file_of
 from dracula.io.matrices import write_blocks
 from dracula.prepare.batch import MATRICES
 from dracula.prepare.describing import count_fitted, count_notes, describe
 from dracula.prepare.fitted_lines import apart_from_lines
 from dracula.prepare.other_kinds import reasons_by_kind, reject_other_kinds
-from dracula.prepare.planning import choose_preset, preparation_for
+from dracula.prepare.planning import choose_preset, preparation_for, typed_sample_of
 from dracula.prepare.rejections import report_rejections
 from dracula.prepare.resumable import Parts
 from dracula.presets.registry import PRESETS
@@ -58,10 +59,25 @@ def _names_in_catalogue(run: Run) -> Origins:
     return {"the names in the catalogue": of_value(texts(sources.source(run).table, "name").tolist())}
 
 
+def _rounded_in_catalogue(run: Run) -> Origins:
+    """Which rows have a rounded redshift with no error, and which share those rows' objects."""
+    table = sources.source(run).table
+    is_rounded = has_two_decimals(numbers(table, "redshift")) & ~(numbers(table, "redshift_error") > 0)
+    if not is_rounded.any():
+        return {}
+    objects = object_numbers(with_ids(table, len(table)))
+    shared = [
+        np.flatnonzero(is_rounded),
+        *(own for own in in_groups(objects) if len(own) > 1 and is_rounded[own].any()),
+    ]
+    return {"the objects whose redshifts are rounded": of_value([own.tolist() for own in shared])}
+
+
 def _from_labels_and_names(run: Run, preset: str, details: dict[str, Any]) -> Origins:
     """What else of the catalogue reached the rows, by the `details` of their record."""
     kinds = _kinds_in_catalogue(run, preset) if details.get("rejects_other_kinds") else {}
-    return {**kinds, **(_names_in_catalogue(run) if details.get("shares_redshifts") else {})}
+    rounded = _rounded_in_catalogue(run) if details.get("refines_redshifts") else {}
+    return {**kinds, **rounded, **(_names_in_catalogue(run) if details.get("shares_redshifts") else {})}
 
 
 def _as_recorded(run: Run) -> Origins:
@@ -82,9 +98,10 @@ def _preprocess(run: Run, out: Outputs) -> None:
         choice = choose_preset(config.preprocess, source)
         run.terminal.say(str(choice))
         preparation = preparation_for(config.preprocess, choice.preset, source, config.workers)
-    recipe, review = preparation.layout.recipe, preparation.review
+    recipe, fits_redshifts = preparation.layout.recipe, bool(config.preprocess.fit_redshift)
     assert recipe is not None
-    out.details.update(rejects_other_kinds=not config.preprocess.keep_other_kinds, shares_redshifts=bool(review))
+    out.details.update(rejects_other_kinds=not config.preprocess.keep_other_kinds, shares_redshifts=fits_redshifts)
+    out.details.update(refines_redshifts=recipe.deredshift)
     depends = raw_spectra, lambda run: _from_labels_and_names(run, choice.preset, out.details)
     out.record["inputs"] = run.fingerprinted(depends)
     out.record["settings"] = out.record["settings"] | {"PREPROCESS_preset": choice.preset}
@@ -102,7 +119,9 @@ def _preprocess(run: Run, out: Outputs) -> None:
         found = found[is_kept]
     found, lines = apart_from_lines(found)
     report_rejections(run.terminal, len(found), rejected, paths.REJECTED)
-    if review:
+    if n_refined := int((texts(found, "redshift_from") == REFINED).sum()):
+        run.terminal.say(f"  {n_refined:,} have a rounded redshift that narrow lines refine; rows.csv marks them.")
+    if fits_redshifts:
         run.terminal.say(f"  {count_fitted(found):,} have a fitted redshift; rows.csv marks them, with their errors.")
         run.terminal.say("  Where a spectrum has no phase, it has a fitted one; see phase_from there.")
     for note, count in count_notes(texts(found, "read_notes").tolist()):
@@ -122,6 +141,7 @@ def _preprocess(run: Run, out: Outputs) -> None:
     out.details.update(kept=len(found), rejected=len(rejected), catalog_rows=len(source.table))
     out.details.update(preset_given=bool(config.preprocess.preset), recipe=recipe.chosen_by_preset())
     out.details.update(preset_values=dict(PRESETS[choice.preset].recipe), reducer=PRESETS[choice.preset].reducer)
+    out.details["typed_sample"] = choice.typed_sample or typed_sample_of(source)
     parts.clear()
 
 

@@ -1,6 +1,7 @@
 """DRAC_REDUCTION: the matrix to features, a model, and a ranking of outliers."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from astropy.table import Table
@@ -8,6 +9,7 @@ from astropy.table import Table
 from dracula.core.errors import located
 from dracula.data.rows import first_few
 from dracula.embed.confounds import confound_warnings_of_features
+from dracula.embed.embedding import Embedding
 from dracula.embed.pca import PcaModel
 from dracula.embed.reduction import seed_of
 from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction
@@ -82,7 +84,7 @@ def _score(run: Run, out: Outputs) -> None:
     out.details.update(by_likelihood=True, warnings=warnings)
     out.model(paths.OUTLIER_SCALE, scale)
     out.matrix(paths.OUTLIER_SCORES, scores)
-    out.table(paths.OUTLIERS, ranked := ranked_outliers(embedding, extreme, scale, scores))
+    out.table(paths.OUTLIERS, ranked := ranked_outliers(_with_flux(run, embedding), extreme, scale, scores))
     for kind, count in Counter(ranked["outlier_kind"][ranked["artefact_score"] > FLAG_PERCENTILE].tolist()).items():
         run.terminal.say(
             f"  {count:,} with an artefact_score over {FLAG_PERCENTILE:g} in {run.shown(paths.OUTLIERS)}: {kind}"
@@ -91,6 +93,12 @@ def _score(run: Run, out: Outputs) -> None:
         run.terminal.say("The matrix has no errors, so the outlier scores estimate them from each row's scatter.")
     for warning in warnings:
         run.terminal.warn(warning)
+
+
+def _with_flux(run: Run, embedding: Embedding) -> Embedding:
+    """With the flux before smoothing, by which the strangest rows are identified."""
+    binned = contents.matrix(run, paths.BINNED) if sources.binned_file(run) else None
+    return replace(embedding, spectra=replace(embedding.observed, binned=binned))
 
 
 def _noise_and_frames(run: Run) -> Origins:
@@ -107,7 +115,7 @@ def _ranked(run: Run) -> Table:
 
     scores = contents.matrix(run, paths.OUTLIER_SCORES).ravel()
     extreme, scale = contents.set_aside(run, paths.FEATURES), contents.model_part(run, paths.OUTLIER_SCALE)
-    return ranked_outliers(contents.embedding(run), extreme, scale, scores)
+    return ranked_outliers(_with_flux(run, contents.embedding(run)), extreme, scale, scores)
 
 
 REDUCTION = Step(

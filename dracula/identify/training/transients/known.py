@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from dracula.core.arrays import Array, concatenated, concatenated_columns
+from dracula.data.redshifts import KnownRedshifts
 from dracula.data.spectrum import Spectrum
-from dracula.identify.answers import KnownRedshifts, answer, joined
+from dracula.identify.answers import ROWS_AT_ONCE, identify, joined
 from dracula.identify.grid import GRID
-from dracula.identify.identifier import ROWS_AT_ONCE
 from dracula.identify.line_spectra import STEP, LineSpectra
 from dracula.identify.training.material import Material
 
@@ -54,7 +54,7 @@ class KnownTransients:
         for fold, network in enumerate(typer.networks):
             flux = examples.flux[rows[folds[rows] == fold]]
             unaided.append(
-                joined(list(answer(replace(typer, networks=[network]), flux, KnownRedshifts.nothing(len(flux)))))
+                joined(identify(flux, KnownRedshifts.nothing(len(flux)), own=replace(typer, networks=[network])))
             )
         return cls(
             concatenated(spectra),
