@@ -61,6 +61,11 @@ class Typer(Stored):
         return np.array([[own == group for own in self.group_of_type] for group in self.groups])
 
     @cached_property
+    def is_transient(self) -> Array:
+        """(types,)"""
+        return np.array([is_transient(group) for group in self.group_of_type])
+
+    @cached_property
     def kinds(self) -> Array:
         """(types,) The `kind_of_type` of each."""
         return np.array([kind_of_type(name) for name in self.types])
@@ -90,10 +95,10 @@ class Typer(Stored):
         """
         inputs = self.grid.channels(flux)
         parts: list[list[Array]] = []
-        rows, may_be_transient = np.arange(len(flux)), np.array([is_transient(name) for name in self.group_of_type])
+        rows = np.arange(len(flux))
         for number, weights in enumerate(self._ready):
             if hastens and number == _FIRST_FEW:
-                rows = np.flatnonzero(sum(part[0].sum(axis=1) for part in parts) @ may_be_transient > _NEGLIGIBLE)
+                rows = np.flatnonzero(sum(part[0].sum(axis=1) for part in parts) @ self.is_transient > _NEGLIGIBLE)
             found = [one.copy() for one in parts[number % _FIRST_FEW]] if len(rows) < len(flux) else []
             if len(rows):
                 logits, *others = network.read(np, self.grid, weights, inputs[rows])

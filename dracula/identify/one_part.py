@@ -88,8 +88,7 @@ def _type_block(spectra: SpectrumSet, choices: Choices, n_sketches: int) -> Type
     hosts: list[Array] = []
     if choices.host:
         given = replace(given, host=(choices.host.redshift, choices.host.redshift_error))
-        of_transients = np.array([is_transient(group) for group in choices.typer.group_of_type])
-        host_fits, hosts = choices.host.fitted(*identify(flux, given, pixels, assumed=of_transients))
+        host_fits, hosts = choices.host.fitted(*identify(flux, given, pixels, assumed=choices.typer.is_transient))
         pixels = [replace(one, flux=one.flux - host) for one, host in zip(pixels, hosts, strict=True)]
         flux = np.array([on_grid(one, choices.typer.grid.edges) for one in pixels])
     (found,) = identify(flux, given, pixels, own=choices.own, assumed=choices.assumed)

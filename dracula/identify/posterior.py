@@ -129,6 +129,10 @@ class Posterior:
         """(rows, components) Which belong to another solution than the one at `shift`."""
         return np.asarray(np.abs(self.shift - shift[:, None]) > self._reach)
 
+    def near(self, low: Array, high: Array) -> Array:
+        """(rows, components) Which belong to a solution that lies between two shifts, or reaches to them."""
+        return np.asarray((self.shift > low[:, None] - self._reach) & (self.shift < high[:, None] + self._reach))
+
     def density(self, mass: Array, shifts: Array) -> Array:
         """(rows, shifts) The probability in a bin."""
         counts = (mass > _NEGLIGIBLE * mass.max(axis=1, keepdims=True)).any(axis=0)

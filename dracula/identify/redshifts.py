@@ -9,15 +9,14 @@ from dracula.core import text
 from dracula.core.arrays import Array, rows_of_fields
 from dracula.data.kinds import STELLAR_REDSHIFT
 from dracula.data.redshifts import FITTED, GIVEN, OF_HOST, REFINED, KnownRedshifts
-from dracula.data.transient_types import is_transient
 from dracula.data.units import LIGHT_SPEED
 from dracula.identify.candidates import SAME_REDSHIFT, SCANNED_KINDS, SURE_OF_REDSHIFT
 from dracula.identify.grid import TyperGrid
 from dracula.identify.identifier import WeighedEvidence
 from dracula.identify.line_spectra import STEP
-from dracula.identify.posterior import LEAST_AGREEMENT, Posterior
+from dracula.identify.posterior import Posterior
 from dracula.identify.transients import host_lines
-from dracula.identify.type_choice import TypeChoice
+from dracula.identify.type_choice import TypeChoice, contradicts
 
 _IN_THE_MILKY_WAY = ("star", "WD", "CV", "nova")
 VACUUM_OVER_AIR = 2.77e-4
@@ -63,7 +62,7 @@ class Redshifts:
         is_too_far = (low > grid.highest_redshift) & ~is_scanned
         is_open = given.is_blank & ~given.takes_hosts
 
-        typer_objects = choice.is_transient & ~is_too_far & _typer_contradicts(choice, unaided, given)
+        typer_objects = choice.is_transient & ~is_too_far & contradicts(choice.typer, unaided, given)
         is_contradicted = typer_objects | (is_near & (low > STELLAR_REDSHIFT))
         takes_template = is_open & is_star & ~is_contradicted
         chance, host_shift = nothing, nothing
@@ -133,15 +132,6 @@ class Redshifts:
 def in_the_sky(grid: TyperGrid, shift: Array, given: KnownRedshifts) -> Array:
     """The redshift of a shift in the typer's bins, with what was already removed put back."""
     return grid.redshift_of(shift.astype(float) + np.where(given.at_rest, grid.shift_of(given.redshift), 0))
-
-
-def _typer_contradicts(choice: TypeChoice, unaided: Posterior, given: KnownRedshifts) -> Array:
-    """Whether, as a transient of any type, the flux alone puts nearly all its probability to one side of the bounds."""
-    typer = choice.typer
-    mass = unaided.of_types(np.array([is_transient(group) for group in typer.group_of_type]))
-    shares = (mass / mass.sum(axis=1, keepdims=True)).astype(float)
-    under_low, under_high = ((shares * unaided.below(typer.grid.shift_of(one))).sum(axis=1) for one in given.bounds)
-    return np.asarray(np.minimum(under_high, 1 - under_low) < LEAST_AGREEMENT)
 
 
 def _typers_fit(choice: TypeChoice) -> _Fit:

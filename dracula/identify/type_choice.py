@@ -11,26 +11,39 @@ from dracula.data.redshifts import KnownRedshifts
 from dracula.data.transient_types import is_transient
 from dracula.identify.grid import phase_of
 from dracula.identify.model import Typer
-from dracula.identify.posterior import Posterior, Solution
+from dracula.identify.posterior import LEAST_AGREEMENT, Posterior, Solution
 
 # Both were chosen on spectra that the networks had not seen, from among the training objects.
 SURE_OF_TYPE = 0.7
 """The share of its group's probability from which a type is named."""
 _NEBULAR_FROM = {"Ia": 100, "stripped": 100, "II": 130}
 """Days from maximum light."""
+_PLAINLY_TRANSIENT = 0.6
 _VAGUEST_PHASE = 25
 """In days: a late spectrum whose phase has a larger error gets none."""
 NEBULAR = "nebular"
 
 
-def narrowed(typer: Typer, free: Posterior, given: KnownRedshifts) -> Posterior:
-    """What the typer reads in the flux alone, given what is known of the redshifts."""
+def contradicts(typer: Typer, unaided: Posterior, given: KnownRedshifts) -> Array:
+    """Whether, if it is a transient, the flux alone gives little probability to solutions that reach the bounds."""
+    mass = unaided.of_types(typer.is_transient).astype(float)
     low, high = map(typer.grid.shift_of, given.bounds)
-    is_placed = [
-        is_transient(group) or name in typer.also_placed
-        for name, group in zip(typer.types, typer.group_of_type, strict=True)
-    ]
-    return free.narrowed(low, high, np.array(is_placed)) if np.isfinite(low).any() else free
+    shares = mass / mass.sum(axis=1, keepdims=True) * unaided.near(low, high)
+    agreement = np.minimum((shares * unaided.below(high)).sum(axis=1), (shares * (1 - unaided.below(low))).sum(axis=1))
+    return np.asarray(agreement < LEAST_AGREEMENT)
+
+
+def narrowed(typer: Typer, unaided: Posterior, given: KnownRedshifts) -> Posterior:
+    """What the typer reads in the flux alone, given what is known of the redshifts.
+
+    A redshift that a plain transient contradicts is left out, since it would single out some unlikely type.
+    """
+    low, high = map(typer.grid.shift_of, given.bounds)
+    if np.isnan(low).all():
+        return unaided
+    is_plain = unaided.of_types(typer.is_transient).sum(axis=1) > _PLAINLY_TRANSIENT
+    low[is_plain & contradicts(typer, unaided, given) & ~given.has_range] = np.nan
+    return unaided.narrowed(low, high, typer.is_transient | np.isin(typer.types, typer.also_placed))
 
 
 def _within_range(typer: Typer, posterior: Posterior, given: KnownRedshifts) -> Posterior:
@@ -41,7 +54,7 @@ def _within_range(typer: Typer, posterior: Posterior, given: KnownRedshifts) -> 
     rows = np.flatnonzero(given.has_range & (given.bounds[0] < typer.grid.highest_redshift))
     if not len(rows):
         return posterior
-    some, is_moved = posterior[rows], np.array([is_transient(group) for group in typer.group_of_type])
+    some, is_moved = posterior[rows], typer.is_transient
     low, high = (typer.grid.shift_of(one[rows]) for one in given.bounds)
     before, mass = some.mass[:, :, is_moved].astype(float), posterior.mass.copy()
     after = before * (some.below(high) - some.below(low) + 1e-200)[:, :, None]

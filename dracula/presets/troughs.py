@@ -26,6 +26,9 @@ _LEAST_COVERAGE = 0.6
 """Of the range of velocities."""
 _DOUBT_OF_TELLURIC = 0.4
 """This share of a telluric band's usual depth is added to the error, since it may or may not have been removed."""
+_DOUBT_OF_SODIUM = 0.1
+_SODIUM_REACH = 20.0
+"""In Å."""
 _MEDIAN_SQUARE = 0.45
 """Of a Gaussian of σ 1."""
 _LEAST_DEPTH = 0.05
@@ -77,12 +80,8 @@ class AbsorptionLine:
         flux, variance = np.reshape(
             [_binned(one, self._edges) for one in spectra], (-1, 2, len(self._centres))
         ).swapaxes(0, 1)
-        observed = np.outer(
-            [1 + one.redshift for one in spectra], blueshifted(VACUUM_WAVELENGTH[self.name], self._centres)
-        )
-        depths = np.nan_to_num(sky.telluric_depth(observed.ravel())).reshape(observed.shape)
-        variance += (_DOUBT_OF_TELLURIC * depths * flux) ** 2
         level = median_of_known(flux, axis=1)[:, None]
+        variance += (self._foreground([one.redshift for one in spectra]) * level) ** 2
         is_covered = (np.isfinite(flux[:, self._in_range]).mean(axis=1) >= _LEAST_COVERAGE) & (level[:, 0] > 0)
         level[~is_covered] = 1
         flux, variance = flux / level, variance / level**2
@@ -96,6 +95,14 @@ class AbsorptionLine:
             for row, velocity, error in zip(rows, *self._minima(curves), strict=True):
                 found[row] = (round(velocity, -1), round(error, -1)) if error < _LARGEST_ERROR else NO_TROUGH
         return found
+
+    def _foreground(self, redshifts: list[float]) -> Array:
+        """(spectra, bins) The 1σ, as a share of the flux, of what the air and the host's sodium may have absorbed."""
+        at_rest = blueshifted(VACUUM_WAVELENGTH[self.name], self._centres)
+        observed = np.outer(1 + np.array(redshifts), at_rest)
+        telluric = np.nan_to_num(sky.telluric_depth(observed.ravel())).reshape(observed.shape)
+        sodium = np.abs(at_rest - VACUUM_WAVELENGTH["Na D"]) < _SODIUM_REACH
+        return np.asarray(_DOUBT_OF_TELLURIC * telluric + _DOUBT_OF_SODIUM * sodium)
 
     def _minima(self, curves: "_Curves") -> tuple[list[float], list[float]]:
         """Each row's velocity and its error, which is infinite where it has no trough."""
