@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any, Self
 
@@ -490,7 +491,7 @@ def place(model: Model, spectra: NewSpectra, n_kept: int = 0) -> Placement:
     work = partial(_in_atlas, work) if model.is_atlas else work
     if embedding_kind(reduction).needs_whole_input:
         return work(spectra.whole())
-    return Placement.gathered(spectra.through_network(work, "Applying"), n_kept)
+    return Placement.gathered(spectra.on_workers(repeat(work), "Applying"), n_kept)
 
 
 def _in_atlas(work: Callable[[SpectrumSet], Placement], spectra: SpectrumSet) -> Placement:
@@ -519,7 +520,7 @@ def predicted_lines(
     counts: Counter[str] = Counter()
 
     def parts() -> Iterator[Table]:
-        for table, refused in spectra.through_network(predictor.predict, "Classifying"):
+        for table, refused in spectra.on_workers(repeat(predictor.predict), "Classifying"):
             rejected.append(refused)
             yield from [table] if len(table) else []
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import (
     autoencoder,
+    consistency,
     discovery,
     evidence,
     evolution,
@@ -77,6 +78,9 @@ SUITES = {
     "checks": typer.checks_of_new_spectra,
     "decline": typer.decline_rates,
     "own_typer": typer.own_training,
+    "other_kinds": consistency.other_kinds,
+    "rounded": consistency.rounded_redshifts,
+    "wrong_redshifts": consistency.wrong_redshifts,
     "load": load.whole_runs,
     "commands_under_load": load.each_command,
     "scale": scale.million_rows,

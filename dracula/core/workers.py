@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import islice
@@ -27,6 +28,10 @@ _SECONDS_TO_FORK = 0.06
 _SECONDS_TO_START = 0.6
 _MOST_THREADS = 2
 """Each holds its own working arrays, and more would mostly wait for the interpreter."""
+
+
+_POOLED = ContextVar("pooled", default=False)
+"""Whether this thread or process is one of several that already share the cores."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +65,23 @@ def one_thread(library: str = "blas") -> AbstractContextManager[Any]:
     return limit
 
 
+def thread_pool(n_threads: int) -> ThreadPoolExecutor:
+    """Its tasks start no threads of their own."""
+    return ThreadPoolExecutor(n_threads, initializer=_POOLED.set, initargs=(True,))
+
+
 def on_threads(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
     """Each task's result, in order, for NumPy work on arrays that are too large to send to other processes.
 
     Libraries set themselves up at their first use, and not all do that safely on two threads at once. So the first
     task runs alone, and the others must use nothing that it does not.
     """
+    if _POOLED.get():
+        return list(map(work, tasks))
     tasks = iter(tasks)
     with one_thread():
         results = [work(task) for task in islice(tasks, 1)]
-        with ThreadPoolExecutor(_MOST_THREADS) as pool:
+        with thread_pool(_MOST_THREADS) as pool:
             return results + list(pool.map(work, tasks))
 
 
@@ -94,6 +106,7 @@ def _start_worker(threads: int, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threadpool_limits(threads)
+    _POOLED.set(threads == 1)
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
 
     # Once glibc has seen one large block freed it keeps such memory, and stops paging in each file's anew.

@@ -15,7 +15,7 @@ from dracula.core.workers import Workers
 from dracula.data.redshifts import CONTRADICTED, KnownRedshifts, redshifts_of
 from dracula.data.rows import numbers
 from dracula.data.spectrum import Spectrum
-from dracula.identify.answers import ROWS_AT_ONCE, identify, joined
+from dracula.identify.answers import POOR_FIT, ROWS_AT_ONCE, UNLIKE_ANY, UNSURE, identify, joined
 from dracula.identify.model import shipped
 from dracula.identify.object_redshifts import shared_redshifts
 from dracula.identify.review import Review
@@ -109,7 +109,8 @@ def identify_rows(layout: Layout, flux: Array, rows: Table) -> IdentifiedRows:
         categories[places] = _sure_categories(found)
         phases[places] = np.where(found["phase_note"] == NEBULAR, np.inf, found["phase"])
         # An object that fits nowhere is strange in itself.
-        is_contradicted[places] = (found["flag"] == CONTRADICTED) & (categories[places] != "")
+        flags = (set(flag.split("; ")) for flag in found["flag"].tolist())
+        is_contradicted[places] = [CONTRADICTED in one and not one & {POOR_FIT, UNLIKE_ANY, UNSURE} for one in flags]
         fitted_redshifts[places] = found["fitted_redshift"]
     return IdentifiedRows(types, categories, phases, is_contradicted, fitted_redshifts)
 

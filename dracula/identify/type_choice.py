@@ -13,12 +13,15 @@ from dracula.identify.grid import phase_of
 from dracula.identify.model import Typer
 from dracula.identify.posterior import LEAST_AGREEMENT, Posterior, Solution
 
-# Both were chosen on spectra that the networks had not seen, from among the training objects.
+# All were chosen on spectra that the networks had not seen, from among the training objects.
 SURE_OF_TYPE = 0.7
 """The share of its group's probability from which a type is named."""
 _NEBULAR_FROM = {"Ia": 100, "stripped": 100, "II": 130}
 """Days from maximum light."""
 _PLAINLY_TRANSIENT = 0.6
+"""A probability, from the flux alone."""
+_LEAST_IN_REACH = 0.1
+"""The share of that which must lie in solutions that reach a given redshift."""
 _VAGUEST_PHASE = 25
 """In days: a late spectrum whose phase has a larger error gets none."""
 NEBULAR = "nebular"
@@ -30,7 +33,8 @@ def contradicts(typer: Typer, unaided: Posterior, given: KnownRedshifts) -> Arra
     low, high = map(typer.grid.shift_of, given.bounds)
     shares = mass / mass.sum(axis=1, keepdims=True) * unaided.near(low, high)
     agreement = np.minimum((shares * unaided.below(high)).sum(axis=1), (shares * (1 - unaided.below(low))).sum(axis=1))
-    return np.asarray(agreement < LEAST_AGREEMENT)
+    is_elsewhere = np.isfinite(low) & (shares.sum(axis=1) < _LEAST_IN_REACH)
+    return np.asarray((agreement < LEAST_AGREEMENT) | is_elsewhere)
 
 
 def narrowed(typer: Typer, unaided: Posterior, given: KnownRedshifts) -> Posterior:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dracula.core.arrays import Array
+from dracula.core.workers import on_threads
 
 Layers: TypeAlias = list[list[Any]]
 """[weights (inputs, outputs), biases (outputs,)] for each layer."""
@@ -62,16 +63,17 @@ def spread_of(xp: Any, outputs: Any) -> Any:
     return 0.01 + 0.5 * xp.logaddexp(outputs, 0)
 
 
-def in_batches(function: Callable[..., Any], arrays: Sequence[Array], size: int) -> Array:
-    """Apply a compiled function to rows in batches of exactly `size`.
+def in_batches(function: Callable[..., Array], arrays: Sequence[Array], size: int) -> Array:
+    """Apply a function to rows in single precision, in batches of exactly `size`.
 
-    One shape means one compilation, and a row's result does not depend on the rows beside it.
+    With one shape, the last digits of a row's result do not depend on the rows beside it.
     """
     n_rows = len(arrays[0])
-    results = []
-    for start in range(0, max(n_rows, 1), size):
+
+    def of_batch(start: int) -> Array:
         batch = [np.zeros((size, *array.shape[1:]), np.float32) for array in arrays]
         for padded, array in zip(batch, arrays, strict=True):
             padded[: n_rows - start] = array[start : start + size]
-        results.append(function(*batch))
-    return np.concatenate(results)[:n_rows]
+        return function(*batch)
+
+    return np.concatenate(on_threads(of_batch, range(0, max(n_rows, 1), size)))[:n_rows]

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -13,6 +12,7 @@ import optax
 
 from dracula.core.arrays import Array, Progress
 from dracula.core.resources import core_count
+from dracula.core.workers import one_thread, thread_pool
 
 Loss: TypeAlias = Callable[..., Any]
 """(parameters, batch, *shared) to a number. It must be a module-level function: compiled loops are kept by it."""
@@ -93,7 +93,7 @@ def side_by_side(jobs: Sequence[Callable[[Progress], Result]], progress: Progres
         done[index] = fraction
         progress(sum(done) / len(done))
 
-    with ThreadPoolExecutor(min(core_count(), 8)) as pool:
+    with one_thread(), thread_pool(min(core_count(), 8)) as pool:
         try:
             return list(pool.map(lambda index: jobs[index](partial(report, index)), range(len(jobs))))
         finally:

@@ -10,8 +10,7 @@ import numpy as np
 from dracula.core.arrays import Array, Progress, row_slices, sample_rows, take
 from dracula.core.stored import Stored
 from dracula.core.workers import one_thread
-from dracula.nn.network import Network, train_network
-from dracula.nn.training import side_by_side
+from dracula.nn.network import Network
 from dracula.predict import augmentation
 from dracula.predict.feature_extractor import FeatureExtractor
 from dracula.predict.novelty_detector import Doubt, NoveltyDetector, misfits, novelty_features
@@ -90,6 +89,9 @@ class Ensemble(Stored, tag="Committee"):
     @classmethod
     def fit(cls, training: TrainingSet, progress: Progress) -> tuple[Self, Array]:
         """With (kinds, rows, outputs): what the one network of each kind that has not seen a row says of it."""
+        from dracula.nn.supervised import train_network
+        from dracula.nn.training import side_by_side
+
         count, design = len(training.rows), training.design
         extractor = FeatureExtractor.fit(training.rows[sample_rows(count, _FITTED_ROWS, training.seed)], design)
         examples = _Augmented.of(extractor, training)

@@ -8,8 +8,7 @@ import numpy as np
 from dracula.core.arrays import Array, Progress, pooled, sample_rows
 from dracula.core.neighbours import nearest
 from dracula.core.stored import Stored
-from dracula.nn.architecture import Architecture
-from dracula.nn.network import Network, train_network
+from dracula.nn.network import Architecture, Network
 from dracula.predict.feature_extractor import FeatureExtractor, Features
 from dracula.predict.parameters import FEWEST_COLUMNS, FLAG_SCORE
 from dracula.prepare.continuum import running_mean
@@ -110,6 +109,8 @@ class NoveltyDetector(Stored, tag="Watch"):
             # Out-of-distribution examples get half the weight of each other kind, so that few good rows are flagged.
             targets = np.diag(np.array([1.2, 1.2, 0.6]) * sizes.mean() / sizes).repeat(sizes, axis=0).astype(np.float32)
             values, rows, steps = np.concatenate(kinds) - self.centre, np.arange(len(targets)), steps or _NETWORK.steps
+            from dracula.nn.supervised import train_network
+
             self.network, _ = train_network(
                 values, targets, rows, _NETWORK, progress, steps=steps, seed=[seed], n_distinct=1500
             )

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from dracula.core.arrays import Array
 from dracula.core.parameters import Count, Parameters, Seed
-from dracula.nn.architecture import Architecture
+from dracula.nn.network import Architecture
 
 
 class ClassifyParameters(Parameters):

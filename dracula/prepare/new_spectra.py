@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import repeat
 from operator import call
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -146,14 +145,6 @@ class NewSpectra:
         """All of them, in memory."""
         return SpectrumSet.joined(list(self._counted(self.workers.map(call, self.parts, self.most_workers), "Reading")))
 
-    def through_network(self, use: Callable[[SpectrumSet], Result], title: str) -> Iterator[Result]:
-        """`use` on each part, in order. Local workers only read files, since JAX already uses every core."""
-        if self.workers.scheduler:
-            return self.on_workers(repeat(use), title)
-        return self._counted(
-            map(partial(_on_one_thread, use), self.workers.map(call, self.parts, self.most_workers)), title
-        )
-
     def on_workers(self, uses: Iterable[Callable[[SpectrumSet], Result]], title: str) -> Iterator[Result]:
         """Each part is read and then given to the next of the `uses`, by one worker."""
         tasks = (partial(_read_and_use, part, use) for part, use in zip(self.parts, uses, strict=False))
@@ -178,13 +169,10 @@ def _of_files(preparation: Preparation, part: Source) -> SpectrumSet:
     return spectra
 
 
-def _on_one_thread(use: Callable[[SpectrumSet], Result], spectra: SpectrumSet) -> Result:
-    with one_thread():  # Idle BLAS threads spin, and would take the cores from JAX.
-        return use(spectra)
-
-
 def _read_and_use(part: Part, use: Callable[[SpectrumSet], Result]) -> Result:
-    return use(part())
+    spectra = part()
+    with one_thread():
+        return use(spectra)
 
 
 def without_unusable(spectra: SpectrumSet, *, takes_gaps: bool, with_errors: bool = True) -> SpectrumSet:

@@ -16,10 +16,20 @@ _MISMATCH = 0.015
 """What the shapes miss in a galaxy with no noise, as a share of its flux."""
 _LINE_REACH = 0.0017
 """In ln λ: 500 km/s on each side of an emission line are left out of the fit."""
-_EMISSION = wavelengths_of(
-    *(*BALMER, "Hδ", "Hε", "Hζ", "He I 5876", "He I 6678", "Na I 5890", "Na I 5896", "[N I] 5199"),
-    *("[O II] 3726", "[O II] 3729", "[Ne III] 3869", "[Ne III] 3967", "[O III] 4363", "[O III] 4959", "[O III] 5007"),
-    *("[O I] 6300", "[O I] 6364", "[N II] 6548", "[N II] 6583", "[S II] 6716", "[S II] 6731"),
+_EMISSION = np.sort(
+    wavelengths_of(
+        *(*BALMER, "Hδ", "Hε", "Hζ", "He I 5876", "He I 6678", "Na I 5890", "Na I 5896", "[N I] 5199"),
+        *(
+            "[O II] 3726",
+            "[O II] 3729",
+            "[Ne III] 3869",
+            "[Ne III] 3967",
+            "[O III] 4363",
+            "[O III] 4959",
+            "[O III] 5007",
+        ),
+        *("[O I] 6300", "[O I] 6364", "[N II] 6548", "[N II] 6583", "[S II] 6716", "[S II] 6731"),
+    )
 )
 """In Å, in vacuum. Sodium is among them, since gas absorbs there too."""
 

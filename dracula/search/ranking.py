@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -140,7 +141,7 @@ def rank_by_outline(
             _lines(known.rows, *_by_outline(wanted, unwanted, known), (like, unlike))
         ), rejected_table([])
     tables, rejected = zip(
-        *spectra.through_network(partial(_lines_by_outline, wanted, unwanted), "Ranking"), strict=True
+        *spectra.on_workers(repeat(partial(_lines_by_outline, wanted, unwanted)), "Ranking"), strict=True
     )
     return _most_alike_first(stacked(tables)), stacked(rejected)
 

@@ -52,10 +52,13 @@ def test_a_redshift_error_is_what_that_shift_does(model):
         spectra.rows["redshift_error"] = error
         return model.apply(spectra)
 
-    moved = np.linalg.norm(features(at(0.023, 0.0)) - features(at(0.017, 0.0))) / 2
-    plain, doubtful = at(0.02, 0.0), at(0.02, 0.003)
+    moved = np.linalg.norm(features(at(0.023, 1e-9)) - features(at(0.017, 1e-9))) / 2
+    plain, doubtful = at(0.02, 1e-9), at(0.02, 0.003)
     added = np.sqrt((features(doubtful, "_error") ** 2 - features(plain, "_error") ** 2).sum())
     assert added == pytest.approx(moved, rel=0.3)
+    assert features(at(0.02, np.nan), "_error") == pytest.approx(features(doubtful, "_error"), rel=0.06), (
+        "it is rounded"
+    )
     assert at(0.02, 0.02)["cluster_probability"][0] < 0.9 < plain["cluster_probability"][0]
 
 
@@ -86,7 +89,9 @@ def test_the_silicon_lines_and_their_errors(velocity):
     truth |= {"si_pew": 0.6 * 60 * np.sqrt(2 * np.pi), "si_5972_pew": 0.25 * 40 * np.sqrt(2 * np.pi)}
     for key, value in truth.items():
         assert np.median(found[key]) == pytest.approx(value, rel=0.08 if "pew" in key else 0.02), key
-        assert 0.6 < np.median(found[f"{key}_error"]) / found[key].std() < (2.3 if "pew" in key else 1.6), key
+        calibration = 80 * (key == "si_velocity")  # The copies share their wavelengths.
+        scatter = np.hypot(found[key].std(), calibration)
+        assert 0.6 < np.median(found[f"{key}_error"]) / scatter < (2.3 if "pew" in key else 1.6), key
 
 
 def test_only_lines_that_are_there_are_measured():

@@ -206,7 +206,7 @@ def test_preprocess_fits_only_the_blanks_and_only_on_request(night):
     assert len(night.table("prep_data/rows.csv")) == 3
     assert "3 have a fitted redshift" in night.run("PREPROCESS", PREPROCESS_fit_redshift=True)
     for number, (line, row) in enumerate(zip(night.table("prep_data/rows.csv"), rows, strict=True)):
-        assert line["redshift_from"] == ("" if number < 3 else "fitted")
+        assert line["redshift_from"] == ("given" if number < 3 else "fitted")
         assert abs(float(line["redshift"]) - row["redshift"]) <= 2 * float(line["redshift_error"] or 0)
     assert "it is typed as noise" in night.column("prep_data/rejected.csv", "reason")[0]
     assert "typed as transient" in night.refuse(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import real_spectra
 from scipy.stats import spearmanr
 from simulated_survey import galaxy, profile
 
@@ -16,7 +17,6 @@ STRANGE = {
     verdicts.NARROW: galaxy(901, extra=lambda rest: 12 * profile(rest, 4687, 120)),
     verdicts.BROAD: galaxy(902, extra=lambda rest: 40 * profile(rest, 4650, 4000)),
     verdicts.SKY: galaxy(903, redshift=0.1, extra=lambda rest: 15 * profile(rest, 5578.5 / 1.1, 120)),
-    verdicts.OTHER_REDSHIFT: (moved := galaxy(904, redshift=0.1)).with_meta(moved.meta | {"redshift": 0.12}),
 }
 
 
@@ -41,7 +41,7 @@ def listed(model, spectra):
 
 
 def test_strange_spectra_come_first_whatever_the_noise_of_the_rest(model, spectra, listed):
-    assert set(list(listed)[:3]) == {"G901", "G902", "G904"}
+    assert set(list(listed)[:2]) == {"G901", "G902"}
     assert abs(spearmanr(model.outlier_scores[:N_ORDINARY], spectra.rows["snr"][:N_ORDINARY])[0]) < 0.2
 
 
@@ -49,8 +49,22 @@ def test_each_has_its_cause_and_place(listed):
     assert [listed[one.meta["name"]]["outlier_kind"] for one in STRANGE.values()] == list(STRANGE)
     assert listed["G901"]["outlier_wavelength"] == pytest.approx(4686, abs=7)
     assert listed["G902"]["outlier_wavelength"] == pytest.approx(4650, abs=70)
-    assert listed["G904"]["better_redshift"] == pytest.approx(0.1, abs=0.0007)
-    assert sum(np.isfinite(line["better_redshift"]) for line in listed.values()) == 1
+    assert not any(np.isfinite(line["better_redshift"]) for line in listed.values())
+
+
+def test_a_wrong_redshift_is_named_with_the_right_one(real_data):
+    ordinary = [real_spectra.galaxy(seed, 0.05 + seed / 1000) for seed in range(1, 100)]
+    wrong = real_spectra.galaxy(0, 0.1)
+    redshifts = [0.1201, *(0.05001 + seed / 1000 for seed in range(1, 100))]
+    spectra = SpectrumSet.read([wrong, *ordinary], redshift=redshifts, preset="galaxy", step=6)
+    model = fit(spectra)
+    first, *others = model.outliers(spectra)
+    assert (
+        first["outlier_kind"] == verdicts.OTHER_REDSHIFT and np.isnan([one["better_redshift"] for one in others]).all()
+    )
+    (applied,) = model.apply(wrong, redshift=0.1201)
+    assert applied["flag"] == "contradicts the given redshift: 0.100 fits better"
+    assert [first["better_redshift"], applied["better_redshift"]] == pytest.approx([0.1, 0.1], abs=0.0005)
 
 
 def test_a_residual_of_the_sky_ranks_apart(listed):

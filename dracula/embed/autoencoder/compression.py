@@ -1,6 +1,7 @@
 """The autoencoder's first step: rows as coefficients of many eigenspectra, with doubtful pixels filled in."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,11 +9,17 @@ from dracula.core.arrays import Array, row_slices, sample_rows, usable
 from dracula.core.errors import InputError
 from dracula.core.stored import Stored
 from dracula.embed.pca import principal_axes
+from dracula.nn.layers import in_batches
 
 N_COEFFICIENTS = 96
 """Always this many, padded with zeros, so that the compiled networks fit any matrix."""
 ROW_VARIANCE = 300.0
 """Rows are scaled to this total variance, for which the networks' settings were chosen."""
+BATCH = 128
+"""Rows that are worked on together stay in the processor's cache."""
+_FILL_STEPS = 24
+_SETTLED = 1e-12
+"""Of a squared residual, as a share of the first: single precision allows no less."""
 # The share of the variance that a good model leaves unexplained. Errors well below it make no difference.
 _MISFIT = 0.05
 # A corrupt value must not overflow the networks' single precision.
@@ -96,10 +103,32 @@ class Compression(Stored):
         """Standardised rows with their doubtful and missing pixels filled in."""
         if weights is None:
             return values
-        from dracula.embed.autoencoder.filling import fill
-
-        return fill(self.basis, self.prior_precision, values, weights)
+        return in_batches(partial(_fill, self.basis, self.prior_precision), [values, weights], BATCH)
 
 
 def _weights(good: Array, errors: Array | None, tolerance: float) -> Array:
     return good.astype(float) if errors is None else np.where(good, 1 / (1 + (errors / tolerance) ** 2), 0)
+
+
+def _fill(basis: Array, precision: Array, values: Array, weights: Array) -> Array:
+    """Blend each pixel, by its weight, with what the others predict for it. Solved by conjugate gradients.
+
+    `precision` is how firmly each coefficient of the `basis` is held at zero.
+    """
+    diagonal = weights @ basis.T**2 + precision
+    residual = (weights * values) @ basis.T
+    solution = np.zeros_like(residual)
+    direction = residual / diagonal
+    first_size = size = np.vecdot(residual, direction)
+    for _ in range(_FILL_STEPS):
+        # A row that has settled stays as it is, so that it does not matter how long the others take.
+        if not (is_moving := size > _SETTLED * first_size).any():
+            break
+        image = (weights * (direction @ basis)) @ basis.T + precision * direction
+        length = (is_moving * size / np.maximum(np.vecdot(direction, image), 1e-30))[:, None]
+        solution += length * direction
+        residual -= length * image
+        new_size = np.vecdot(residual, residual / diagonal)
+        direction = residual / diagonal + (is_moving * new_size / np.maximum(size, 1e-30))[:, None] * direction
+        size = new_size
+    return np.asarray(weights * values + (1 - weights) * (solution @ basis))

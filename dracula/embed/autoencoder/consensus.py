@@ -123,11 +123,8 @@ def _finish(training: Iterator[tuple[Any, float]], progress: Progress) -> tuple[
     return encoder, decoder
 
 
-_encode = jax.jit(dense)
-
-
 def _codes(encoder: Layers, coefficients: Array) -> Array:
-    return in_batches(partial(_encode, jax.device_put(encoder)), [coefficients[:, : len(encoder[0][0])]], 2048)
+    return in_batches(partial(dense, encoder), [coefficients[:, : len(encoder[0][0])]], 512)
 
 
 def _principal_frame(codes: Array, row_weights: Array, count: int) -> tuple[Array, Array]:

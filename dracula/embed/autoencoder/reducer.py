@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt
 from dracula.core.arrays import Array, sample_rows, take_with_errors
 from dracula.core.parameters import Count, Seed
 from dracula.embed.autoencoder.compression import Compression
+from dracula.embed.autoencoder.refinement import decode, encode
 from dracula.embed.base import Context, Reducer, ReducerParameters
 
 _SAMPLE_VALUES = 30_000_000
@@ -64,14 +65,10 @@ class AutoencoderModel(Reducer):
         return cls(compression, encoders, decoders, settings.refine_steps)
 
     def encode(self, rows: Array, errors: Array | None) -> Array:
-        from dracula.embed.autoencoder.refinement import encode
-
         values, weights = self.compression.standardise(rows, errors)
         return encode(self.compression, self.encoders, self.decoders, values, weights, steps=self.refine_steps)
 
     def inverse_transform(self, features: Array) -> Array:
-        from dracula.embed.autoencoder.refinement import decode
-
         return self.compression.expand(decode(self.decoders, features))
 
     def pixel_weights(self, errors: Array | None) -> Array | float:

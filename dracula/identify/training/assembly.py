@@ -24,9 +24,9 @@ from dracula.identify.training.ranker import fit_ranker, rightness
 from dracula.identify.training.rest_models import fit_rest_models
 from dracula.identify.training.sharp_models import sharp_models, with_true_errors
 from dracula.identify.training.simulated_surveys import SimulatedSurvey
-from dracula.nn.architecture import Architecture
 from dracula.nn.layers import Layers
-from dracula.nn.network import train_network
+from dracula.nn.network import Architecture
+from dracula.nn.supervised import train_network
 from dracula.prepare.observed import on_grid
 
 _RANKED_SPECTRA = 36_000

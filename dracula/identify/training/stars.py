@@ -12,9 +12,9 @@ from dracula.data.stellar_types import mk_places, mk_subclass
 from dracula.identify.line_spectra import N_BINS, LineSpectra
 from dracula.identify.stars import LETTERS, StarModel, StarNetworks, within
 from dracula.identify.training.labelled_spectra import LabelledSpectrum
-from dracula.nn.architecture import Architecture
 from dracula.nn.calibration import error_factor
-from dracula.nn.network import train_network
+from dracula.nn.network import Architecture
+from dracula.nn.supervised import train_network
 from dracula.nn.training import side_by_side
 from dracula.predict.augmentation import altered
 from dracula.predict.feature_extractor import FeatureExtractor

@@ -8,8 +8,7 @@ from scipy.special import logsumexp, softmax
 
 from dracula.core.arrays import Array, Progress, chunks, no_progress
 from dracula.core.stored import Stored
-from dracula.nn.network import Network, train_network
-from dracula.nn.training import side_by_side
+from dracula.nn.network import Network
 from dracula.predict.paper.novelty import Novelty
 from dracula.predict.paper.views import Views
 from dracula.predict.parameters import NETWORKS, PAPER
@@ -86,6 +85,9 @@ def fit_as_published(
     weights: Array | None = None,
 ) -> VotingClassifier:
     """Train on `rows` (rows, columns). `labels` are integers from 0, each of which occurs."""
+    from dracula.nn.supervised import train_network
+    from dracula.nn.training import side_by_side
+
     sample, every = np.random.default_rng(seed).permutation(len(rows))[:_FITTED_ROWS], np.arange(len(rows))
     views = Views.fit(rows[sample], seed)
     inputs = [np.concatenate(parts) for parts in zip(*(views(part) for part, _ in chunks(rows)), strict=True)]

@@ -8,7 +8,7 @@ import numpy as np
 from dracula.core.arrays import Array, sample_rows
 from dracula.data.noise import scatter
 from dracula.embed.partial_general import min_max
-from dracula.nn.network import train_network
+from dracula.nn.supervised import train_network
 from dracula.predict.heads import ClassHead
 from dracula.predict.paper.voting import VotingClassifier
 from dracula.predict.parameters import NETWORKS, PAPER_DENSE

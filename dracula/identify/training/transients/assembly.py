@@ -19,8 +19,8 @@ from dracula.identify.transients.host_lines import HostLineJudge, LineCandidates
 from dracula.identify.transients.library import KnownSpectra, ModelledLibrary
 from dracula.identify.transients.models import TransientModels
 from dracula.identify.transients.rest_frame import N_REST_BINS, REST_WAVELENGTH, RestFlux
-from dracula.nn.architecture import Architecture
-from dracula.nn.network import train_network
+from dracula.nn.network import Architecture
+from dracula.nn.supervised import train_network
 
 _JUDGE = Architecture((32,), 3e-3, weight_decay=0.3, steps=2500, noise=0.03, batch_size=128)
 _N_JUDGES = 3
