@@ -262,7 +262,11 @@ class Model:
         """
         content = load_model(model_file(path), "Check the path, or export the model again.")
         if isinstance(part := content.get("model"), Reduction | Predictor):
-            return cls(reduction=part) if isinstance(part, Reduction) else cls(classifier=part)
+            return (
+                cls(reduction=part, scatter=content.get("scatter"))
+                if isinstance(part, Reduction)
+                else cls(classifier=part)
+            )
         if not {"reduction", "grouping"} <= content.keys() <= cls.__dataclass_fields__.keys():
             raise InputError(f"{path} is only a part of a model; run DRAC_EXPORT in its folder for the whole")
         content["grouping"] = content["grouping"] and storage.unpacked(content["grouping"])

@@ -1,7 +1,9 @@
 """Tables for a paper: one of spectra and one of objects, and what the features mean."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ from dracula.measure import lines as measurements
 from dracula.model import Model
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Preset
+from dracula.search.feature_map import map_of
 
 Columns = dict[str, Any]
 
@@ -84,15 +87,18 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
         model: A model with clusters.
         spectra: Its training spectra. Every column of their rows is kept.
     """
-    from dracula.search.feature_map import map_of
+    return tables_of(model, spectra, partial(map_of, model.features, model.clusters.seed))
 
+
+def tables_of(model: Model, spectra: SpectrumSet, on_map: Callable[[], Array]) -> Tables:
+    """`on_map` gives the `map_of` the features, which another process may be working on."""
     embedding, objects, preset = model.embedding(spectra), spectra.objects, spectra.layout.preset
     with one_thread():
         subjects, covariance, fitted = embedding.subjects, embedding.covariance, measurements.fitted_lines_of(spectra)
         measured = measurements.of_spectra(spectra, fitted)
     if preset and any(one.measure for one in preset.measurements):
         fitted = None  # Notes and classes are given where every line is fitted.
-    results = _results(model, covariance, map_of(model.features, model.clusters.seed))
+    results = _results(model, covariance, on_map())
     by_object = measurements.of_objects(measured, spectra)
     # `lines` holds each object's row of features, or -1.
     if are_objects(embedding.rows):

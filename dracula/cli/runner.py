@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from dracula.cli.parser import parser_for
 from dracula.core.errors import InputError, RunError
+from dracula.core.resources import keep_freed_memory
 from dracula.project.commands import COMMANDS
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ def _dispatch(name: str, terminal: "Terminal", flags: dict[str, Any]) -> None:
     from dracula.project.config.values import Config
     from dracula.project.project import run_command
 
+    keep_freed_memory()
     command, given, overrides = COMMANDS[name], flags.pop("config"), flags.pop("overrides")
     if name in _TOOLS:
         resolve_name(_TOOLS[name])(given, overrides, terminal, **flags)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dracula.core.errors import InputError
 
+_LARGE_BLOCK = 30 << 20
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -30,6 +31,11 @@ def require_memory(needed: float, job: str, advice: str) -> None:
         raise InputError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. {advice}"
         )
+
+
+def keep_freed_memory() -> None:
+    """Once glibc has seen one large block freed, it keeps such memory, and stops paging in each array's anew."""
+    bytes(_LARGE_BLOCK)
 
 
 def release_memory() -> None:

@@ -18,7 +18,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from dracula.core.errors import InputError, RunError
-from dracula.core.resources import core_count
+from dracula.core.resources import core_count, keep_freed_memory
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -49,6 +49,15 @@ class Workers:
             return _on_dask(self.scheduler, self.patience, work, iter(tasks))
         n_workers = min(self.n_jobs if self.n_jobs > 0 else core_count(), most_workers)
         return _on_processes(n_workers, work, iter(tasks)) if n_workers > 1 else map(work, tasks)
+
+    @contextmanager
+    def meanwhile(self, work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+        """Gives a function for the `work`'s result. Where that is cheap, a second process works on it meanwhile."""
+        if (self.n_jobs if self.n_jobs > 0 else core_count()) < 2 or not _can_fork():
+            yield work
+            return
+        with _process_pool(1, threads=1) as pool:
+            yield pool.submit(work).result
 
 
 @lru_cache(1)
@@ -109,8 +118,7 @@ def _start_worker(threads: int, parent: int) -> None:
     _POOLED.set(threads == 1)
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
 
-    # Once glibc has seen one large block freed it keeps such memory, and stops paging in each file's anew.
-    bytes(1 << 24)
+    keep_freed_memory()
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -132,22 +140,24 @@ def workers_worth(seconds: float) -> int:
     return int(seconds / (_SECONDS_TO_FORK if _can_fork() else _SECONDS_TO_START))
 
 
-def _on_processes(n_workers: int, work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
+@contextmanager
+def _process_pool(n_workers: int, threads: int) -> Iterator[Any]:
     # Unlike the standard library's pool, loky's does not run the user's script again in each new process.
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(
-        n_workers,
-        context=multiprocessing.get_context("fork") if _can_fork() else None,
-        initializer=_start_worker,
-        initargs=(max(core_count() // n_workers, 1), os.getpid()),
-    )
+    context = multiprocessing.get_context("fork") if _can_fork() else None
+    pool = ProcessPoolExecutor(n_workers, context=context, initializer=_start_worker, initargs=(threads, os.getpid()))
     try:
-        yield from _in_order(partial(pool.submit, work), Future.result, tasks, lambda: 4 * n_workers)
+        yield pool
     except BrokenExecutor:
         raise RunError("a worker process was killed, perhaps for lack of memory; lower N_JOBS and run again") from None
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _on_processes(n_workers: int, work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
+    with _process_pool(n_workers, max(core_count() // n_workers, 1)) as pool:
+        yield from _in_order(partial(pool.submit, work), Future.result, tasks, lambda: 4 * n_workers)
 
 
 @contextmanager

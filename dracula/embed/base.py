@@ -14,6 +14,8 @@ from dracula.core.stored import Stored
 from dracula.data.selection import Where
 from dracula.embed.subjects import Subjects
 
+_SMALL_STEP = 0.1
+
 
 @dataclass(frozen=True)
 class Context:
@@ -105,9 +107,7 @@ class Reducer(Stored):
 
     def slopes(self, features: Array) -> Array:
         """(rows, features, columns) How the rows that features stand for change with each."""
-        steps = 0.1 * np.eye(features.shape[1])
-        sides = [self.inverse_transform((features[:, None] + one).reshape(-1, len(steps))) for one in (steps, -steps)]
-        return np.asarray((sides[0] - sides[1]) / 0.2).reshape(*features.shape, -1)
+        return central_differences(self.inverse_transform, features)
 
     def pixel_weights(self, errors: Array | None) -> Array | float:
         """What each pixel counts for, when a row's features are fitted."""
@@ -129,6 +129,13 @@ class Reducer(Stored):
             done += len(rows)
             progress(done / len(matrix))
         return np.concatenate(parts)
+
+
+def central_differences(decode: Callable[[Array], Array], features: Array) -> Array:
+    """(rows, features, values) How what each row of features is decoded to changes with each, over a small step."""
+    steps = _SMALL_STEP * np.eye(features.shape[1])
+    ahead, behind = (decode((features[:, None] + one).reshape(-1, len(steps))) for one in (steps, -steps))
+    return np.asarray((ahead - behind) / (2 * _SMALL_STEP)).reshape(*features.shape, -1)
 
 
 def check_rows(method: type[Reducer], name: str, matrix: Array, errors: Array | None) -> None:

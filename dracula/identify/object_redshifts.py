@@ -43,7 +43,9 @@ def shared_redshifts(source: Source, review: Review, workers: Workers) -> dict[s
     values, errors = np.array([(one.value, one.error) for one in own_redshifts]).T
     rows = with_ids(told_apart(describe(source.table, from_records(records)), (values, errors)), len(records))
     shared = {}
-    for own in (own for own in in_groups(object_numbers(rows)) if len(own) > 1):
+    for own in in_groups(object_numbers(rows)):
+        if len(own) == 1 and own_redshifts[own[0]].source not in {GIVEN, REFINED}:
+            continue
         found = redshift_of_object([own_redshifts[row] for row in own])
         for row in own:
             if found and is_unsettled[row] and (taken := _taken_from(found, own_redshifts[row])):

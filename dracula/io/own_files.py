@@ -48,4 +48,4 @@ def read_own_matrix(path: Path) -> Array:
         arrow_csv.ParseOptions(delimiter=" "),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, "float64"), null_values=[]),
     )
-    return np.column_stack([column.to_numpy() for column in table.columns])
+    return np.asarray(table.combine_chunks().to_batches()[0].to_tensor())

@@ -42,8 +42,10 @@ def choose_preset(settings: PreprocessParameters, source: Source) -> Choice:
     return replace(chosen, typed_sample=sample)
 
 
-def typed_sample_of(source: Source) -> TypedSample:
+def typed_sample_of(source: Source, chosen: Choice | None = None) -> TypedSample:
     """What the shipped models make of a few of the spectra. Where the labels name the types, fewer are needed."""
+    if chosen and chosen.typed_sample:
+        return chosen.typed_sample
     is_labelled = all(types_of(without_remark(label)) for label in set(texts(source.table, "label").tolist()))
     return checks.shipped_checks().typed_sample(source, _TYPED_IF_LABELLED if is_labelled else TYPED)
 

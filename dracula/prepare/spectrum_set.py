@@ -112,7 +112,7 @@ class SpectrumSet:
         if layout.preset and not chosen.keep_other_kinds:
             is_kept, rejected = reject_other_kinds(source.table, spectra.rows, spectra.rejected, layout.preset)
             spectra = replace(spectra if is_kept.all() else spectra[is_kept], rejected=rejected).unless_empty()
-        spectra.typed_sample = preset.typed_sample or typed_sample_of(source)
+        spectra.typed_sample = typed_sample_of(source, preset)
         spectra.rows = with_ids(told_apart(spectra.rows), len(spectra))
         for warning in (*rejection_warnings(len(spectra), spectra.rejected), *warnings_of_objects(spectra.rows)):
             QUIET.warn(warning)

@@ -45,13 +45,12 @@ def to_flux(rows: Array, transform: Transform | None, like: Array | None = None)
         rows, like = _uncompressed(rows), None if like is None else _uncompressed(like)
     if transform != "log_derivative":
         return np.asarray(rows / level_of(rows if like is None else like))
-    logarithm = _log_flux(rows)
+    logarithm = reference = _log_flux(rows)
     if like is not None:
         # A derivative leaves the scale free. It is the one that fits best.
-        logarithm += np.nanmean(_log_flux(like) - logarithm, axis=1, keepdims=True)
-    return np.asarray(
-        np.exp(logarithm.clip(max=_LARGEST_LOG)) / level_of(np.exp(_log_flux(rows if like is None else like)))
-    )
+        reference = _log_flux(like)
+        logarithm += np.nanmean(reference - logarithm, axis=1, keepdims=True)
+    return np.asarray(np.exp(logarithm.clip(max=_LARGEST_LOG)) / level_of(np.exp(reference)))
 
 
 def _log_flux(derivatives: Array) -> Array:

@@ -7,8 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.cluster.quality_summary import Quality
+from dracula.core.arrays import copy_rows
 from dracula.core.errors import InputError
 from dracula.core.parameters import spelling_of
 from dracula.embed.registry import REDUCERS
@@ -77,7 +80,12 @@ class Project:
     def spectra(self) -> SpectrumSet:
         """What DRAC_PREPROCESS made, or the config's ready matrix."""
         with opened(self._config(), Terminal(quiet=True)) as run:
-            found = replace(contents.spectra(run), errors=contents.errors(run, "Autoencoder"))
+            errors = contents.errors(run, "Autoencoder")
+            is_lazy = errors is not None and not isinstance(errors, np.ndarray)
+            found = replace(
+                contents.spectra(run),
+                errors=copy_rows(errors, slice(None)) if is_lazy and errors is not None else errors,
+            )
             if sources.prepared(run, paths.FLUX):
                 found.flux = contents.matrix(run, paths.FLUX)
             if sources.binned_file(run):

@@ -1,6 +1,6 @@
 """The data of the report's linked view. scripts/data.js reads them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -42,6 +42,8 @@ _MOST_OUTLIERS = 500
 _MOST_FEATURES = 32
 _MOST_REJECTED = 5000  # That a search finds.
 _NEIGHBOURS = 6  # Shown for a selected row.
+_IDENTITY = ("row", "catalog_row", "spectrum", "name")
+"""The columns that tell a row from every other."""
 _FIRST = ("name", "label", "cluster", "outlier_score", "phase", NOTE, ORIGINAL_LABEL)
 
 
@@ -53,8 +55,8 @@ class Explorer:
     spectrum_rows: Table
     spectra: SpectrumSet | None
     """To draw."""
-    reduced: SpectrumSet | None = None
-    """As the reducer saw them, to say why a row is strange."""
+    ranked: Callable[[int], Table] | None = None
+    """So many of the first lines of the ranked outliers, which say why a row is strange."""
     more_columns: Callable[[Array], Columns] = lambda places: {}
     """Of some rows: what other steps found."""
     annotations: Sequence[Annotation] = ()
@@ -166,18 +168,22 @@ class Explorer:
         return {"groups": [{"name": name, "colour": colour} for name, colour, _ in kinds], "ofRow": of_row.tolist()}
 
     def _outliers(self, places: Array, chosen: Array) -> list[dict[str, Any]]:
-        model, rows = self.model, chosen.searchsorted(places).tolist()
-        if self.reduced is None or model.outlier_scale is None or model.outlier_scores is None:
+        rows, scores = chosen.searchsorted(places).tolist(), self.model.outlier_scores
+        if self.ranked is None or scores is None:
             return [{"row": row, "kind": "", "wavelength": None, "column": None} for row in rows]
-        found = model.outlier_scale.verdict(model.embedding(self.reduced), places)
+        ranked = self.ranked(int((scores >= scores[places].min()).sum()))
+        names = [name for name in _IDENTITY if name in ranked.colnames and name in self.rows.colnames]
+
+        def identities(table: Table) -> Iterator[tuple[str, ...]]:
+            return zip(*(texts(table, name).tolist() for name in names), strict=True)
+
+        row_of = dict(zip(identities(self.rows[places]), rows, strict=True))
+        lines = as_records(ranked["outlier_kind", "outlier_wavelength", "outlier_column"])
         return [
-            {
-                "row": rows[one],
-                "kind": found.kind[one],
-                "wavelength": None if np.isnan(found.wavelength[one]) else float(found.wavelength[one]),
-                "column": int(found.column[one]) + 1 or None,
-            }
-            for one in np.lexsort((-found.strangeness, -model.outlier_scores[places], ~self.aside[places]))
+            {"row": row_of[key], "kind": line.pop("outlier_kind") or ""}
+            | {name.removeprefix("outlier_"): value for name, value in line.items()}
+            for key, line in zip(identities(ranked), lines, strict=True)
+            if key in row_of
         ]
 
 

@@ -1,7 +1,6 @@
 """A map of the features in two dimensions, by t-SNE, on which rows that are alike lie together."""
 
 import numpy as np
-from openTSNE import TSNE
 
 from dracula.core.arrays import Array, feature_hashes, first_copies, row_slices
 from dracula.core.isolation import LARGEST_OFFSET
@@ -35,6 +34,8 @@ def map_of(features: Array, seed: int = 0) -> Array:
 
 
 def _t_sne(points: Array, seed: int) -> Array:
+    from openTSNE import TSNE
+
     # An extreme row would leave all the others at one place in the first guess.
     low, high = np.quantile(points, [0.01, 0.99], axis=0)
     points = points.clip(low - 3 * (high - low), high + 3 * (high - low))

@@ -1,6 +1,7 @@
 """The built-in autoencoder: a consensus of many small networks. docs/methods.md explains the design."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from dracula.core.arrays import Array, sample_rows, take_with_errors
 from dracula.core.parameters import Count, Seed
 from dracula.embed.autoencoder.compression import Compression
 from dracula.embed.autoencoder.refinement import decode, encode
-from dracula.embed.base import Context, Reducer, ReducerParameters
+from dracula.embed.base import Context, Reducer, ReducerParameters, central_differences
+from dracula.nn.layers import product
 
 _SAMPLE_VALUES = 30_000_000
 _FULL_TRAINING_ROWS = 2000
@@ -70,6 +72,11 @@ class AutoencoderModel(Reducer):
 
     def inverse_transform(self, features: Array) -> Array:
         return self.compression.expand(decode(self.decoders, features))
+
+    def slopes(self, features: Array) -> Array:
+        # The rows are linear in the coefficients, of which there are fewer.
+        changes = central_differences(partial(decode, self.decoders), features)
+        return np.asarray(product(changes, self.compression.basis) * np.float64(self.compression.scale))
 
     def pixel_weights(self, errors: Array | None) -> Array | float:
         return 1.0 if errors is None else 1 / (1 + (errors / self.compression.tolerance) ** 2)

@@ -8,13 +8,13 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from astropy.table import Table
 
-from dracula.core.arrays import Array
+from dracula.core.arrays import Array, lazy_rows
 from dracula.io.matrices import read_named_matrix
 from dracula.io.model_files import load_model
 from dracula.io.own_files import read_own_matrix, read_own_table
 from dracula.io.tables import read_table
 from dracula.project import paths
-from dracula.project.run import Run
+from dracula.project.run import Run, until_outputs_change
 
 Content = TypeVar("Content")
 
@@ -51,6 +51,22 @@ def json(run: Run, output: str) -> Any:
     return loads(run.output(output).read_bytes())
 
 
-def model_part(run: Run, output: str, *, check_inputs: bool = True) -> Any:
-    path = run.output(output, check_inputs=check_inputs)
-    return load_model(path, f"Run {run.maker(output).command.name} again.")["model"]
+def model_part(run: Run, output: str, *, check_inputs: bool = True, part: str = "model") -> Any:
+    """None for a `part` that the file does not hold."""
+    return _model_file(run, output, check_inputs).get(part)
+
+
+@until_outputs_change
+def _model_file(run: Run, output: str, check_inputs: bool) -> dict[str, Any]:
+    return load_model(run.output(output, check_inputs=check_inputs), f"Run {run.maker(output).command.name} again.")
+
+
+def matrix_on_demand(run: Run, output: str, path: Path | None = None) -> Array:
+    """As `matrix`. But one of DRAC_PREPROCESS's is read only when its rows are first taken."""
+    path = path or run.output(output)
+    if path != run.locate(output) or not run.is_ours(output) or path.suffix == ".npy":
+        return matrix(run, output, path)
+    with path.open("rb") as file:
+        width = len(file.readline().split())
+    count = run.record(output)["details"]["kept"]
+    return lazy_rows(lambda rows: np.array(matrix(run, output, path)[rows]), (count, width))

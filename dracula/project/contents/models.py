@@ -55,7 +55,8 @@ def drawn_spectra(run: Run, phase: float | None = None) -> SpectrumSet | None:
 def embedding(run: Run, *, with_spectra: bool = True) -> Embedding:
     """The features that the folder's reducer gave."""
     reduction, observed = model_part(run, paths.REDUCER), spectra_with_any_errors(run) if with_spectra else None
-    return embedding_kind(reduction)(subjects(run).rows, features(run), reduction, observed)
+    scatter = model_part(run, paths.REDUCER, part="scatter")
+    return embedding_kind(reduction)(subjects(run).rows, features(run), reduction, observed, scatter)
 
 
 def set_aside(run: Run, output: str) -> Array:
@@ -121,4 +122,10 @@ def model(run: Run, *, with_reducer: bool = True) -> Model:
     if not (with_reducer and sources.has_reducer(run)):
         return Model(grouping=grouping(run))
     scale, scores = model_part(run, paths.OUTLIER_SCALE), np.array(matrix(run, paths.OUTLIER_SCORES), float).ravel()
-    return Model(model_part(run, paths.REDUCER), grouping(run), scale, scores)
+    return Model(
+        model_part(run, paths.REDUCER),
+        grouping(run),
+        scale,
+        scores,
+        scatter=model_part(run, paths.REDUCER, part="scatter"),
+    )

@@ -14,7 +14,7 @@ from dracula.prepare.spectrum_set import SpectrumSet, ready_layout
 from dracula.presets.base import Preset
 from dracula.presets.registry import PRESETS
 from dracula.project import paths, sources
-from dracula.project.contents.files import matrix, table
+from dracula.project.contents.files import matrix, matrix_on_demand, table
 from dracula.project.contents.row_tables import alignment, catalogued_rows, mask, rows
 from dracula.project.run import Run, until_outputs_change
 
@@ -58,6 +58,8 @@ def errors(run: Run, method: str) -> Array | None:
     """The σ of the matrix, if the reducer uses any."""
     if (path := sources.errors_file(run, method)) is None:
         return None
+    if path == run.locate(paths.ERRORS) and sources.matrix_is_prepared(run) and run.is_ours(paths.ERRORS):
+        return matrix_on_demand(run, paths.ERRORS)
     values, sigma = matrix(run, paths.MATRIX, sources.matrix_file(run)), matrix(run, paths.ERRORS, path)
     if len(sigma) != len(values):
         sigma = np.asarray(sigma)[alignment(run).lines(path, len(sigma))]
@@ -90,14 +92,14 @@ def observed_spectra(run: Run) -> SpectrumSet | None:
     path, base = sources.flux_file(run), spectra_with_any_errors(run) if run.config.has_matrix else None
     if path is None or (base is not None and path == sources.matrix_file(run)):
         return base
-    stored, known = matrix(run, paths.FLUX, path), rows(run)
+    stored, known = matrix_on_demand(run, paths.FLUX, path), rows(run)
     flux = stored
     if len(stored) != len(known):
         lines = alignment(run, mask(run)).lines(path, len(stored))
         shape = (len(lines), stored.shape[1])
         flux = lazy_rows(lambda chosen: np.where(lines[chosen, None] < 0, np.nan, take(stored, lines[chosen])), shape)
     if (wavelength := given_wavelength(run)) is None and base is not None:
-        binned = matrix(run, paths.BINNED) if sources.binned_file(run) else None
+        binned = matrix_on_demand(run, paths.BINNED) if sources.binned_file(run) else None
         measured = None if binned is None else fitted_lines(run)
         is_theirs = bool(run.config.settings.SPECTRAL_DATA_EXTERNAL)  # The matrix's errors are then not the flux's.
         return replace(base, flux=flux, binned=binned, lines=measured, errors=None if is_theirs else base.errors)

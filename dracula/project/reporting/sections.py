@@ -26,6 +26,7 @@ from dracula.report import results, sections, words
 from dracula.report.explorer import Columns, Explorer
 from dracula.report.images import as_png
 from dracula.report.page import Section
+from dracula.search.outliers import RANKED_ROWS
 
 _MADE = (paths.MATRIX, paths.FEATURES, paths.LABELS, paths.QUALITY, paths.SPECTRA_TABLE, paths.CLASSIFIER)
 _DIAGRAM_OBJECTS = 5000
@@ -81,7 +82,7 @@ def _explorer(run: Run, model: Model, rejected: Table | None) -> Explorer:
         model,
         rows,
         contents.observed_spectra(run),
-        contents.spectra_with_any_errors(run) if model.reduction else None,
+        partial(_ranked, run, model) if model.reduction else None,
         partial(_more_columns, run, model),
         contents.annotations(run),
         (run.fingerprints.of(source) or "") if is_numbered else "",
@@ -94,6 +95,13 @@ def _explorer(run: Run, model: Model, rejected: Table | None) -> Explorer:
 def _is_intact(run: Run, output: str) -> bool:
     """Whether it is current, and the user has not edited it: its lines are then those of the rows."""
     return run.is_ours(output) and not run.why_stale(output)
+
+
+def _ranked(run: Run, model: Model, count: int) -> Table:
+    if not _is_intact(run, paths.OUTLIERS):
+        return model.outliers(contents.training_spectra(run))
+    count = min(count, RANKED_ROWS + int(model.clusters.sample.extreme.sum()))
+    return read_own_table(run.locate(paths.OUTLIERS), np.arange(count))
 
 
 def _more_columns(run: Run, model: Model, places: Array) -> Columns:

@@ -1,5 +1,6 @@
 """DRAC_PREPROCESS: raw spectra to prep_data/."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,10 @@ from dracula.prepare.describing import count_fitted, count_notes, describe
 from dracula.prepare.fitted_lines import apart_from_lines
 from dracula.prepare.other_kinds import reasons_by_kind, reject_other_kinds
 from dracula.prepare.planning import choose_preset, preparation_for, typed_sample_of
+from dracula.prepare.recipe import Recipe
 from dracula.prepare.rejections import report_rejections
 from dracula.prepare.resumable import Parts
+from dracula.presets.choice import Choice
 from dracula.presets.registry import PRESETS
 from dracula.project import commands, contents, inputs, paths, sources
 from dracula.project.config.values import READ_KEYS
@@ -98,10 +101,10 @@ def _preprocess(run: Run, out: Outputs) -> None:
         choice = choose_preset(config.preprocess, source)
         run.terminal.say(str(choice))
         preparation = preparation_for(config.preprocess, choice.preset, source, config.workers)
-    recipe, fits_redshifts = preparation.layout.recipe, bool(config.preprocess.fit_redshift)
+    recipe = preparation.layout.recipe
     assert recipe is not None
-    out.details.update(rejects_other_kinds=not config.preprocess.keep_other_kinds, shares_redshifts=fits_redshifts)
-    out.details.update(refines_redshifts=recipe.deredshift)
+    out.details.update(rejects_other_kinds=not config.preprocess.keep_other_kinds)
+    out.details.update(shares_redshifts=bool(config.preprocess.fit_redshift), refines_redshifts=recipe.deredshift)
     depends = raw_spectra, lambda run: _from_labels_and_names(run, choice.preset, out.details)
     out.record["inputs"] = run.fingerprinted(depends)
     out.record["settings"] = out.record["settings"] | {"PREPROCESS_preset": choice.preset}
@@ -112,6 +115,14 @@ def _preprocess(run: Run, out: Outputs) -> None:
     job = of_value([__version__, out.record["settings"], out.record["inputs"]])
     parts = Parts(config.folder / config.records / ".parts", job, source)
     parts.prepare(preparation, config.workers, run.terminal)
+    with config.workers.meanwhile(partial(typed_sample_of, source, choice)) as typed_sample:
+        _write(run, out, parts, choice, recipe)
+        out.details["typed_sample"] = typed_sample()
+    parts.clear()
+
+
+def _write(run: Run, out: Outputs, parts: Parts, choice: Choice, recipe: Recipe) -> None:
+    config, source = run.config, sources.source(run)
     found, rejected = parts.tables()
     is_kept = np.ones(len(found), bool)
     if len(found) and not config.preprocess.keep_other_kinds:
@@ -121,7 +132,7 @@ def _preprocess(run: Run, out: Outputs) -> None:
     report_rejections(run.terminal, len(found), rejected, paths.REJECTED)
     if n_refined := int((texts(found, "redshift_from") == REFINED).sum()):
         run.terminal.say(f"  {n_refined:,} have a rounded redshift that narrow lines refine; rows.csv marks them.")
-    if fits_redshifts:
+    if config.preprocess.fit_redshift:
         run.terminal.say(f"  {count_fitted(found):,} have a fitted redshift; rows.csv marks them, with their errors.")
         run.terminal.say("  Where a spectrum has no phase, it has a fitted one; see phase_from there.")
     for note, count in count_notes(texts(found, "read_notes").tolist()):
@@ -141,8 +152,6 @@ def _preprocess(run: Run, out: Outputs) -> None:
     out.details.update(kept=len(found), rejected=len(rejected), catalog_rows=len(source.table))
     out.details.update(preset_given=bool(config.preprocess.preset), recipe=recipe.chosen_by_preset())
     out.details.update(preset_values=dict(PRESETS[choice.preset].recipe), reducer=PRESETS[choice.preset].reducer)
-    out.details["typed_sample"] = choice.typed_sample or typed_sample_of(source)
-    parts.clear()
 
 
 def _catalogue(run: Run) -> Origins:

@@ -13,6 +13,7 @@ from dracula.embed.embedding import Embedding
 from dracula.embed.pca import PcaModel
 from dracula.embed.reduction import seed_of
 from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction
+from dracula.io.model_files import save_model
 from dracula.model import Model
 from dracula.prepare.rejections import count_reasons, rejection_table
 from dracula.project import commands, contents, inputs, paths, sources
@@ -45,7 +46,7 @@ def _reduce(run: Run, out: Outputs) -> None:
     features = embedding.features
     warnings = [f"{method} {warning}" for warning in (*fit.warnings, *confound_warnings_of_features(embedding))]
     out.matrix(paths.FEATURES, features)
-    out.model(paths.REDUCER, reduction)
+    save_model(out.path(paths.REDUCER), {"model": reduction, "scatter": embedding.missing_pixel_scatter()})
     out.details.update(
         fit.model.summary(), rows=len(features), features=features.shape[1], single=features.itemsize == 4
     )
