@@ -103,10 +103,10 @@ def medium_named(text: str) -> str | None:
 
 def _refractive_index(vacuum: Array) -> Array:
     """Of standard air (Ciddor 1996). Below 2000 Å wavelengths are always quoted in vacuum."""
-    wavenumber2 = (1e4 / np.maximum(vacuum, 2000.0)) ** 2
-    index = 1 + 5.792105e-2 / (238.0185 - wavenumber2) + 1.67917e-3 / (57.362 - wavenumber2)
+    wavenumber2 = 1e8 / np.maximum(vacuum * vacuum, 2000.0**2)
+    excess = 5.792105e-2 / (238.0185 - wavenumber2) + 1.67917e-3 / (57.362 - wavenumber2)
     # Eased in over 10 Å, so that ascending wavelengths stay ascending.
-    return np.asarray(1 + (index - 1) * np.clip((vacuum - 1990.0) / 10.0, 0, 1))
+    return np.asarray(1 + excess * np.minimum(np.maximum(vacuum / 10.0 - 199.0, 0), 1))
 
 
 def convert_medium(wavelength: Array, given: str | None, wanted: str) -> Array:

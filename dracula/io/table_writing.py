@@ -71,14 +71,15 @@ def _write_parts(path: Path, names: list[str], parts: Iterable[Table]) -> None:
             values = compute.replace_with_mask(values, needs_care, arrow.array(quoted, arrow.string()))
         return values.fill_null("")
 
-    with path.open("w", newline="", encoding="utf-8") as file:
-        file.write(",".join(_quoted(_inert(name)) for name in names) + "\n")
+    with path.open("wb") as file:
+        file.write((",".join(_quoted(_inert(name)) for name in names) + "\n").encode())
         for rows in (part[start : start + BATCH_ROWS] for part in parts for start in range(0, len(part), BATCH_ROWS)):
             columns = [cells(rows[name]) if name in rows.colnames else "" for name in names]
+            lines = compute.binary_join_element_wise(*columns, ",")
             # A lone blank cell would be taken for an empty line.
-            file.writelines(
-                (line or '""') + "\n" for line in compute.binary_join_element_wise(*columns, ",").to_pylist()
-            )
+            lines = compute.if_else(compute.equal(lines, ""), '""', lines)
+            file.write(compute.binary_join(arrow.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer())
+            file.write(b"\n")
 
 
 def _quoted(cell: str) -> str:
@@ -89,7 +90,8 @@ def _as_arrow(column: Any, *, nan_is_blank: bool = False) -> Any:
     import pyarrow as arrow
 
     if column.dtype.kind not in "fiu":
-        return arrow.array(as_text(column).tolist(), arrow.string())
+        is_plain_text = not isinstance(column, MaskedColumn) and set(map(type, cells := column.tolist())) == {str}
+        return arrow.array(cells if is_plain_text else as_text(column).tolist(), arrow.string())
     values = np.asarray(column, column.dtype.newbyteorder("="))
     return arrow.array(values, mask=np.ma.getmaskarray(column) | (np.isnan(values) & nan_is_blank))
 

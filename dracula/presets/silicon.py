@@ -22,10 +22,18 @@ _SPAN = (5300, 6800)
 
 def _extreme(wavelength: Array, flux: Array, low: float | Array, high: float | Array, sign: int) -> tuple[Array, Array]:
     """The column of the highest (`sign` 1) or lowest (-1) flux between two wavelengths, and if it is at neither."""
-    inside = (wavelength >= np.reshape(low, (-1, 1))) & (wavelength <= np.reshape(high, (-1, 1)))
-    column = np.where(inside & np.isfinite(flux), sign * flux, -np.inf).argmax(axis=1)
-    padded, rows = np.pad(inside & np.isfinite(flux), ((0, 0), (1, 1))), np.arange(len(flux))
-    return column, padded[rows, column] & padded[rows, column + 2]
+    near, inside = _between(wavelength, flux, low, high)
+    column = np.where(inside, sign * flux[:, near], -np.inf).argmax(axis=1)
+    padded, rows = np.pad(inside, ((0, 0), (1, 1))), np.arange(len(flux))
+    return near.start + column, padded[rows, column] & padded[rows, column + 2]
+
+
+def _between(wavelength: Array, flux: Array, low: float | Array, high: float | Array) -> tuple[slice, Array]:
+    """The columns that any row has between two wavelengths, and among those (rows, columns) its own with flux."""
+    low, high = (np.array(one, float).reshape(-1, 1) for one in (low, high))
+    start = min(int(wavelength.searchsorted(np.fmin.reduce(low, axis=None, initial=np.inf))), len(wavelength) - 1)
+    near = slice(start, max(int(wavelength.searchsorted(np.fmax.reduce(high, axis=None, initial=0))), start) + 1)
+    return near, (wavelength[near] >= low) & (wavelength[near] <= high) & np.isfinite(flux[:, near])
 
 
 def _trough(wavelength: Array, flux: Array, low: float | Array, high: float | Array) -> tuple[Array, Array]:
@@ -39,8 +47,8 @@ def _trough(wavelength: Array, flux: Array, low: float | Array, high: float | Ar
 
 
 def _highest(wavelength: Array, flux: Array, low: float | Array, high: float | Array) -> Array:
-    inside = (wavelength >= np.reshape(low, (-1, 1))) & (wavelength <= np.reshape(high, (-1, 1)))
-    return np.asarray(flux.max(axis=1, where=inside & np.isfinite(flux), initial=0))
+    near, inside = _between(wavelength, flux, low, high)
+    return np.asarray(np.where(inside, flux[:, near], 0).max(axis=1))
 
 
 def rough_velocity(wavelength: Array, flux: Array, snr: Array | None = None) -> Array:
