@@ -7,11 +7,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from training.at_rest import AtRest, completed_galaxies, completed_quasars, templates_at_rest
+from training.labelled_spectra import LabelledSpectrum
 
 from dracula import Spectrum
 from dracula.data.kinds import survey_label
-from dracula.identify.training.at_rest import AtRest, completed_galaxies, completed_quasars, templates_at_rest
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
 
 _LABELS = {"GALAXY": "galaxy", "QSO": "quasar", "SKY": "noise", "WD": "WD", "CV": "CV"}
 _LEAST_SNR = {"galaxy": 8, "quasar": 3}

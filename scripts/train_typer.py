@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 import survey_data
 import typer_data
+from training.assembly import fit_identifier
+from training.material import Material
+from training.stars import fit_star_model
+from training.transients.assembly import fit_transient_models
+from training.transients.known import KnownTransients
 
 from dracula.core.stored import Stored
 from dracula.core.workers import Workers
 from dracula.data.rows import object_key
 from dracula.identify.identifier import SHIPPED_MODELS
 from dracula.identify.model import SHIPPED, Typer
-from dracula.identify.training.assembly import fit_identifier
 from dracula.identify.training.examples import TyperExamples
 from dracula.identify.training.fitting import Plan, fit_typer, folds_of
-from dracula.identify.training.material import Material
-from dracula.identify.training.stars import fit_star_model
-from dracula.identify.training.transients.assembly import fit_transient_models
-from dracula.identify.training.transients.known import KnownTransients
 from dracula.io.model_files import load_model, save_model
 from dracula.io.replacing import replacing
 from dracula.project.terminal import Terminal

@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import survey_data
 from survey_data import table
+from training.at_rest import REST_WAVELENGTH
+from training.transients.known import Credits
 
 import dracula
 from dracula.data.objects import in_groups
@@ -26,10 +28,8 @@ from dracula.data.transient_types import (
     types_of,
 )
 from dracula.identify.grid import GRID
-from dracula.identify.training.at_rest import REST_WAVELENGTH
 from dracula.identify.training.augmentation import HOST_MARGIN
 from dracula.identify.training.examples import TyperExamples, redshift_errors
-from dracula.identify.training.transients.known import Credits
 from dracula.identify.transients.decline import QUANTITIES
 from dracula.prepare.observed import on_grid
 from dracula.prepare.rebin import rebin

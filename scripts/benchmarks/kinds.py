@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import survey_data
 from scipy.stats import spearmanr
+from training.labelled_spectra import LabelledSpectrum
 
 import dracula
 from benchmarks.harness import Bench, Results, numbers, read_columns, timed
@@ -18,7 +19,6 @@ from dracula.data.stellar_types import mk_letter, mk_places, mk_subclass
 from dracula.data.transient_types import is_transient
 from dracula.data.units import LIGHT_SPEED
 from dracula.identify.grid import GRID
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
 
 
 def _typed(spectra: list[LabelledSpectrum]):

@@ -6,10 +6,10 @@ from importlib import import_module
 
 import numpy as np
 from support import ROOT
+from training import assembly, ranker, rest_models, stars
 
 from dracula import Spectrum, type_supernova
 from dracula.identify import identifier
-from dracula.identify.training import assembly, ranker, rest_models, stars
 from dracula.identify.training.fitting import Plan
 from dracula.io.model_files import load_model
 from dracula.nn import training

@@ -11,12 +11,12 @@ from dracula.data.units import LIGHT_SPEED
 from dracula.embed.pca import principal_axes
 from dracula.identify.line_spectra import STEP, LineSpectra
 from dracula.identify.refining import SharpModel
-from dracula.identify.training import families
-from dracula.identify.training.at_rest import REST_EDGES, REST_STEP, REST_WAVELENGTH, AtRest
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
 from dracula.nn.calibration import error_factor
 from dracula.prepare.continuum import level_of
 from dracula.prepare.rebin import rebin
+from training import families
+from training.at_rest import REST_EDGES, REST_STEP, REST_WAVELENGTH, AtRest
+from training.labelled_spectra import LabelledSpectrum
 
 _LEAST_SCATTER = 0.012**2
 _KNOTS = 5

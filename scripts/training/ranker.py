@@ -10,9 +10,9 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.identify.candidates import IS_FREE, KIND_OF_CANDIDATE, SCANNED_KINDS, Candidates
 from dracula.identify.line_spectra import STEP
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
 from dracula.nn.layers import Layers, dense, new_layers
 from dracula.nn.training import Schedule, shuffled_rows, train
+from training.labelled_spectra import LabelledSpectrum
 
 _RIGHT_WITHIN = np.array([3.4, 10])
 """In bins, for each of the SCANNED_KINDS: 850 and 2,500 km/s."""

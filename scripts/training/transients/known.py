@@ -11,7 +11,7 @@ from dracula.data.spectrum import Spectrum
 from dracula.identify.answers import ROWS_AT_ONCE, identify, joined
 from dracula.identify.grid import GRID
 from dracula.identify.line_spectra import STEP, LineSpectra
-from dracula.identify.training.material import Material
+from training.material import Material
 
 
 @dataclass

@@ -7,10 +7,10 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.data.spectrum import Spectrum
-from dracula.identify.training.at_rest import AtRest, forest_transmission
-from dracula.identify.training.families import absorption_troughs, with_other_lines
-from dracula.identify.training.instruments import WAVELENGTH, Instruments, observed_part
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
+from training.at_rest import AtRest, forest_transmission
+from training.families import absorption_troughs, with_other_lines
+from training.instruments import WAVELENGTH, Instruments, observed_part
+from training.labelled_spectra import LabelledSpectrum
 
 _OF_TEMPLATES = 0.3
 """The share of the galaxies that are simulated ones, which have the strong lines of distant galaxies."""

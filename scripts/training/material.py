@@ -8,13 +8,13 @@ import numpy as np
 from dracula.core.arrays import Array, rows_of_fields
 from dracula.data.spectrum import Spectrum
 from dracula.identify.model import Typer
-from dracula.identify.training import families
-from dracula.identify.training.at_rest import AtRest
-from dracula.identify.training.corpus import Corpus
 from dracula.identify.training.examples import TyperExamples
-from dracula.identify.training.instruments import Instruments
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
-from dracula.identify.training.simulated_surveys import SimulatedSurvey
+from training import families
+from training.at_rest import AtRest
+from training.corpus import Corpus
+from training.instruments import Instruments
+from training.labelled_spectra import LabelledSpectrum
+from training.simulated_surveys import SimulatedSurvey
 
 _FAINT = 3
 """The S/N under which a spectrum's errors are nearly all the sky's."""

@@ -9,9 +9,9 @@ from dracula.core.arrays import Array
 from dracula.data import sky
 from dracula.data.spectrum import Spectrum
 from dracula.identify import line_spectra
-from dracula.identify.training.at_rest import REST_STEP, REST_WAVELENGTH
 from dracula.nn.augmentation import calibration_errors
 from dracula.prepare.continuum import continuum_of
+from training.at_rest import REST_STEP, REST_WAVELENGTH
 
 WAVELENGTH = REST_WAVELENGTH[line_spectra.EDGES[0] < REST_WAVELENGTH]
 """Observed, in bins of 125 km/s."""

@@ -7,10 +7,10 @@ import numpy as np
 from dracula.core.arrays import Array, rows_of_fields
 from dracula.embed.factors.learning import TrainingRows, learn
 from dracula.embed.factors.likelihood import Pixels
-from dracula.identify.training import at_rest
 from dracula.identify.transients.host_light import FluxModel, fit_with_host, smooth_terms
 from dracula.identify.transients.rest_frame import REST_STEP, REST_WAVELENGTH, RestFlux
 from dracula.prepare.continuum import level_of, running_mean
+from training import at_rest
 
 _TRANSIENT_FEATURES = 10
 _GALAXY_FEATURES = 5

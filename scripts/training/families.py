@@ -18,10 +18,10 @@ from dracula.identify.line_spectra import (
     uncompressed,
 )
 from dracula.identify.scan import AMPLITUDE_SIGMAS, FIRST_SHIFT, Families
-from dracula.identify.training.at_rest import REST_EDGES, REST_STEP, REST_WAVELENGTH, AtRest, forest_transmission
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
 from dracula.prepare.continuum import running_mean
 from dracula.prepare.rebin import rebin
+from training.at_rest import REST_EDGES, REST_STEP, REST_WAVELENGTH, AtRest, forest_transmission
+from training.labelled_spectra import LabelledSpectrum
 
 HIGHEST_REDSHIFTS = (1.6, 5.3)
 """Of galaxies and of quasars: a little beyond those that the docs promise."""

@@ -9,10 +9,6 @@ from dracula.data.units import LIGHT_SPEED
 from dracula.embed.factors.learning import TrainingRows, learn
 from dracula.embed.factors.likelihood import Pixels
 from dracula.identify.line_spectra import STEP
-from dracula.identify.training.at_rest import AtRest
-from dracula.identify.training.transients.decline import fit_decline_model
-from dracula.identify.training.transients.flux_models import galaxy_model, transient_model
-from dracula.identify.training.transients.known import KnownTransients
 from dracula.identify.transients import host_lines
 from dracula.identify.transients.decline import lines_in_range
 from dracula.identify.transients.host_lines import HostLineJudge, LineCandidates
@@ -21,6 +17,10 @@ from dracula.identify.transients.models import TransientModels
 from dracula.identify.transients.rest_frame import N_REST_BINS, REST_WAVELENGTH, RestFlux
 from dracula.nn.network import Architecture
 from dracula.nn.supervised import train_network
+from training.at_rest import AtRest
+from training.transients.decline import fit_decline_model
+from training.transients.flux_models import galaxy_model, transient_model
+from training.transients.known import KnownTransients
 
 _JUDGE = Architecture((32,), 3e-3, weight_decay=0.3, steps=2500, noise=0.03, batch_size=128)
 _N_JUDGES = 3

@@ -11,7 +11,6 @@ from dracula.core.workers import one_thread
 from dracula.data.stellar_types import mk_places, mk_subclass
 from dracula.identify.line_spectra import N_BINS, LineSpectra
 from dracula.identify.stars import LETTERS, StarModel, StarNetworks, within
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
 from dracula.nn.calibration import error_factor
 from dracula.nn.network import Architecture
 from dracula.nn.supervised import train_network
@@ -19,6 +18,7 @@ from dracula.nn.training import side_by_side
 from dracula.predict.augmentation import altered
 from dracula.predict.feature_extractor import FeatureExtractor
 from dracula.predict.parameters import MEASURING, SUBCLASSIFYING, Design
+from training.labelled_spectra import LabelledSpectrum
 
 _FOLDS = 5
 _COPIES = 24_000

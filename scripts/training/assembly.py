@@ -17,17 +17,17 @@ from dracula.identify.identifier import Identifier
 from dracula.identify.line_spectra import LineSpectra
 from dracula.identify.refining import SharpModel
 from dracula.identify.scan import Families
-from dracula.identify.training import families
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
-from dracula.identify.training.material import Material
-from dracula.identify.training.ranker import fit_ranker, rightness
-from dracula.identify.training.rest_models import fit_rest_models
-from dracula.identify.training.sharp_models import sharp_models, with_true_errors
-from dracula.identify.training.simulated_surveys import SimulatedSurvey
 from dracula.nn.layers import Layers
 from dracula.nn.network import Architecture
 from dracula.nn.supervised import train_network
 from dracula.prepare.observed import on_grid
+from training import families
+from training.labelled_spectra import LabelledSpectrum
+from training.material import Material
+from training.ranker import fit_ranker, rightness
+from training.rest_models import fit_rest_models
+from training.sharp_models import sharp_models, with_true_errors
+from training.simulated_surveys import SimulatedSurvey
 
 _RANKED_SPECTRA = 36_000
 _JUDGED_SPECTRA = 30_000

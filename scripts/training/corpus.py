@@ -12,9 +12,9 @@ from dracula.data.transient_types import FEATURELESS, UNKNOWN
 from dracula.identify.grid import GRID
 from dracula.identify.training import invented
 from dracula.identify.training.examples import TyperExamples
-from dracula.identify.training.instruments import WAVELENGTH, observed_part
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
-from dracula.identify.training.simulated_surveys import SimulatedSurvey
+from training.instruments import WAVELENGTH, observed_part
+from training.labelled_spectra import LabelledSpectrum
+from training.simulated_surveys import SimulatedSurvey
 
 _SHARES = {"transient": 0.42, "galaxy": 0.25, "quasar": 0.11, "star": 0.11, "other": 0.05, "invented": 0.06}
 """Of the corpus. The answers' probabilities assume this mix."""

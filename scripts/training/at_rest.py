@@ -7,10 +7,10 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.identify.grid import GRID
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
 from dracula.measure.composites import Stack
 from dracula.prepare.continuum import level_of, running_mean
 from dracula.prepare.rebin import rebin
+from training.labelled_spectra import LabelledSpectrum
 
 REST_STEP = GRID.step / 3
 """In ln λ: 125 km/s."""

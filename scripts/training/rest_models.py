@@ -10,8 +10,8 @@ from dracula.embed.factors.learning import TrainingRows, learn
 from dracula.embed.factors.likelihood import Likelihood
 from dracula.identify.line_spectra import EDGES, N_BINS, STEP, LineSpectra
 from dracula.identify.rest_models import RestModel, at_rest
-from dracula.identify.training.corpus import Corpus
-from dracula.identify.training.labelled_spectra import LabelledSpectrum
+from training.corpus import Corpus
+from training.labelled_spectra import LabelledSpectrum
 
 _MODELLED_SPECTRA = 6000
 _MOST_OF_A_CATEGORY = 900

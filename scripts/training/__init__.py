@@ -1,0 +1,1 @@
+"""The training of the shipped models, which train_typer.py runs."""
