@@ -11,19 +11,17 @@ from typing import Any, Self
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
-from dracula.cluster import storage
 from dracula.cluster.arguments import cluster, clusterer_named, sample_where
-from dracula.cluster.grouping import Grouping, Sample, require_same_rows
+from dracula.cluster.grouping import Grouping, Sample, packed, require_same_rows, unpacked
 from dracula.core.arrays import Array, require_finite, take
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked, spelling_of
 from dracula.data.rows import CHECK, stacked, texts, with_columns
 from dracula.data.selection import Where
-from dracula.embed.base import ReducerParameters
+from dracula.embed.base import FitOptions, ReducerParameters
 from dracula.embed.confounds import confound_warnings_of_features
 from dracula.embed.embedding import Embedding
-from dracula.embed.options import FitOptions
 from dracula.embed.reduction import Reduction
 from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction, usual_reducer
 from dracula.io.model_files import load_model, save_model
@@ -31,14 +29,12 @@ from dracula.io.replacing import replacing
 from dracula.io.source import PathLike, Spectra
 from dracula.io.table_writing import spooled
 from dracula.predict.predictors import Predictor, batch_differs, count_foreign, judged_with_batch
-from dracula.prepare.new_spectra import Described, Intake, NewSpectra
+from dracula.prepare.new_spectra import Described, ModelInput, NewSpectra
 from dracula.prepare.rejections import noting_rejected
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.search.outlier_model import OutlierModel
-from dracula.search.outliers import Scale, ranked_outliers
-from dracula.search.placement import Placement
-from dracula.search.placing import OUT_OF_PHASE, applied_table
-from dracula.search.ranking import Examples, KnownFeatures, rank_by_outline, require_two_sides
+from dracula.search.outlier_model import OutlierModel, Scale, ranked_outliers
+from dracula.search.placing import OUT_OF_PHASE, Placement, applied_table
+from dracula.search.ranking import Examples, KnownFeatures, rank_by_coarse_shape, require_two_sides
 
 ATLAS = Path(__file__).parent / "identify" / "atlas.npz"
 
@@ -249,8 +245,8 @@ class Model:
                     "must hold them. If they may be shared, give --with-spectra, or with_spectra=True in Python"
                 )
             reduction = replace(reduction, reducer=bare)
-        packed = self.grouping and storage.packed(self.grouping)
-        return vars(self) | {"reduction": reduction, "grouping": packed, "training_matrix": matrix}
+        grouping = self.grouping and packed(self.grouping)
+        return vars(self) | {"reduction": reduction, "grouping": grouping, "training_matrix": matrix}
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -269,7 +265,7 @@ class Model:
             )
         if not {"reduction", "grouping"} <= content.keys() <= cls.__dataclass_fields__.keys():
             raise InputError(f"{path} is only a part of a model; run DRAC_EXPORT in its folder for the whole")
-        content["grouping"] = content["grouping"] and storage.unpacked(content["grouping"])
+        content["grouping"] = content["grouping"] and unpacked(content["grouping"])
         return cls(**content)
 
     def prepare(
@@ -301,14 +297,14 @@ class Model:
             n_jobs: Worker processes; -1 for one per core.
         """
         given = Described(redshift, rest_frame, fit_redshift, phase, name, catalog, errors, read_options, n_jobs)
-        return NewSpectra.of(spectra, self.intake, given).whole().unless_empty()
+        return NewSpectra.of(spectra, self.model_input, given).whole().unless_empty()
 
     @property
-    def intake(self) -> Intake:
+    def model_input(self) -> ModelInput:
         if self.reduction is None and self.classifier is not None:
-            return self.classifier.intake
+            return self.classifier.model_input
         reduction = self.require_reduction()
-        return Intake(reduction.layout, reduction.takes_gaps, self.supernova_groups, is_atlas=self.is_atlas)
+        return ModelInput(reduction.layout, reduction.takes_gaps, self.supernova_groups, is_atlas=self.is_atlas)
 
     def apply(
         self,
@@ -345,7 +341,7 @@ class Model:
         given = Described(redshift, rest_frame, fit_redshift, phase, name, catalog, errors, read_options, n_jobs)
         if self.reduction is None and self.classifier is not None:
             return self._classified(spectra, given)
-        new = NewSpectra.of(spectra, self.intake, given)
+        new = NewSpectra.of(spectra, self.model_input, given)
         if self.require_reduction().uses_errors and not new.has_errors:
             QUIET.warn("the model was trained with errors, and these spectra have none; give them as errors=")
         placed = place(self, new)
@@ -388,7 +384,7 @@ class Model:
     def _classified(self, spectra: Spectra | SpectrumSet | Array | None, given: Described) -> Table:
         classifier = self.require_classifier()
         rejected: list[Table] = []
-        tables = list(predicted_lines(classifier, NewSpectra.of(spectra, classifier.intake, given), rejected))
+        tables = list(predicted_lines(classifier, NewSpectra.of(spectra, classifier.model_input, given), rejected))
         return noting_rejected(stacked(tables), stacked(rejected))
 
     def rank(
@@ -435,15 +431,15 @@ class Model:
         )
 
         def read(examples: Any) -> NewSpectra:
-            return NewSpectra.of(examples, self.intake, of_files)
+            return NewSpectra.of(examples, self.model_input, of_files)
 
         sides = Examples.of(like, rows, read), Examples.of(unlike, rows, read)
         require_two_sides(rows, *sides)
         describes_spectra = fit_redshift or any(one is not None for one in (redshift, rest_frame, phase, name, errors))
         if (is_own := spectra is None and catalog is None) and describes_spectra:
             raise InputError("a redshift, a phase, a name or errors describe the spectra to be ranked; give those too")
-        new = None if is_own else NewSpectra.of(spectra, self.intake, given)
-        return noting_rejected(*(own.rank(new, *sides) if own else rank_by_outline(None, new, *sides)))
+        new = None if is_own else NewSpectra.of(spectra, self.model_input, given)
+        return noting_rejected(*(own.rank(new, *sides) if own else rank_by_coarse_shape(None, new, *sides)))
 
     def neighbours(self, features: Any, count: int = 10) -> tuple[Array, Array]:
         """The training rows that are nearest to some features, from an index that is built at the first call.

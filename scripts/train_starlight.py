@@ -15,7 +15,7 @@ from scipy.optimize import nnls
 
 from dracula.data.rows import numbers, texts
 from dracula.embed.pca import principal_axes
-from dracula.presets.stellar_continuum import SHIPPED, SMOOTH_OVER, is_free_of_lines, smooth_ratio
+from dracula.presets.galaxy_lines import SHIPPED, SMOOTH_OVER, is_free_of_lines, smooth_ratio
 
 RANGE = (3660.0, 6950.0)
 N_COMPONENTS = 8

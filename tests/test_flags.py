@@ -11,7 +11,7 @@ from dracula.cluster.grouping import Grouping, Sample
 from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.data.redshifts import KnownRedshifts
 from dracula.data.rows import table_of, with_ids
-from dracula.embed.options import FitOptions
+from dracula.embed.base import FitOptions
 from dracula.embed.pca import PcaModel
 from dracula.embed.reduction import Reduction
 from dracula.identify.answers import decide
@@ -22,7 +22,7 @@ from dracula.predict.ensemble import Ensemble
 from dracula.prepare.layout import Layout
 from dracula.prepare.observed import on_grid
 from dracula.search import placing
-from dracula.search.placement import Placement
+from dracula.search.placing import Placement
 from dracula.search.verdicts import Outliers
 
 

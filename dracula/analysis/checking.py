@@ -13,7 +13,7 @@ from dracula.data.rows import has, label_key, numbers, object_numbers, stacked, 
 from dracula.data.stellar_types import mk_letter, mk_places
 from dracula.io.replacing import plain
 from dracula.model import Model
-from dracula.predict import training_digests
+from dracula.predict import predictors
 from dracula.predict.predictors import Predictor, Regressor, batch_differs, count_foreign
 from dracula.predict.training import evaluation
 from dracula.predict.training.labelled import labels_of
@@ -114,7 +114,7 @@ class Tally:
         def column(name: str) -> Array:
             return numbers(table, name) if name in table.colnames else np.full(len(table), np.nan)
 
-        flagged, trained_on = texts(table, "flag") != "", column(training_digests.COLUMN)
+        flagged, trained_on = texts(table, "flag") != "", column(predictors.COLUMN)
         self.counts.update(spectra=len(table), flagged=flagged.sum(), **count_foreign(table))
         self.counts.update(trained_on=(trained_on == 1).sum(), cannot_tell=np.isnan(trained_on).sum())
         if not isinstance(self.predictor, Regressor):

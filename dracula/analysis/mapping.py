@@ -3,10 +3,9 @@
 from typing import Any
 
 from dracula.cluster.grouping import Grouping, Sample
+from dracula.cluster.methods.base import nearest_centre
 from dracula.cluster.methods.extremes import isolated
-from dracula.cluster.methods.rules import nearest_centre
-from dracula.cluster.som.map import Map
-from dracula.cluster.som.parameters import USUAL_SEED, SomParameters
+from dracula.cluster.som.map import USUAL_SEED, Map, SomParameters
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET, Feedback

@@ -11,7 +11,7 @@ from dracula.cluster.confounds import confound_warnings
 from dracula.cluster.grouping import Grouping
 from dracula.cluster.indices import INDICES, IndexParameters, agreement, score
 from dracula.cluster.measurements import measured_by_cluster, summed_up
-from dracula.cluster.methods.rules import NOISE
+from dracula.cluster.methods.base import NOISE
 from dracula.cluster.quality_summary import Quality
 from dracula.core.feedback import QUIET, Feedback
 from dracula.core.parameters import checked, spelling_of

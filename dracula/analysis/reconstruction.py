@@ -16,10 +16,9 @@ from dracula.core.summary import Grid, Summary
 from dracula.data.rows import from_records, has, numbers, texts
 from dracula.data.selection import Where
 from dracula.data.splits import hold_out
-from dracula.embed.base import ReducerParameters
+from dracula.embed.base import FitOptions, ReducerParameters
 from dracula.embed.embedding import Embedding
 from dracula.embed.extremes import screen
-from dracula.embed.options import FitOptions
 from dracula.embed.pca import PcaModel
 from dracula.embed.reduction import Reduction
 from dracula.embed.registry import REBUILDING, REDUCERS, check_input, fit_reduction

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
-from dracula.cluster.composites import composites_of
-from dracula.cluster.probabilities import chance_columns
+from dracula.cluster.measurements import composites_of
+from dracula.cluster.stability import chance_columns
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.summary import Grid, Summary
@@ -25,7 +25,7 @@ from dracula.measure import lines as measurements
 from dracula.model import Model
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Preset
-from dracula.search.feature_map import map_of
+from dracula.search.tsne import tsne_of
 
 Columns = dict[str, Any]
 
@@ -87,11 +87,11 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
         model: A model with clusters.
         spectra: Its training spectra. Every column of their rows is kept.
     """
-    return tables_of(model, spectra, partial(map_of, model.features, model.clusters.seed))
+    return tables_of(model, spectra, partial(tsne_of, model.features, model.clusters.seed))
 
 
 def tables_of(model: Model, spectra: SpectrumSet, on_map: Callable[[], Array]) -> Tables:
-    """`on_map` gives the `map_of` the features, which another process may be working on."""
+    """`on_map` gives the `tsne_of` the features, which another process may be working on."""
     embedding, objects, preset = model.embedding(spectra), spectra.objects, spectra.layout.preset
     with one_thread():
         subjects, covariance, fitted = embedding.subjects, embedding.covariance, measurements.fitted_lines_of(spectra)

@@ -13,9 +13,8 @@ from dracula.core.workers import Workers
 from dracula.identify.training.own_spectra import trained_typer
 from dracula.io.source import PathLike, Source, Spectra
 from dracula.predict.parameters import ClassifyParameters
-from dracula.predict.training.classifier import trained_classifier
+from dracula.predict.training.classifier import trained_classifier, trained_regressor
 from dracula.predict.training.labelled import is_numeric
-from dracula.predict.training.regressor import trained_regressor
 from dracula.prepare.spectrum_set import SpectrumSet
 
 

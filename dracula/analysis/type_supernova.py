@@ -103,13 +103,13 @@ def type_with_evidence(spectra: Spectra | None = None, **known: Any) -> TypingEv
         **known: Its other arguments.
     """
     found = typing_results(spectra, sys.maxsize, **known)
-    table, removed = noting_rejected(found.table, found.rejected), [one.host_removed for one in found.sketches]
+    table, removed = noting_rejected(found.table, found.rejected), [one.host_removed for one in found.typed_plots]
     return TypingEvidence(table, found.matches, found.objects, list(found.records()), removed)
 
 
 def typing_results(
     spectra: Spectra | None,
-    n_sketches: int,
+    n_plots: int,
     *,
     redshift_range: Any = None,
     type: str | None = None,
@@ -136,5 +136,5 @@ def typing_results(
         library=None if library is None else Source.of(catalog=library, options=read_options),
     )
     given = Described(redshift, rest_frame, name=name, catalog=catalog, read_options=read_options, n_jobs=n_jobs)
-    new = NewSpectra.of(spectra, choices.intake, replace(given, corrections=Corrections(checked_masks(mask))))
-    return TypingResults.of(new, choices, n_sketches)
+    new = NewSpectra.of(spectra, choices.model_input, replace(given, corrections=Corrections(checked_masks(mask))))
+    return TypingResults.of(new, choices, n_plots)

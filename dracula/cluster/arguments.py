@@ -15,8 +15,7 @@ from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked, spelling_of
 from dracula.data.rows import first_few
 from dracula.data.selection import Where, allowed_phases, choose_rows
-from dracula.embed.base import ReducerParameters
-from dracula.embed.options import FitOptions
+from dracula.embed.base import FitOptions, ReducerParameters
 
 
 def clusterer_named(name: str, settings: Mapping[str, Any] | None) -> Clusterer:

@@ -8,7 +8,7 @@ from astropy.table import Table
 
 from dracula.cluster.grouping import Grouping
 from dracula.cluster.measurements import measured_for_clusters
-from dracula.cluster.methods.rules import NOISE
+from dracula.cluster.methods.base import NOISE
 from dracula.core.arrays import Array, sample_rows
 from dracula.data.column_names import column_named
 from dracula.data.rows import are_objects, numbers, texts

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from astropy.table import Table
 
-from dracula.cluster.methods.base import Clusterer, Clusters, cluster_means
+from dracula.cluster.methods.base import NOISE, Clusterer, Clusters, NeighbourVote, Rule, cluster_means, nearest_centre
 from dracula.cluster.methods.extremes import fit_without_extremes
-from dracula.cluster.methods.rules import NOISE, NeighbourVote, Rule, nearest_centre
+from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
@@ -19,20 +19,25 @@ from dracula.core.private_paths import PrivatePaths, private_names
 from dracula.data.census import Census, CountBy, weighted_percentiles
 from dracula.data.rows import (
     DRAWN_AT,
+    OF_OBJECTS,
     are_objects,
     has,
     numbers,
     object_numbers,
+    table_of,
     texts,
     with_columns,
     without_ids,
 )
-from dracula.embed.options import FitOptions
+from dracula.embed.base import FitOptions
 from dracula.measure.composites import Stack
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _DRAWN_VALUES = 6_000_000
 _MOST_CLUSTERS = 100_000
+
+
+_TEXT_COLUMNS = ("spectrum_id", "object_id", "name", "label")
 
 
 @dataclass
@@ -240,3 +245,38 @@ def require_same_rows(rows: Table, given: Table) -> None:
             f"these {len(given):,} spectra are not the {len(rows):,} that the model was fitted to, in their order; "
             "give those, or use Model.apply for new ones"
         )
+
+
+def packed(grouping: Grouping) -> dict[str, Any]:
+    """A grouping as a model file holds it. Of the rows' table, only the ids, names, labels and phases are kept.
+
+    No full path is.
+    """
+    sample, clusterer = grouping.sample, grouping.clusterer
+    rows: dict[str, Any] = {
+        name: list(map(sample.private, texts(sample.rows, name).tolist()))
+        for name in _TEXT_COLUMNS
+        if has(sample.rows, name)
+    }
+    if rows["object_id"] == rows["spectrum_id"]:
+        del rows["object_id"]
+    rows |= {"phase": numbers(sample.rows, "phase")} if has(sample.rows, "phase") else {}
+    rows |= {"n_spectra": numbers(sample.rows, "n_spectra")} if are_objects(sample.rows) else {}
+    return {
+        "sample": {name: getattr(sample, name) for name in Sample.__dataclass_fields__} | {"rows": rows},
+        "clusterer": clusterer and {"name": clusterer.name, "settings": clusterer.effective()},
+        **{
+            name: getattr(grouping, name)
+            for name in ("labels", "centres", "set_aside", "rule", "seed", "probabilities")
+        },
+    }
+
+
+def unpacked(content: dict[str, Any]) -> Grouping:
+    """The inverse of `packed`."""
+    columns, method = content["sample"]["rows"], content["clusterer"]
+    columns.setdefault("object_id", columns["spectrum_id"])
+    rows = table_of({name: np.array(one, text.TEXT) if isinstance(one, list) else one for name, one in columns.items()})
+    content["clusterer"] = method and CLUSTERERS[method["name"]](**method["settings"])
+    content["sample"]["rows"], rows.meta[OF_OBJECTS] = rows, "n_spectra" in columns
+    return Grouping(Sample(**content.pop("sample")), **content)

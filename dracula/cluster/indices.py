@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dracula.cluster.methods.base import cluster_means
-from dracula.cluster.methods.rules import NOISE
+from dracula.cluster.methods.base import NOISE, cluster_means
 from dracula.core.arrays import Array, row_slices, sample_rows
 from dracula.core.parameters import Metric, Parameters
 from dracula.core.workers import on_threads

@@ -1,8 +1,9 @@
-"""The preset's physical quantities for each cluster."""
+"""What each cluster is like: its mean spectrum, and the preset's physical quantities."""
 
 from typing import Any
 
 import numpy as np
+from astropy.table import Table
 
 from dracula.cluster.grouping import Grouping
 from dracula.core.arrays import Array
@@ -14,6 +15,9 @@ from dracula.presets.base import Measurement
 from dracula.presets.pixels import NOT_COVERED
 
 _FEWEST_COVERED = 5
+
+
+_MOST_CLUSTERS = 100
 
 
 def summed_up(spectra: SpectrumSet) -> list[Measurement]:
@@ -68,3 +72,18 @@ def _typical(measurement: Measurement, values: Array, reasons: Array, weights: A
         }
     low, middle, high = weighted_percentiles(values[known], weights[known], [16, 50, 84]).tolist()
     return {key: round(middle, measurement.decimals), f"{key}_spread": round((high - low) / 2, measurement.decimals)}
+
+
+def composites_of(grouping: Grouping, spectra: SpectrumSet) -> Table:
+    """The content of composites.csv. Without wavelengths, its first column is `column`, from 1."""
+    drawn = grouping.drawn(spectra)
+    labels, width = grouping.labels[drawn.picked], drawn.flux.shape[1]
+    wavelength = spectra.layout.wavelengths(width)
+    table = Table({"column": np.arange(1, width + 1)} if wavelength is None else {"wavelength": wavelength.round(4)})
+    for label in np.unique(labels[labels >= 0])[:_MOST_CLUSTERS].tolist():
+        composite, name = drawn.stack.composite(labels == label), f"cluster_{label}"
+        table[name], table[f"{name}_error"] = composite.flux.astype(np.float32), composite.error.astype(np.float32)
+        table[f"{name}_count"] = composite.count
+    if wavelength is not None:
+        table["wavelength"].unit = "Angstrom"
+    return table

@@ -6,7 +6,7 @@ from typing import Any
 from astropy.table import Table
 
 from dracula.cluster.indices import INDICES
-from dracula.cluster.methods.rules import NOISE
+from dracula.cluster.methods.base import NOISE
 from dracula.cluster.stability import is_stable
 from dracula.core.summary import Grid, Summary
 

@@ -7,14 +7,57 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from astropy.table import Table
 
+from dracula.core import text
 from dracula.core.arrays import Array, Progress, check_errors, chunks, no_progress, require_finite, usable
 from dracula.core.errors import InputError
-from dracula.core.parameters import Parameters
+from dracula.core.parameters import Parameters, Seed
 from dracula.core.stored import Stored
+from dracula.data.census import CountBy
 from dracula.data.selection import Where
-from dracula.embed.subjects import Subjects
 
 _SMALL_STEP = 0.1
+
+
+@dataclass
+class Subjects:
+    """The rows of features that some spectra give."""
+
+    rows: Table
+    """A line for each row of features."""
+    owners: Array
+    """(spectra,) The row of features that each spectrum goes into; -1 if it is left out."""
+    reasons: Array
+    """(spectra,) Why it is left out, or ''."""
+
+    @classmethod
+    def each_spectrum(cls, rows: Table) -> "Subjects":
+        return cls(rows, np.arange(len(rows)), np.zeros(len(rows), text.TEXT))
+
+    @property
+    def places(self) -> Array:
+        """The indices of the spectra that are used."""
+        return np.flatnonzero(self.owners >= 0)
+
+    def with_any(self, flags: Array) -> Array:
+        """Which rows of features have a spectrum that is True in `flags`, which has one for every spectrum."""
+        found = np.bincount(self.owners[self.places], flags[self.places]) > 0
+        if not found.any():
+            raise InputError("the mask selects no spectrum that the reducer can use; widen it, or the reducer's phases")
+        return found
+
+
+class FitOptions(Parameters):
+    """The general config keys of these names; `divide_continuum` is REDUCTION_divide_continuum."""
+
+    seed: Seed | None = None
+    count_by: CountBy = "object"
+    set_aside_extremes: bool = True
+    divide_continuum: bool | None = None
+    h2o_url: str | None = None
+
+    def seed_or(self, usual: int = 0) -> int:
+        """The seed, or a method's customary one where none is given."""
+        return usual if self.seed is None else self.seed
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,18 @@ from astropy.table import Table
 from dracula.core.arrays import Array, Progress, no_progress
 from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
-from dracula.embed.base import Context, Reducer
+from dracula.embed.base import Context, FitOptions, Reducer, Subjects
 from dracula.embed.covariance import covariance_of, scatter_of
-from dracula.embed.factors.filling import gap_filler_for, needs_gaps_filled, with_gaps_filled
 from dracula.embed.fitting import Fit, fit_safely
-from dracula.embed.options import FitOptions
-from dracula.embed.reduction import Reduction, continuum_bins_for, over_continuum, seed_of
-from dracula.embed.subjects import Subjects
+from dracula.embed.reduction import (
+    Reduction,
+    continuum_bins_for,
+    gap_filler_for,
+    needs_gaps_filled,
+    over_continuum,
+    seed_of,
+    with_gaps_filled,
+)
 from dracula.prepare.new_spectra import without_unusable
 from dracula.prepare.spectrum_set import SpectrumSet
 

@@ -4,21 +4,19 @@ from collections.abc import Collection
 
 from dracula.core.feedback import QUIET, Feedback
 from dracula.embed.autoencoder.reducer import AutoencoderModel
-from dracula.embed.base import Reducer, ReducerParameters, check_rows
+from dracula.embed.base import FitOptions, Reducer, ReducerParameters, check_rows
 from dracula.embed.embedding import Embedding
 from dracula.embed.empca import EmpcaModel
 from dracula.embed.evolution.embedding import ObjectEmbedding
 from dracula.embed.evolution.reducer import EvolutionModel
-from dracula.embed.factors.filling import needs_gaps_filled
 from dracula.embed.factors.reducer import FactorReducer
 from dracula.embed.fitting import Fit
 from dracula.embed.h2o.reducer import DeepLearningModel
 from dracula.embed.isomap import IsomapModel
 from dracula.embed.kernel_pca import KernelPcaModel
-from dracula.embed.options import FitOptions
 from dracula.embed.partial_general import PartialGeneralModel
 from dracula.embed.pca import PcaModel
-from dracula.embed.reduction import Reduction
+from dracula.embed.reduction import Reduction, needs_gaps_filled
 from dracula.prepare.spectrum_set import SpectrumSet
 
 REDUCERS: dict[str, type[Reducer]] = {

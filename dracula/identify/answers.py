@@ -14,13 +14,13 @@ from dracula.data.redshifts import CONTRADICTED, GIVEN, REFINED, KnownRedshifts,
 from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import NOT_A_SUPERNOVA, UNKNOWN, is_transient
 from dracula.identify.candidates import SCANNED_KINDS
+from dracula.identify.evidence import Fits
 from dracula.identify.grid import signal_to_noise
 from dracula.identify.identifier import STAR_COLUMNS, WeighedEvidence, blank_columns, shipped_identifier
 from dracula.identify.line_spectra import STEP, LineSpectra
 from dracula.identify.model import Typer, shipped
 from dracula.identify.posterior import Posterior
 from dracula.identify.redshifts import Redshifts, in_the_sky
-from dracula.identify.rest_models import Fits
 from dracula.identify.type_choice import TypeChoice, narrowed
 
 TOO_NOISY = "too noisy"
@@ -81,7 +81,7 @@ class Identification:
     @property
     def shifts(self) -> Array:
         """The ln(1 + z) at which each was fitted, in the bins of the `lines`."""
-        return self.redshifts.log_stretch / STEP
+        return self.redshifts.log_one_plus_z / STEP
 
 
 def identify(
@@ -101,7 +101,7 @@ def identify(
     found = []
     with one_thread():
         for rows in (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(flux), ROWS_AT_ONCE)):
-            unaided = typer.read(flux[rows], hastens=own is None)
+            unaided = typer.read(flux[rows], stops_early=own is None)
             weighed = None
             if own is None:
                 posterior = narrowed(typer, unaided, given[rows])
@@ -130,7 +130,7 @@ def decide(
     fits = None
     of_fits = blank_columns(len(flux), ("fit_quality", *STAR_COLUMNS))
     if weighed:
-        models, shifts = weighed.identifier.models, redshifts.log_stretch / STEP
+        models, shifts = weighed.identifier.models, redshifts.log_one_plus_z / STEP
         fits = models.fitted(weighed.evidence.lines, choice.categories, shifts)
         of_fits = {"fit_quality": models.qualities(choice.categories, fits.misfit)}
         of_fits |= weighed.star_columns(choice.categories == "star", shifts)

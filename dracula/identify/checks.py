@@ -17,8 +17,7 @@ from dracula.data.rows import numbers
 from dracula.data.spectrum import Spectrum
 from dracula.identify.answers import POOR_FIT, ROWS_AT_ONCE, UNLIKE_ANY, UNSURE, identify, joined
 from dracula.identify.model import shipped
-from dracula.identify.object_redshifts import shared_redshifts
-from dracula.identify.review import Review
+from dracula.identify.review import Review, shared_redshifts
 from dracula.identify.type_choice import NEBULAR
 from dracula.io.entries import spectrum_key
 from dracula.io.source import Source

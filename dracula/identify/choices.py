@@ -14,10 +14,9 @@ from dracula.data.transient_types import UNKNOWN, squeezed, standard_name, types
 from dracula.identify.identifier import HIGHEST_REDSHIFT, shipped_transient_models
 from dracula.identify.model import Typer, shipped
 from dracula.identify.transients.library import Library
-from dracula.identify.transients.own_host import OwnHost
-from dracula.identify.transients.own_library import OwnLibrary
+from dracula.identify.transients.users_spectra import OwnHost, OwnLibrary
 from dracula.io.source import Source
-from dracula.prepare.new_spectra import Intake, NewSpectra
+from dracula.prepare.new_spectra import ModelInput, NewSpectra
 from dracula.prepare.recipe import Window
 from dracula.prepare.spectrum_set import SpectrumSet
 
@@ -43,8 +42,8 @@ class Choices:
         return self.own or shipped()
 
     @property
-    def intake(self) -> Intake:
-        return replace(self.typer.grid.intake, takes_pixels=self.own is None)
+    def model_input(self) -> ModelInput:
+        return replace(self.typer.grid.model_input, takes_pixels=self.own is None)
 
     def known_spectra(self) -> Library:
         """The shipped library, and then the user's."""
@@ -63,7 +62,7 @@ class Choices:
     def of(
         cls,
         own: Typer | None,
-        blank: Callable[[Intake], NewSpectra],
+        blank: Callable[[ModelInput], NewSpectra],
         *,
         redshift: Any = None,
         redshift_range: Any = None,
@@ -79,7 +78,7 @@ class Choices:
         plain = cls(own, _checked_limits(redshift_range, own), _types_named(type, own or shipped()) if type else None)
 
         def read(source: Source) -> tuple[SpectrumSet, Feedback]:
-            new = blank(plain.intake).add_files(source)
+            new = blank(plain.model_input).add_files(source)
             return new.whole(), new.feedback
 
         return cls(

@@ -12,7 +12,7 @@ from dracula.core.stored import Stored
 from dracula.data.noise import scatter_of_rows
 from dracula.prepare.continuum import Continuum, running_mean, usual_size
 from dracula.prepare.layout import Layout
-from dracula.prepare.new_spectra import Intake
+from dracula.prepare.new_spectra import ModelInput
 
 N_CHANNELS = 4
 
@@ -44,8 +44,8 @@ class TyperGrid(Stored):
     """Whether a pixel with a huge error counts in its bin as any other does, as it did up to format 3."""
 
     @property
-    def intake(self) -> Intake:
-        return Intake(self.layout, keeps_disowned=self.keeps_disowned)
+    def model_input(self) -> ModelInput:
+        return ModelInput(self.layout, keeps_disowned=self.keeps_disowned)
 
     @cached_property
     def layout(self) -> Layout:

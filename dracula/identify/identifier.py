@@ -20,7 +20,7 @@ from dracula.identify.grid import signal_to_noise
 from dracula.identify.line_spectra import N_BINS, STEP
 from dracula.identify.model import Typer
 from dracula.identify.posterior import Posterior
-from dracula.identify.refining import SharpModel
+from dracula.identify.refining import RedshiftTemplate
 from dracula.identify.stars import StarModel
 from dracula.identify.transients.models import TransientModels
 from dracula.io.model_files import load_model
@@ -70,9 +70,9 @@ class Identifier(Stored):
     """All that scripts/train_typer.py makes beside the typer."""
 
     models: FactorModels
-    sharp: dict[str, SharpModel]
+    templates: dict[str, RedshiftTemplate] = field(metadata={"stored_as": "sharp"})
     """Of a galaxy, a quasar and a star."""
-    arbiters: list[Layers] = field(default_factory=list)
+    kind_classifiers: list[Layers] = field(default_factory=list, metadata={"stored_as": "arbiters"})
     """Each gives the logits of the KINDS from the features of the `Evidence`."""
     stars: StarModel | None = None
     transients: TransientModels | None = None
@@ -81,7 +81,7 @@ class Identifier(Stored):
         """(spectra, KINDS)"""
         from scipy.special import softmax
 
-        each = [softmax(dense(layers, features).astype(float), axis=1) for layers in self.arbiters]
+        each = [softmax(dense(layers, features).astype(float), axis=1) for layers in self.kind_classifiers]
         return np.asarray(np.mean(each, axis=0))
 
     def weigh(

@@ -88,16 +88,16 @@ class Typer(Stored):
         """Workers make `_ready` for themselves: it is six times the size of the rest."""
         return {one.name: getattr(self, one.name) for one in fields(self)}
 
-    def read(self, flux: Array, *, hastens: bool = False) -> Posterior:
+    def read(self, flux: Array, *, stops_early: bool = False) -> Posterior:
         """What the networks make of a few hundred rows (rows, bins) at most, on the typer's grid.
 
-        If it `hastens`, the first few speak for all where they agree that a row is no transient.
+        If it `stops_early`, the first few speak for all where they agree that a row is no transient.
         """
         inputs = self.grid.channels(flux)
         parts: list[list[Array]] = []
         rows = np.arange(len(flux))
         for number, weights in enumerate(self._ready):
-            if hastens and number == _FIRST_FEW:
+            if stops_early and number == _FIRST_FEW:
                 rows = np.flatnonzero(sum(part[0].sum(axis=1) for part in parts) @ self.is_transient > _NEGLIGIBLE)
             found = [one.copy() for one in parts[number % _FIRST_FEW]] if len(rows) < len(flux) else []
             if len(rows):

@@ -1,6 +1,8 @@
-"""One answer for each object, from all the spectra that share its name: the lines of objects.csv."""
+"""The spectra of one object: the arms of a night joined into one, and one answer from them all for objects.csv."""
 
 from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,24 @@ from dracula.data.kinds import KINDS
 from dracula.data.objects import DISAGREE, disagreements, in_groups
 from dracula.data.redshifts import Redshift, redshift_of_object
 from dracula.data.rows import by_line, from_records, object_key, object_numbers, texts, with_ids
+from dracula.data.spectrum import Spectrum
 from dracula.data.transient_types import is_transient
+from dracula.data.units import convert_medium
 from dracula.identify.answers import UNSURE, redshift_of_answer
-from dracula.identify.arms import are_arms
 from dracula.identify.model import Typer
 from dracula.identify.type_choice import SURE_OF_TYPE
+
+ONE_NIGHT = 0.5
+"""In days."""
+_MOST_OVERLAP = 0.5
+"""As a share of the shorter one's range. Spectra that share more are two looks at one range."""
+_FEWEST_PIXELS = 10
+"""In an overlap that is to set the scale."""
+_EDGE = 150.0
+"""In Å: the ends that are compared across a gap."""
+_BELIEVABLE = 3.0
+"""Across a gap, fluxes within this factor are taken to be on one scale."""
+
 
 Line = dict[str, Any]
 COLUMNS = (
@@ -37,6 +52,49 @@ _SHARED_ERROR = 0.5
 _SURE_ALONE = 0.9
 _FAR_OFF = 4.0
 """In units of a date's error."""
+
+
+def are_arms(spans: Array) -> bool:
+    """Whether some ranges (spectra, 2), in order of their starts, each carry the one before further to the red."""
+    logarithms = np.log(spans)
+    lengths, overlaps = np.diff(logarithms)[:, 0], logarithms[:-1, 1] - logarithms[1:, 0]
+    return len(spans) > 1 and bool((overlaps < _MOST_OVERLAP * np.minimum(lengths[:-1], lengths[1:])).all())
+
+
+def sets_of_arms(objects: Array, days: Array, spans: Array) -> list[Array]:
+    """The spectra that are to be joined, each set from blue to red. `days` are NaN where they are not known."""
+    found, dated = [], np.flatnonzero(np.isfinite(days))
+    for own in (dated[own] for own in in_groups(np.unique(objects[dated], return_inverse=True)[1]) if len(own) > 1):
+        in_time = own[np.argsort(days[own], kind="stable")]
+        for night in np.split(in_time, np.flatnonzero(np.diff(days[in_time]) > ONE_NIGHT) + 1):
+            in_order = night[np.argsort(spans[night, 0], kind="stable")]
+            found += [in_order] if are_arms(spans[in_order]) else []
+    return found
+
+
+def joined_arms(arms: Sequence[Spectrum]) -> Spectrum:
+    """From blue to red. It has the first one's scale and `meta`, with what only the others know."""
+    return reduce(_joined, arms)
+
+
+def _joined(blue: Spectrum, red: Spectrum) -> Spectrum:
+    medium = blue.meta.get("medium") or red.meta.get("medium")
+    of_red = convert_medium(red.wavelength, red.meta.get("medium"), medium or "")
+    end, start = blue.wavelength[np.isfinite(blue.flux)][-1], of_red[np.isfinite(red.flux)][0]
+
+    def levels(low: float, high: float) -> list[Array]:
+        pairs = (blue.wavelength, blue.flux), (of_red, red.flux)
+        return [flux[(places >= low) & (places <= high) & np.isfinite(flux)] for places, flux in pairs]
+
+    overlaps = min(map(len, shared := levels(start, end))) >= _FEWEST_PIXELS
+    ours, theirs = map(np.median, shared if overlaps else levels(min(start, end) - _EDGE, max(start, end) + _EDGE))
+    if not (ours > 0 and theirs > 0):
+        ours, theirs, overlaps = *(np.nanmedian(np.abs(one.flux)) for one in (blue, red)), False
+    scale = ours / theirs if overlaps or not 1 / _BELIEVABLE < ours / theirs < _BELIEVABLE else 1.0
+    left, right = blue.wavelength <= (start + end) / 2, of_red > (start + end) / 2
+    error = None if blue.error is None or red.error is None else np.r_[blue.error[left], scale * red.error[right]]
+    wavelength, flux = np.r_[blue.wavelength[left], of_red[right]], np.r_[blue.flux[left], scale * red.flux[right]]
+    return Spectrum(wavelength, flux, error, red.meta | blue.meta)
 
 
 def named_groups(table: Table) -> list[Array]:
@@ -160,8 +218,8 @@ def _date_of_maximum(lines: list[Line], redshift: float) -> tuple[float, float, 
     phase = np.where(np.abs(of_matches - phase) < _FAR_OFF * errors, (phase + of_matches) / 2, phase)
     if not (known := np.isfinite(mjd + phase)).any():
         return np.nan, np.nan, ""
-    stretch = 1 + np.nan_to_num(redshift)
-    dates, errors = (mjd - phase * stretch)[known], np.maximum(errors[known], 0.1) * stretch
+    one_plus_z = 1 + np.nan_to_num(redshift)
+    dates, errors = (mjd - phase * one_plus_z)[known], np.maximum(errors[known], 0.1) * one_plus_z
     date = weighted_percentiles(dates, errors**-_BY_ERROR, [50])[0]
     for _ in range(3):  # As for a Student's t, since a phase is now and then far off.
         date = np.average(dates, weights=errors**-_BY_ERROR / (1 + ((dates - date) / errors) ** 2 / 2))

@@ -1,4 +1,4 @@
-"""One part of the input through the typer, on a worker: its lines of types.csv, its matches and its sketches."""
+"""One part of the input through the typer, on a worker: its lines of types.csv, its matches and its plots."""
 
 from dataclasses import dataclass, field, replace
 
@@ -16,10 +16,10 @@ from dracula.data.transient_types import is_transient
 from dracula.identify.answers import ROWS_AT_ONCE, Identification, identify, joined
 from dracula.identify.choices import Choices
 from dracula.identify.line_spectra import binned_flux
-from dracula.identify.sketch import Sketch, Subject, sketch_of
 from dracula.identify.tables import types_table
 from dracula.identify.transients import drawn
 from dracula.identify.transients.details import Details, details_of
+from dracula.identify.typed_plot import Subject, TypedPlot, typed_plot_of
 from dracula.prepare.observed import on_grid
 from dracula.prepare.spectrum_set import SpectrumSet
 
@@ -38,12 +38,12 @@ class TypedPart:
     arrays: dict[str, Array] = field(default_factory=dict)
     """With a line for each: its `place` in the part, its `span` in Å, its `given_phase`, `name_from`, `ra` and
     `dec`, and the `matches` in the library with their `similarity` and `match_redshift`."""
-    sketches: list[Sketch] = field(default_factory=list)
+    typed_plots: list[TypedPlot] = field(default_factory=list)
     """Of the first few."""
 
 
-def type_part(spectra: SpectrumSet, choices: Choices, n_sketches: int = 0) -> TypedPart:
-    """Of a set that was read with the `intake` of the choices."""
+def type_part(spectra: SpectrumSet, choices: Choices, n_plots: int = 0) -> TypedPart:
+    """Of a set that was read with the `model_input` of the choices."""
     places = np.arange(len(spectra))
     if choices.host and len(spectra) and spectra.pixels is not None:
         reasons = np.array([choices.host.refusal(one) for one in spectra.pixels])
@@ -52,7 +52,7 @@ def type_part(spectra: SpectrumSet, choices: Choices, n_sketches: int = 0) -> Ty
         return TypedPart(Table(), spectra.rejected)
     blocks = range(0, len(spectra), ROWS_AT_ONCE)
     with one_thread():
-        typed = [_type_block(spectra[start : start + ROWS_AT_ONCE], choices, n_sketches - start) for start in blocks]
+        typed = [_type_block(spectra[start : start + ROWS_AT_ONCE], choices, n_plots - start) for start in blocks]
     known, wavelength = np.isfinite(spectra.matrix), choices.typer.grid.wavelength
     arrays = concatenated_columns([one.arrays for one in typed]) | {
         "place": places,
@@ -65,7 +65,7 @@ def type_part(spectra: SpectrumSet, choices: Choices, n_sketches: int = 0) -> Ty
         stacked([one.table for one in typed]),
         spectra.rejected,
         arrays,
-        [each for one in typed for each in one.sketches],
+        [each for one in typed for each in one.typed_plots],
     )
 
 
@@ -76,7 +76,7 @@ def _subjects(spectra: SpectrumSet, table: Table, given: KnownRedshifts, count: 
     return [Subject(titles[row], line, spectra.matrix[row], given[row : row + 1]) for row, line in enumerate(lines)]
 
 
-def _type_block(spectra: SpectrumSet, choices: Choices, n_sketches: int) -> TypedPart:
+def _type_block(spectra: SpectrumSet, choices: Choices, n_plots: int) -> TypedPart:
     """Of ROWS_AT_ONCE at most."""
     flux, pixels = spectra.matrix, [] if spectra.pixels is None else list(spectra.pixels)
     given = (
@@ -101,19 +101,21 @@ def _type_block(spectra: SpectrumSet, choices: Choices, n_sketches: int) -> Type
     if pixels:
         table = with_columns(table, read_notes=_with_notes_on_air(table, pixels))
 
-    sketches = []
-    for row, subject in enumerate(_subjects(spectra, table, given, n_sketches)):
-        sketch = sketch_of(found, row, subject)
+    typed_plots = []
+    for row, subject in enumerate(_subjects(spectra, table, given, n_plots)):
+        typed_plot = typed_plot_of(found, row, subject)
         if pixels and is_transient(subject.line["group"]):
-            sketch = drawn.with_evidence(sketch, found, details, row, choices)
+            typed_plot = drawn.with_evidence(typed_plot, found, details, row, choices)
             own = pixels[row]
-            sketch.host_removed = Spectrum(own.wavelength, details.without_host(own, found.lines, row), own.error)
+            typed_plot.host_removed = Spectrum(own.wavelength, details.without_host(own, found.lines, row), own.error)
         if hosts:
-            sketch = sketch.with_starlight(binned_flux(replace(pixels[row], flux=hosts[row])) / found.lines.level[row])
-        sketches.append(sketch)
+            typed_plot = typed_plot.with_starlight(
+                binned_flux(replace(pixels[row], flux=hosts[row])) / found.lines.level[row]
+            )
+        typed_plots.append(typed_plot)
     arrays = {"matches": details.matches.places, "similarity": details.matches.similarity}
-    arrays["match_redshift"] = np.expm1(found.redshifts.log_stretch).round(5)
-    return TypedPart(table, spectra.rejected, arrays, sketches)
+    arrays["match_redshift"] = np.expm1(found.redshifts.log_one_plus_z).round(5)
+    return TypedPart(table, spectra.rejected, arrays, typed_plots)
 
 
 def _beside_the_free_answer(found: Identification, free: Identification) -> dict[str, Array]:

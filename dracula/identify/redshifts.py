@@ -37,7 +37,7 @@ class Redshifts:
     """Every array is (rows,)."""
 
     columns: dict[str, Array]
-    log_stretch: Array
+    log_one_plus_z: Array
     """The ln(1 + z) of the spectrum as it stands, at which its model is fitted and drawn."""
     host_shift: Array
     """The ln(1 + z), in bins, of a transient's narrow host lines; NaN where it shows none."""
@@ -113,7 +113,7 @@ class Redshifts:
 
         exact = np.log1p(np.where(is_refined | takes_lines, narrow.value, given.as_it_stands))
         of_template = np.log1p(template.value)
-        log_stretch = np.select(
+        log_one_plus_z = np.select(
             [
                 is_scanned & ~is_contradicted & (np.abs(of_template - exact) > SAME_REDSHIFT.max() * STEP),
                 np.isfinite(of_template),
@@ -126,7 +126,7 @@ class Redshifts:
             choice.solution.shift.astype(float) * grid.step,
         )
         is_unsure = is_scanned & is_open & (chance < SURE_OF_REDSHIFT)
-        return cls(columns, log_stretch, host_shift, is_scanned, is_contradicted, is_unsure, is_too_far)
+        return cls(columns, log_one_plus_z, host_shift, is_scanned, is_contradicted, is_unsure, is_too_far)
 
 
 def in_the_sky(grid: TyperGrid, shift: Array, given: KnownRedshifts) -> Array:
@@ -145,15 +145,15 @@ def _template_fits(weighed: WeighedEvidence, categories: Array, is_bounded: Arra
     """Of the galaxies, quasars and stars, at their own pixels. Unless it `is_bounded`, each is the best of all."""
     candidates = weighed.candidates
     starts = STEP * np.where(is_bounded, candidates.shift, candidates.free_shift) * (categories != "star")
-    log_stretch, error = np.full((2, len(categories)), np.nan)
+    log_one_plus_z, error = np.full((2, len(categories)), np.nan)
     for row in np.flatnonzero(np.isin(categories, [*SCANNED_KINDS, "star"])).tolist():
-        spectrum, template = weighed.spectra[row], weighed.identifier.sharp[categories[row]]
-        log_stretch[row], error[row] = template.refined(
+        spectrum, template = weighed.spectra[row], weighed.identifier.templates[categories[row]]
+        log_one_plus_z[row], error[row] = template.refined(
             spectrum, weighed.evidence.lines, row, np.nan_to_num(starts[row])
         )
         if not spectrum.meta.get("medium"):  # It was fitted as if in vacuum, but may be in air.
             error[row] = np.hypot(error[row], VACUUM_OVER_AIR)
-    return _Fit(np.expm1(log_stretch), np.exp(log_stretch) * error)
+    return _Fit(np.expm1(log_one_plus_z), np.exp(log_one_plus_z) * error)
 
 
 def _host_lines(weighed: WeighedEvidence, are_transients: Array, given: KnownRedshifts) -> tuple[_Fit, Array]:

@@ -27,7 +27,7 @@ _ROBUST_SIGMAS = 5.0
 
 
 @dataclass(eq=False)
-class SharpModel(Stored):
+class RedshiftTemplate(Stored, tag="SharpModel"):
     """A factor model of lines that lie exactly at rest."""
 
     design: Array
@@ -51,13 +51,13 @@ class SharpModel(Stored):
         scatter[[1, -2]] = np.inf  # Pixels beyond the model's range are sent here.
         return np.ascontiguousarray(np.transpose([*design, 0 * design[0]])), scatter
 
-    def refined(self, spectrum: Spectrum, binned: LineSpectra, row: int, stretch: float) -> tuple[float, float]:
-        """The best ln(1 + z) near `stretch`, and its 1σ. The spectrum is that `row` of the `binned` ones."""
+    def refined(self, spectrum: Spectrum, binned: LineSpectra, row: int, log_one_plus_z: float) -> tuple[float, float]:
+        """The best ln(1 + z) near `log_one_plus_z`, and its 1σ. The spectrum is that `row` of the `binned` ones."""
         logarithm, lines, variance = _own_pixels(spectrum, binned, row)
         if len(lines) < _FEWEST_PIXELS:
-            return stretch, self.step
+            return log_one_plus_z, self.step
         (table, scatter), fine = self._tables, self.step / _FINE_STEPS
-        places, shift = ((logarithm - self.start) / fine + 0.5).astype(np.float32), stretch / fine
+        places, shift = ((logarithm - self.start) / fine + 0.5).astype(np.float32), log_one_plus_z / fine
         # The mean's own strength is nearly free, and a step in redshift wholly so.
         prior, misses = np.diag([2.0, *np.ones(table.shape[1] - 2), 1e-6]), np.zeros_like(lines)
         model = table[:, 0]

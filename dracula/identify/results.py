@@ -14,11 +14,10 @@ from dracula.core import text
 from dracula.core.arrays import Array, concatenated_columns
 from dracula.data.objects import told_apart
 from dracula.data.rows import as_records, numbers, stacked, table_of, texts, with_columns
-from dracula.identify.arms import joined_arms, sets_of_arms
 from dracula.identify.choices import Choices
-from dracula.identify.objects import named_groups, objects_table, sure_answers
+from dracula.identify.objects import joined_arms, named_groups, objects_table, sets_of_arms, sure_answers
 from dracula.identify.one_part import TypedPart, type_part
-from dracula.identify.sketch import Sketch
+from dracula.identify.typed_plot import TypedPlot
 from dracula.prepare.new_spectra import NewSpectra
 from dracula.prepare.observed import on_grid
 from dracula.prepare.rejections import nothing_usable
@@ -35,32 +34,32 @@ class TypingResults:
     rejected: Table
     arrays: dict[str, Array]
     """Those of a `TypedPart`, and the `part` that each line is from."""
-    sketches: list[Sketch]
+    typed_plots: list[TypedPlot]
     """Of the first few lines."""
 
     @classmethod
-    def of(cls, spectra: NewSpectra, choices: Choices, n_sketches: int = 0) -> Self:
+    def of(cls, spectra: NewSpectra, choices: Choices, n_plots: int = 0) -> Self:
         """InputError if no spectrum can be used."""
         parts: list[TypedPart] = []
-        sketches: list[Sketch] = []
-        # Lazily, so that parts are asked for no more sketches once there are enough.
-        work = (partial(type_part, choices=choices, n_sketches=n_sketches - len(sketches)) for _ in spectra.parts)
+        typed_plots: list[TypedPlot] = []
+        # Lazily, so that parts are asked for no more plots once there are enough.
+        work = (partial(type_part, choices=choices, n_plots=n_plots - len(typed_plots)) for _ in spectra.parts)
         for part in spectra.on_workers(work, "Typing"):
-            sketches += part.sketches[: n_sketches - len(sketches)]
-            parts.append(replace(part, sketches=[]))
+            typed_plots += part.typed_plots[: n_plots - len(typed_plots)]
+            parts.append(replace(part, typed_plots=[]))
         table, rejected = stacked([part.table for part in parts]), stacked([part.rejected for part in parts])
         if not len(table):
             raise nothing_usable(rejected)
         arrays = [
             one.arrays | {"part": np.full(len(one.table), number)} for number, one in enumerate(parts) if one.arrays
         ]
-        self = cls(choices, table, rejected, concatenated_columns(arrays), sketches)
+        self = cls(choices, table, rejected, concatenated_columns(arrays), typed_plots)
         if not choices.own:
             self._join_arms(spectra)
         names = texts(told_apart(self._with_positions(), sure_answers(self.table)), "name")
         self.table = with_columns(self.table, name=names)
-        for sketch, name in zip(self.sketches, names.tolist(), strict=False):
-            sketch.line["name"] = name
+        for typed_plot, name in zip(self.typed_plots, names.tolist(), strict=False):
+            typed_plot.line["name"] = name
         return self
 
     def _with_positions(self) -> Table:
@@ -84,7 +83,7 @@ class TypingResults:
                 whole = joined_arms(arms.pixels[places].tolist())
                 arms.pixels[places], arms.matrix[places] = whole, on_grid(whole, self.choices.typer.grid.edges)
                 others[own] = ["; ".join(files[own[own != line]].tolist()) for line in own]
-            self._replace(lines, type_part(arms, self.choices, int((lines < len(self.sketches)).sum())))
+            self._replace(lines, type_part(arms, self.choices, int((lines < len(self.typed_plots)).sum())))
         self.table = with_columns(self.table, joined_with=others)
 
     def _read_again(self, spectra: NewSpectra, lines: Array) -> SpectrumSet:
@@ -99,8 +98,8 @@ class TypingResults:
         self.table = stacked([self.table, again.table])[order]
         for name in again.arrays.keys() - {"place"}:
             self.arrays[name][lines] = again.arrays[name]
-        for line, sketch in zip(lines[lines < len(self.sketches)].tolist(), again.sketches, strict=False):
-            self.sketches[line] = sketch
+        for line, typed_plot in zip(lines[lines < len(self.typed_plots)].tolist(), again.typed_plots, strict=False):
+            self.typed_plots[line] = typed_plot
 
     @cached_property
     def objects(self) -> Table:

@@ -22,7 +22,7 @@ def weights_of(spectra: LineSpectra) -> Array:
 
 
 @dataclass(eq=False)
-class Families(Stored):
+class FactorMixture(Stored, tag="Families"):
     """A mixture of small factor models of one kind of object's lines.
 
     Each family is narrow, so its Gaussian prior rules out what a free fit would take, such as negative emission.
@@ -95,9 +95,9 @@ class Families(Stored):
 
 @dataclass
 class Scan:
-    """Some spectra against some `Families`. The arrays end in (spectra, families, shifts)."""
+    """Some spectra against some `FactorMixture`. The arrays end in (spectra, families, shifts)."""
 
-    families: Families
+    families: FactorMixture
     evidence: Array
     """The logarithm of the likelihood, over that of a spectrum with no lines."""
     lower: dict[tuple[int, int], Array]

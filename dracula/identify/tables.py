@@ -11,9 +11,8 @@ from dracula.data.redshifts import KnownRedshifts
 from dracula.data.rows import has, table_of, texts, with_columns
 from dracula.identify.answers import COLUMNS, identify, joined
 from dracula.identify.model import Typer
-from dracula.predict.predictors import Predictor
-from dracula.predict.training_digests import training_column
-from dracula.prepare.new_spectra import Intake
+from dracula.predict.predictors import Predictor, training_column
+from dracula.prepare.new_spectra import ModelInput
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _OF_TRANSIENTS = (
@@ -70,8 +69,8 @@ class TyperAsClassifier(Predictor, tag="TypeClassifier"):
         self.classes = self.typer.types
 
     @property
-    def intake(self) -> Intake:
-        return self.typer.grid.intake
+    def model_input(self) -> ModelInput:
+        return self.typer.grid.model_input
 
     def predict(self, spectra: SpectrumSet) -> tuple[Table, Table]:
         if not len(spectra):

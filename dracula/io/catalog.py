@@ -19,9 +19,8 @@ from dracula.data.rows import IDS, TEXT_COLUMNS, as_text, from_cells, label_key
 from dracula.data.spectrum import ColumnChoices, as_list
 from dracula.data.units import medium_named
 from dracula.io.catalog_columns import advice, assign, rename
-from dracula.io.cells import Cells
 from dracula.io.table_numbers import clean_measurements, settle_marks
-from dracula.io.tables import cells_of, read_cells
+from dracula.io.tables import Cells, cells_of, read_cells
 
 _DITTO = ('"', '""', "''", "〃", "”", "″", "ditto", "Ditto")
 _NOT_NUMBERS = {"file", "name", "label"}

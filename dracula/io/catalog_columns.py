@@ -11,7 +11,7 @@ from dracula.core.errors import InputError
 from dracula.data.column_names import ALIASES, plain
 from dracula.data.spectrum import ColumnChoices, as_list
 from dracula.data.units import medium_named
-from dracula.io.cells import Cells
+from dracula.io.tables import Cells
 
 _BANDS = {"u", "g", "r", "i", "y"}
 # Few redshifts are higher, and few stars are brighter.

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dracula.core.errors import InputError
-from dracula.io.formats.surveys.desi_files import redshift_file_of
+
+_COADD = re.compile(r"(.*/)?coadd(-[^/]+\.fits)(?:\.gz)?")
+
 
 PROJECT_RECORDS = "info"
 HIDDEN_RECORDS = ".dracula"
@@ -21,6 +23,14 @@ EARLIER = "earlier"
 
 _DISPLACED = re.compile(rf"(.*/){EARLIER}/(?:\d{{4}}-\d\d-\d\d_\d{{6}}|run)(?:_\d+)?/")
 _KEPT_AS_YOURS = re.compile(r"\.yours\d*(?=\.\w+$)")
+
+
+def redshift_file_of(coadd: str, folder: Path = Path()) -> str | None:
+    """The name of redrock's file for a coadd, if there is one. Both are relative to `folder`."""
+    if not (parts := _COADD.fullmatch(coadd)):
+        return None
+    names = (f"{parts[1] or ''}{kind}{parts[2]}{ending}" for kind in ("redrock", "zbest") for ending in ("", ".gz"))
+    return next((name for name in names if os.path.isfile(folder / name)), None)  # noqa: PTH113
 
 
 @dataclass

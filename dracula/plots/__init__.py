@@ -2,10 +2,9 @@
 
 from dracula.plots.evolution import cluster_evolution, new_object
 from dracula.plots.feature_space import corner, dendrogram, isomap, mask
-from dracula.plots.flux import eigenspectra, every_spectrum, hierarchy, mean_spectra, new_spectrum
+from dracula.plots.flux import eigenspectra, every_spectrum, hierarchy, mean_spectra, new_spectrum, typed_spectrum
 from dracula.plots.meaning import correlations, diagram, feature_effects
 from dracula.plots.results import classifier_scores, reconstruction, som, u_matrix
-from dracula.plots.typed import typed_spectrum
 
 __all__ = [
     "classifier_scores",

@@ -37,7 +37,7 @@ def cluster_evolution(model: Model) -> Figure:
     Args:
         model: A model whose reducer is Evolution.
     """
-    evolution, layout, grouping = evolution_of(model.require_reduction()), model.intake.layout, model.clusters
+    evolution, layout, grouping = evolution_of(model.require_reduction()), model.model_input.layout, model.clusters
     picked = grouping.census.counted[sample_rows(len(grouping.census.counted), _MOST_OBJECTS)]
     phases = telling_phases(model)
     clusters = [one for one in by_cluster(grouping.labels[picked]) if one.is_group][:MOST_NAMED]
@@ -58,7 +58,7 @@ def new_object(model: Model, spectra: Spectra | SpectrumSet | None = None, **kno
         **known: As in `Model.apply`.
     """
     evolution_of(model.require_reduction())
-    placed = place(model, NewSpectra.of(spectra, model.intake, Described(**known)), n_kept=1)
+    placed = place(model, NewSpectra.of(spectra, model.model_input, Described(**known)), n_kept=1)
     if len(placed.rows) != 1:
         raise InputError(f"the spectra are of {len(placed.rows):,} objects; give those of one, with its name")
     return placed_object(model, applied_lines(model, placed)[0], *placed.strangest[0])
@@ -66,7 +66,7 @@ def new_object(model: Model, spectra: Spectra | SpectrumSet | None = None, **kno
 
 def placed_object(model: Model, line: Any, matrix: Array, phases: Array) -> Figure:
     """`new_object`, from its line of applied.csv, and its spectra with their phases."""
-    evolution, layout, own = evolution_of(model.require_reduction()), model.intake.layout, np.argsort(phases)
+    evolution, layout, own = evolution_of(model.require_reduction()), model.model_input.layout, np.argsort(phases)
     cells = {name: cell_text(line[name]) for name in line.colnames}
     shown = own[np.unique(np.linspace(0, len(own) - 1, _MOST_OBSERVED).round().astype(int))]
     gap = 0.06 * np.ptp(evolution.limits)

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from dracula.analysis.type_supernova import typing_results
 from dracula.core.arrays import Array, take
 from dracula.core.errors import InputError
 from dracula.core.neighbours import nearest
 from dracula.data.rows import cell_text, known_labels
 from dracula.embed.pca import PcaModel
 from dracula.embed.registry import embedding_kind
+from dracula.io.source import Spectra
 from dracula.model import Model
 from dracula.plots.drawing import spectra as draw
 from dracula.plots.drawing.hierarchy import splitting
 from dracula.plots.drawing.style import by_cluster, by_label
+from dracula.plots.drawing.typed import report
 from dracula.plots.frames import flux_frame, matrix_frame
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.search.verdicts import FLAG_PERCENTILE
@@ -130,3 +133,16 @@ def _facts(cells: dict[str, str]) -> Iterator[str]:
             yield f"phase {cells['phase_estimate']} ± {cells['phase_spread']} d"
     if float(cells["coverage"]) < 1:
         yield f"{float(cells['coverage']):.0%} of the range"
+
+
+def typed_spectrum(spectrum: Spectra, **known: Any) -> Figure:
+    """One spectrum with its type, redshift and age, as in typed/plots/.
+
+    Args:
+        spectrum: A Spectrum, or what `read_spectrum` takes.
+        **known: The other arguments of `type_supernova`.
+    """
+    found = typing_results(spectrum, 1, **known)
+    if len(found.table) > 1:
+        raise InputError(f"there are {len(found.table):,} spectra; give one")
+    return report(found.typed_plots[0])

@@ -15,8 +15,7 @@ from dracula.data.rows import known_labels, numbers
 from dracula.io.replacing import plain
 from dracula.model import Model
 from dracula.plots.drawing import som as draw_map
-from dracula.plots.drawing.classifier import FIGURES, against_truth
-from dracula.plots.drawing.curves import Points, residual_curves, sweep
+from dracula.plots.drawing.merit import FIGURES, Points, against_truth, residual_curves, sweep
 from dracula.plots.drawing.spectra import reconstructions
 from dracula.plots.frames import flux_frame, matrix_frame
 from dracula.prepare.spectrum_set import SpectrumSet

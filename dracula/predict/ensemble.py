@@ -89,8 +89,7 @@ class Ensemble(Stored, tag="Committee"):
     @classmethod
     def fit(cls, training: TrainingSet, progress: Progress) -> tuple[Self, Array]:
         """With (kinds, rows, outputs): what the one network of each kind that has not seen a row says of it."""
-        from dracula.nn.supervised import train_network
-        from dracula.nn.training import side_by_side
+        from dracula.nn.training import side_by_side, train_network
 
         count, design = len(training.rows), training.design
         extractor = FeatureExtractor.fit(training.rows[sample_rows(count, _FITTED_ROWS, training.seed)], design)

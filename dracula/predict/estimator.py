@@ -13,7 +13,7 @@ from dracula.core.parameters import checked
 from dracula.data.stellar_types import mk_places
 from dracula.embed.estimators import seed_from
 from dracula.predict.heads import ClassHead, NumberHead
-from dracula.predict.paper.voting import fit_as_published
+from dracula.predict.paper import fit_as_published
 from dracula.predict.parameters import FEWEST_COLUMNS, FLAG_SCORE, LEAST_COVERAGE, ClassifyParameters
 
 

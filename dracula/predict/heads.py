@@ -12,7 +12,7 @@ from dracula.data.splits import assign_folds
 from dracula.nn.calibration import error_factor, vote_weights
 from dracula.nn.layers import spread_of
 from dracula.predict.ensemble import Ensemble, TrainingSet
-from dracula.predict.paper.voting import Prediction
+from dracula.predict.paper import Prediction
 from dracula.predict.parameters import CLASSIFYING, FOLDS, MEASURING, SUBCLASSIFYING, thin_classes
 
 # Of the probability of a row from another instrument, the share that goes to the classes that it is confused with.

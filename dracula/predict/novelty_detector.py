@@ -109,7 +109,7 @@ class NoveltyDetector(Stored, tag="Watch"):
             # Out-of-distribution examples get half the weight of each other kind, so that few good rows are flagged.
             targets = np.diag(np.array([1.2, 1.2, 0.6]) * sizes.mean() / sizes).repeat(sizes, axis=0).astype(np.float32)
             values, rows, steps = np.concatenate(kinds) - self.centre, np.arange(len(targets)), steps or _NETWORK.steps
-            from dracula.nn.supervised import train_network
+            from dracula.nn.training import train_network
 
             self.network, _ = train_network(
                 values, targets, rows, _NETWORK, progress, steps=steps, seed=[seed], n_distinct=1500

@@ -14,14 +14,21 @@ from dracula.core.arrays import Array, take
 from dracula.core.stored import Stored
 from dracula.data.rows import UNLIKE, carried, numbers, table_of, texts, with_columns, without_ids
 from dracula.predict.parameters import FLAG_SCORE, LEAST_COVERAGE, NETWORKS
-from dracula.predict.training_digests import training_column
 from dracula.prepare.layout import Layout
-from dracula.prepare.new_spectra import Intake, without_unusable
+from dracula.prepare.new_spectra import ModelInput, without_unusable
 from dracula.prepare.spectrum_set import SpectrumSet
 
 if TYPE_CHECKING:
     from dracula.predict.heads import ClassHead, NumberHead
-    from dracula.predict.paper.voting import Prediction, VotingClassifier
+    from dracula.predict.paper import Prediction, VotingClassifier
+
+import hashlib
+
+from dracula.core.arrays import chunks, row_hashes
+from dracula.data.rows import object_key
+
+COLUMN = "trained_on"
+"""In predictions.csv: 1 for a training spectrum, or another spectrum of a training object."""
 
 
 _FOREIGN = "looks like another instrument's"
@@ -32,6 +39,25 @@ _SURELY_FOREIGN = 0.95
 _FEWEST_IN_A_BATCH = 10
 _FOREIGN_AT_HOME = 0.2
 """At most this share of the training instrument's own new spectra look like another's. It is usually 3 to 12%."""
+
+
+def _digests(spectra: SpectrumSet) -> tuple[Array, Array]:
+    """64 bits for each row's values, and for its object's name; 0 for no name."""
+    with np.errstate(over="ignore"):
+        values = [row_hashes(np.nan_to_num(rows.astype(np.float32))) for rows, _ in chunks(spectra.matrix)]
+    names = texts(spectra.rows, "name").tolist()
+    by_name = {name: int.from_bytes(hashlib.sha256(object_key(name).encode()).digest()[:8]) for name in set(names)}
+    return np.concatenate(values), np.array([by_name[name] if name else 0 for name in names], np.uint64)
+
+
+def digests_of(training: SpectrumSet) -> Array:
+    """The sorted 64-bit digests of the training spectra's values and of their objects' names."""
+    return np.setdiff1d(np.concatenate(_digests(training)), np.zeros(1, np.uint64))
+
+
+def training_column(digests: Array | None, spectra: SpectrumSet) -> dict[str, Array]:
+    """The COLUMN for some spectra; nothing for a model that kept no `digests`."""
+    return {} if digests is None else {COLUMN: np.isin(_digests(spectra), digests).any(axis=0).astype(int)}
 
 
 def _takeable(spectra: SpectrumSet, takes_gaps: bool) -> tuple[SpectrumSet, Array]:
@@ -95,7 +121,7 @@ class Predictor(Stored):
     """The column that it learnt."""
 
     @property
-    def intake(self) -> Intake:
+    def model_input(self) -> ModelInput:
         raise NotImplementedError
 
     @property
@@ -121,8 +147,8 @@ class Classifier(Predictor):
     """The `digests_of` its training spectra."""
 
     @property
-    def intake(self) -> Intake:
-        return Intake(self.layout, self.voting.takes_gaps, self.supernova_groups)
+    def model_input(self) -> ModelInput:
+        return ModelInput(self.layout, self.voting.takes_gaps, self.supernova_groups)
 
     def predict(self, spectra: SpectrumSet) -> tuple[Table, Table]:
         spectra, coverage = _takeable(spectra, self.voting.takes_gaps)
@@ -155,8 +181,8 @@ class Regressor(Predictor):
     trained_on: Array | None = None
 
     @property
-    def intake(self) -> Intake:
-        return Intake(self.layout, groups=self.supernova_groups)
+    def model_input(self) -> ModelInput:
+        return ModelInput(self.layout, groups=self.supernova_groups)
 
     @property
     def title(self) -> str:

@@ -10,8 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dracula.core.arrays import Array, median_of_known, runs
 from dracula.core.errors import InputError
-from dracula.data.block import SpectrumBlock
-from dracula.data.spectrum import Spectrum
+from dracula.data.spectrum import Spectrum, SpectrumBlock
 from dracula.prepare.continuum import continuum_of
 from dracula.prepare.narrow_lines import in_own_lines, may_have_lines, without_narrow_lines
 from dracula.prepare.one_spectrum import LEAST_BIN_COVERAGE, Incomplete, Rebinned, Stretches, note_of_places, rebinned

@@ -48,7 +48,7 @@ class Corrections:
             factor = _dereddening(wavelength, meta, self.r_v)
             flux, error = flux * factor, None if error is None else error * factor
         if self.deredshift and not at_rest:
-            wavelength, at_rest = wavelength / _stretch(meta, ""), True
+            wavelength, at_rest = wavelength / _one_plus_z(meta, ""), True
         windows = _masked_windows(meta, self.mask_observed, self.mask_rest, at_rest=at_rest)
         windows += [(0, self.range[0]), (self.range[1], np.inf)] if self.range else []
         for low, high in windows:
@@ -65,7 +65,7 @@ def _dereddening(wavelength: Array, meta: Meta, r_v: float) -> Array:
 
     if meta.get("ebv") is None:
         raise InputError("no ebv to deredden with; give one in the catalogue")
-    observed = wavelength * _stretch(meta, " to deredden with") if meta.get("rest_frame") else wavelength
+    observed = wavelength * _one_plus_z(meta, " to deredden with") if meta.get("rest_frame") else wavelength
     return np.asarray(10 ** (0.4 * extinction.fitzpatrick99(observed, r_v * meta["ebv"], r_v)))
 
 
@@ -73,15 +73,15 @@ def _masked_windows(meta: Meta, observed: Iterable[Window], rest: Iterable[Windo
     """Windows (Å) of both frames in one: the rest frame if `at_rest`, and otherwise the observer's."""
     windows = []
     for low, high in observed:
-        shift = _stretch(meta, " to place the observed-frame masks") if at_rest else 1
+        shift = _one_plus_z(meta, " to place the observed-frame masks") if at_rest else 1
         windows.append((low / shift, high / shift))
     for low, high in rest:
-        shift = 1 if at_rest else _stretch(meta, " to place the rest-frame masks")
+        shift = 1 if at_rest else _one_plus_z(meta, " to place the rest-frame masks")
         windows.append((low * shift, high * shift))
     return windows
 
 
-def _stretch(meta: Meta, purpose: str) -> float:
+def _one_plus_z(meta: Meta, purpose: str) -> float:
     """1 + z; or an InputError that says what it was needed for."""
     if meta.get("redshift") is not None and not np.isnan(meta["redshift"]):
         return float(1 + meta["redshift"])

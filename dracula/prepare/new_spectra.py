@@ -12,17 +12,26 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.core.arrays import Array, check_errors, row_slices, take, usable
-from dracula.core.errors import InputError
+from dracula.core.errors import InputError, located
 from dracula.core.feedback import QUIET, Feedback
 from dracula.core.workers import Workers, one_thread
+from dracula.data.noise import with_absent_errors_estimated
+from dracula.data.rows import table_of, with_columns
 from dracula.io.catalog import read_catalog
+from dracula.io.matrices import read_matrix, read_named_matrix
 from dracula.io.source import SMALLEST_PART, PathLike, Source, Spectra, with_given_values
 from dracula.prepare import checks
 from dracula.prepare.batch import Preparation
 from dracula.prepare.corrections import UNCORRECTED, Corrections
 from dracula.prepare.layout import Layout
-from dracula.prepare.matrix_parts import FILES_ONLY, MATRICES_ONLY
 from dracula.prepare.spectrum_set import SpectrumSet
+
+MATRICES_ONLY = (
+    "This model was trained on a ready matrix, so it takes matrices only. For it to take raw spectra, declare how that "
+    "matrix was made (WAVELENGTH_DATA and the PREPROCESS_ keys) and train it again"
+)
+FILES_ONLY = "this model takes spectra as they were observed, not a prepared matrix; give it their files"
+
 
 Result = TypeVar("Result")
 Part = Callable[[], SpectrumSet]
@@ -31,8 +40,74 @@ _SMALLEST_PART_WITH_PIXELS = 48
 """The shipped models take a while over each part, however few spectra it has."""
 
 
+@dataclass
+class MatrixPart:
+    """Some rows of a matrix. A mapped file travels as its path, and is opened where the rows are needed."""
+
+    file: str
+    rows: slice
+    values: Array | Path
+    errors: Array | Path | None
+    known: Table | None
+    given: dict[str, object]
+    layout: Layout
+
+    def __call__(self) -> SpectrumSet:
+        def read(source: Array | Path) -> Array:
+            return take(read_matrix(source), self.rows) if isinstance(source, Path) else source
+
+        values = read(self.values)
+        columns = {"file": np.full(len(values), self.file), "row": np.arange(self.rows.start, self.rows.stop) + 1}
+        rows = with_given_values(table_of({**(self.known.columns if self.known else {}), **columns}), **self.given)
+        return SpectrumSet(values, rows, self.layout, None if self.errors is None else read(self.errors))
+
+
+def matrix_in_parts(
+    name: str, errors_name: str | None, layout: Layout, given: dict[str, object], known: Table | None = None
+) -> list[MatrixPart]:
+    """A matrix file on the model's grid, whose every row has the `given` values, and its line of what is `known`."""
+    if layout.is_as_observed:
+        raise InputError(f"{name}: {FILES_ONLY}")
+    advice = "Give a matrix on the model's own grid" if layout.recipe else MATRICES_ONLY
+    try:
+        values, names = read_named_matrix(Path(name))
+    except InputError as error:
+        raise InputError(f"{error}. {advice}") from None
+    errors = read_matrix(Path(errors_name)) if errors_name else None
+    if values.shape == (layout.n_columns, 1):
+        values, errors = np.asarray(values).T, None if errors is None else np.asarray(errors).T
+    if values.shape[1] != layout.n_columns:
+        raise InputError(f"{name} has {values.shape[1]} columns, but the model's grid has {layout.n_columns}. {advice}")
+    if errors is not None:
+        with located(errors_name):
+            errors = with_absent_errors_estimated(values, errors)[0]
+
+    if known is not None and len(known) != len(values):
+        raise InputError(f"{name} has {len(values):,} rows, but its table has {len(known):,}; give one line per row")
+    if known is not None and "file" in known.colnames:
+        known.rename_column("file", "catalog_file")
+    if names and (known is None or "name" not in known.colnames):
+        known = with_columns(known or Table(), name=np.array(names))
+
+    def source(matrix: Array, file: str, rows: slice) -> Array | Path:
+        return Path(file).absolute() if isinstance(matrix, np.memmap) else take(matrix, rows)
+
+    return [
+        MatrixPart(
+            name,
+            rows,
+            source(values, name, rows),
+            None if errors is None else source(errors, errors_name or "", rows),
+            known and known[rows],
+            given,
+            layout,
+        )
+        for rows in row_slices(*values.shape)
+    ]
+
+
 @dataclass(frozen=True)
-class Intake:
+class ModelInput:
     """The rows that a model takes, and what new spectra are checked against on their way to it."""
 
     layout: Layout
@@ -68,7 +143,7 @@ class Described:
 class NewSpectra:
     """The input of a model. Commands and Python calls cut it into the same parts, so even the last digits agree."""
 
-    intake: Intake
+    model_input: ModelInput
     workers: Workers
     feedback: Feedback = QUIET
     parts: list[Part] = field(default_factory=list)
@@ -77,9 +152,9 @@ class NewSpectra:
     """False if it is a set in memory that has none."""
 
     @classmethod
-    def of(cls, spectra: Spectra | SpectrumSet | Array | None, intake: Intake, given: Described) -> Self:
+    def of(cls, spectra: Spectra | SpectrumSet | Array | None, model_input: ModelInput, given: Described) -> Self:
         """From the arguments of `Model.prepare`."""
-        self = cls(intake, Workers(given.n_jobs))
+        self = cls(model_input, Workers(given.n_jobs))
         catalog, described = given.catalog, {"phase": given.phase, "name": given.name}
         if isinstance(spectra, np.ndarray) and spectra.dtype.kind in "fiu":
             rows = read_catalog(Path(catalog), needs_files=False) if isinstance(catalog, str | os.PathLike) else catalog
@@ -93,25 +168,25 @@ class NewSpectra:
             source = Source.of(spectra, catalog=catalog, options=given.read_options)
             source = source.with_values(redshift=given.redshift, rest_frame=given.rest_frame, **described)
             return self.add_files(source, fit_redshift=given.fit_redshift, corrections=given.corrections)
-        if intake.takes_pixels or (intake.layout.is_as_observed and not spectra.layout.is_as_observed):
+        if model_input.takes_pixels or (model_input.layout.is_as_observed and not spectra.layout.is_as_observed):
             raise InputError(FILES_ONLY)
         moves_them = given.redshift is not None or given.rest_frame is not None or given.fit_redshift
         if moves_them or given.corrections != UNCORRECTED:
             raise InputError(
                 "these spectra are already prepared, so a redshift or a mask cannot change them; give raw ones"
             )
-        intake.layout.require_same(spectra.unless_empty().layout)
+        model_input.layout.require_same(spectra.unless_empty().layout)
         if spectra.errors is not None:
             check_errors(spectra.matrix, spectra.errors)
-        spectra = replace(spectra, layout=intake.layout, rows=with_given_values(spectra.rows, **described))
+        spectra = replace(spectra, layout=model_input.layout, rows=with_given_values(spectra.rows, **described))
         self.parts = [partial(_of_set, spectra, rows) for rows in row_slices(*spectra.matrix.shape)]
         self.has_errors = spectra.errors is not None
         return self
 
     def add_files(self, source: Source, *, fit_redshift: bool = False, corrections: Corrections = UNCORRECTED) -> Self:
         """Take in some raw spectra. The `corrections` are for a model that has no recipe."""
-        intake, layout = self.intake, self.intake.layout
-        fit_redshift |= intake.is_atlas
+        model_input, layout = self.model_input, self.model_input.layout
+        fit_redshift |= model_input.is_atlas
         if fit_redshift and not layout.preset:
             raise InputError("a redshift can be fitted only for a model that has a preset; give the redshifts")
         if not layout.takes_files:
@@ -123,19 +198,19 @@ class NewSpectra:
                 source,
                 self.workers,
                 fit_redshift=fit_redshift,
-                groups=intake.groups or (),
-                describes=intake.is_atlas,
+                groups=model_input.groups or (),
+                describes=model_input.is_atlas,
             )
-        if layout.preset and intake.groups is not None and not intake.groups:
+        if layout.preset and model_input.groups is not None and not model_input.groups:
             self.feedback.warn(
                 "the kind of new spectra is not checked, since this model's training spectra were not recognised as "
                 f"{layout.preset.subject}. A model of an earlier release may get the check if it is made again."
             )
-        corrections = replace(corrections, keeps_disowned=intake.keeps_disowned)
-        parts = source.parts(_SMALLEST_PART_WITH_PIXELS if intake.takes_pixels else SMALLEST_PART)
-        is_slow = bool(fit_redshift or intake.groups)
+        corrections = replace(corrections, keeps_disowned=model_input.keeps_disowned)
+        parts = source.parts(_SMALLEST_PART_WITH_PIXELS if model_input.takes_pixels else SMALLEST_PART)
+        is_slow = bool(fit_redshift or model_input.groups)
         preparation = Preparation(
-            layout, intake.takes_gaps, review, corrections, keeps_pixels=intake.takes_pixels, is_slow=is_slow
+            layout, model_input.takes_gaps, review, corrections, keeps_pixels=model_input.takes_pixels, is_slow=is_slow
         )
         self.parts += [partial(_of_files, preparation, part) for part in parts]
         self.most_workers += preparation.workers_for(parts)

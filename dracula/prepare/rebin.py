@@ -3,7 +3,7 @@
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.data.block import SpectrumBlock
+from dracula.data.spectrum import SpectrumBlock
 
 
 def bin_edges(centres: Array) -> Array:

@@ -29,10 +29,16 @@ from dracula.prepare.continuum import continuum_of, normalised
 from dracula.prepare.describing import describe
 from dracula.prepare.fitted_lines import apart_from_lines
 from dracula.prepare.layout import Layout
-from dracula.prepare.other_kinds import groups_among, reject_other_kinds
 from dracula.prepare.planning import TYPED, choose_preset, preparation_for, typed_sample_of
 from dracula.prepare.recipe import PreprocessParameters
-from dracula.prepare.rejections import nothing_usable, rejected_table, rejection_table, rejection_warnings
+from dracula.prepare.rejections import (
+    groups_among,
+    nothing_usable,
+    reject_other_kinds,
+    rejected_table,
+    rejection_table,
+    rejection_warnings,
+)
 from dracula.prepare.smoothing import noise_of_flux_over_derivative
 from dracula.prepare.transforms import WITHOUT_CONTINUUM
 from dracula.presets import choice

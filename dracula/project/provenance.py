@@ -14,15 +14,53 @@ from typing import Any
 
 from dracula import __version__
 from dracula.core.errors import InputError
-from dracula.io.migrations import RECORD_VERSION, upgraded_record
+from dracula.io.model_files import RECORD_VERSION, upgraded_record
 from dracula.io.replacing import plain, write_json
 from dracula.project.atomic import Change
-from dracula.project.edits import Edits, Inputs
 from dracula.project.fingerprints import Fingerprints
 from dracula.project.terminal import shown_path
 
+Inputs = dict[str, str | None]
+
+
 _LIBRARIES = ("numpy", "scipy", "sklearn", "jax", "optax", "astropy", "matplotlib", "pyarrow", "h2o", "specutils")
 Record = dict[str, Any]
+
+
+class Edits:
+    """For each output's name: the inputs that each content was tied to, and those under which it was last refused."""
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+
+    def tie(self, name: str, content: str, inputs: Inputs) -> None:
+        """Note a file before the inputs change, so that it is not later taken for one made from the new ones."""
+        known = self._read()
+        if content not in known.setdefault(name, {}):
+            known[name][content] = inputs
+            write_json(self._store, known)
+
+    def inputs_of(self, name: str, content: str, recorded: Inputs | None, now: Inputs, ours: Collection[str]) -> Inputs:
+        """What the file was made from. `recorded` is what its step last ran on, and `ours` all that steps wrote."""
+        known = self._read()
+        entry, before = known.setdefault(name, {}), json.dumps(known)
+        if content not in entry:
+            # Each step ties the edits that it finds. So this one is newer than any input that a step has replaced,
+            # and than any refusal. An input of the user's own may have changed before it or after.
+            follows_a_step = recorded is None or any(
+                now[role] in ours for role in now if now[role] != recorded.get(role)
+            )
+            entry[content] = now if follows_a_step or entry.get("refused under") == now else recorded
+        if entry[content] != now:
+            entry["refused under"] = now
+        if json.dumps(known) != before:
+            write_json(self._store, known)
+        return dict(entry[content])
+
+    def _read(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads(self._store.read_text(encoding="utf-8")))
+        return {}
 
 
 @dataclass

@@ -13,10 +13,9 @@ from dracula.io.listing import EARLIER, RESULT_RECORDS
 from dracula.project import paths
 from dracula.project.atomic import require_writable
 from dracula.project.config.values import Config
-from dracula.project.edits import Inputs
 from dracula.project.fingerprints import of_value
 from dracula.project.outputs import Outputs
-from dracula.project.provenance import Record, Stage, Workspace
+from dracula.project.provenance import Inputs, Record, Stage, Workspace
 from dracula.project.step import Input, Step
 from dracula.project.terminal import Terminal, shown_path
 

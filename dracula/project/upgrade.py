@@ -15,7 +15,7 @@ from dracula.core.arrays import take
 from dracula.core.errors import InputError
 from dracula.data.rows import texts, typed, with_columns
 from dracula.io.entries import FROM_HEADER
-from dracula.io.migrations import RECORD_VERSION
+from dracula.io.model_files import RECORD_VERSION
 from dracula.io.source import Source
 from dracula.prepare.batch import Preparation
 from dracula.prepare.describing import FINDINGS

@@ -1,6 +1,6 @@
 """The data of the report's linked view. scripts/data.js reads them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -25,15 +25,24 @@ from dracula.data.rows import (
     without_ids,
 )
 from dracula.model import Model
+from dracula.plots.drawing.meaning import class_borders, diagram_limits
 from dracula.plots.drawing.style import GREY, LABEL_COLOURS, by_cluster
 from dracula.predict.predictors import Predictor
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Preset
-from dracula.report import packing, shown
+from dracula.report import packing
 from dracula.report.curves import Curves
-from dracula.report.diagram import diagram_of
 from dracula.search import likeness
 from dracula.search.verdicts import FLAG_PERCENTILE
+
+MOST_ROWS = 5000
+MOST_FLUX_VALUES = 4_200_000
+"""Over all the curves of all the spectra. With the rest, they keep the file under 25 MB."""
+
+
+_POINTS_SKIPPED = 8
+"""Of a border's, which are finer than a screen needs."""
+
 
 Columns = dict[str, Any]
 
@@ -45,6 +54,50 @@ _NEIGHBOURS = 6  # Shown for a selected row.
 _IDENTITY = ("row", "catalog_row", "spectrum", "name")
 """The columns that tell a row from every other."""
 _FIRST = ("name", "label", "cluster", "outlier_score", "phase", NOTE, ORIGINAL_LABEL)
+
+
+def choose(objects: Array, costs: Array, wanted: Array, preferred: Array) -> Array:
+    """The places, in order, of the `wanted` rows, then of whole objects at random, as far as there is room.
+
+    Args:
+        objects: (rows,) Each one's object, from 0.
+        costs: (rows,) The flux values that each brings.
+        wanted: Places, the most wanted first. They may take half of the room.
+        preferred: (rows,) Objects that have such a row come before the others.
+    """
+    shares = np.maximum(costs / MOST_FLUX_VALUES, 1 / MOST_ROWS)
+    wanted = wanted[np.sort(np.unique(wanted, return_index=True)[1])]
+    wanted = wanted[np.cumsum(shares[wanted]) <= 0.5]
+    turns = np.random.default_rng(0).random(objects.max() + 1) + (np.bincount(objects, preferred) == 0)
+    # The other epochs of the first few come next: those are the ones that will be looked at.
+    epochs = np.cumsum(np.bincount(objects, shares)[objects[wanted]]) <= 0.25
+    turns[objects[wanted[epochs]]] = -1
+    turns = turns[objects]
+    turns[wanted] = -2
+    order = np.argsort(turns, kind="stable")
+    return np.sort(order[: max(np.searchsorted(np.cumsum(shares[order]), 1 + 1e-9), 1)])
+
+
+def diagram_of(preset: Preset | None, cells: Mapping[str, list[str]]) -> dict[str, Any] | None:
+    """Its axes, borders and classes' names; None unless some row has both of its measurements among the `cells`."""
+    if not (preset and (kind := preset.diagram) and kind.x in cells and kind.y in cells):
+        return None
+    x, y = text.to_numbers(cells[kind.x]), text.to_numbers(cells[kind.y])
+    if not (known := np.isfinite(x + y)).any():
+        return None
+    borders, names = class_borders(kind, limits := diagram_limits(kind, x[known], y[known]))
+    points = np.concatenate(
+        [np.r_[one[::_POINTS_SKIPPED], one[-1:], [[np.nan] * 2]] for one in borders] or [np.empty((0, 2))]
+    )
+    borders_x, borders_y = map(packing.rounded, points.T)
+    return {
+        "title": kind.title.partition(",")[0],
+        "x": kind.x,
+        "y": kind.y,
+        "borders": {"x": borders_x, "y": borders_y},
+        "names": names,
+        "limits": {"x": [*map(float, limits[0])], "y": [*map(float, limits[1])]},
+    }
 
 
 @dataclass
@@ -82,7 +135,7 @@ class Explorer:
         curves = None if self.spectra is None else Curves(self.model, self.spectra, self.owners)
         costs = curves.costs(len(self.rows)) if curves else np.zeros(len(self.rows))
         strangest = self._strangest()
-        chosen = shown.choose(self.objects, costs, np.r_[strangest, self._one_of_each_kind()], self.masked)
+        chosen = choose(self.objects, costs, np.r_[strangest, self._one_of_each_kind()], self.masked)
         places, rows = np.flatnonzero(np.isin(self.owners, chosen)), self.rows[chosen]
         epochs, (columns, left_out) = self.spectrum_rows[places], packing.described(self._columns(chosen), _FIRST)
         return {
@@ -189,7 +242,7 @@ class Explorer:
 
 def _predictions(learner: Predictor, spectra: SpectrumSet) -> Columns:
     """Blank for the rows that it cannot take."""
-    if learner.intake.layout.is_as_observed or spectra.layout.n_columns != learner.intake.layout.n_columns:
+    if learner.model_input.layout.is_as_observed or spectra.layout.n_columns != learner.model_input.layout.n_columns:
         return {}
     ids = spectra.rows["spectrum_id", "object_id"]
     ids["row"] = np.arange(len(spectra))

@@ -11,9 +11,8 @@ from dracula.data.sky import DEEP_BANDS
 from dracula.identify.lines import LINE_LISTS, LINE_LISTS_AT_REST
 from dracula.identify.objects import COLUMNS as OBJECT_COLUMNS
 from dracula.identify.results import TypingResults
-from dracula.identify.sketch import Sketch
-from dracula.identify.tns import classification_report
-from dracula.identify.words import evidence_in_words, in_words
+from dracula.identify.typed_plot import TypedPlot
+from dracula.identify.words import classification_report, evidence_in_words, in_words
 from dracula.report import packing
 from dracula.report.page import Section, render
 
@@ -33,12 +32,12 @@ _TERMS = {
 
 def night_page(found: TypingResults, private: PrivatePaths) -> str:
     """The whole file. `private` knows the input's files."""
-    table, sketches = found.table[:_MOST_LISTED], found.sketches[:_MOST_DRAWN]
+    table, typed_plots = found.table[:_MOST_LISTED], found.typed_plots[:_MOST_DRAWN]
     said = [f"Typed: {len(found.table):,}, of which flagged: {np.count_nonzero(texts(found.table, 'flag') != ''):,}."]
     said += [f"The first {len(table):,} are listed."] if len(table) < len(found.table) else []
     said += (
-        [f"The first {len(sketches):,} are drawn; --plots N gives more, up to {_MOST_DRAWN}."]
-        if len(sketches) < len(table)
+        [f"The first {len(typed_plots):,} are drawn; --plots N gives more, up to {_MOST_DRAWN}."]
+        if len(typed_plots) < len(table)
         else []
     )
     ids = np.where(
@@ -58,8 +57,8 @@ def night_page(found: TypingResults, private: PrivatePaths) -> str:
             "row": list(range(len(table))),
             **{name: packing.rounded(numbers(table, name)) for name in ("phase", "mjd")},
         },
-        "curves": _curves(sketches),
-        "evidence": _evidence(sketches),
+        "curves": _curves(typed_plots),
+        "evidence": _evidence(typed_plots),
         "telluric": DEEP_BANDS.tolist(),
         "lineLists": [
             {"name": name, "lines": lines, "atRest": name in LINE_LISTS_AT_REST}
@@ -75,20 +74,20 @@ def night_page(found: TypingResults, private: PrivatePaths) -> str:
     return render("DRACULA: typed spectra", sections, private, view="night")
 
 
-def _curves_of(sketch: Sketch) -> list[Array]:
+def _curves_of(typed_plot: TypedPlot) -> list[Array]:
     """The data, the host's stars and its lines, and then every model."""
-    hosts = [0 * sketch.flux if one is None else one for one in (sketch.starlight, sketch.emission)]
-    return [sketch.flux, *hosts, *(one.flux for one in (*sketch.models, *filter(None, [sketch.runner_up])))]
+    hosts = [0 * typed_plot.flux if one is None else one for one in (typed_plot.starlight, typed_plot.emission)]
+    return [typed_plot.flux, *hosts, *(one.flux for one in (*typed_plot.models, *filter(None, [typed_plot.runner_up])))]
 
 
-def _curves(sketches: list[Sketch]) -> dict[str, Any]:
-    every = np.array([curve for one in sketches for curve in _curves_of(one)])
-    return {"x": packing.rounded(packing.coarse(sketches[0].wavelength)), "layers": {"flux": packing.packed(every)}}
+def _curves(typed_plots: list[TypedPlot]) -> dict[str, Any]:
+    every = np.array([curve for one in typed_plots for curve in _curves_of(one)])
+    return {"x": packing.rounded(packing.coarse(typed_plots[0].wavelength)), "layers": {"flux": packing.packed(every)}}
 
 
-def _evidence(sketches: list[Sketch]) -> list[dict[str, Any]]:
+def _evidence(typed_plots: list[TypedPlot]) -> list[dict[str, Any]]:
     found, first = [], 0
-    for one in sketches:
+    for one in typed_plots:
         line, (answer, *doubts) = one.line, in_words(one.line)
         found.append(
             {
@@ -99,7 +98,7 @@ def _evidence(sketches: list[Sketch]) -> list[dict[str, Any]]:
                 "models": [model.name for model in one.models]
                 + ([f"Or: {one.runner_up.name}"] if one.runner_up else []),
                 "hasHost": one.starlight is not None or one.emission is not None,
-                "redshift": float(np.nan_to_num(one.stretch - 1)),
+                "redshift": float(np.nan_to_num(one.one_plus_z - 1)),
                 "atRest": one.at_rest,
                 "velocity": float(line["velocity"] if one.velocity and line.get("velocity", 0) > 0 else one.velocity),
                 "lists": _LISTS_OF_GROUP.get(line["group"], _LISTS_OF_KIND.get(line["kind"], [])),

@@ -1,6 +1,7 @@
 """The page itself. All text goes through the template's escaping."""
 
 import base64
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -9,10 +10,12 @@ from urllib.parse import quote
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 
 from dracula.core.private_paths import PrivatePaths
 from dracula.core.summary import Grid
 from dracula.data.rows import NOTE
+from dracula.plots.drawing.style import save
 from dracula.report.packing import even_decimals
 
 
@@ -84,3 +87,9 @@ def render(title: str, sections: Sequence[Section], private: PrivatePaths, view:
     return environment.get_template("report.html").render(
         title=title, sections=sections, explorer=explorer, view=view, **scripts
     )
+
+
+def as_png(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    save(figure, image, format="png", dpi=110)
+    return image.getvalue()

@@ -34,7 +34,7 @@ _NARROWEST_BROAD = 1 / 100
 
 @dataclass
 class Measured:
-    """What a `Yardstick` found of some rows."""
+    """What a `ReferenceModel` found of some rows."""
 
     fits: RowFits
     values: Array
@@ -55,7 +55,7 @@ class Measured:
 
 
 @dataclass
-class Yardstick(Stored):
+class ReferenceModel(Stored, tag="Yardstick"):
     """A factor model of some objects, and their features, by which other objects are measured."""
 
     likelihood: Likelihood

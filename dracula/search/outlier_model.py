@@ -1,10 +1,11 @@
 """Outlier scores from the likelihood of each spectrum, under a factor model that its object did not shape."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+from astropy.table import Table
 
 from dracula.core.arrays import (
     Array,
@@ -18,15 +19,15 @@ from dracula.core.arrays import (
 )
 from dracula.core.stored import Stored
 from dracula.core.workers import on_threads
-from dracula.data.rows import first_few
+from dracula.data.rows import first_few, with_columns, without_ids
 from dracula.data.splits import turns_by_object
 from dracula.embed.embedding import Embedding
 from dracula.embed.factors.learning import TrainingRows
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.search.artefacts import better_redshifts, observed_over_grid
 from dracula.search.calibration import Percentiles, UsualMeasures
-from dracula.search.judging import Findings, Judge
-from dracula.search.measures import Measured, Yardstick
+from dracula.search.earlier_scale import OutlierScale
+from dracula.search.measures import Measured, ReferenceModel
+from dracula.search.scoring import Findings, FoldScorer, better_redshifts, observed_over_grid
 from dracula.search.verdicts import FLAG_PERCENTILE, NO_OVERLAP, OTHER_REDSHIFT, Outliers
 from dracula.search.views import View, ViewedRows
 
@@ -41,10 +42,10 @@ _WRONG_ERRORS = 1.8
 
 @dataclass
 class OutlierModel(Stored):
-    """A `Yardstick` for each fold of the objects, and how their measures become a percentile of the training rows."""
+    """A `ReferenceModel` for each fold of the objects, and how their measures become a percentile of the sample."""
 
     view: View
-    yardsticks: list[Yardstick]
+    reference_models: list[ReferenceModel] = field(metadata={"stored_as": "yardsticks"})
     """Each has seen the objects of the other folds. A new spectrum is measured by the first."""
     hashes: Array
     """Of training spectra, in order."""
@@ -76,12 +77,12 @@ class OutlierModel(Stored):
         rows = TrainingRows.of(viewed.values, viewed.errors, free_scale=view.has_free_scale)
         groups, folds = np.divmod(turns_by_object(objects[sample], hashes[sample], _FOLDS), _FOLDS)
 
-        def fit(fold: int) -> tuple[Yardstick, Measured]:
+        def fit(fold: int) -> tuple[ReferenceModel, Measured]:
             others = (folds != fold) | (len(sample) == 1)
-            yardstick = Yardstick.fit(rows[others], groups[others])
-            return yardstick, yardstick.measure(rows_of_fields(viewed, folds == fold))
+            reference_model = ReferenceModel.fit(rows[others], groups[others])
+            return reference_model, reference_model.measure(rows_of_fields(viewed, folds == fold))
 
-        yardsticks, measured = zip(*on_threads(fit, range(folds.max() + 1)), strict=True)
+        reference_models, measured = zip(*on_threads(fit, range(folds.max() + 1)), strict=True)
         values, noise, n_pixels = (
             np.concatenate([getattr(one, name) for one in measured]) for name in ("values", "noise", "n_pixels")
         )
@@ -93,7 +94,7 @@ class OutlierModel(Stored):
         known, firsts = np.unique(hashes[np.r_[sample, others]], return_index=True)
         of_known = np.r_[folds, of_object[objects[others]]][firsts].astype(np.int8)
         usual = UsualMeasures.fit(values[is_seen], noise[is_seen])
-        return cls(view, list(yardsticks), known, of_known, usual, Percentiles.of(np.empty(0)))
+        return cls(view, list(reference_models), known, of_known, usual, Percentiles.of(np.empty(0)))
 
     def verdict(self, embedding: Embedding, places: Array) -> Outliers:
         """On some rows of features. An object is as strange as its median spectrum."""
@@ -114,25 +115,25 @@ class OutlierModel(Stored):
             redshifts,
         )
 
-    def _by_fold(self, spectra: SpectrumSet, places: Array) -> Iterator[tuple[Judge, Array, ViewedRows]]:
-        """For each fold that has some of these spectra: its judge, their places among these, and their rows."""
+    def _by_fold(self, spectra: SpectrumSet, places: Array) -> Iterator[tuple[FoldScorer, Array, ViewedRows]]:
+        """For each fold that has some of these spectra: its scorer, their places among these, and their rows."""
         rows, errors = take_with_errors(spectra.matrix, spectra.errors, places)
         hashes, viewed = feature_hashes(rows), self.view(rows, errors)
         known = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
         folds = np.where(self.hashes[known] == hashes, self.folds[known], 0)
         for fold in np.unique(folds):
-            judge, own = (
-                Judge(self.yardsticks[fold], self.usual, self.view, spectra.layout),
+            scorer, own = (
+                FoldScorer(self.reference_models[fold], self.usual, self.view, spectra.layout),
                 np.flatnonzero(folds == fold),
             )
-            yield judge, own, rows_of_fields(viewed, own)
+            yield scorer, own, rows_of_fields(viewed, own)
 
     def _findings(self, spectra: SpectrumSet, places: Array, *, explains: bool) -> Findings:
-        stretch = observed_over_grid(spectra.layout, spectra.rows)[places]
+        one_plus_z = observed_over_grid(spectra.layout, spectra.rows)[places]
 
         def of_part(part: slice) -> Findings:
             folds = list(self._by_fold(spectra, places[part]))
-            found = [judge.findings(rows, stretch[part][own], explains=explains) for judge, own, rows in folds]
+            found = [scorer.findings(rows, one_plus_z[part][own], explains=explains) for scorer, own, rows in folds]
             return rows_of_fields(concatenated(found), np.argsort(np.concatenate([own for _, own, _ in folds])))
 
         return concatenated(on_threads(of_part, row_slices(len(places), 3 * spectra.layout.n_columns)))
@@ -146,7 +147,7 @@ class OutlierModel(Stored):
             return warnings
         # Smoothing takes the scatter out of the rows, so only unsmoothed ones show whether all the errors are wrong.
         is_unsmoothed = recipe.smooth_bins == 1 if recipe else not self.view.is_derivative
-        usual = float(np.median([one.likelihood.usual_roughness for one in self.yardsticks]))
+        usual = float(np.median([one.likelihood.usual_roughness for one in self.reference_models]))
         if is_unsmoothed and usual and abs(np.log(usual)) > np.log(_WRONG_ERRORS):
             warnings.append(
                 f"the scatter between pixels is {usual:.2g} times the errors; the outlier scores allow for that."
@@ -167,3 +168,17 @@ def _median_spectra(found: Findings, owners: Array) -> Array:
     """(owners,) The place of each owner's spectrum of median strangeness. Owners are numbered from 0, with no gap."""
     counts = np.bincount(owners)
     return np.asarray(np.lexsort((found.strangeness, owners))[np.cumsum(counts) - counts + counts // 2])
+
+
+Scale = OutlierModel | OutlierScale
+"""What scores a model's rows."""
+RANKED_ROWS = 10_000
+
+
+def ranked_outliers(embedding: Embedding, extreme: Array, scale: Scale, scores: Array) -> Table:
+    """The content of outliers_R.csv: the extreme rows and the RANKED_ROWS strangest, with how and where each is."""
+    places = np.sort(np.lexsort((-scores, ~extreme))[: RANKED_ROWS + np.count_nonzero(extreme)])
+    found = scale.verdict(embedding, places)
+    columns = found.columns() | {"outlier_score": scores[places], "set_aside": extreme[places].astype(int)}
+    table = with_columns(without_ids(embedding.subjects.rows[places]), **columns)
+    return table[np.lexsort((-found.strangeness, ~extreme[places], -scores[places]))]

@@ -1,23 +1,48 @@
-"""What a model says of new rows of features: their clusters, neighbours and ages, and why those may mean nothing."""
+"""What a model says of new spectra: their features, clusters, neighbours and ages, and why those may mean nothing."""
 
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
 from dracula.cluster.grouping import Grouping
-from dracula.cluster.probabilities import chance_columns
+from dracula.cluster.stability import chance_columns
 from dracula.core import text
-from dracula.core.arrays import Array, sample_rows
+from dracula.core.arrays import Array, sample_rows, take, take_with_errors, usable
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import Neighbours, nearest
 from dracula.core.summary import Grid
-from dracula.data.rows import UNLIKE, carried, grid_of, has, numbers, object_numbers, table_of, texts
+from dracula.data.rows import (
+    UNLIKE,
+    are_objects,
+    carried,
+    grid_of,
+    has,
+    numbers,
+    object_numbers,
+    stacked,
+    table_of,
+    texts,
+    with_columns,
+    without_ids,
+)
 from dracula.embed.covariance import feature_columns
 from dracula.embed.reduction import Reduction
-from dracula.search.phases import estimate_phase, neighbours_disagree
-from dracula.search.placement import Placement
+from dracula.embed.registry import embedding_kind
+from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.search.outlier_model import Scale
 from dracula.search.verdicts import FLAG_PERCENTILE, Outliers
+
+# In a small sample, fifteen neighbours would span most of the ages.
+_NEIGHBOURS = 15  # In a large sample.
+_FEWEST_NEIGHBOURS = 7
+_ROWS_PER_NEIGHBOUR = 20  # Dated spectra in the sample, for each that is used.
+# Neighbours that differ by more than both of these, in days and as a share of the age, do not date a spectrum.
+_WIDEST_SPREAD = 10.0
+_WIDEST_SHARE = 0.75
+
 
 LEAST_COVERAGE = 0.76
 """With less of the range, too many real spectra change their cluster: see docs/performance.md."""
@@ -35,6 +60,78 @@ _NEAR_ENOUGH = 0.98
 # Days by which an estimate may miss the mask, if its spread is as large; and may where the phase is known to be inside.
 _MOST_DOUBT = 5.0
 _MOST_CONTRADICTION = 15.0
+
+
+@dataclass
+class Placement:
+    """What was found of new spectra, with a line for each row of features."""
+
+    rows: Table
+    rejected: Table
+    measured: dict[str, Array] = field(default_factory=dict)
+    """By name: the `features`, any `covariance` and `flag`, the `coverage`, and the fields of Outliers."""
+    strangest: dict[int, tuple[Array, Array]] = field(default_factory=dict)
+    """By their lines, the rows to plot: their spectra (spectra, columns), and the phases of those."""
+    of_spectra: Table | None = None
+    """Where the rows are objects: the spectra that were used."""
+
+    @classmethod
+    def of(
+        cls, spectra: SpectrumSet, reduction: Reduction, scale: Scale | None, scatter: Array | None, n_kept: int
+    ) -> Self:
+        """Of a set that fits in memory. The `n_kept` strangest rows keep their spectra."""
+        embedding = embedding_kind(reduction).of_new(reduction, spectra, scatter)
+        spectra, features = embedding.observed, embedding.features
+        if not len(spectra):
+            return cls(Table(), spectra.rejected)
+        compared = embedding.compared()
+        values, errors = take_with_errors(
+            compared.matrix, compared.errors if reduction.uses_errors else None, slice(None)
+        )
+        found = {"features": features, "covariance": embedding.covariance, "flag": embedding.flags}
+        measured = {name: one for name, one in found.items() if one is not None}
+        measured |= {"coverage": usable(values, errors).mean(axis=1), "strangeness": np.zeros(len(features))}
+        if scale is not None:
+            measured |= vars(scale.verdict(embedding, np.arange(len(features))))
+        self, phases = cls(without_ids(embedding.rows), spectra.rejected, measured), numbers(spectra.rows, "phase")
+        if are_objects(embedding.rows):
+            self.of_spectra = with_columns(without_ids(spectra.rows), **embedding.spectrum_columns())
+        for line in np.argsort(-measured["strangeness"], kind="stable")[: n_kept if scale or self.of_spectra else 0]:
+            own = np.flatnonzero(embedding.subjects.owners == line)
+            self.strangest[int(line)] = take(spectra.matrix, own), phases[own]
+        return self
+
+    @classmethod
+    def gathered(cls, parts: Iterable[Self], n_kept: int) -> Self:
+        """The placements of several parts as one, which keeps the `n_kept` strangest rows' spectra."""
+        kept, rejected, count = [], [], 0
+        strangest: list[tuple[float, int, tuple[Array, Array]]] = []
+        for part in parts:
+            rejected.append(part.rejected)
+            strangest += [(-part.measured["strangeness"][i], count + i, own) for i, own in part.strangest.items()]
+            strangest, part.strangest = sorted(strangest, key=lambda entry: entry[:2])[:n_kept], {}
+            kept += [part] if len(part.rows) else []
+            count += len(part.rows)
+        names = set.intersection(*(set(part.measured) for part in kept)) if kept else ()
+        measured = {name: np.concatenate([part.measured[name] for part in kept]) for name in names}
+        rows = stacked([part.rows for part in kept])
+        return cls(rows, stacked(rejected), measured, {line: own for _, line, own in strangest})
+
+
+def estimate_phase(known_features: Array, known_phases: Array, features: Array) -> tuple[Array, Array]:
+    """The median phase of each row's nearest dated spectra, and half their 16–84% range, in days."""
+    dated = np.isfinite(known_phases)
+    if not dated.any():
+        return np.full(len(features), np.nan), np.full(len(features), np.nan)
+    count = int(np.clip(dated.sum() // _ROWS_PER_NEIGHBOUR, _FEWEST_NEIGHBOURS, _NEIGHBOURS))
+    phases = known_phases[dated][nearest(known_features[dated], features, count)[1]]
+    low, middle, high = np.percentile(phases, [16, 50, 84], axis=1)
+    return middle, (high - low) / 2
+
+
+def neighbours_disagree(estimate: Array, spread: Array) -> Array:
+    """True for each estimate of a phase whose spread is so large that it means nothing. Both are in days."""
+    return np.asarray(spread > np.maximum(_WIDEST_SPREAD, _WIDEST_SHARE * np.abs(estimate)))
 
 
 def applied_table(reduction: Reduction, grouping: Grouping | None, placed: Placement, chosen: Any) -> Table:

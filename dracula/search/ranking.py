@@ -20,9 +20,8 @@ from dracula.data.rows import carried, label_key, numbers, stacked, table_of, te
 from dracula.prepare.new_spectra import NewSpectra, without_unusable
 from dracula.prepare.rejections import first_rejections, rejected_table
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.search.likeness import Likeness, Points
-from dracula.search.outlines import Exemplars
-from dracula.search.placement import Placement
+from dracula.search.likeness import Exemplars, Likeness, Points
+from dracula.search.placing import Placement
 
 MOST_EXAMPLES = 2000
 _LABELS_LISTED = 12
@@ -118,7 +117,7 @@ class KnownFeatures:
         return _most_alike_first(lines), rejected
 
 
-def rank_by_outline(
+def rank_by_coarse_shape(
     known: SpectrumSet | None, spectra: NewSpectra | None, like: Examples, unlike: Examples
 ) -> tuple[Table, Table]:
     """As `KnownFeatures.rank`, for a model that has no features."""
@@ -138,23 +137,23 @@ def rank_by_outline(
         if known is None:
             raise InputError("this model does not hold its training spectra; give some spectra to rank")
         return _most_alike_first(
-            _lines(known.rows, *_by_outline(wanted, unwanted, known), (like, unlike))
+            _lines(known.rows, *_by_coarse_shape(wanted, unwanted, known), (like, unlike))
         ), rejected_table([])
     tables, rejected = zip(
-        *spectra.on_workers(repeat(partial(_lines_by_outline, wanted, unwanted)), "Ranking"), strict=True
+        *spectra.on_workers(repeat(partial(_lines_by_coarse_shape, wanted, unwanted)), "Ranking"), strict=True
     )
     return _most_alike_first(stacked(tables)), stacked(rejected)
 
 
-def _by_outline(wanted: Exemplars, unwanted: Exemplars | None, spectra: SpectrumSet) -> tuple[Array, Array]:
+def _by_coarse_shape(wanted: Exemplars, unwanted: Exemplars | None, spectra: SpectrumSet) -> tuple[Array, Array]:
     distances, names = wanted(spectra)
     return (distances / (distances + unwanted(spectra)[0] + 1e-12) if unwanted else distances), names
 
 
-def _lines_by_outline(wanted: Exemplars, unwanted: Exemplars | None, spectra: SpectrumSet) -> tuple[Table, Table]:
+def _lines_by_coarse_shape(wanted: Exemplars, unwanted: Exemplars | None, spectra: SpectrumSet) -> tuple[Table, Table]:
     if not len(spectra := without_unusable(spectra, takes_gaps=True, with_errors=False)):
         return Table(), spectra.rejected
-    return _lines(spectra.rows, *_by_outline(wanted, unwanted, spectra), None), spectra.rejected
+    return _lines(spectra.rows, *_by_coarse_shape(wanted, unwanted, spectra), None), spectra.rejected
 
 
 def _lines(rows: Table, distances: Array, nearest_examples: Array, marked: Sequence[Examples] | None) -> Table:

@@ -12,8 +12,7 @@ from benchmarks.harness import Bench, Results, drac, numbers, read_columns
 from dracula.data.splits import assign_folds
 from dracula.data.stellar_types import mk_places, mk_subclass
 from dracula.identify.training import invented
-from dracula.predict.training import evaluation
-from dracula.predict.training import regressor as regression
+from dracula.predict.training import classifier, evaluation
 from dracula.project.paths import WAVELENGTH
 
 TASKS = (("lamost", "AM"), ("lamost", "FK"), ("miles", "AM"), ("lamost", "AF"), ("lamost", "AFG"), ("miles", "AFGKM"))
@@ -111,7 +110,7 @@ def parameters(bench: Bench) -> Results:
     )
     for train, test in stars.folds(np.zeros(len(values), int)):
         fitted = dracula.PartialGeneralRegressor().fit(stars.flux[train], values[train])
-        others = regression.baselines(stars.flux[train], values[train], stars.flux[test])
+        others = classifier.baselines(stars.flux[train], values[train], stars.flux[test])
         parts.append([values[test], *fitted.predict(stars.flux[test], return_std=True), others["kernel_ridge"]])
     for name, (truth, ours, errors, theirs) in zip(
         ("Teff", "log g", "[Fe/H]"), np.concatenate(parts, axis=1).transpose(2, 0, 1), strict=True

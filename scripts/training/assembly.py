@@ -15,11 +15,11 @@ from dracula.identify.candidates import IS_FREE, SCANNED_KINDS, find_candidates
 from dracula.identify.evidence import FactorModels
 from dracula.identify.identifier import Identifier
 from dracula.identify.line_spectra import LineSpectra
-from dracula.identify.refining import SharpModel
-from dracula.identify.scan import Families
+from dracula.identify.refining import RedshiftTemplate
+from dracula.identify.scan import FactorMixture
 from dracula.nn.layers import Layers
 from dracula.nn.network import Architecture
-from dracula.nn.supervised import train_network
+from dracula.nn.training import train_network
 from dracula.prepare.observed import on_grid
 from training import families
 from training.labelled_spectra import LabelledSpectrum
@@ -43,7 +43,7 @@ def _in_blocks(spectra: Sequence[LabelledSpectrum]) -> list[Sequence[LabelledSpe
     return [spectra[start : start + ROWS_AT_ONCE] for start in range(0, len(spectra), ROWS_AT_ONCE)]
 
 
-def _families_of(survey: SimulatedSurvey) -> list[Families]:
+def _families_of(survey: SimulatedSurvey) -> list[FactorMixture]:
     return [families.galaxy_families(survey.galaxies, survey.templates), families.quasar_families(survey.quasars)]
 
 
@@ -64,7 +64,7 @@ def _ranking_examples(material: Material, task: tuple[Sequence[int], FactorModel
         nothing = np.full(len(block), np.nan)
         with one_thread():
             lines = LineSpectra.of([one.spectrum for one in block], models.sky_variance)
-            found = find_candidates(models.families, lines, models.sky_variance, (nothing, nothing))
+            found = find_candidates(models.mixtures, lines, models.sky_variance, (nothing, nothing))
         parts.append((found.features[:, IS_FREE], rightness(found, block)))
     features, right = map(np.concatenate, zip(*parts, strict=True))
     return features, right
@@ -94,7 +94,7 @@ def _judged(material: Material, task: tuple[int, FactorModels]) -> Judged:
     return concatenated(parts)
 
 
-def fit_arbiters(judged: Judged) -> list[Layers]:
+def fit_kind_classifiers(judged: Judged) -> list[Layers]:
     targets = (np.array([[kind_of_type(label)] for label in judged.labels]) == KINDS).astype(np.float32)
     rows = np.arange(len(targets))
     return [
@@ -125,10 +125,10 @@ def fit_identifier(material: Material, workers: Workers, say: Callable[[str], No
         of_all = np.nanquantile(judged.misfits, np.linspace(0, 1, 200)) - np.nanmedian(judged.misfits)
         own = np.r_[own, of_all + np.median(own)]
         model.usual_misfits = np.quantile(own, np.linspace(0, 1, 401)).astype(np.float32)
-    return Identifier(models, _calibrated_sharp_models(material), fit_arbiters(judged))
+    return Identifier(models, _calibrated_sharp_models(material), fit_kind_classifiers(judged))
 
 
-def _calibrated_sharp_models(material: Material) -> dict[str, SharpModel]:
+def _calibrated_sharp_models(material: Material) -> dict[str, RedshiftTemplate]:
     models = sharp_models(material.galaxies, material.galaxy_templates, material.quasars, material.star_templates)
     survey, found = material.of_folds(range(len(material.typer.networks)), seed=3).survey, {}
     simulations: dict[str, Callable[[], LabelledSpectrum]] = {

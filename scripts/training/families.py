@@ -17,7 +17,7 @@ from dracula.identify.line_spectra import (
     mean_under_lines,
     uncompressed,
 )
-from dracula.identify.scan import AMPLITUDE_SIGMAS, FIRST_SHIFT, Families
+from dracula.identify.scan import AMPLITUDE_SIGMAS, FIRST_SHIFT, FactorMixture
 from dracula.prepare.continuum import running_mean
 from dracula.prepare.rebin import rebin
 from training.at_rest import REST_EDGES, REST_STEP, REST_WAVELENGTH, AtRest, forest_transmission
@@ -57,7 +57,7 @@ def last_shift_of(kind: int) -> int:
 
 
 def _families(lines: Array, sizes: tuple[int, int], seen: Array) -> Array:
-    """The components of `Families`, from `lines` (spectra, rest bins). Each bin counts as much as it is `seen`."""
+    """The components of `FactorMixture`, from `lines` (spectra, rest bins). Each bin counts as much as it is `seen`."""
     from sklearn.cluster import KMeans
 
     labels, components = KMeans(sizes[0], n_init=4, random_state=0).fit_predict(np.arcsinh(3 * lines) * seen), []
@@ -93,14 +93,14 @@ def galaxy_lines(galaxies: AtRest, templates: Array) -> Array:
     return lines_at_rest(np.where(is_reached, flux, flux[:, [is_reached.argmax()]]))
 
 
-def galaxy_families(galaxies: AtRest, templates: Array) -> Families:
+def galaxy_families(galaxies: AtRest, templates: Array) -> FactorMixture:
     last_shift = last_shift_of(0)
     # Hα is reached only in the nearest.
     seen = in_scan_bins(
         np.interp(REST_WAVELENGTH, [2000, 3000, 5100, 7000, 9000], [0.2, 1, 1, 0.5, 0.2])[None], last_shift
     )
     lines = in_scan_bins(galaxy_lines(galaxies, templates), last_shift)
-    return Families(_families(lines, _GALAXY_FAMILIES, seen[0]), last_shift)
+    return FactorMixture(_families(lines, _GALAXY_FAMILIES, seen[0]), last_shift)
 
 
 def absorption_troughs(rng: np.random.Generator, count: int) -> Array:
@@ -134,7 +134,7 @@ def quasar_lines(quasars: AtRest) -> Array:
     return np.asarray(whole)
 
 
-def quasar_families(quasars: AtRest) -> Families:
+def quasar_families(quasars: AtRest) -> FactorMixture:
     rng, last_shift, whole = np.random.default_rng(0), last_shift_of(1), quasar_lines(quasars)
     rest = in_scan_bins(REST_WAVELENGTH[None], last_shift)[0]
     is_near = quasars.redshifts < _NEAR_QUASARS
@@ -144,7 +144,7 @@ def quasar_families(quasars: AtRest) -> Families:
     absorbed = _families(
         compressed((1 + uncompressed(whole[~is_near])) * (1 + troughs) - 1), _ABSORBED_FAMILIES, is_seen
     )
-    return Families(np.concatenate([near, far, absorbed]), last_shift)
+    return FactorMixture(np.concatenate([near, far, absorbed]), last_shift)
 
 
 def sky_variance(faint: Sequence[LabelledSpectrum]) -> Array:

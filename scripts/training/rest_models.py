@@ -8,8 +8,8 @@ from dracula.core.arrays import Array
 from dracula.data.kinds import KINDS, category_of, kind_of_type
 from dracula.embed.factors.learning import TrainingRows, learn
 from dracula.embed.factors.likelihood import Likelihood
+from dracula.identify.evidence import RestModel, at_rest
 from dracula.identify.line_spectra import EDGES, N_BINS, STEP, LineSpectra
-from dracula.identify.rest_models import RestModel, at_rest
 from training.corpus import Corpus
 from training.labelled_spectra import LabelledSpectrum
 

@@ -10,7 +10,7 @@ from dracula.data.spectrum import Spectrum
 from dracula.data.units import LIGHT_SPEED
 from dracula.embed.pca import principal_axes
 from dracula.identify.line_spectra import STEP, LineSpectra
-from dracula.identify.refining import SharpModel
+from dracula.identify.refining import RedshiftTemplate
 from dracula.nn.calibration import error_factor
 from dracula.prepare.continuum import level_of
 from dracula.prepare.rebin import rebin
@@ -23,7 +23,7 @@ _KNOTS = 5
 _WRONG_SOLUTION = 3000 / LIGHT_SPEED
 
 
-def _sharp(lines: Array, wavelength: Array, span: tuple[float, float], step: float, size: int) -> SharpModel:
+def _sharp(lines: Array, wavelength: Array, span: tuple[float, float], step: float, size: int) -> RedshiftTemplate:
     """The principal components of some `lines` (spectra, wavelengths), within a `span` in Å."""
     inside = (wavelength > span[0]) & (wavelength < span[1])
     offsets = lines[:, inside] - (mean := lines[:, inside].mean(axis=0))
@@ -34,12 +34,12 @@ def _sharp(lines: Array, wavelength: Array, span: tuple[float, float], step: flo
     basis = weights.T @ offsets / len(offsets)
     scatter = np.quantile(np.abs(offsets - weights @ basis), 0.68, axis=0) ** 2 + _LEAST_SCATTER
     start = float(np.log(wavelength[inside][0]))
-    return SharpModel(np.vstack([mean, basis]).astype(np.float16), scatter.astype(np.float32), start, step)
+    return RedshiftTemplate(np.vstack([mean, basis]).astype(np.float16), scatter.astype(np.float32), start, step)
 
 
 def sharp_models(
     galaxies: AtRest, templates: Array, quasars: AtRest, stars: Sequence[Spectrum]
-) -> dict[str, SharpModel]:
+) -> dict[str, RedshiftTemplate]:
     """`templates` are simulated galaxies; the `stars` are at rest, in vacuum."""
     flux = np.array([rebin(one.wavelength, one.flux, 0 * one.flux, REST_EDGES).flux[0] for one in stars])
     flux = np.array(
@@ -54,7 +54,9 @@ def sharp_models(
     }
 
 
-def with_true_errors(model: SharpModel, spectra: Sequence[LabelledSpectrum], sky_variance: Array) -> SharpModel:
+def with_true_errors(
+    model: RedshiftTemplate, spectra: Sequence[LabelledSpectrum], sky_variance: Array
+) -> RedshiftTemplate:
     """Such that 68% of some spectra lie within their errors, be those small or large."""
     lines, true = (
         LineSpectra.of([one.spectrum for one in spectra], sky_variance),

@@ -13,8 +13,7 @@ from dracula.identify.line_spectra import N_BINS, LineSpectra
 from dracula.identify.stars import LETTERS, StarModel, StarNetworks, within
 from dracula.nn.calibration import error_factor
 from dracula.nn.network import Architecture
-from dracula.nn.supervised import train_network
-from dracula.nn.training import side_by_side
+from dracula.nn.training import side_by_side, train_network
 from dracula.predict.augmentation import altered
 from dracula.predict.feature_extractor import FeatureExtractor
 from dracula.predict.parameters import MEASURING, SUBCLASSIFYING, Design

@@ -3,7 +3,7 @@ import pytest
 from minisom import MiniSom
 from support import Project, blobs
 
-from dracula.cluster.som.parameters import SomParameters
+from dracula.cluster.som.map import SomParameters
 from dracula.cluster.som.training import run_updates, sample_order, train_map
 from dracula.data.census import Census
 from dracula.plots.drawing import som as som_plots

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.utils.estimator_checks import check_estimator
 
 from dracula import Autoencoder
-from dracula.embed.autoencoder import refinement
+from dracula.embed.autoencoder import reducer
 from dracula.nn.layers import convolve, dense, new_layers
 from dracula.nn.training import Schedule, train
 
@@ -99,7 +99,7 @@ def test_decoder_slopes_are_jaxs_own():
     decoders, features = [new_layers(rng, (3, 8, 8, 5)) for _ in range(2)], rng.normal(size=(6, 3)).astype(np.float32)
     expected = jax.vmap(jax.jacfwd(lambda row: (dense(decoders[0], row) + dense(decoders[1], row)) / 2))(features)
     np.testing.assert_allclose(
-        np.transpose(refinement._decode_with_slopes(decoders, features)[1:], (1, 2, 0)), expected, atol=1e-6
+        np.transpose(reducer._decode_with_slopes(decoders, features)[1:], (1, 2, 0)), expected, atol=1e-6
     )
 
 

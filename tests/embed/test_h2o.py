@@ -11,7 +11,7 @@ import psutil
 import pytest
 from support import Project, wait_until
 
-from dracula.embed.h2o.server import private_server
+from dracula.embed.h2o.training import private_server
 
 SMALL = {"REDUCTION_METHOD": "DeepLearning", "DeepLearning_hidden": "c(8,3,8)", "DeepLearning_epochs": "30"}
 FEATURES = "red_data/reduced_data_DeepLearning.dat"

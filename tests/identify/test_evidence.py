@@ -12,8 +12,8 @@ from support import cells, save_spectrum, typical_spectrum, with_host_lines, wri
 from dracula import InputError, Spectrum, SpectrumSet, read_spectrum, type_supernova, type_with_evidence
 from dracula.data.transient_types import group_of
 from dracula.embed.factors.likelihood import Pixels
-from dracula.identify.arms import joined_arms, sets_of_arms
 from dracula.identify.identifier import shipped_transient_models
+from dracula.identify.objects import joined_arms, sets_of_arms
 from dracula.identify.transients.library import KnownSpectra, Library
 from dracula.identify.transients.rest_frame import N_REST_BINS, REST_WAVELENGTH
 from dracula.plots import typed_spectrum

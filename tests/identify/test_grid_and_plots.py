@@ -31,7 +31,7 @@ def test_a_stored_typer_reads_with_the_grid_that_it_was_trained_on(tmp_path):
 @pytest.mark.usefixtures("real_figures")
 def test_a_plot_among_many_is_the_plot_alone(tmp_path):
     spectra = [typical_spectrum("Ic", 0.2, snr=1), typical_spectrum("Ia-normal", 0.05)]
-    first, second = typing_results(spectra, 2, redshift=[0.2, None]).sketches
+    first, second = typing_results(spectra, 2, redshift=[0.2, None]).typed_plots
     save_one_of_many(figure := report(first), tmp_path / "first.png")
     save_one_of_many(report(second, figure), tmp_path / "second.png")
     save_one_of_many(report(second), tmp_path / "alone.png")

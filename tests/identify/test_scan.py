@@ -9,14 +9,14 @@ from scipy.stats import multivariate_normal
 from dracula import Spectrum
 from dracula.identify.identifier import shipped_identifier
 from dracula.identify.line_spectra import N_BINS, WAVELENGTH, LineSpectra
-from dracula.identify.scan import AMPLITUDE_SIGMAS, FIRST_SHIFT, Families
+from dracula.identify.scan import AMPLITUDE_SIGMAS, FIRST_SHIFT, FactorMixture
 
 
 @settings(max_examples=10)
 @given(st.integers(0, 1000), st.integers(FIRST_SHIFT, 40))
 def test_the_scan_is_the_gaussian_likelihood_and_its_fit(seed, shift):
     rng = np.random.default_rng(seed)
-    families = Families(rng.normal(0, 0.1, (1, 3, N_BINS + 40 - FIRST_SHIFT)).astype(np.float16), 40)
+    families = FactorMixture(rng.normal(0, 0.1, (1, 3, N_BINS + 40 - FIRST_SHIFT)).astype(np.float16), 40)
     basis, seen = (
         families.components[0, :, 40 - shift :][:, :N_BINS].astype(float),
         rng.choice(N_BINS, 60, replace=False),

@@ -10,7 +10,7 @@ from support import Project, write_csv
 
 from dracula import InputError, SpectrumSet, read_spectra, read_spectrum, type_with_evidence
 from dracula.analysis.type_supernova import typing_results
-from dracula.identify.tns import classification_report
+from dracula.identify.words import classification_report
 
 
 @pytest.fixture
@@ -29,9 +29,9 @@ def test_the_tom_toolkits_four_shapes(files):
 
 
 def test_a_hosts_spectrum_is_reported_as_one(files):
-    sketches = typing_results(files / "skyportal_with_host.json", 2).sketches
+    typed_plots = typing_results(files / "skyportal_with_host.json", 2).typed_plots
     of_object, of_host = (
-        dict(line.split(": ", 1) for line in classification_report(one).splitlines()) for one in sketches
+        dict(line.split(": ", 1) for line in classification_report(one).splitlines()) for one in typed_plots
     )
     assert (of_object["Spectrum type"], of_host["Spectrum type"]) == ("Object", "Host")
     assert of_host["Object name"] == of_host["ASCII file"] == of_object["Object name"] == "(fill in)"

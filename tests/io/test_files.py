@@ -14,8 +14,7 @@ from dracula.core.errors import InputError
 from dracula.data.rows import from_records
 from dracula.io.catalog import read_catalog
 from dracula.io.matrices import read_matrix, read_named_matrix, read_vector, write_matrix
-from dracula.io.migrations import FORMAT_VERSION
-from dracula.io.model_files import load_model, save_model
+from dracula.io.model_files import FORMAT_VERSION, load_model, save_model
 from dracula.io.table_writing import write_table
 from dracula.io.tables import read_table
 

@@ -18,12 +18,12 @@ from dracula.core.errors import InputError
 from dracula.data.rows import from_records, has, texts
 from dracula.io.catalog import read_catalog
 from dracula.io.matrices import read_matrix, read_named_matrix
-from dracula.io.own_files import read_own_table
 from dracula.io.source import Source
 from dracula.io.table_writing import write_table
 from dracula.prepare.batch import Preparation
 from dracula.prepare.layout import Layout
 from dracula.prepare.recipe import PreprocessParameters
+from dracula.project.contents.files import read_own_table
 
 
 @pytest.fixture

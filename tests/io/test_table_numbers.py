@@ -9,8 +9,8 @@ from support import write_csv
 from dracula import InputError
 from dracula.core.text import TEXT
 from dracula.data.rows import numbers, texts, typed
-from dracula.data.stand_ins import stand_ins
 from dracula.io.catalog import read_catalog
+from dracula.io.table_numbers import stand_ins
 
 NAN = np.nan
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from dracula.project import cases as sweep_cases
-from dracula.project.steps import reduction
+from dracula.project.steps import comparison, reduction
 
 K = {"VAR_PAR": "KMeans_n_clusters", "VAR_VALS": [2, 3, 4]}
 
@@ -25,7 +24,7 @@ def test_a_sweep_of_k_finds_the_planted_one_and_leaves_the_main_run_alone(plante
 
 def test_a_grid_shares_reductions_resumes_and_outlives_a_failure(planted, monkeypatch):
     planted.configure(VAR_GRID={"REDUCTION_METHOD": ["pca", "kpca", "isomap"], "KMeans_n_clusters": [2, 500, 3]})
-    fit, cluster, fits, cases = reduction.fit_reduction, sweep_cases._cluster, [], []
+    fit, cluster, fits, cases = reduction.fit_reduction, comparison._cluster, [], []
 
     def interrupted(case):
         cases.append(case)
@@ -36,7 +35,7 @@ def test_a_grid_shares_reductions_resumes_and_outlives_a_failure(planted, monkey
     monkeypatch.setattr(
         reduction, "fit_reduction", lambda rows, method, *rest: fits.append(method) or fit(rows, method, *rest)
     )
-    monkeypatch.setattr(sweep_cases, "_cluster", interrupted)
+    monkeypatch.setattr(comparison, "_cluster", interrupted)
     assert planted.attempt("COMPARISON_RUN").status == 1
     printed = planted.run("COMPARISON")
     assert fits == ["pca", "kpca", "isomap", "isomap"] and "4 to run" in printed

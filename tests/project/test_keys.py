@@ -8,7 +8,7 @@ import dracula
 from dracula.identify.grid import GRID
 from dracula.project.config.schema import GROUPS, KEYS, Settings
 from dracula.project.config.values import Config
-from dracula.project.model_keys import AS_OBSERVED_KEYS, OBEYED_KEYS, corrections_for
+from dracula.project.request import AS_OBSERVED_KEYS, OBEYED_KEYS, corrections_for
 from dracula.project.run import Run
 from dracula.project.steps.registry import STEPS
 from dracula.project.terminal import Terminal

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from support import Project, executable, read_csv, write_csv
 
-from dracula.prepare import resumable
 from dracula.project import fingerprints, outputs
+from dracula.project.steps import preprocess
 
 FEATURES, LABELS = "red_data/reduced_data_pca.dat", "cl_data/clustering_KMeans_label.dat"
 CHAIN = "PREPROCESS REDUCTION CLUSTERING"
@@ -208,7 +208,7 @@ def test_a_reader_that_stops_reading_costs_no_result(planted):
 
 
 def test_the_threads_that_write_the_matrices_read_their_parts_in_turn(supernovae, monkeypatch):
-    readers, counts, load = [], [], resumable.load_model
+    readers, counts, load = [], [], preprocess.load_model
 
     def slowly(*arguments, **options):
         readers.append(None)
@@ -217,6 +217,6 @@ def test_the_threads_that_write_the_matrices_read_their_parts_in_turn(supernovae
         readers.pop()
         return load(*arguments, **options)
 
-    monkeypatch.setattr(resumable, "load_model", slowly)
+    monkeypatch.setattr(preprocess, "load_model", slowly)
     supernovae.run("PREPROCESS")
     assert max(counts) == 1

@@ -12,7 +12,7 @@ from support import Project, blobs, save_spectrum, typical_spectrum, write_csv
 import dracula
 from dracula import InputError, Model, Spectrum, SpectrumSet
 from dracula.cluster.quality_summary import cluster_table
-from dracula.cluster.recommendation import recommend
+from dracula.cluster.sweeps import recommend
 from dracula.core.summary import as_lines
 from dracula.data.rows import grid_of, known_labels, with_columns
 from dracula.data.simulate import simulate_supernovae

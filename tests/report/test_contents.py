@@ -12,7 +12,7 @@ from support import Project
 
 import dracula
 from dracula.plots.drawing import som
-from dracula.report import packing, shown
+from dracula.report import explorer, packing
 
 
 def page_of(project):
@@ -40,8 +40,8 @@ def test_a_sample_has_the_wanted_rows_and_whole_objects_within_its_room(seed):
     rng = np.random.default_rng(seed)
     objects = np.unique(rng.integers(4000, size=12_000), return_inverse=True)[1]
     wanted, cost = rng.integers(12_000, size=100), rng.integers(100, 3000)
-    chosen = shown.choose(objects, np.full(12_000, cost), wanted, rng.random(12_000) < 0.1)
-    room = min(shown.MOST_ROWS, shown.MOST_FLUX_VALUES // cost)
+    chosen = explorer.choose(objects, np.full(12_000, cost), wanted, rng.random(12_000) < 0.1)
+    room = min(explorer.MOST_ROWS, explorer.MOST_FLUX_VALUES // cost)
     assert set(wanted) <= set(chosen) and len(chosen) == room
     partial = np.intersect1d(objects[chosen], np.delete(objects, chosen))
     assert len(np.setdiff1d(partial, objects[wanted])) <= 1

@@ -11,7 +11,7 @@ from support import Project, blobs, write_csv
 
 from dracula import InputError, Model, SpectrumSet
 from dracula.core.neighbours import Neighbours
-from dracula.search import feature_map
+from dracula.search import tsne
 
 LIKE = "class_data/like.csv"
 
@@ -86,9 +86,9 @@ def test_every_row_s_neighbours_are_the_nearest_other_objects(seed, n_objects):
 
 
 def test_the_map_keeps_neighbours_together_and_repeats(monkeypatch):
-    monkeypatch.setattr(feature_map, "_MOST_LANDMARKS", 200)
+    monkeypatch.setattr(tsne, "_MOST_LANDMARKS", 200)
     features, truth = blobs((200, 100, 50), n_features=5)
-    places = feature_map.map_of(features)
+    places = tsne.tsne_of(features)
     assert trustworthiness(features, places) > 0.93
     assert (truth[np.argsort(cdist(places, places))[:, 1:6]] == truth[:, None]).all()
-    np.testing.assert_allclose(feature_map.map_of(features[::-1])[::-1], places, atol=0.01)
+    np.testing.assert_allclose(tsne.tsne_of(features[::-1])[::-1], places, atol=0.01)

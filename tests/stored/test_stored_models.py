@@ -17,9 +17,8 @@ from dracula.embed.autoencoder import consensus
 from dracula.embed.base import Context
 from dracula.embed.embedding import Embedding
 from dracula.embed.registry import REDUCERS
-from dracula.io.migrations import FORMAT_VERSION
-from dracula.io.model_files import load_model, save_model
-from dracula.predict.paper.voting import fit_as_published
+from dracula.io.model_files import FORMAT_VERSION, load_model, save_model
+from dracula.predict.paper import fit_as_published
 from dracula.prepare.blocks import prepare
 from dracula.prepare.layout import Layout
 from dracula.prepare.recipe import PreprocessParameters

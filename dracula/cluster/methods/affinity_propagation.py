@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dracula.cluster.methods.base import Clusterer, Clusters, must_converge
-from dracula.cluster.methods.rules import nearest_centre
+from dracula.cluster.methods.base import Clusterer, Clusters, must_converge, nearest_centre
 from dracula.core.arrays import Array
 from dracula.core.parameters import Count
 

@@ -5,8 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from dracula.cluster.methods.base import Clusterer, Clusters, cluster_means
-from dracula.cluster.methods.rules import NeighbourVote
+from dracula.cluster.methods.base import Clusterer, Clusters, NeighbourVote, cluster_means
 from dracula.core.arrays import Array
 from dracula.core.parameters import Count, Metric
 

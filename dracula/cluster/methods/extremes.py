@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from dracula.cluster.methods.base import Clusterer, Clusters
-from dracula.cluster.methods.rules import NOISE
+from dracula.cluster.methods.base import NOISE, Clusterer, Clusters
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.isolation import FEWEST_ROWS, LARGEST_OFFSET, Isolation, rows_to_compare
 from dracula.data.census import Census

@@ -5,8 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from dracula.cluster.methods.base import Clusterer, Clusters
-from dracula.cluster.methods.rules import MostProbable
+from dracula.cluster.methods.base import Clusterer, Clusters, MostProbable
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.core.parameters import Count, Seed

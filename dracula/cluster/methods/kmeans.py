@@ -4,8 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import NonNegativeFloat
 
-from dracula.cluster.methods.base import Clusterer, Clusters, must_converge
-from dracula.cluster.methods.rules import nearest_centre
+from dracula.cluster.methods.base import Clusterer, Clusters, must_converge, nearest_centre
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
 from dracula.core.parameters import Count, Seed

@@ -11,8 +11,7 @@ import numpy as np
 from jax.experimental.xla_metadata import set_xla_metadata
 from minisom import MiniSom
 
-from dracula.cluster.som.map import Map
-from dracula.cluster.som.parameters import SomParameters
+from dracula.cluster.som.map import Map, SomParameters
 from dracula.core.arrays import Array, Progress, no_progress, row_slices
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.data.census import Census

@@ -9,13 +9,17 @@ from pydantic import Field, NonNegativeInt
 
 from dracula.core.arrays import Array, sample_rows, take_with_errors
 from dracula.core.parameters import Count, Seed
-from dracula.embed.autoencoder.compression import Compression
-from dracula.embed.autoencoder.refinement import decode, encode
+from dracula.embed.autoencoder.compression import BATCH, ROW_VARIANCE, Compression
 from dracula.embed.base import Context, Reducer, ReducerParameters, central_differences
-from dracula.nn.layers import product
+from dracula.nn.layers import LEAK, Layers, dense, in_batches, product
 
 _SAMPLE_VALUES = 30_000_000
 _FULL_TRAINING_ROWS = 2000
+
+
+# The cost of moving a feature one unit from the first guess, and the first damping, in shares of the variance.
+_STIFFNESS = 0.003 * ROW_VARIANCE
+_DAMPING = 0.01 * ROW_VARIANCE
 
 
 class AutoencoderParameters(ReducerParameters):
@@ -85,3 +89,85 @@ class AutoencoderModel(Reducer):
         import jax
 
         return {"device": jax.devices()[0].device_kind}
+
+
+def _average(networks: list[Layers], values: Array) -> Array:
+    return np.asarray(sum(dense(layers, values) for layers in networks) / len(networks))
+
+
+def _decode_with_slopes(decoders: list[Layers], features: Array) -> Array:
+    """(1 + features, rows, coefficients): the decoded rows, then their derivative along each feature."""
+    total = np.zeros((1 + features.shape[1], len(features), len(decoders[0][-1][1])), np.float32)
+    for (weights, biases), *layers in decoders:
+        stack = np.empty((len(total), len(features), len(biases)), np.float32)
+        stack[0] = features @ weights + biases
+        stack[1:] = weights[:, None]
+        for weights, biases in layers:
+            stack *= np.maximum(stack[0] > 0, np.float32(LEAK))
+            stack = product(stack, weights)
+            stack[0] += biases
+        total += stack
+    return total / len(decoders)
+
+
+def _encode(steps: int, basis: Array, encoders: list[Layers], decoders: list[Layers], *rows: Array) -> Array:
+    """`rows` are the filled values, and then, if they have weights, the values as they are and those."""
+    coefficients = rows[0] @ basis.T
+    guess = _average(encoders, coefficients)
+    # Relative to the row's best pixels, so that a noisy row is fitted as freely as a clean one.
+    root = np.sqrt(rows[2] / np.maximum(rows[2].max(axis=1, keepdims=True), 1e-30)) if len(rows) > 1 else None
+
+    def misses(stack: Array, features: Array) -> tuple[Array, Array]:
+        """The cost of some features; and what their decoded `stack` leaves of the rows, with any slopes after that."""
+        if root is None:
+            stack[0] = coefficients - stack[0]
+        else:
+            stack = product(stack, basis)
+            stack[0] = rows[1] - stack[0]
+            stack *= root
+        return np.vecdot(stack[0], stack[0]) + _STIFFNESS * ((features - guess) ** 2).sum(axis=1), stack
+
+    best, trial = guess.copy(), guess
+    n_rows, size = guess.shape
+    lowest = np.full(n_rows, np.inf, np.float32)
+    products = np.zeros((n_rows, size, 1 + size), np.float32)
+    damping = np.full(n_rows, 3 * _DAMPING, np.float32)
+    for _ in range(steps):
+        cost, stack = misses(_decode_with_slopes(decoders, trial), trial)
+        is_better = cost < lowest
+        best[is_better], lowest[is_better] = trial[is_better], cost[is_better]
+        products[is_better] = (stack[1:].transpose(1, 0, 2) @ stack.transpose(1, 2, 0))[is_better]
+        damping = np.where(is_better, damping / 3, damping * 8)
+        gradient = products[:, :, :1] - _STIFFNESS * (best - guess)[:, :, None]
+        curvature = products[:, :, 1:] + (_STIFFNESS + damping)[:, None, None] * np.eye(size)
+        trial = best + np.linalg.solve(curvature, gradient)[:, :, 0].astype(np.float32)
+    # No step follows the last trial, so it needs no slopes.
+    return np.where((misses(_average(decoders, trial)[None], trial)[0] < lowest)[:, None], trial, best)
+
+
+def encode(
+    compression: Compression,
+    encoders: list[Layers],
+    decoders: list[Layers],
+    values: Array,
+    weights: Array | None,
+    *,
+    steps: int,
+) -> Array:
+    """The features (float32) of standardised rows."""
+    function = partial(_encode, steps, compression.basis, encoders, decoders)
+    if weights is None:
+        return in_batches(function, [values], BATCH)
+    # A row with every weight 1 takes the plain path whatever its neighbours lack, and so gets the same features.
+    plain = (weights == 1).all(axis=1)
+    features = np.empty((len(values), len(decoders[0][0][0])), np.float32)
+    if plain.any():
+        features[plain] = in_batches(function, [values[plain]], BATCH)
+    values, weights = values[~plain], weights[~plain]
+    features[~plain] = in_batches(function, [compression.filled(values, weights), values, weights], BATCH)
+    return features
+
+
+def decode(decoders: list[Layers], features: Array) -> Array:
+    """The coefficients that features stand for."""
+    return in_batches(partial(_average, decoders), [features], 2 * BATCH)

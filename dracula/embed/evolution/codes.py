@@ -53,7 +53,7 @@ def decode(layers: Layers, codes: Array, times: Array) -> tuple[Array, Array]:
     return values, slopes
 
 
-def course(layers: Layers, codes: Array) -> tuple[Array, Array]:
+def trajectory(layers: Layers, codes: Array) -> tuple[Array, Array]:
     """Each object's coefficients at every knot (objects, N_KNOTS × coefficients), and their slopes along its code."""
     values, slopes = decode(layers, codes.repeat(N_KNOTS, axis=0), np.tile(np.linspace(0, 1, N_KNOTS), len(codes)))
     slopes = slopes.reshape(len(codes), N_KNOTS, codes.shape[1], -1).transpose(0, 2, 1, 3)

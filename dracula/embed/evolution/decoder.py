@@ -1,4 +1,4 @@
-"""From an object's course, which is its coefficients at every knot, to a few features; and back."""
+"""From an object's trajectory, which is its coefficients at every knot, to a few features; and back."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,18 +18,18 @@ _CENTRES = 300  # The most Gaussians in the surface.
 _RIDGE = 1e-5  # Keeps their weights small.
 _ROUNDS = 4  # Of fitting the surface, and then the objects' places on it.
 _STEPS = 4  # Gauss-Newton steps that find a place.
-_PULL = 0.05  # How firmly a place is held to the course's principal components.
+_PULL = 0.05  # How firmly a place is held to the trajectory's principal components.
 
 
 @dataclass
 class Decoder(Stored):
-    """A smooth surface among the courses. Features are a place on it, near to the course's principal components."""
+    """A smooth surface among the trajectories. Features are a place on it, near to their principal components."""
 
     mean: Array
     axes: Array
-    """(features, N_KNOTS × coefficients) The principal components are this times the course less its `mean`."""
+    """(features, N_KNOTS × coefficients) The principal components are this times the trajectory less its `mean`."""
     emphasis: Array
-    """What each value of a course counts for, such that distances between courses are those between features."""
+    """What each value of a trajectory counts for, such that distances between them are those between features."""
     centres: Array
     """Of the Gaussians that the surface is made of, in features."""
     width: float
@@ -37,21 +37,21 @@ class Decoder(Stored):
     """(terms, N_KNOTS × coefficients)"""
 
     @classmethod
-    def fit(cls, courses: Array, size: int, focus: float) -> Self:
+    def fit(cls, trajectories: Array, size: int, focus: float) -> Self:
         """The phases near `focus`, a time on the clock, count the most."""
         nearness = _ELSEWHERE + np.exp(-0.5 * ((np.linspace(0, 1, N_KNOTS) - focus) / _FOCUS) ** 2)
-        roots = np.sqrt(nearness).repeat(courses.shape[1] // N_KNOTS)
-        _, axes, variances, _ = principal_axes(courses * roots, size)
+        roots = np.sqrt(nearness).repeat(trajectories.shape[1] // N_KNOTS)
+        _, axes, variances, _ = principal_axes(trajectories * roots, size)
         roots /= np.sqrt(variances[0])
-        mean, axes = courses.mean(axis=0), axes * largest_entry_signs(axes) * roots
-        features = (courses - mean) @ axes.T
+        mean, axes = trajectories.mean(axis=0), axes * largest_entry_signs(axes) * roots
+        features = (trajectories - mean) @ axes.T
         centres, width = features[sample_rows(len(features), _CENTRES)], float(np.sqrt(features.var(axis=0).sum()))
         for _ in range(_ROUNDS):
             terms = _terms(features, centres, width)[0]
             ridge = _RIDGE * max(len(terms), _CENTRES) * np.eye(terms.shape[1])
-            weights = np.linalg.solve(terms.T @ terms + ridge, terms.T @ (courses - mean))
+            weights = np.linalg.solve(terms.T @ terms + ridge, terms.T @ (trajectories - mean))
             self = cls(mean, axes, roots**2, centres, width, weights)
-            features = self.features(self.digest(courses - mean), features)[0]
+            features = self.features(self.digest(trajectories - mean), features)[0]
         return self
 
     @cached_property
@@ -63,7 +63,7 @@ class Decoder(Stored):
         return np.asarray(departures.reshape(-1, len(self.mean)) @ self._digesting).reshape(*departures.shape[:-1], -1)
 
     def undigested(self, response: Array) -> Array:
-        """(rows, N_KNOTS × coefficients, features) A change with the digest, as a change with the course."""
+        """(rows, N_KNOTS × coefficients, features) A change with the digest, as a change with the trajectory."""
         return self._digesting @ response.transpose(0, 2, 1)
 
     def features(self, digests: Array, start: Array | None = None) -> tuple[Array, Array]:
@@ -78,10 +78,10 @@ class Decoder(Stored):
             features = features + (inverse @ gradient)[:, :, 0].clip(-0.5, 0.5)
         return features, np.concatenate([inverse @ slopes, inverse @ identity], axis=2)
 
-    def courses(self, features: Array) -> Array:
-        """(rows, N_KNOTS, coefficients) The course through time that each row of features stands for."""
-        courses = self.mean + _terms(features, self.centres, self.width)[0] @ self.weights
-        return np.asarray(courses).reshape(len(features), N_KNOTS, -1)
+    def trajectories(self, features: Array) -> Array:
+        """(rows, N_KNOTS, coefficients) The trajectory through time that each row of features stands for."""
+        trajectories = self.mean + _terms(features, self.centres, self.width)[0] @ self.weights
+        return np.asarray(trajectories).reshape(len(features), N_KNOTS, -1)
 
 
 def _terms(features: Array, centres: Array, width: float) -> tuple[Array, Array]:

@@ -15,10 +15,9 @@ from dracula.core.parameters import checked
 from dracula.data.rows import as_text, object_numbers, table_of, with_ids
 from dracula.embed.base import Context, check_rows
 from dracula.embed.estimators import errors_for, seed_from
-from dracula.embed.evolution.dated import Dated
 from dracula.embed.evolution.fitting import fit_evolution
 from dracula.embed.evolution.reducer import EvolutionModel, EvolutionParameters
-from dracula.embed.evolution.series import SpectralSeries
+from dracula.embed.evolution.series import Dated, SpectralSeries
 
 
 class Evolution(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

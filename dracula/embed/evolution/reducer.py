@@ -16,9 +16,8 @@ from dracula.embed.base import Reducer, ReducerParameters
 from dracula.embed.evolution import codes
 from dracula.embed.evolution.baseline import Baseline, clock, knot_weights
 from dracula.embed.evolution.codes import Epochs, Layers
-from dracula.embed.evolution.dated import Dated
 from dracula.embed.evolution.decoder import Decoder
-from dracula.embed.evolution.series import ObjectFeatures, SpectralSeries
+from dracula.embed.evolution.series import Dated, ObjectFeatures, SpectralSeries
 
 
 class EvolutionParameters(ReducerParameters):
@@ -54,7 +53,7 @@ class EvolutionParameters(ReducerParameters):
 
 @dataclass
 class EvolutionModel(Reducer):
-    """Networks that fill in each object's course through time, and a decoder of that course's features."""
+    """Networks that fill in each object's trajectory through time, and a decoder of that trajectory's features."""
 
     name = "Evolution"
     parameters = EvolutionParameters
@@ -89,9 +88,9 @@ class EvolutionModel(Reducer):
 
     def _place(self, epochs: Epochs) -> ObjectFeatures:
         decoder, fits = self.decoder, [codes.fit_codes(layers, epochs) for layers in self.networks]
-        found = [codes.course(layers, fit.codes) for layers, fit in zip(self.networks, fits, strict=True)]
-        courses, slopes = (np.array(one) for one in zip(*found, strict=True))
-        digests = decoder.digest(courses - decoder.mean)
+        found = [codes.trajectory(layers, fit.codes) for layers, fit in zip(self.networks, fits, strict=True)]
+        trajectories, slopes = (np.array(one) for one in zip(*found, strict=True))
+        digests = decoder.digest(trajectories - decoder.mean)
         features, response = decoder.features(digests.mean(axis=0))
         # Each is (networks, objects, ..., features).
         slopes = slopes @ decoder.undigested(response).astype(np.float32)
@@ -126,7 +125,7 @@ class EvolutionModel(Reducer):
         parts = []
         for rows in row_slices(len(features), len(self.decoder.weights) * features.shape[1]):
             knots = knot_weights(clock(phases[rows], self.limits))
-            parts.append((knots[:, None] @ self.decoder.courses(take(features, rows)))[:, 0])
+            parts.append((knots[:, None] @ self.decoder.trajectories(take(features, rows)))[:, 0])
         return self.baseline.rows(np.concatenate(parts), phases)
 
     @property

@@ -32,7 +32,7 @@ _PRIOR_ROWS = 3.0
 
 
 @dataclass
-class Learnt:
+class FittedFactors:
     """A likelihood, and how its fit went."""
 
     likelihood: Likelihood
@@ -69,7 +69,7 @@ def learn(
     most_iterations: int = 25,
     tolerance: float = 5e-3,
     progress: Progress = no_progress,
-) -> Learnt:
+) -> FittedFactors:
     """Improve a model until the log likelihood of a pixel changes by less than `tolerance` in an iteration."""
     pixels, model = rows.pixels, _first_guess(rows.pixels, n_features, rows.zero, rows.unit)
     fits = model.fit_once(pixels)
@@ -86,7 +86,7 @@ def learn(
         progress(iteration / most_iterations)
     if model.usual_roughness:  # The first guess left more than the noise.
         model = replace(model, usual_roughness=float(np.nanmedian(roughness(fits, rows.pixels))))
-    return Learnt(_finished(model, pixels, fits), iteration, bool(converged))
+    return FittedFactors(_finished(model, pixels, fits), iteration, bool(converged))
 
 
 def _first_guess(pixels: Pixels, n_features: int, zero: Array, unit: float | None) -> Likelihood:

@@ -24,11 +24,11 @@ from dracula.identify.training.invented import plain_hosts
 from dracula.io.replacing import plain
 from dracula.io.source import Source
 from dracula.predict.parameters import ClassifyParameters
+from dracula.predict.predictors import digests_of
 from dracula.predict.training.held_out import LearningTask, Trained, Trial
 from dracula.predict.training.labelled import Labelled, labelled
-from dracula.predict.training_digests import digests_of
 from dracula.prepare.corrections import UNCORRECTED, Corrections
-from dracula.prepare.new_spectra import Intake, NewSpectra
+from dracula.prepare.new_spectra import ModelInput, NewSpectra
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _STEPS = 1500  # Of each network, unless CLASSIFY_steps is set.
@@ -47,7 +47,7 @@ def trained_typer(
     corrections: Corrections = UNCORRECTED,
 ) -> Trained:
     """From the source's spectra as they were observed, with the `annotations` over their labels."""
-    spectra = NewSpectra(Intake(GRID.layout), workers).add_files(source, corrections=corrections).whole()
+    spectra = NewSpectra(ModelInput(GRID.layout), workers).add_files(source, corrections=corrections).whole()
     spectra.rows = annotated(spectra.rows, list(annotations)) if annotations and len(spectra) else spectra.rows
     seed = settings.seed or 0
     sample = labelled(spectra.unless_empty(), settings, seed, feedback, least_coverage=0)

@@ -11,9 +11,9 @@ from dracula.data.units import LIGHT_SPEED, blueshifted
 from dracula.identify.answers import Identification
 from dracula.identify.choices import Choices
 from dracula.identify.line_spectra import N_BINS, STEP, LineSpectra
-from dracula.identify.sketch import Curve, Sketch
 from dracula.identify.transients.details import Details
 from dracula.identify.transients.rest_frame import N_REST_BINS, RestFlux, to_observed
+from dracula.identify.typed_plot import Curve, TypedPlot
 from dracula.presets.transient_lines import LINES
 
 _MATCHES_DRAWN = 5
@@ -67,38 +67,40 @@ class _Matcher:
         return self.curve(best, similarities[best]) if similarities[best := int(similarities.argmax())] > 0 else None
 
 
-def with_evidence(sketch: Sketch, found: Identification, details: Details, row: int, choices: Choices) -> Sketch:
+def with_evidence(
+    typed_plot: TypedPlot, found: Identification, details: Details, row: int, choices: Choices
+) -> TypedPlot:
     """Of one `row`, which is a transient's."""
-    spectrum, line = rows_of_fields(found.lines, np.array([row])), sketch.line
+    spectrum, line = rows_of_fields(found.lines, np.array([row])), typed_plot.line
     starlight, emission = details.starlight[row], details.emission[row]
-    matcher = _Matcher(choices, spectrum, starlight, emission, np.log(sketch.stretch) / STEP)
+    matcher = _Matcher(choices, spectrum, starlight, emission, np.log(typed_plot.one_plus_z) / STEP)
     best = zip(*(one[row, :_MATCHES_DRAWN].tolist() for one in details.matches), strict=True)
-    pairs, runner_up = [(place, similarity) for place, similarity in best if place >= 0], sketch.runner_up
+    pairs, runner_up = [(place, similarity) for place, similarity in best if place >= 0], typed_plot.runner_up
     own_group = matcher.library.among(*(name for name in TYPES if group_of(name) == line["group"]))
     if pairs and not own_group[pairs[0][0]]:  # The answer's own group must be seen too.
         runner_up = matcher.best_among(own_group)
     elif line["runner_up"] and is_transient(line["runner_up"]) and np.isfinite(redshift := line["runner_up_redshift"]):
-        there = replace(matcher, shift=np.log1p(0 if sketch.at_rest else redshift) / STEP)
+        there = replace(matcher, shift=np.log1p(0 if typed_plot.at_rest else redshift) / STEP)
         if runner_up := there.best_among(matcher.library.among(line["runner_up"])):
             runner_up.name += f", at z = {redshift:.4f}"
     return replace(
-        sketch,
-        models=[*(matcher.curve(*pair) for pair in pairs), *sketch.models],
+        typed_plot,
+        models=[*(matcher.curve(*pair) for pair in pairs), *typed_plot.models],
         matches=[matcher.words(*pair) for pair in pairs],
         runner_up=runner_up or matcher.best_among(~own_group),
         starlight=starlight if starlight.any() else None,
         emission=emission if emission.any() else None,
-        measured=_places_of_measurements(sketch),
+        measured=_places_of_measurements(typed_plot),
     )
 
 
-def _places_of_measurements(sketch: Sketch) -> dict[str, tuple[float, float]]:
+def _places_of_measurements(typed_plot: TypedPlot) -> dict[str, tuple[float, float]]:
     found = {}
     for key, line in LINES.items():
-        if np.isfinite(velocity := sketch.line[key]):
-            centre = VACUUM_WAVELENGTH[line.line] * sketch.stretch
+        if np.isfinite(velocity := typed_plot.line[key]):
+            centre = VACUUM_WAVELENGTH[line.line] * typed_plot.one_plus_z
             half = centre * velocity / LIGHT_SPEED / 2
             trough = float(blueshifted(centre, velocity))
-            words = f"{line.name}: {velocity:,.0f} ± {sketch.line[f'{key}_error']:,.0f} km/s"
+            words = f"{line.name}: {velocity:,.0f} ± {typed_plot.line[f'{key}_error']:,.0f} km/s"
             found[words] = (centre - half, centre + half) if line.is_width else (trough, trough)
     return found

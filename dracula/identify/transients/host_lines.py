@@ -117,7 +117,7 @@ def line_candidates(spectra: LineSpectra, shifts: Array, errors: Array) -> LineC
 
 
 @dataclass(eq=False)
-class HostLineJudge(Stored):
+class HostLineClassifier(Stored, tag="HostLineJudge"):
     """Small networks that tell whether a candidate's lines are the host's."""
 
     networks: list[Layers]

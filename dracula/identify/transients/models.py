@@ -8,7 +8,7 @@ from dracula.core.arrays import Array, rows_of_fields
 from dracula.core.stored import Stored
 from dracula.identify.transients.decline import DeclineModel
 from dracula.identify.transients.host_light import FluxModel, JointFits, fit_with_host
-from dracula.identify.transients.host_lines import HostLineJudge
+from dracula.identify.transients.host_lines import HostLineClassifier
 from dracula.identify.transients.library import ModelledLibrary
 from dracula.identify.transients.rest_frame import RestFlux
 
@@ -27,7 +27,7 @@ class TransientModels(Stored):
     flux_model_of: Array
     """(library,) Which is each known spectrum's."""
     galaxy: FluxModel
-    host_lines: HostLineJudge
+    host_lines: HostLineClassifier
     decline: DeclineModel
 
     def joint_fits(self, data: RestFlux, similarities: Array, groups: Array, hosts: list[FluxModel]) -> JointFits:

@@ -8,8 +8,7 @@ from astropy.io.fits import VerifyError
 
 from dracula.core.errors import InputError
 from dracula.data.dates import to_mjd
-from dracula.io.formats.header_values import stated_medium, target_name
-from dracula.io.formats.positions import sky_position
+from dracula.io.formats.header_values import sky_position, stated_medium, target_name
 
 # The target's own position before the telescope's.
 _POSITIONS = (

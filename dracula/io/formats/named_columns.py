@@ -122,10 +122,10 @@ class Named:
             meta |= {"rest_frame": is_at_rest(axis), "frame_from": f"its column {axis.text}"}
         if len(at_rest) == 1 and not is_at_rest(axis) and self.headings[at_rest[0]].unit == axis.unit != "log10":
             with np.errstate(divide="ignore", invalid="ignore"):
-                stretch = wavelength / self.values(at_rest[0])
-            stretch = stretch[np.isfinite(stretch)]
-            if len(stretch) and np.ptp(stretch) < 1e-3 and 0.98 < stretch[0] < 9:
-                meta["redshift"] = round(float(np.median(stretch)) - 1, 7)
+                one_plus_z = wavelength / self.values(at_rest[0])
+            one_plus_z = one_plus_z[np.isfinite(one_plus_z)]
+            if len(one_plus_z) and np.ptp(one_plus_z) < 1e-3 and 0.98 < one_plus_z[0] < 9:
+                meta["redshift"] = round(float(np.median(one_plus_z)) - 1, 7)
         return meta
 
 

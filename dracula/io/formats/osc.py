@@ -9,8 +9,8 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.data.dates import to_mjd
 from dracula.data.spectrum import ColumnChoices
+from dracula.io.formats.header_values import sky_position
 from dracula.io.formats.named_columns import Named
-from dracula.io.formats.positions import sky_position
 from dracula.io.formats.roles import by_position, find_roles
 from dracula.io.interpret import Columns
 

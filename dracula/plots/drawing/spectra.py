@@ -100,11 +100,6 @@ def without_extremes(flux: Array) -> tuple[Array, Array]:
     return (flux.clip(low, high), (lows < low) | (highs > high)) if high > low else (flux, np.zeros(len(flux), bool))
 
 
-def capped_note(capped: Array) -> str:
-    count = np.count_nonzero(capped)
-    return f" The extreme values of {count:,} {'spectrum' if count == 1 else 'spectra'} are capped." if count else ""
-
-
 def limit_to(axes: Any, curves: Array) -> None:
     """Show the curves whole, unless a few narrow peaks would flatten the rest of them."""
     if np.isfinite(curves).any():

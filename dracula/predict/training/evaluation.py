@@ -9,7 +9,7 @@ from dracula.core.arrays import Array, sample_rows
 from dracula.data.noise import scatter
 from dracula.embed.partial_general import min_max
 from dracula.predict.heads import ClassHead
-from dracula.predict.paper.voting import VotingClassifier
+from dracula.predict.paper import VotingClassifier
 from dracula.predict.parameters import NETWORKS, PAPER_DENSE
 
 _SNR_EDGES = (0, 5, 10, 15, 20, 30, 50, 100, np.inf)
@@ -75,7 +75,7 @@ def baseline_predictions(train: Array, labels: Array, test: Array, seed: int) ->
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    from dracula.nn.supervised import train_network
+    from dracula.nn.training import train_network
 
     train, test = (min_max(_bridged(rows)).astype(np.float32) for rows in (train, test))
     components = PCA(min(50, len(train) - 1, train.shape[1]), random_state=seed)

@@ -13,8 +13,8 @@ from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
 from dracula.data.column_names import column_named
 from dracula.data.rows import IDS, numbers, texts
-from dracula.data.stand_ins import stand_ins
 from dracula.data.stellar_types import mk_places, mk_subclass
+from dracula.io.table_numbers import stand_ins
 from dracula.predict.parameters import LEAST_COVERAGE, ClassifyParameters, objects_in_classes, thin_classes
 from dracula.prepare.spectrum_set import SpectrumSet
 

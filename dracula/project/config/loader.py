@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dracula.cluster.som.parameters import SomParameters
+from dracula.cluster.som.map import SomParameters
 from dracula.core.errors import InputError
 from dracula.project.config.schema import GROUPS, KEYS
 from dracula.project.config.values import Config, nearest_key, unknown_key

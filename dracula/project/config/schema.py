@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 
 from dracula.cluster.indices import INDICES, IndexParameters
 from dracula.cluster.methods.registry import CLUSTERERS
-from dracula.cluster.som.parameters import SomParameters
+from dracula.cluster.som.map import SomParameters
 from dracula.core.parameters import Count, FileName, Parameters, Seed, one_of
 from dracula.data.census import CountBy
 from dracula.data.column_names import ALIASES

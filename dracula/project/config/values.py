@@ -8,13 +8,12 @@ from typing import Any
 
 from dracula.cluster.indices import IndexParameters
 from dracula.cluster.methods.registry import CLUSTERERS
-from dracula.cluster.som.parameters import SomParameters
+from dracula.cluster.som.map import SomParameters
 from dracula.core.errors import InputError
 from dracula.core.parameters import Group, Parameters, checked
 from dracula.core.workers import Workers
 from dracula.data.spectrum import ReadOptions
-from dracula.embed.base import ReducerParameters
-from dracula.embed.options import FitOptions
+from dracula.embed.base import FitOptions, ReducerParameters
 from dracula.embed.registry import REDUCERS
 from dracula.io.listing import HIDDEN_RECORDS, PROJECT_RECORDS
 from dracula.predict.parameters import ClassifyParameters

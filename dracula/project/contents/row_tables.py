@@ -9,14 +9,13 @@ from dracula.data.annotations import Annotation, annotated, places_of
 from dracula.data.objects import joined_by_name, outvoted_labels
 from dracula.data.rows import are_objects, numbers, object_numbers, texts, with_columns, with_ids
 from dracula.data.selection import choose_rows
-from dracula.embed.subjects import Subjects
+from dracula.embed.base import Subjects
 from dracula.io.annotations import read_annotations
 from dracula.io.catalog import read_catalog
 from dracula.io.matrices import read_named_matrix
-from dracula.io.own_files import read_own_table
 from dracula.io.per_row import Alignment
 from dracula.project import paths, sources
-from dracula.project.contents.files import read_once, table
+from dracula.project.contents.files import read_once, read_own_table, table
 from dracula.project.fingerprints import of_bytes, of_value
 from dracula.project.run import Run, until_outputs_change
 

@@ -15,8 +15,7 @@ from dracula.project.run import Run
 from dracula.project.steps import som
 from dracula.project.sweep import swept, varies_cluster_count
 from dracula.report import results
-from dracula.report.images import as_png
-from dracula.report.page import Section
+from dracula.report.page import Section, as_png
 
 _MOST_LISTED_BYTES = 20_000_000
 

@@ -1,10 +1,12 @@
 """The sections that follow from the config, in their order."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from astropy.table import Table
+from matplotlib.figure import Figure
 
 from dracula import plots
 from dracula.analysis.tables import Tables, make_tables
@@ -13,23 +15,29 @@ from dracula.cluster.quality_summary import Quality
 from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
 from dracula.data.rows import are_objects, has, numbers, object_numbers, table_of, texts
-from dracula.io.own_files import read_own_table
 from dracula.model import Model
 from dracula.project import contents, paths, sources
+from dracula.project.contents.files import read_own_table
 from dracula.project.provenance import versions
 from dracula.project.reporting import extras
-from dracula.project.reporting.images import image
 from dracula.project.reporting.settings import used_settings
 from dracula.project.run import Run
 from dracula.project.steps.tables import plots_of_meaning
 from dracula.report import results, sections, words
 from dracula.report.explorer import Columns, Explorer
-from dracula.report.images import as_png
-from dracula.report.page import Section
-from dracula.search.outliers import RANKED_ROWS
+from dracula.report.page import Section, as_png
+from dracula.search.outlier_model import RANKED_ROWS
 
 _MADE = (paths.MATRIX, paths.FEATURES, paths.LABELS, paths.QUALITY, paths.SPECTRA_TABLE, paths.CLASSIFIER)
 _DIAGRAM_OBJECTS = 5000
+
+
+def image(run: Run, output: str, name: str, draw: Callable[[], Figure]) -> bytes:
+    """The plot of this `name` that was written with an `output`, if it is a current PNG file; or else a new one."""
+    name = run.config.fill(name)
+    path, written = run.config.folder / name, run.record(output).get("outputs", {}).get(name)
+    is_there = path.suffix == ".png" and written and written == run.fingerprints.of(path)
+    return path.read_bytes() if is_there and run.is_current(run.maker(output)) else as_png(draw())
 
 
 def sections_of(run: Run) -> list[Section]:
@@ -123,7 +131,7 @@ def _more_columns(run: Run, model: Model, places: Array) -> Columns:
         columns["confidence"] = np.full(len(places), np.nan)
         table = read_own_table(run.locate(paths.CONFIDENCE), lines[places[inside]])
         columns["confidence"][inside] = numbers(table, "confidence")
-    is_split = model.classifier and not are_objects(own) and not model.classifier.intake.layout.is_as_observed
+    is_split = model.classifier and not are_objects(own) and not model.classifier.model_input.layout.is_as_observed
     if is_split and _is_intact(run, paths.SPLIT):
         columns["used_for"] = read_own_table(run.locate(paths.SPLIT), places)["used_for"]
     return columns

@@ -18,8 +18,7 @@ from dracula.project.request import Request, folder_matrix, open_model
 from dracula.project.run import Run
 from dracula.project.step import Step
 from dracula.project.steps.clustering import whole_model
-from dracula.search.placement import Placement
-from dracula.search.placing import overview
+from dracula.search.placing import Placement, overview
 
 _SHOWN_ON_SCREEN = 20
 _PART_ROWS = 200_000
@@ -32,7 +31,7 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = AP
     found = open_model(run, out, model) if model else whole_model(run)
     reduction = found.require_reduction()
     out.details["model"] = run.fingerprints.of(model_file(model) if model else run.locate(paths.WHOLE_MODEL))
-    spectra = request.spectra(found.intake, needs_errors=reduction.uses_errors)
+    spectra = request.spectra(found.model_input, needs_errors=reduction.uses_errors)
     run.release_folder()
     placed, flagged = place(found, spectra, plots), []
     used, count = placed.of_spectra or placed.rows, len(placed.rows)

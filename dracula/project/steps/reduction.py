@@ -20,8 +20,7 @@ from dracula.project import commands, contents, inputs, paths, sources
 from dracula.project.outputs import Outputs
 from dracula.project.run import Run
 from dracula.project.step import Origins, RowTable, Step
-from dracula.search.outlier_model import OutlierModel
-from dracula.search.outliers import ranked_outliers
+from dracula.search.outlier_model import OutlierModel, ranked_outliers
 from dracula.search.verdicts import FLAG_PERCENTILE
 
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from dracula.analysis.mapping import by_cell, map_sample
-from dracula.cluster.som.map import Map
-from dracula.cluster.som.parameters import USUAL_SEED
+from dracula.cluster.som.map import USUAL_SEED, Map
 from dracula.core.errors import InputError, located
 from dracula.predict.parameters import FEWEST_COLUMNS
 from dracula.prepare.spectrum_set import SpectrumSet

@@ -12,7 +12,7 @@ from dracula.project import commands, contents, inputs, paths, sources
 from dracula.project.outputs import Outputs
 from dracula.project.run import Run
 from dracula.project.step import Origins, Step
-from dracula.search.feature_map import map_of
+from dracula.search.tsne import tsne_of
 
 _ECSV = {name: name.replace(".csv", ".ecsv") for name in (paths.SPECTRA_TABLE, paths.OBJECTS_TABLE)}
 
@@ -46,7 +46,7 @@ def plots_of_meaning(model: Model, tables: Tables) -> dict[str, tuple[str, Calla
 def _write(run: Run, out: Outputs) -> None:
 
     model = contents.model(run)
-    with run.config.workers.meanwhile(partial(map_of, model.features, model.clusters.seed)) as on_map:
+    with run.config.workers.meanwhile(partial(tsne_of, model.features, model.clusters.seed)) as on_map:
         from dracula import plots  # noqa: F401 (there is time to load it until the map is done)
 
         tables = tables_of(model, contents.training_spectra(run), on_map)

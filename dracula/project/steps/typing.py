@@ -18,8 +18,8 @@ from dracula.data.rows import grid_of, has, texts
 from dracula.identify.choices import Choices, checked_masks
 from dracula.identify.objects import MAY_BE_ARMS, named_groups
 from dracula.identify.results import TypingResults
-from dracula.identify.sketch import Sketch
 from dracula.identify.tables import headings_of, main_columns, own_typer
+from dracula.identify.typed_plot import TypedPlot
 from dracula.identify.words import evidence_in_words, in_words
 from dracula.io.source import Source
 from dracula.prepare.new_spectra import NewSpectra
@@ -78,7 +78,7 @@ def _type(
     )
     out.record["settings"] = out.record["settings"] | {"redshift_range": choices.limits}
     out.record["settings"] |= {name: value for name, value in (("type", type), ("mask", request.masks)) if value}
-    spectra = request.spectra(choices.intake)
+    spectra = request.spectra(choices.model_input)
     run.release_folder()
     found = TypingResults.of(spectra, choices, max(plots, _FEWEST_ON_THE_PAGE))
     for name, table in (
@@ -99,7 +99,7 @@ def _show(run: Run, found: TypingResults) -> None:
     if len(table) != 1 or len(found.rejected):
         report_rejections(terminal, len(table), found.rejected, run.shown(_REJECTED))
     if len(table) == 1:
-        sentences = [*in_words(table[0]), *evidence_in_words(found.sketches[0])]
+        sentences = [*in_words(table[0]), *evidence_in_words(found.typed_plots[0])]
         terminal.say(f"{table['file'][0]}: " + "\n".join(sentences))
     elif len(table) <= _SHOWN_ON_SCREEN:
         terminal.table(grid_of(table, main_columns(table)))
@@ -122,45 +122,45 @@ def _write_evidence(run: Run, out: Outputs, found: TypingResults, plots: int) ->
     """The plots, the spectra without their hosts, and the page."""
     from dracula.report.night import night_page
 
-    sketches, tasks = found.sketches[:plots], list[Callable[[], None]]()
+    typed_plots, tasks = found.typed_plots[:plots], list[Callable[[], None]]()
     spectra = []
-    for row, one in enumerate(sketches):
+    for row, one in enumerate(typed_plots):
         removed = out.path(f"typed/host_removed/{paths.file_of_row(row, one.title)}.dat") if one.host_removed else None
         spectra.append((one, out.path(paths.plot_of_row("typed", row, one.title)), removed))
     size = max(len(spectra) // _PLOTTING_TASKS, _FEWEST_PLOTS_IN_A_TASK)  # Each task makes one figure, and reuses it.
     tasks += [partial(_draw, spectra[start : start + size]) for start in range(0, len(spectra), size)]
     for number, (own, line) in enumerate(zip(named_groups(found.table), found.objects, strict=True)):
-        if len(own) > 1 and own.max() < len(sketches) and line["kind"] == "transient":
+        if len(own) > 1 and own.max() < len(typed_plots) and line["kind"] == "transient":
             path = out.path(f"typed/objects/{paths.file_of_row(number, line['name'] + '.')}.{{PLOT}}")
-            tasks.append(partial(_draw_object, dict(line), [sketches[row] for row in own], path))
+            tasks.append(partial(_draw_object, dict(line), [typed_plots[row] for row in own], path))
     with run.terminal.progress("Plotting") as progress:
         for done, _ in enumerate(Workers(run.config.workers.n_jobs).map(call, tasks, len(tasks)), 1):
             progress(done / len(tasks))
-    if 0 < len(sketches) < len(found.table):
-        run.terminal.say(f"Only the first {len(sketches):,} are plotted; --plots N gives more.")
+    if 0 < len(typed_plots) < len(found.table):
+        run.terminal.say(f"Only the first {len(typed_plots):,} are plotted; --plots N gives more.")
     private = PrivatePaths(texts(found.table, "file").tolist())
     out.path(_PAGE).write_text(night_page(found, private), encoding="utf-8", errors="replace")
 
 
-def _draw(tasks: list[tuple[Sketch, Path, Path | None]]) -> None:
+def _draw(tasks: list[tuple[TypedPlot, Path, Path | None]]) -> None:
     """Each spectrum's plot, and any spectrum without its host."""
     from dracula.plots.drawing.series import save_one_of_many
     from dracula.plots.drawing.typed import report
 
     figure = None
-    for sketch, path, removed_path in tasks:
-        save_one_of_many(figure := report(sketch, figure), path)
-        if removed_path and (spectrum := sketch.host_removed):
+    for typed_plot, path, removed_path in tasks:
+        save_one_of_many(figure := report(typed_plot, figure), path)
+        if removed_path and (spectrum := typed_plot.host_removed):
             columns = {"wavelength": spectrum.wavelength, "flux": spectrum.flux, "error": spectrum.error}
             columns = {name: values for name, values in columns.items() if values is not None}
             np.savetxt(removed_path, np.transpose(list(columns.values())), "%.7g", header=" ".join(columns))
 
 
-def _draw_object(line: dict[str, Any], sketches: list[Sketch], path: Path) -> None:
+def _draw_object(line: dict[str, Any], typed_plots: list[TypedPlot], path: Path) -> None:
     from dracula.plots.drawing.style import save
-    from dracula.plots.drawing.typed_object import sequence
+    from dracula.plots.drawing.typed import sequence
 
-    save(sequence(line, sketches), path)
+    save(sequence(line, typed_plots), path)
 
 
 TYPE = Step(

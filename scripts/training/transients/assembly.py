@@ -11,12 +11,12 @@ from dracula.embed.factors.likelihood import Pixels
 from dracula.identify.line_spectra import STEP
 from dracula.identify.transients import host_lines
 from dracula.identify.transients.decline import lines_in_range
-from dracula.identify.transients.host_lines import HostLineJudge, LineCandidates
+from dracula.identify.transients.host_lines import HostLineClassifier, LineCandidates
 from dracula.identify.transients.library import KnownSpectra, ModelledLibrary
 from dracula.identify.transients.models import TransientModels
 from dracula.identify.transients.rest_frame import N_REST_BINS, REST_WAVELENGTH, RestFlux
 from dracula.nn.network import Architecture
-from dracula.nn.supervised import train_network
+from dracula.nn.training import train_network
 from training.at_rest import AtRest
 from training.transients.decline import fit_decline_model
 from training.transients.flux_models import galaxy_model, transient_model
@@ -35,7 +35,7 @@ _MOST_FLUX_MODELS = 16
 """Of one group."""
 
 
-def _fit_judge(known: KnownTransients, found: LineCandidates) -> HostLineJudge:
+def _fit_line_classifier(known: KnownTransients, found: LineCandidates) -> HostLineClassifier:
     is_right = np.abs(found.shift - known.shifts) * STEP < _SAME_REDSHIFT
     # An object counts by the root of its number of spectra.
     chances = known.is_exact / np.sqrt(np.bincount(known.objects)[known.objects])
@@ -44,7 +44,7 @@ def _fit_judge(known: KnownTransients, found: LineCandidates) -> HostLineJudge:
     networks = (
         train_network(found.features, targets, rows, _JUDGE, steps=_JUDGE.steps, seed=[one]) for one in range(_N_JUDGES)
     )
-    return HostLineJudge([network.layers for network, _ in networks])
+    return HostLineClassifier([network.layers for network, _ in networks])
 
 
 def _fit_library(known: KnownSpectra, lines: Pixels, groups: Array) -> ModelledLibrary:
@@ -75,9 +75,9 @@ def _alike(library: ModelledLibrary) -> Array:
 def fit_transient_models(known: KnownTransients, galaxies: AtRest) -> TransientModels:
     credits, (fitted, errors) = known.credits, known.unaided_shifts
     candidates = host_lines.line_candidates(known.spectra, fitted, errors)
-    judge = _fit_judge(known, candidates)
+    classifier = _fit_line_classifier(known, candidates)
     chances, is_interacting = (
-        judge.chances(candidates.features),
+        classifier.chances(candidates.features),
         np.isin(credits.types, host_lines.WITH_OWN_NARROW_LINES),
     )
     of_lines = np.where(chances > host_lines.LIKELY_HOST_LINES, candidates.shift, np.nan)
@@ -107,4 +107,4 @@ def fit_transient_models(known: KnownTransients, galaxies: AtRest) -> TransientM
         as_fitted = lines_in_range(RestFlux.of(known.spectra, fitted, emission))
         rates = np.where((groups == "Ia")[:, None], credits.decline_rates, np.nan)
         decline = fit_decline_model(lines_in_range(flux), as_fitted, rates, known.phases, known.objects)
-    return TransientModels(library, models, sets, galaxy, judge, decline)
+    return TransientModels(library, models, sets, galaxy, classifier, decline)

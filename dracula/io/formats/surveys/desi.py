@@ -14,9 +14,9 @@ from dracula.data.spectrum import ReadOptions
 from dracula.io.formats.fits_columns import column_names
 from dracula.io.formats.fits_header import Cards
 from dracula.io.formats.named_columns import filled
-from dracula.io.formats.surveys.desi_files import redshift_file_of
 from dracula.io.formats.surveys.doubts import doubted_redshift
 from dracula.io.interpret import Columns
+from dracula.io.listing import redshift_file_of
 
 # EBV is on the scale of Schlegel et al. 1998, on which DESI takes the extinction at 1 µm to be 1.029 EBV.
 # Fitzpatrick's law gives 1.168 E(B-V) there.

@@ -11,8 +11,8 @@ from dracula.core.errors import InputError
 from dracula.data.spectrum import ReadOptions
 from dracula.io.formats.fits_columns import column_names
 from dracula.io.formats.fits_header import Cards
+from dracula.io.formats.header_values import sky_position
 from dracula.io.formats.named_columns import filled
-from dracula.io.formats.positions import sky_position
 from dracula.io.interpret import Columns
 
 # The wavelengths in Å, by their number. The archive leaves them out of its tables with a row for each source.

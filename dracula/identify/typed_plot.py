@@ -44,7 +44,7 @@ class Curve:
 
 
 @dataclass
-class Sketch:
+class TypedPlot:
     """One spectrum's answer, with the curves that its plot shows."""
 
     title: str
@@ -56,7 +56,7 @@ class Sketch:
     limits: Array
     """(2,) The redshifts that were allowed, or NaN."""
     at_rest: bool
-    stretch: float = np.nan
+    one_plus_z: float = np.nan
     """The 1 + z at which it was fitted."""
     models: list[Curve] = field(default_factory=list)
     """The first stands for the answer: a transient's best match, or else the winning model. Others may follow."""
@@ -87,16 +87,16 @@ class Sketch:
         return replace(self, flux=self.flux + more, starlight=more, models=models, runner_up=runner_up)
 
 
-def _marked(sketch: Sketch, name: str, stretch: float) -> Sketch:
-    """With the lines of a type whose 1 + z is `stretch`."""
-    marked = lines_of(name, sketch.line["subclass"])
+def _marked(typed_plot: TypedPlot, name: str, one_plus_z: float) -> TypedPlot:
+    """With the lines of a type whose 1 + z is `one_plus_z`."""
+    marked = lines_of(name, typed_plot.line["subclass"])
     places = {
-        label: float(blueshifted(rest, marked.velocity) * stretch) for label, rest in marked.rest_wavelengths.items()
+        label: float(blueshifted(rest, marked.velocity) * one_plus_z) for label, rest in marked.rest_wavelengths.items()
     }
-    return replace(sketch, lines=places, velocity=marked.velocity, stretch=stretch)
+    return replace(typed_plot, lines=places, velocity=marked.velocity, one_plus_z=one_plus_z)
 
 
-def _plain(found: Identification, row: int, subject: Subject) -> Sketch:
+def _plain(found: Identification, row: int, subject: Subject) -> TypedPlot:
     """With no model, and with the redshifts at which the typer finds transients."""
     typer, line = found.choice.typer, subject.line
     grid, free = typer.grid, found.unaided[row : row + 1]
@@ -113,34 +113,36 @@ def _plain(found: Identification, row: int, subject: Subject) -> Sketch:
     }
     chances = dict(zip(typer.types, found.choice.probabilities[row].tolist(), strict=True))
     known = np.concatenate(subject.given.bounds), bool(subject.given.at_rest[0])
-    return Sketch(subject.title, line, grid.wavelength, subject.flux, chances, *known, curves=curves)
+    return TypedPlot(subject.title, line, grid.wavelength, subject.flux, chances, *known, curves=curves)
 
 
-def sketch_of(found: Identification, row: int, subject: Subject) -> Sketch:
+def typed_plot_of(found: Identification, row: int, subject: Subject) -> TypedPlot:
     """Of one `row` of the answers. A user's own typer has typical spectra in place of fits."""
-    sketch = _plain(found, row, subject)
+    typed_plot = _plain(found, row, subject)
     choice, line = found.choice, subject.line
     name = choice.typer.types[choice.best_type[row]]
-    log_stretch = found.redshifts.log_stretch[row]
+    log_one_plus_z = found.redshifts.log_one_plus_z[row]
     if found.weighed and found.fits:
         lines = rows_of_fields(found.lines, np.array([row]))
-        sketch = replace(sketch, wavelength=WAVELENGTH, flux=lines.flux[0], runner_up=_fit_of_runner_up(lines, line))
+        typed_plot = replace(
+            typed_plot, wavelength=WAVELENGTH, flux=lines.flux[0], runner_up=_fit_of_runner_up(lines, line)
+        )
         if line["kind"] in SCANNED_KINDS:
             scanned = zip(SCANNED_KINDS, found.weighed.evidence.ranking.candidates.curves[row], strict=True)
             curves = {kind: (np.expm1(STEP * (FIRST_SHIFT + np.arange(len(one)))), 2 * one) for kind, one in scanned}
-            sketch = replace(sketch, curves=curves, quantity="Fall in χ²")
+            typed_plot = replace(typed_plot, curves=curves, quantity="Fall in χ²")
         if np.isnan(found.fits.lines[row]).all():
-            return sketch
+            return typed_plot
         title = line["group"] if is_transient(line["group"]) else name
-        sketch.models = [Curve(f"Fit of the {title} model", lines.as_flux(found.fits.lines[row])[0])]
+        typed_plot.models = [Curve(f"Fit of the {title} model", lines.as_flux(found.fits.lines[row])[0])]
     elif is_transient(line["group"]):
         age = "" if np.isnan(line["phase"]) else f" at {line['phase']:+z.0f} d"
-        shift = log_stretch / choice.typer.grid.step
+        shift = log_one_plus_z / choice.typer.grid.step
         typical = _typical(choice.typer, subject.flux, choice.best_type[row], shift, choice.solution.age[row])
-        sketch.models = [] if typical is None else [Curve(f"Typical {name}{age}", typical)]
+        typed_plot.models = [] if typical is None else [Curve(f"Typical {name}{age}", typical)]
     else:
-        return sketch
-    return _marked(sketch, name, float(np.exp(log_stretch)))
+        return typed_plot
+    return _marked(typed_plot, name, float(np.exp(log_one_plus_z)))
 
 
 def _fit_of_runner_up(lines: LineSpectra, line: dict[str, Any]) -> Curve | None:

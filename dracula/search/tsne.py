@@ -14,7 +14,7 @@ _PERPLEXITY = 30.0
 _NEAREST = 3
 
 
-def map_of(features: Array, seed: int = 0) -> Array:
+def tsne_of(features: Array, seed: int = 0) -> Array:
     """(rows, 2) Only nearness means anything in it: not the axes, a clump's size, or the distance between clumps."""
     points = features.astype(float).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
     hashes = feature_hashes(points)

@@ -1,1 +1,0 @@
-"""The classifier as Jiang et al. 2021 published it."""
