@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Rewrite the generated parts of docs/: the API from its docstrings, and the keys and presets from their code."""
+"""Rewrite the generated parts of docs/: the API, the keys, the presets and the columns."""
 
 import inspect
 import re
@@ -14,6 +14,7 @@ from dracula.analysis.tables import Tables
 from dracula.analysis.training_summary import Training
 from dracula.cluster.quality_summary import Quality
 from dracula.cluster.som.map import Map
+from dracula.data.columns import definition_of, sections
 from dracula.prepare.recipe import USUAL_VALUES
 from dracula.presets.registry import PRESETS
 from dracula.project.config.reference import reference_tables
@@ -95,9 +96,27 @@ def _presets() -> str:
     return "".join(f"| {' | '.join([title, *cells])} |\n" for title, cells in (head | rows).items())
 
 
+def _columns() -> str:
+    parts = []
+    for section in sections().values():
+        lines = [
+            f"## {section['title']}",
+            "",
+            section["where"],
+            "",
+            "| Column | Unit | Meaning |",
+            "| --- | --- | --- |",
+        ]
+        for name, column in ((name, definition_of(name)) for name in section["columns"]):
+            title = f"`{name}`" + ", with its `_error`" * column.has_error
+            lines.append(f"| {title} | {column.unit.replace('Angstrom', 'Å')} | {column.meaning} |")
+        parts.append("\n".join(lines) + "\n")
+    return "\n".join(parts)
+
+
 def pages() -> dict[Path, str]:
     """Each page as it should be: its own introduction, then the generated part."""
-    parts = {"api.md": _api(), "config.md": reference_tables(), "presets.md": _presets()}
+    parts = {"api.md": _api(), "config.md": reference_tables(), "presets.md": _presets(), "columns.md": _columns()}
     introductions = {name: (DOCS / name).read_text(encoding="utf-8").partition(MARKER)[0] for name in parts}
     return {DOCS / name: introductions[name] + MARKER + part for name, part in parts.items()}
 

@@ -15,6 +15,7 @@ from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.summary import Grid, Summary
 from dracula.core.workers import one_thread
+from dracula.data.columns import with_definitions
 from dracula.data.objects import doubts_of_objects, table_of_objects
 from dracula.data.rows import are_objects, carried, has, numbers, object_numbers, table_of, texts, without_ids
 from dracula.data.selection import days_from_middle
@@ -29,10 +30,6 @@ from dracula.search.tsne import tsne_of
 
 Columns = dict[str, Any]
 
-_UNITS = {
-    **dict.fromkeys(("phase", "first_phase", "last_phase", "mjd", "t_max"), "d"),
-    **{"ra": "deg", "dec": "deg", "ebv": "mag", "bridged_angstrom": "Angstrom"},
-}
 _NO_QUANTITY = re.compile(
     r"row|spectrum|n_spectra|n_used|catalog_row|plate|fibre|targetid|obsid|mjd|t_max|rest_frame|bridged_angstrom"
     r"|simulated|.*_err(or)?|e_.*|err_.*"
@@ -137,8 +134,8 @@ def tables_of(model: Model, spectra: SpectrumSet, on_map: Callable[[], Array]) -
             for name, cells in notes.items()
         }
     return Tables(
-        _table(without_ids(spectra.rows), of_spectra, preset),
-        _table(catalogue, of_objects, preset),
+        _table(without_ids(spectra.rows), of_spectra),
+        _table(catalogue, of_objects),
         meaning.correlate(np.where(usable[:, None], model.features[lines], np.nan), quantities),
         preset,
         _notes(model, spectra, covariance, measured),
@@ -212,13 +209,8 @@ def _rounded(measured: dict[str, Array], preset: Preset | None, *, with_classes:
     return columns
 
 
-def _table(catalogue: Table, ours: Columns, preset: Preset | None) -> Table:
-    table, units = table_of(carried(catalogue, ours) | ours).copy(copy_data=False), dict(_UNITS)
-    for one in preset.measurements if preset else ():
-        units |= dict.fromkeys((one.key, f"{one.key}_error") if one.unit else (), one.unit.replace("Å", "Angstrom"))
-    for name in (name for name in units if name in table.colnames and table[name].dtype.kind in "fiu"):
-        table[name].unit = units[name]
-    return table
+def _table(catalogue: Table, ours: Columns) -> Table:
+    return with_definitions(table_of(carried(catalogue, ours) | ours), ours)
 
 
 def _notes(model: Model, spectra: SpectrumSet, covariance: Array | None, measured: dict[str, Array]) -> list[str]:

@@ -42,6 +42,10 @@ def parser_for(name: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--quiet", action="store_true", help="print warnings and errors only")
     for names, options in COMMANDS[name].flags:
+        if "{presets}" in options["help"]:
+            from dracula.presets.registry import PRESETS
+
+            options = options | {"help": options["help"].format(presets=", ".join(PRESETS))}
         parser.add_argument(*names, **options)
     return parser
 

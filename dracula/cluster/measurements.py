@@ -8,6 +8,7 @@ from astropy.table import Table
 from dracula.cluster.grouping import Grouping
 from dracula.core.arrays import Array
 from dracula.data.census import weighted_percentiles
+from dracula.data.columns import with_definitions
 from dracula.data.rows import numbers, texts
 from dracula.measure.lines import fitted_lines_of, measurements_for
 from dracula.prepare.spectrum_set import SpectrumSet
@@ -84,6 +85,4 @@ def composites_of(grouping: Grouping, spectra: SpectrumSet) -> Table:
         composite, name = drawn.stack.composite(labels == label), f"cluster_{label}"
         table[name], table[f"{name}_error"] = composite.flux.astype(np.float32), composite.error.astype(np.float32)
         table[f"{name}_count"] = composite.count
-    if wavelength is not None:
-        table["wavelength"].unit = "Angstrom"
-    return table
+    return with_definitions(table)

@@ -9,6 +9,7 @@ import numpy as np
 from dracula.core import text
 from dracula.core.arrays import Array, concatenated_columns
 from dracula.core.workers import one_thread
+from dracula.data.columns import section_columns
 from dracula.data.kinds import KINDS
 from dracula.data.redshifts import CONTRADICTED, GIVEN, REFINED, KnownRedshifts, Redshift
 from dracula.data.spectrum import Spectrum
@@ -32,13 +33,7 @@ UNSURE = "unsure of the group"
 UNLIKELY = "the assumed type is unlikely"
 UNSURE_OF_REDSHIFT = "unsure of the redshift"
 POOR_FIT = "a poor fit"
-COLUMNS = (
-    *("kind", "group", "probability", "type", "type_probability", "flag", "fit_quality"),
-    *("redshift", "redshift_error", "redshift_probability", "redshift_from", "fitted_redshift"),
-    *("host_redshift", "host_redshift_error"),
-    *("phase", "phase_error", "phase_note", *STAR_COLUMNS, "radial_velocity", "radial_velocity_error"),
-    *("runner_up", "runner_up_probability", "runner_up_redshift"),
-)
+COLUMNS = section_columns("answer")
 ROWS_AT_ONCE = 48
 # All were chosen on spectra that the networks had not seen, from among the training objects.
 POOREST_FIT = 0.005

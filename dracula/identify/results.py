@@ -12,6 +12,7 @@ from astropy.table import Table
 
 from dracula.core import text
 from dracula.core.arrays import Array, concatenated_columns
+from dracula.data.columns import with_definitions
 from dracula.data.objects import told_apart
 from dracula.data.rows import as_records, numbers, stacked, table_of, texts, with_columns
 from dracula.identify.choices import Choices
@@ -57,7 +58,7 @@ class TypingResults:
         if not choices.own:
             self._join_arms(spectra)
         names = texts(told_apart(self._with_positions(), sure_answers(self.table)), "name")
-        self.table = with_columns(self.table, name=names)
+        self.table = with_definitions(with_columns(self.table, name=names))
         for typed_plot, name in zip(self.typed_plots, names.tolist(), strict=False):
             typed_plot.line["name"] = name
         return self

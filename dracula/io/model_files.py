@@ -42,7 +42,7 @@ _HOMES = (
     "dracula.predict.heads",
     "dracula.predict.paper",
 )
-"""The modules that bring in every Stored class. The last load JAX, which a model with no networks need not wait for."""
+"""The modules that bring in every Stored class."""
 
 
 def upgraded_content(content: Any, version: int, arrays: Mapping[str, Array]) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from astropy.table import MaskedColumn, Table
+from astropy.table import Column, MaskedColumn, Table
 
 from dracula.core import text
 from dracula.core.arrays import MISSING
@@ -103,7 +103,7 @@ def write_ecsv(path: Path, table: Table) -> None:
 
     header = table[:0]
     for name in (name for name in table.colnames if table[name].dtype.kind not in "fiu"):
-        header[name] = np.array([], str)
+        header[name] = Column([], dtype=str, description=table[name].description, meta=table[name].meta)
     header.write(path, format="ascii.ecsv", delimiter=",", overwrite=True)
     with path.open("ab") as file:
         for start in range(0, len(table), BATCH_ROWS):
@@ -114,14 +114,20 @@ def write_ecsv(path: Path, table: Table) -> None:
 def write_as(path: Path, table: Table, file_format: TableFormat) -> None:
     """With its units, and with blanks where values are unknown."""
     plain = Table()
-    for name, column in table.columns.items():
+    for number, (name, column) in enumerate(table.columns.items(), 1):
+        values = (
+            _with_plain_blanks(column) if isinstance(column, MaskedColumn) and column.dtype.kind in "fiu" else column
+        )
         if column.dtype.kind not in "fiu":
             cells = as_text(column).tolist()
             # FITS holds ASCII alone, so other letters are written as Python's escapes.
-            column = np.array([_in_ascii(cell) for cell in cells] if file_format == "fits" else cells, str)
-        elif isinstance(column, MaskedColumn):
-            column = _with_plain_blanks(column)
-        plain[_in_ascii(name) if file_format == "fits" else name] = column
+            values = np.array([_in_ascii(cell) for cell in cells] if file_format == "fits" else cells, str)
+        plain[name := _in_ascii(name) if file_format == "fits" else name] = values
+        plain[name].description, plain[name].meta = (
+            (None, {}) if file_format == "fits" else (column.description, column.meta)
+        )
+        if file_format == "fits" and "ucd" in column.meta:
+            plain.meta |= {f"TCOMM{number}": column.description, f"TUCD{number}": column.meta["ucd"]}
     options = {"tabledata_format": "binary2"} if file_format == "votable" else {}
     with warnings.catch_warnings(action="ignore"):  # Astropy remarks on each heading that is no identifier.
         plain.write(path, format=file_format, overwrite=True, **options)
@@ -131,7 +137,7 @@ def _with_plain_blanks(column: MaskedColumn) -> MaskedColumn:
     """With a value under each blank that no other cell has, and that a reader which knows no masks cannot mistake."""
     blank = np.nan if column.dtype.kind == "f" else min(int(MISSING), int(column.filled(0).min(initial=0)) - 1)
     values = np.where(column.mask, blank, np.asarray(column, float if column.dtype.kind == "f" else np.int64))
-    return MaskedColumn(values, mask=column.mask, fill_value=blank, unit=column.unit, description=column.description)
+    return MaskedColumn(values, mask=column.mask, fill_value=blank, unit=column.unit)
 
 
 def _in_ascii(cell: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from astropy.table import Table
 
 from dracula.core.arrays import Array
+from dracula.data.columns import definition_of
 from dracula.data.kinds import Kind
 from dracula.presets.pixels import FitLines
 
@@ -25,7 +26,6 @@ class Measurement:
     key: str
     """Its name in the tables."""
     name: str
-    unit: str
     decimals: int
     """To round to; negative for tens."""
     measure: Measure | None = None
@@ -38,6 +38,12 @@ class Measurement:
     """Whether it means nothing on flux whose continuum was divided out."""
     moves_with_redshift: bool = False
     """Whether it is a velocity that an error of the redshift shifts."""
+
+    @property
+    def unit(self) -> str:
+        definition = definition_of(self.key)
+        assert definition is not None
+        return definition.unit.replace("Angstrom", "Å")
 
     @property
     def columns(self) -> tuple[str, str]:
@@ -128,4 +134,4 @@ def equivalent_width(key: str, title: str, line: Window, blue: Window, red: Wind
             widths = excess @ np.gradient(wavelength)[inside] * (1 if emission else -1)
         return {key: (widths, np.full(len(flux), "no continuum there"))}
 
-    return Measurement(key, f"{title} {'emission' if emission else 'absorption'}", "Å", 1, measure, by_cluster=True)
+    return Measurement(key, f"{title} {'emission' if emission else 'absorption'}", 1, measure, by_cluster=True)

@@ -29,12 +29,12 @@ GALAXY = Preset(
     lines=line_marks("[O II] 3727", "Ca K", "Hδ", "G", "Hβ", "[O III] 5007", "Mg b", "Na D", "Hα"),
     measurements=(
         *(
-            Measurement(key, f"{name} emission", "Å", 2, by_cluster=key in {"h_alpha", "o_iii"})
+            Measurement(key, f"{name} emission", 2, by_cluster=key in {"h_alpha", "o_iii"})
             for key, (name, _) in galaxy_lines.LINES.items()
         ),
-        Measurement("log_n_ii_h_alpha", "log [N II] / Hα", "", 3),
-        Measurement("log_o_iii_h_beta", "log [O III] / Hβ", "", 3),
-        Measurement("d4000", "D4000", "", 3, by_cluster=True, needs_continuum=True),
+        Measurement("log_n_ii_h_alpha", "log [N II] / Hα", 3),
+        Measurement("log_o_iii_h_beta", "log [O III] / Hβ", 3),
+        Measurement("d4000", "D4000", 3, by_cluster=True, needs_continuum=True),
     ),
     fit_lines=each_alone(galaxy_lines.fit_lines),
     diagram=Diagram(

@@ -193,16 +193,16 @@ QUASAR = Preset(
     },
     lines=line_marks("Lyα", "Si IV", "C IV", "C III]", "Mg II 2798", "Hγ", "Hβ", "[O III] 5007", "Hα", medium="vacuum"),
     measurements=(
-        Measurement("slope", "Continuum slope", "", 2, by_cluster=True, needs_continuum=True),
+        Measurement("slope", "Continuum slope", 2, by_cluster=True, needs_continuum=True),
         *(
             one
             for key, line in LINES.items()
             for one in (
-                Measurement(key, f"{line.name} emission", "Å", 1, by_cluster=key != "h_beta"),
-                Measurement(f"{key}_fwhm", f"{line.name} FWHM", "km/s", -1),
+                Measurement(key, f"{line.name} emission", 1, by_cluster=key != "h_beta"),
+                Measurement(f"{key}_fwhm", f"{line.name} FWHM", -1),
             )
         ),
-        Measurement("balnicity", "Balnicity index", "km/s", -1),
+        Measurement("balnicity", "Balnicity index", -1),
     ),
     fit_lines=each_alone(fit_lines),
     confounds=(REDSHIFT, NOISE_LEVEL),

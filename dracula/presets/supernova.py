@@ -66,11 +66,11 @@ SUPERNOVA = Preset(
     lines_note=f"Lines are marked where they absorb at {TYPICAL_VELOCITY:,.0f} km/s.",
     measurements=(
         Measurement(
-            "si_velocity", "Si II 6355", "km/s", -1, refusals=_why_no_silicon, by_cluster=True, moves_with_redshift=True
+            "si_velocity", "Si II 6355", -1, refusals=_why_no_silicon, by_cluster=True, moves_with_redshift=True
         ),
-        Measurement("si_pew", "Si II 6355 pEW", "Å", 1, _silicon),
-        Measurement("si_5972_velocity", "Si II 5972", "km/s", -1, _silicon, moves_with_redshift=True),
-        Measurement("si_5972_pew", "Si II 5972 pEW", "Å", 1, _silicon),
+        Measurement("si_pew", "Si II 6355 pEW", 1, _silicon),
+        Measurement("si_5972_velocity", "Si II 5972", -1, _silicon, moves_with_redshift=True),
+        Measurement("si_5972_pew", "Si II 5972 pEW", 1, _silicon),
     ),
     fit_lines=partial(fit_lines, keys=["si_velocity"]),
     diagram=Diagram("branch_class", "Branch diagram, at maximum light", "si_pew", "si_5972_pew", silicon.branch_class),

@@ -30,12 +30,10 @@ TRANSIENT = Preset(
     lines_note="Lines are marked at rest; they absorb to the blue of that.",
     measurements=(
         *(
-            Measurement(
-                key, line.name, "km/s", -1, by_cluster=key in _BY_CLUSTER, moves_with_redshift=not line.is_width
-            )
+            Measurement(key, line.name, -1, by_cluster=key in _BY_CLUSTER, moves_with_redshift=not line.is_width)
             for key, line in LINES.items()
         ),
-        Measurement("h_alpha", "Hα emission", "Å", 1),
+        Measurement("h_alpha", "Hα emission", 1),
     ),
     fit_lines=fit_lines,
     measured_for=keys_for,

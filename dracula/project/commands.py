@@ -88,7 +88,7 @@ INIT = Command(
         flag(
             "--preset",
             metavar="NAME",
-            help="supernova, transient, star, galaxy or quasar (default: what the data point to)",
+            help="one of {presets} (default: what the data point to)",
         ),
         switch("--full", help="list every key, with its meaning and default"),
     ),

@@ -14,6 +14,7 @@ from dracula.core.arrays import Array, sample_rows, take, take_with_errors, usab
 from dracula.core.isolation import LARGEST_OFFSET
 from dracula.core.neighbours import Neighbours, nearest
 from dracula.core.summary import Grid
+from dracula.data.columns import with_definitions
 from dracula.data.rows import (
     UNLIKE,
     are_objects,
@@ -166,7 +167,9 @@ def applied_table(reduction: Reduction, grouping: Grouping | None, placed: Place
             columns |= {f"nearest_{number}": sample.private_ids(places), f"nearest_{number}_label": labels[places]}
     columns |= feature_columns(features, covariance, with_errors=has_errors)
     columns |= {"coverage": measured["coverage"].round(3), "redshift": numbers(rows, "redshift")} if of_spectra else {}
-    return table_of(columns | carried(rows, columns, {*_IDS, *(["redshift"] if of_spectra else [])}))
+    return with_definitions(
+        table_of(columns | carried(rows, columns, {*_IDS, *(["redshift"] if of_spectra else [])})), columns
+    )
 
 
 def flags_and_ages(

@@ -8,6 +8,7 @@ import numpy as np
 
 from dracula.core import text
 from dracula.core.arrays import Array, mean_of_known, rows_of_fields
+from dracula.data.columns import section_columns
 from dracula.data.rows import by_line
 from dracula.data.spectrum import Spectrum
 from dracula.data.units import LIGHT_SPEED
@@ -25,10 +26,7 @@ from dracula.prepare.fitted_lines import transient_at_rest
 from dracula.presets.transient_lines import LINES, keys_for
 
 _OF_HOST = ("host_fraction", "host_fraction_error", "reddening", "reddening_error")
-COLUMNS = (
-    *("best_match", "match_phase", "velocity", "velocity_error", "velocity_line", *_OF_HOST, *decline.COLUMNS),
-    *(key + ending for key in LINES for ending in ("", "_error")),
-)
+COLUMNS = section_columns("evidence")
 ATLAS_COLUMNS = (*decline.COLUMNS, "si_velocity", "si_velocity_error")
 _LONG_AFTER = 1000.0
 """Days from maximum light."""
