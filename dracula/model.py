@@ -86,17 +86,16 @@ class Model:
             one_per_object: Cluster only each object's spectrum nearest the middle of the range of phases.
             **options: `seed`, `count_by`, `set_aside_extremes`, `divide_continuum` and `h2o_url`, as in a config.
         """
-        shared, method = (
-            checked(FitOptions, options),
-            spelling_of(reducer or usual_reducer(spectra, reducer_settings or ()), REDUCERS),
-        )
+        shared = checked(FitOptions, options)
+        method = spelling_of(reducer or usual_reducer(spectra, reducer_settings or ()), REDUCERS)
         settings = checked(REDUCERS[method].parameters, reducer_settings or {})
         chosen = clusterer_named(clusterer, clusterer_settings)
         # Whatever the clusterer would refuse is found before the long work.
         sample = sample_where(spectra.rows, settings, where, one_per_object, shared)
         chosen.check(sample.census)
         reduction, fit = fit_reduction(spectra, method, settings, shared)
-        embedding, extreme = embedding_kind(reduction).of(reduction, spectra), fit.extreme(len(sample.rows))
+        embedding = embedding_kind(reduction).of(reduction, spectra)
+        extreme = fit.extreme(len(sample.rows))
         scale, scores, of_errors = OutlierModel.fit(embedding, extreme)
         for warning in (
             *(f"{method} {one}" for one in (*fit.warnings, *confound_warnings_of_features(embedding))),
@@ -124,7 +123,8 @@ class Model:
         require_finite(given.matrix, "Features must all be numbers; remove the row or mend it.")
         if spectra is not None and len(spectra) != len(given):
             raise InputError(f"there are features for {len(given):,} rows, but {len(spectra):,} spectra")
-        rows, everything = given.rows if spectra is None else spectra.rows, np.ones(len(given), bool)
+        rows = given.rows if spectra is None else spectra.rows
+        everything = np.ones(len(given), bool)
         return cls(grouping=_clustered(Sample.of(rows, take(given.matrix, slice(None)), everything), **how))
 
     def recluster(
@@ -191,7 +191,8 @@ class Model:
         Args:
             spectra: The training spectra.
         """
-        embedding, extreme = self.embedding(spectra), self.clusters.sample.extreme
+        embedding = self.embedding(spectra)
+        extreme = self.clusters.sample.extreme
         self.require_reduction()
         assert self.outlier_scale is not None and self.outlier_scores is not None
         return ranked_outliers(embedding, extreme, self.outlier_scale, self.outlier_scores)
@@ -237,7 +238,8 @@ class Model:
             save_model(scratch, content)
 
     def content(self, *, with_spectra: bool) -> dict[str, Any]:
-        reduction, matrix = self.reduction, self.training_matrix if with_spectra else None
+        reduction = self.reduction
+        matrix = self.training_matrix if with_spectra else None
         if reduction and not with_spectra:
             if (bare := reduction.reducer.without_training_rows()) is None:
                 raise InputError(
@@ -486,7 +488,8 @@ def _clustered(
 
 def place(model: Model, spectra: NewSpectra, n_kept: int = 0) -> Placement:
     """New spectra through a model's reducer. The `n_kept` strangest rows keep their spectra, to be plotted."""
-    reduction, scale = model.require_reduction(), model.outlier_scale
+    reduction = model.require_reduction()
+    scale = model.outlier_scale
     work = partial(Placement.of, reduction=reduction, scale=scale, scatter=model.scatter, n_kept=n_kept)
     work = partial(_in_atlas, work) if model.is_atlas else work
     if embedding_kind(reduction).needs_whole_input:

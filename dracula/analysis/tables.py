@@ -69,7 +69,9 @@ class Tables(Summary):
         lines = []
         for line in top:
             best = max(names, key=lambda name: np.nan_to_num(abs(line[name])))
-            closest, r2, rms = f"{best[8:]} ({line[best]:+.2f})", line["held_out_r2"], line["held_out_rms"]
+            closest = f"{best[8:]} ({line[best]:+.2f})"
+            r2 = line["held_out_r2"]
+            rms = line["held_out_rms"]
             lines.append([line["quantity"], line["objects"], closest, f"{r2:.2f}", f"{rms:.3g}"])
         return [(["quantity", "objects", "closest feature (rank correlation)", "held-out R²", "held-out rms"], lines)]
 
@@ -89,9 +91,13 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
 
 def tables_of(model: Model, spectra: SpectrumSet, on_map: Callable[[], Array]) -> Tables:
     """`on_map` gives the `tsne_of` the features, which another process may be working on."""
-    embedding, objects, preset = model.embedding(spectra), spectra.objects, spectra.layout.preset
+    embedding = model.embedding(spectra)
+    objects = spectra.objects
+    preset = spectra.layout.preset
     with one_thread():
-        subjects, covariance, fitted = embedding.subjects, embedding.covariance, measurements.fitted_lines_of(spectra)
+        subjects = embedding.subjects
+        covariance = embedding.covariance
+        fitted = measurements.fitted_lines_of(spectra)
         measured = measurements.of_spectra(spectra, fitted)
     if preset and any(one.measure for one in preset.measurements):
         fitted = None  # Notes and classes are given where every line is fitted.
@@ -99,13 +105,15 @@ def tables_of(model: Model, spectra: SpectrumSet, on_map: Callable[[], Array]) -
     by_object = measurements.of_objects(measured, spectra)
     # `lines` holds each object's row of features, or -1.
     if are_objects(embedding.rows):
-        lines, missing = np.full(objects.max() + 1, -1), "no spectrum within the model's phases"
+        lines = np.full(objects.max() + 1, -1)
+        missing = "no spectrum within the model's phases"
         lines[objects[subjects.places]] = subjects.owners[subjects.places]
         of_spectra = embedding.spectrum_columns() | {"left_out": subjects.reasons}
         of_objects = _chosen({name: subjects.rows[name] for name in ("first_phase", "last_phase")}, lines)
         of_objects["n_used"] = np.bincount(objects, subjects.owners >= 0).astype(int)
     else:
-        lines, missing = _representatives(model, objects), "no spectrum in the mask"
+        lines = _representatives(model, objects)
+        missing = "no spectrum in the mask"
         of_spectra, of_objects = (
             {"in_mask": model.mask.astype(int)},
             {"features_from": texts(spectra.rows, "spectrum_id")},
@@ -148,21 +156,26 @@ def tables_of(model: Model, spectra: SpectrumSet, on_map: Callable[[], Array]) -
 def _representatives(model: Model, objects: Array) -> Array:
     """Each object's spectrum in the mask that is nearest the middle of its phases, or else the best; or -1."""
     sample = model.clusters.sample
-    distance, snr = days_from_middle(sample.rows, sample.phases), numbers(sample.rows, "snr")
+    distance = days_from_middle(sample.rows, sample.phases)
+    snr = numbers(sample.rows, "snr")
     order = np.lexsort((-snr, distance, model.clusters.all_set_aside()))
-    order, lines = order[sample.mask[order]][::-1], np.full(objects.max() + 1, -1)
+    order = order[sample.mask[order]][::-1]
+    lines = np.full(objects.max() + 1, -1)
     lines[objects[order]] = order
     return lines
 
 
 def _results(model: Model, covariance: Array | None, on_map: Array) -> Columns:
     """Of each row of features: its cluster, features, outlier score, place on the map, and nearest other objects."""
-    grouping, features, labels = model.clusters, model.features, model.clusters.all_labels()
+    grouping = model.clusters
+    features = model.features
+    labels = model.clusters.all_labels()
     columns: Columns = {"cluster": np.ma.array(labels, mask=~model.mask)}
     columns |= chance_columns(grouping, features, covariance, labels) | feature_columns(features, covariance)
     columns |= {} if model.outlier_scores is None else {"outlier_score": model.outlier_scores}
     columns |= dict(zip(("map_1", "map_2"), on_map.T, strict=True))
-    sample, ids = grouping.sample, np.append(np.asarray(grouping.sample.rows["spectrum_id"], object), "")
+    sample = grouping.sample
+    ids = np.append(np.asarray(grouping.sample.rows["spectrum_id"], object), "")
     neighbours = sample.index.of_other_objects(object_numbers(sample.rows), _NEAREST)
     return columns | {f"nearest_{number}": ids[places] for number, places in enumerate(neighbours.T, 1)}
 
@@ -171,7 +184,8 @@ def _chances_of_objects(model: Model, results: Columns, objects: Array, lines: A
     """Each object's probabilities: the means of those of its clustered spectra, which may lie in several clusters."""
     if len(lines) == len(objects):  # Each object has one spectrum, and its probabilities.
         return {}
-    members, labels = model.clusters.sample.members, model.clusters.all_labels()
+    members = model.clusters.sample.members
+    labels = model.clusters.all_labels()
     is_known = np.isfinite(results["cluster_probability"][members]) & (model.clusters.census.weights > 0)
     rows = members[is_known]
     counts = np.bincount(objects[rows], minlength=len(lines))

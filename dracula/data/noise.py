@@ -140,7 +140,9 @@ def judge_errors(flux: Array, column: Array, stated: ErrorKind | None) -> tuple[
     # A named column may cover only the part that was observed, as CALSPEC's do.
     if len(usable) < max(len(column) * (0 if stated == "ivar" else 0.1 if stated else 0.5), 1):
         return "none", "error column ignored: most of it is zero, negative or missing"
-    typical, noise, level = middle(usable), scatter(flux), middle(np.abs(flux))
+    typical = middle(usable)
+    noise = scatter(flux)
+    level = middle(np.abs(flux))
     constant = 3 * np.count_nonzero(usable == typical) > len(usable)
     readings: dict[ErrorKind, float] = {"sigma": typical, "variance": typical**0.5, "ivar": typical**-0.5}
     factors = {kind: max(s / noise, noise / s) if noise else np.inf for kind, s in readings.items()}

@@ -53,7 +53,8 @@ def in_groups(objects: Array) -> list[Array]:
 
 def medians(values: Array, objects: Array) -> Array:
     """Each object's median of the values that are known; NaN if none is."""
-    ordered, known = values[np.lexsort((values, objects))], np.bincount(objects, np.isfinite(values)).astype(int)
+    ordered = values[np.lexsort((values, objects))]
+    known = np.bincount(objects, np.isfinite(values)).astype(int)
     starts = np.cumsum(sizes := np.bincount(objects)) - sizes
     return np.asarray((ordered[starts + np.maximum(known - 1, 0) // 2] + ordered[starts + known // 2]) / 2)
 
@@ -67,7 +68,8 @@ def told_apart(rows: Table, redshifts: tuple[Array, Array] | None = None) -> Tab
     """
     if not len(weak := np.flatnonzero(texts(rows, "name_from") == "header")):
         return rows
-    names, directions = texts(rows, "name"), _directions(rows)
+    names = texts(rows, "name")
+    directions = _directions(rows)
     redshift, error = redshifts or redshifts_of(rows)
     keys = np.unique([object_key(name) for name in names[weak].tolist()], return_inverse=True)[1]
     for own in (weak[own] for own in in_groups(keys) if len(own) > 1):
@@ -113,7 +115,8 @@ def _by_position(directions: Array) -> Array:
 
 def _by_redshift(redshift: Array, error: Array) -> Array:
     """For each spectrum of one name and position, the place of the first spectrum of its object."""
-    places, sure = np.arange(len(redshift)), np.flatnonzero(np.isfinite(redshift))
+    places = np.arange(len(redshift))
+    sure = np.flatnonzero(np.isfinite(redshift))
     agrees = agreeing(redshift[sure], error[sure]) if len(sure) else np.ones(1, bool)
     if agrees.mean() < _NEARLY_ALL:  # The name is no evidence at all, so it does not join those that agree by chance.
         return places
@@ -131,7 +134,8 @@ def disagreements(rows: Table, objects: Array, redshifts: tuple[Array, Array] | 
 
     redshift, error = redshifts or redshifts_of(rows)
     low, high = allowed_ranges(redshift, error)
-    lowest, highest = -greatest(-redshift), greatest(redshift)
+    lowest = -greatest(-redshift)
+    highest = greatest(redshift)
     apart = np.linalg.norm([greatest(one) + greatest(-one) for one in _directions(rows).T], axis=0)
     words = np.zeros(len(apart), text.TEXT)
     for place in np.flatnonzero(apart > _SAME_POSITION):
@@ -143,7 +147,8 @@ def disagreements(rows: Table, objects: Array, redshifts: tuple[Array, Array] | 
 
 def doubts_of_objects(rows: Table) -> Array:
     """For each object of a prepared sample, why its spectra may not be of one object; or ''."""
-    objects, checks = object_numbers(rows), texts(rows, CHECK)
+    objects = object_numbers(rows)
+    checks = texts(rows, CHECK)
     words = disagreements(rows, objects)
     doubted = np.flatnonzero(np.strings.startswith(checks, DISAGREE))
     words[objects[doubted]] = checks[doubted]
@@ -163,7 +168,8 @@ def warnings_of_objects(rows: Table) -> list[str]:
 def table_of_objects(rows: Table) -> Table:
     """One line for each object, in order of appearance, with the columns that describe objects and not spectra."""
     objects = object_numbers(rows)
-    firsts, sizes = np.unique(objects, return_index=True)[1], np.bincount(objects)
+    firsts = np.unique(objects, return_index=True)[1]
+    sizes = np.bincount(objects)
     names, own = texts(rows, "name")[firsts], texts(rows, "spectrum_id")[firsts]
     columns: dict[str, Any] = {"name": np.where(names == "", own, names), "n_spectra": sizes}
     for name in (name for name in rows.colnames if name not in {*_OF_A_SPECTRUM, *columns}):
@@ -193,7 +199,8 @@ def outvoted_labels(rows: Table) -> Array:
     """The places of the rows that were annotated with another label than their object gets."""
     if NOTE not in rows.colnames:
         return np.empty(0, int)
-    labels, objects = texts(rows, "label"), object_numbers(rows)
+    labels = texts(rows, "label")
+    objects = object_numbers(rows)
     is_new = labels != (texts(rows, ORIGINAL_LABEL) if ORIGINAL_LABEL in rows.colnames else "")
     of_objects = table_of_objects(rows["label", *IDS, *({"name"} & set(rows.colnames))])
     return np.flatnonzero(is_new & (labels != texts(of_objects, "label")[objects]))

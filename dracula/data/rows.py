@@ -229,7 +229,8 @@ def with_ids(rows: Table | None, length: int) -> Table:
     counts = np.arange(1, length + 1)
     columns = {} if rows is None else dict(rows.columns)
     rows = table_of(columns if "file" in columns else {"row": counts} | columns)
-    ids, names = "row " + counts.astype(text.TEXT), texts(rows, "name")
+    ids = "row " + counts.astype(text.TEXT)
+    names = texts(rows, "name")
     if has_names := has(rows, "name"):
         ids = np.where(names == "", ids, names + " (" + ids + ")")
     if has(rows, "file"):

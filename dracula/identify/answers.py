@@ -125,7 +125,8 @@ def decide(
     fits = None
     of_fits = blank_columns(len(flux), ("fit_quality", *STAR_COLUMNS))
     if weighed:
-        models, shifts = weighed.identifier.models, redshifts.log_one_plus_z / STEP
+        models = weighed.identifier.models
+        shifts = redshifts.log_one_plus_z / STEP
         fits = models.fitted(weighed.evidence.lines, choice.categories, shifts)
         of_fits = {"fit_quality": models.qualities(choice.categories, fits.misfit)}
         of_fits |= weighed.star_columns(choice.categories == "star", shifts)
@@ -207,7 +208,8 @@ def _rival_kinds(choice: TypeChoice, given: KnownRedshifts, weighed: WeighedEvid
     def redshift_of(shifts: Array) -> Array:
         return np.where(given.at_rest, np.nan, np.expm1(STEP * shifts))
 
-    candidates, by_kind = weighed.candidates, dict(zip(KINDS, weighed.by_kind.T, strict=True))
+    candidates = weighed.candidates
+    by_kind = dict(zip(KINDS, weighed.by_kind.T, strict=True))
     of_scanned = sum(by_kind[kind] for kind in SCANNED_KINDS) * np.isin(choice.kinds.tolist(), SCANNED_KINDS)
     names = [SCANNED_KINDS[place] for place in candidates.other_kind]
     rivals = [(names, of_scanned * candidates.other_chance, redshift_of(candidates.other_shift))]

@@ -31,16 +31,15 @@ _SCANNED_AT_ONCE = 8
 
 def overall_features(spectra: LineSpectra) -> Array:
     """(spectra, features) Its noise, how far its lines stand above that and how wide they are, and its coverage."""
-    weights, gaps = weights_of(spectra), 0 * spectra.flux
+    weights = weights_of(spectra)
+    gaps = 0 * spectra.flux
     misses = np.arcsinh(spectra.lines * np.sqrt(weights) / 3) + gaps
     power = mean_of_known(misses**2) + 1e-9
     alike = [2 * mean_of_known(misses[:, lag:] * misses[:, :-lag]) / power for lag in _LAGS]
     known = np.isfinite(gaps)
     ends = [2 * one.argmax(axis=1)[:, None] / N_BINS for one in (known, known[:, ::-1])]
-    noise, continuum = (
-        np.log(mean_of_known(weights + gaps) + 1e-3) / 2,
-        mean_of_known(spectra.mean / spectra.continuum + gaps),
-    )
+    noise = np.log(mean_of_known(weights + gaps) + 1e-3) / 2
+    continuum = mean_of_known(spectra.mean / spectra.continuum + gaps)
     return np.hstack([np.log(9 * power), *alike, *ends, noise - 2, continuum])
 
 
@@ -49,8 +48,11 @@ def of_evidence(scan: Scan, places: Array, highest: tuple[Array, Array], apart: 
 
     `highest` (spectra, 1) are the most for this kind and for the other. A rival lies over `apart` bins away.
     """
-    curves, shifts = scan.evidence.max(axis=1), scan.families.shifts[places]
-    own, count, best = np.take_along_axis(curves, places, 1), curves.shape[1], curves.argmax(axis=1)[:, None]
+    curves = scan.evidence.max(axis=1)
+    shifts = scan.families.shifts[places]
+    own = np.take_along_axis(curves, places, 1)
+    count = curves.shape[1]
+    best = curves.argmax(axis=1)[:, None]
     middle, upper = np.sort(curves, axis=1)[:, [count // 2, count * 9 // 10]].T[:, :, None]
     of_all = np.maximum(*highest)
     spread, size = upper - middle + 0.5, np.abs(of_all - middle) + 5
@@ -87,9 +89,11 @@ def of_fits(models: Array, data: tuple[Array, Array], sky: Array, shifts: Array,
 
     lines, weights = (one[:, None] for one in data)
     gains, misses = (weights * models) * (lines - models / 2), (lines - models) * np.sqrt(weights)
-    total, in_absorption = gains.sum(axis=2), np.einsum("spb,spb->sp", gains, (models < 0).astype(np.float32))
+    total = gains.sum(axis=2)
+    in_absorption = np.einsum("spb,spb->sp", gains, (models < 0).astype(np.float32))
     nearby = uniform_filter1d(_sums(gains, _CELL), width, mode="constant") * width
-    strongest, first = [], _CELL * nearby.argmax(axis=2)[:, :, None] + _CELL // 2
+    strongest = []
+    first = _CELL * nearby.argmax(axis=2)[:, :, None] + _CELL // 2
     for _ in range(3):
         strongest.append(at(nearby, place := nearby.argmax(axis=2)[:, :, None])[:, :, 0])
         np.put_along_axis(nearby, (place + np.arange(1 - width, width)).clip(0, nearby.shape[2] - 1), 0, 2)
@@ -155,7 +159,8 @@ class Ranking:
 def ranked(candidates: Candidates, rankers: list[Layers]) -> Ranking:
     logits = np.mean([dense(layers, candidates.features)[:, :, 0] for layers in rankers], axis=0, dtype=float)
     logits = np.where(np.isnan(candidates.shift), -60, logits.clip(-60, 60))
-    odds, of_kinds = np.exp(logits), [IS_FREE & (kind == KIND_OF_CANDIDATE) for kind in range(len(SCANNED_KINDS))]
+    odds = np.exp(logits)
+    of_kinds = [IS_FREE & (kind == KIND_OF_CANDIDATE) for kind in range(len(SCANNED_KINDS))]
     best = np.transpose([np.where(own, logits, -np.inf).argmax(axis=1) for own in of_kinds])
     return Ranking(candidates, odds / (1 + odds @ IS_FREE)[:, None], best, np.log(odds @ np.transpose(of_kinds)))
 
@@ -164,7 +169,8 @@ def find_candidates(
     mixtures: Sequence[FactorMixture], spectra: LineSpectra, sky_variance: Array, bounds: tuple[Array, Array]
 ) -> Candidates:
     """`mixtures` are of the SCANNED_KINDS. `bounds` are each spectrum's lowest and highest shift, or NaN."""
-    weights, limits = weights_of(spectra), np.transpose(bounds)
+    weights = weights_of(spectra)
+    limits = np.transpose(bounds)
     parts = (slice(start, start + _SCANNED_AT_ONCE) for start in range(0, len(weights), _SCANNED_AT_ONCE))
     found = concatenated(
         [_of_few(mixtures, spectra.lines[rows], weights[rows], sky_variance, limits[rows]) for rows in parts]
@@ -177,7 +183,9 @@ def find_candidates(
 def _of_few(mixtures: Sequence[FactorMixture], lines: Array, weights: Array, sky: Array, limits: Array) -> Candidates:
     scans = [one.scan(lines, weights) for one in mixtures]
     curves = [scan.evidence.max(axis=1) for scan in scans]
-    highest, shifts, features = [curve.max(axis=1, keepdims=True) for curve in curves], [], []
+    highest = [curve.max(axis=1, keepdims=True) for curve in curves]
+    shifts = []
+    features = []
     n_bounded = N_BOUNDED * bool(np.isfinite(limits).any())
     for kind, (scan, curve, apart) in enumerate(zip(scans, curves, SAME_REDSHIFT, strict=True)):
         every = scan.families.shifts
@@ -202,7 +210,9 @@ def _of_few(mixtures: Sequence[FactorMixture], lines: Array, weights: Array, sky
 
 def _peaks(curves: Array, count: int, apart: int) -> Array:
     """(curves, count) The places of the highest, each over `apart` from any higher one; -1 where there are too few."""
-    left, places, rows = curves.copy(), np.empty((len(curves), count), int), np.arange(len(curves))
+    left = curves.copy()
+    places = np.empty((len(curves), count), int)
+    rows = np.arange(len(curves))
     left[:, 1:-1][(curves[:, 1:-1] < curves[:, 2:]) | (curves[:, 1:-1] < curves[:, :-2])] = -np.inf
     for number in range(count):
         places[:, number] = np.where(left[rows, place := left.argmax(axis=1)] > -np.inf, place, -1)
@@ -242,16 +252,20 @@ class BestCandidates:
 
 def best_candidates(ranking: Ranking, kinds: Array, given: KnownRedshifts) -> BestCandidates:
     """`kinds` (spectra,) are places in SCANNED_KINDS."""
-    shifts, chances, rows = ranking.candidates.shift, ranking.chances, np.arange(len(kinds))
+    shifts = ranking.candidates.shift
+    chances = ranking.chances
+    rows = np.arange(len(kinds))
     low, high = (np.log1p(one)[:, None] / STEP for one in given.bounds)
-    margin, is_own = SAME_REDSHIFT[kinds][:, None], kinds[:, None] == KIND_OF_CANDIDATE
+    margin = SAME_REDSHIFT[kinds][:, None]
+    is_own = kinds[:, None] == KIND_OF_CANDIDATE
     is_within = (shifts >= low - margin) & (shifts <= high + margin)
     # A bounded candidate may be one of the free ones again.
     is_repeated = (np.abs(shifts[:, :, None] - shifts[:, None, IS_FREE]) < 1.5) & (
         KIND_OF_CANDIDATE[:, None] == KIND_OF_CANDIDATE[IS_FREE]
     )
     counted = chances * np.where(np.isnan(low), IS_FREE, is_within & (IS_FREE | ~is_repeated.any(axis=2)))
-    best, free = np.where(is_own, counted, -1).argmax(axis=1), ranking.best[rows, kinds]
+    best = np.where(is_own, counted, -1).argmax(axis=1)
+    free = ranking.best[rows, kinds]
     is_same, is_as_free = (np.abs(shifts - shifts[rows, one, None]) <= margin for one in (best, free))
     total = counted.sum(axis=1) + (1 - chances @ IS_FREE).clip(1e-12)
     other = np.where(is_same, -1, counted).argmax(axis=1)

@@ -63,7 +63,8 @@ class RestModel(Stored):
 
     def fit(self, spectra: LineSpectra, shifts: Array) -> Fits:
         """At these ln(1 + z), in bins."""
-        model, starts = self.likelihood, -self.first_bin - np.round(shifts).astype(int)
+        model = self.likelihood
+        starts = -self.first_bin - np.round(shifts).astype(int)
         found = model.fit_once(at_rest(spectra, shifts, (self.first_bin, self.first_bin + len(model.mean))))
         lines = row_windows(found.coefficients.astype(np.float32) @ model.design, starts, N_BINS, 0)
         scatter = row_windows(np.broadcast_to(model.scatter, found.weights.shape), starts, N_BINS, np.inf)
@@ -79,7 +80,8 @@ class RestModel(Stored):
 def _misfit(residuals: Array, variance: Array, scatter: Array) -> Array:
     """The mean of two measures. Coarse pixels hide noise from the first, so the second goes by the residuals' own."""
     smooth = running_mean(np.where(np.isfinite(scatter), residuals, np.nan), _SMOOTHING) + 0 * residuals
-    lag, noise = _BROAD_LAG, variance / _SMOOTHING + np.minimum(scatter, 1) / 2 + SCATTER / 9
+    lag = _BROAD_LAG
+    noise = variance / _SMOOTHING + np.minimum(scatter, 1) / 2 + SCATTER / 9
     bends = np.abs(2 * smooth[:, lag:-lag] - smooth[:, : -2 * lag] - smooth[:, 2 * lag :])
     rough = np.pad(running_mean(bends, 101) ** 2 / 3.8, ((0, 0), (lag, lag)), "edge")
     narrow, broad = (np.log(mean_of_known(smooth**2 / one)[:, 0] + 0.05) for one in (noise, np.maximum(noise, rough)))
@@ -138,7 +140,8 @@ class FactorModels(Stored):
         """`posterior` is the typer's for these spectra, given their redshifts."""
         lines, (low, high) = LineSpectra.of(spectra, self.sky_variance), (np.log1p(one) / STEP for one in given.bounds)
         ranking = ranked(find_candidates(self.mixtures, lines, self.sky_variance, (low, high)), self.rankers)
-        by_type, kinds = posterior.mass.sum(axis=1, dtype=float), typer.kinds
+        by_type = posterior.mass.sum(axis=1, dtype=float)
+        kinds = typer.kinds
         categories = typer.categories
         totals = by_type @ (categories[:, None] == categories)
         names = np.transpose([categories[np.where(kinds == kind, totals, -1).argmax(axis=1)] for kind in FITTED_KINDS])
@@ -147,7 +150,8 @@ class FactorModels(Stored):
         of_stars = np.where(np.abs(ranking.shifts[:, 0]) <= -FIRST_SHIFT + 0.5, ranking.shifts[:, 0], 0)
         shifts = np.column_stack([found.shift * typer.grid.step / STEP, of_stars, ranking.shifts])
         fits = [self.fitted(lines, *of_kind) for of_kind in zip(names.T, shifts.T, strict=True)]
-        by_kind, gains = by_type @ (kinds[:, None] == KINDS), [one.gain for one in fits]
+        by_kind = by_type @ (kinds[:, None] == KINDS)
+        gains = [one.gain for one in fits]
         misfits = np.transpose([one.misfit for one in fits])
         size = np.max(gains, axis=0).clip(0) + 10
         features = [
@@ -163,5 +167,6 @@ class FactorModels(Stored):
             misfits,
             overall_features(lines),
         ]
-        error, for_network = found.shift_error * typer.grid.step / STEP, np.column_stack(features).astype(np.float32)
+        error = found.shift_error * typer.grid.step / STEP
+        for_network = np.column_stack(features).astype(np.float32)
         return Evidence(lines, ranking, by_kind, names, shifts, misfits, typer.redshift_factor * error, for_network)

@@ -121,7 +121,8 @@ class Identifier(Stored):
 
 def _without_guesses(by_kind: Array, chosen: BestCandidates, flux: Array) -> Array:
     """A faint continuum is usually a galaxy's. But as far as its lines give no redshift, it is only noise."""
-    is_faint, found = signal_to_noise(flux) < _FAINT, by_kind.copy()
+    is_faint = signal_to_noise(flux) < _FAINT
+    found = by_kind.copy()
     moved_share = by_kind[:, _SCANNED] * (is_faint * (1 - chosen.chance - chosen.other_chance).clip(0))[:, None]
     found[:, _SCANNED] -= moved_share
     found[:, KINDS.index("noise")] += moved_share.sum(axis=1)
@@ -135,7 +136,8 @@ def _reweighted(typer: Typer, posterior: Posterior, factors: Array, chosen: Best
     """
     mass, near, far = posterior.mass * factors[:, None].astype(np.float32), *map(typer.types.index, ("AGN", "quasar"))
     shifts = np.where(np.isfinite(chosen.shift) & ~chosen.is_contradicted, chosen.shift, chosen.free_shift)
-    both, is_near = mass[:, :, near] + mass[:, :, far], (shifts * STEP <= np.log1p(HIGHEST_AGN))[:, None]
+    both = mass[:, :, near] + mass[:, :, far]
+    is_near = (shifts * STEP <= np.log1p(HIGHEST_AGN))[:, None]
     mass[:, :, near], mass[:, :, far] = both * is_near, both * ~is_near
     return replace(posterior, mass=mass)
 

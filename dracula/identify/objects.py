@@ -57,13 +57,15 @@ _FAR_OFF = 4.0
 def are_arms(spans: Array) -> bool:
     """Whether some ranges (spectra, 2), in order of their starts, each carry the one before further to the red."""
     logarithms = np.log(spans)
-    lengths, overlaps = np.diff(logarithms)[:, 0], logarithms[:-1, 1] - logarithms[1:, 0]
+    lengths = np.diff(logarithms)[:, 0]
+    overlaps = logarithms[:-1, 1] - logarithms[1:, 0]
     return len(spans) > 1 and bool((overlaps < _MOST_OVERLAP * np.minimum(lengths[:-1], lengths[1:])).all())
 
 
 def sets_of_arms(objects: Array, days: Array, spans: Array) -> list[Array]:
     """The spectra that are to be joined, each set from blue to red. `days` are NaN where they are not known."""
-    found, dated = [], np.flatnonzero(np.isfinite(days))
+    found = []
+    dated = np.flatnonzero(np.isfinite(days))
     for own in (dated[own] for own in in_groups(np.unique(objects[dated], return_inverse=True)[1]) if len(own) > 1):
         in_time = own[np.argsort(days[own], kind="stable")]
         for night in np.split(in_time, np.flatnonzero(np.diff(days[in_time]) > ONE_NIGHT) + 1):
@@ -99,7 +101,8 @@ def _joined(blue: Spectrum, red: Spectrum) -> Spectrum:
 
 def named_groups(table: Table) -> list[Array]:
     """The lines of each name, in order of appearance."""
-    keys, seen = [object_key(name) for name in texts(table, "name").tolist()], {"": 0}
+    keys = [object_key(name) for name in texts(table, "name").tolist()]
+    seen = {"": 0}
     groups = in_groups(np.array([seen.setdefault(key, len(seen)) for key in keys]))
     return [own for own in groups if len(own) and keys[own[0]]]
 
@@ -156,7 +159,8 @@ def objects_table(typer: Typer, table: Table, spans: Array, assumed: Array | Non
 def _one_answer(typer: Typer, lines: list[Line], chances: Array, assumed: Array | None) -> Line:
     """Of one object's distinct spectra, whose `chances` are (spectra, types)."""
     if len(lines) == 1:
-        found, doubts = {name: lines[0][name] for name in COLUMNS[2:10]}, [lines[0]["flag"]]
+        found = {name: lines[0][name] for name in COLUMNS[2:10]}
+        doubts = [lines[0]["flag"]]
     else:
         found, doubts = _one_type(typer, lines, chances, assumed)
         redshift = _one_redshift(lines, found["kind"])
@@ -174,7 +178,8 @@ def _one_type(typer: Typer, lines: list[Line], chances: Array, assumed: Array | 
         odds = np.exp(np.log(each + _LEAST_CHANCE).mean(axis=0) * len(each) ** _EVIDENCE_POWER)
         return np.asarray(odds / odds.sum())
 
-    categories, allowed = typer.categories, np.ones(len(typer.types), bool) if assumed is None else assumed
+    categories = typer.categories
+    allowed = np.ones(len(typer.types), bool) if assumed is None else assumed
     names, which = np.unique(categories, return_inverse=True)
     # A transient's late spectra are often of its host alone, which says nothing against it.
     is_seen = np.array([line["kind"] == "transient" and not line["flag"] for line in lines])
@@ -183,8 +188,10 @@ def _one_type(typer: Typer, lines: list[Line], chances: Array, assumed: Array | 
     by_category = pooled(chances @ (categories[:, None] == names))
     best = int(np.where(np.isin(names, categories[allowed]), by_category, -1).argmax())
     within = np.where((which == best) & allowed, chances.sum(axis=0) + 1e-9, 0)
-    place, share = int(within.argmax()), within.max() / within.sum()
-    kind, group = str(typer.kinds[place]), typer.group_of_type[place]
+    place = int(within.argmax())
+    share = within.max() / within.sum()
+    kind = str(typer.kinds[place])
+    group = typer.group_of_type[place]
     name = typer.types[place] if share >= SURE_OF_TYPE else group if is_transient(group) else kind
     found = {"kind": kind, "group": group, "probability": round(by_category[best], 4), "type": name}
     found["type_probability"] = round(by_category[best] * (share if share >= SURE_OF_TYPE else 1), 4)

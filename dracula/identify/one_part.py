@@ -47,13 +47,15 @@ def type_part(spectra: SpectrumSet, choices: Choices, n_plots: int = 0) -> Typed
     places = np.arange(len(spectra))
     if choices.host and len(spectra) and spectra.pixels is not None:
         reasons = np.array([choices.host.refusal(one) for one in spectra.pixels])
-        spectra, places = spectra.rejecting(reasons), places[reasons == ""]
+        spectra = spectra.rejecting(reasons)
+        places = places[reasons == ""]
     if not len(spectra):
         return TypedPart(Table(), spectra.rejected)
     blocks = range(0, len(spectra), ROWS_AT_ONCE)
     with one_thread():
         typed = [_type_block(spectra[start : start + ROWS_AT_ONCE], choices, n_plots - start) for start in blocks]
-    known, wavelength = np.isfinite(spectra.matrix), choices.typer.grid.wavelength
+    known = np.isfinite(spectra.matrix)
+    wavelength = choices.typer.grid.wavelength
     arrays = concatenated_columns([one.arrays for one in typed]) | {
         "place": places,
         "span": np.column_stack([wavelength[known.argmax(axis=1)], wavelength[-1 - known[:, ::-1].argmax(axis=1)]]),
@@ -72,13 +74,15 @@ def type_part(spectra: SpectrumSet, choices: Choices, n_plots: int = 0) -> Typed
 def _subjects(spectra: SpectrumSet, table: Table, given: KnownRedshifts, count: int) -> list[Subject]:
     """Of the first few."""
     cells = {name: table[name][: max(count, 0)].tolist() for name in table.colnames}
-    titles, lines = texts(spectra.rows, "spectrum_id").tolist(), by_line(cells)
+    titles = texts(spectra.rows, "spectrum_id").tolist()
+    lines = by_line(cells)
     return [Subject(titles[row], line, spectra.matrix[row], given[row : row + 1]) for row, line in enumerate(lines)]
 
 
 def _type_block(spectra: SpectrumSet, choices: Choices, n_plots: int) -> TypedPart:
     """Of ROWS_AT_ONCE at most."""
-    flux, pixels = spectra.matrix, [] if spectra.pixels is None else list(spectra.pixels)
+    flux = spectra.matrix
+    pixels = [] if spectra.pixels is None else list(spectra.pixels)
     given = (
         KnownRedshifts.of_spectra(pixels, choices.limits)
         if pixels

@@ -89,7 +89,8 @@ class Posterior:
         `group` (rows,) says whose ages to take. `limits` are the lowest and the highest shift of each row, or NaN.
         """
         count = len(self.grid.positions)
-        rows, positions = np.arange(len(mass)), np.tile(np.arange(count), mass.shape[1] // count)
+        rows = np.arange(len(mass))
+        positions = np.tile(np.arange(count), mass.shape[1] // count)
         by_position = np.pad(mass.reshape(len(mass), -1, count).sum(axis=1), ((0, 0), (1, 1)))
         peak = (by_position[:, :-2] + 1.01 * by_position[:, 1:-1] + by_position[:, 2:]).argmax(axis=1)
         centre = _mean_and_error(mass * (np.abs(positions - peak[:, None]) <= 1), self.shift, self.spread)[0]
@@ -114,7 +115,8 @@ class Posterior:
         masses, centres, spreads = (
             np.take_along_axis(values, heaviest, axis=1) for values in (mass, self.shift, self.spread)
         )
-        shifts, rows = np.linspace(low, high, _SHAPE_POINTS, axis=1), np.arange(len(mass))
+        shifts = np.linspace(low, high, _SHAPE_POINTS, axis=1)
+        rows = np.arange(len(mass))
         density = _density(masses, centres, spreads, shifts[:, None])
         cut_mean, cut_error = _mean_and_error(density, shifts, np.zeros(1))
         mean, error = np.where(is_cut, cut_mean, mean), np.where(is_cut, cut_error, error)

@@ -57,13 +57,16 @@ class RedshiftTemplate(Stored, tag="SharpModel"):
         if len(lines) < _FEWEST_PIXELS:
             return log_one_plus_z, self.step
         (table, scatter), fine = self._tables, self.step / _FINE_STEPS
-        places, shift = ((logarithm - self.start) / fine + 0.5).astype(np.float32), log_one_plus_z / fine
+        places = ((logarithm - self.start) / fine + 0.5).astype(np.float32)
+        shift = log_one_plus_z / fine
         # The mean's own strength is nearly free, and a step in redshift wholly so.
-        prior, misses = np.diag([2.0, *np.ones(table.shape[1] - 2), 1e-6]), np.zeros_like(lines)
+        prior = np.diag([2.0, *np.ones(table.shape[1] - 2), 1e-6])
+        misses = np.zeros_like(lines)
         model = table[:, 0]
         for step in range(_STEPS + 1):
             at = (places - np.float32(shift)).astype(np.intp).clip(1, len(table) - 2)
-            design, weights = table.take(at, axis=0), 1 / (variance + scatter.take(at))
+            design = table.take(at, axis=0)
+            weights = 1 / (variance + scatter.take(at))
             design[:, -1] = (model.take(at - 1) - model.take(at + 1)) / 2 if step else 0
             weighted = design.T * (weights / np.maximum(weights * misses**2 / _ROBUST_SIGMAS**2, 1))
             covariance = np.linalg.inv(weighted @ design + prior)
@@ -94,7 +97,8 @@ def _own_pixels(spectrum: Spectrum, binned: LineSpectra, row: int) -> tuple[Arra
     """The ln λ of each good pixel, and its lines and their variance, as the binned spectrum has them."""
     wavelength, flux, _ = in_vacuum(spectrum)
     inside = slice(*np.searchsorted(wavelength, EDGES[[0, -1]]))
-    logarithm, flux = np.log(wavelength[inside]), flux[inside]
+    logarithm = np.log(wavelength[inside])
+    flux = flux[inside]
     if len(flux) < _FEWEST_PIXELS:
         return logarithm, flux, flux
     if (size := min(int(_NARROWEST_PIXEL / middle(np.diff(logarithm)) + 0.5), len(flux) // _FEWEST_PIXELS)) > 1:

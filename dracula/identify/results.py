@@ -69,13 +69,15 @@ class TypingResults:
 
     def _join_arms(self, spectra: NewSpectra) -> None:
         """Arms may be in different parts, so they are read again. Each arm's line gets the answer for the whole."""
-        objects, mjd = np.arange(len(self.table)), numbers(self.table, "mjd")
+        objects = np.arange(len(self.table))
+        mjd = numbers(self.table, "mjd")
         no_redshifts = np.full(len(objects), np.nan)  # One arm's alone is not to be trusted.
         for own in named_groups(told_apart(self._with_positions(), (no_redshifts, no_redshifts))):
             objects[own] = own[0]
         # Without dates, one phase says that it was one night.
         sets = sets_of_arms(objects, np.where(np.isnan(mjd), self.arrays["given_phase"], mjd), self.arrays["span"])
-        others, files = np.zeros(len(objects), text.TEXT), texts(self.table, "file")
+        others = np.zeros(len(objects), text.TEXT)
+        files = texts(self.table, "file")
         if sets:
             arms = self._read_again(spectra, lines := np.sort(np.concatenate(sets)))
             assert arms.pixels is not None
@@ -94,7 +96,8 @@ class TypingResults:
         return SpectrumSet.joined(list(needed.on_workers(chosen, "Joining arms")))
 
     def _replace(self, lines: Array, again: TypedPart) -> None:
-        order, lines = np.arange(len(self.table)), lines[again.arrays["place"]]
+        order = np.arange(len(self.table))
+        lines = lines[again.arrays["place"]]
         order[lines] = len(order) + np.arange(len(lines))
         self.table = stacked([self.table, again.table])[order]
         for name in again.arrays.keys() - {"place"}:
@@ -111,10 +114,8 @@ class TypingResults:
     def matches(self) -> Table:
         """The lines of matches.csv."""
         lines, ranks = np.nonzero(self.arrays["matches"] >= 0)
-        places, known = (
-            self.arrays["matches"][lines, ranks],
-            vars(self.choices.known_spectra().known) if len(lines) else {},
-        )
+        places = self.arrays["matches"][lines, ranks]
+        known = vars(self.choices.known_spectra().known) if len(lines) else {}
 
         def of_library(name: str) -> Array:
             return np.asarray(known[name][places] if known else np.zeros(0, text.TEXT))

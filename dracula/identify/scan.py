@@ -106,7 +106,8 @@ class Scan:
 
     def fitted_lines(self, places: Array) -> Array:
         """(spectra, places, N_BINS) The best family's fit, at each spectrum's own `places` among the shifts."""
-        rows, families = np.arange(len(places))[:, None], self.families
+        rows = np.arange(len(places))[:, None]
+        families = self.families
         at = rows, self.evidence[rows, :, places].argmax(axis=2), places
         found = self.right[:, *at]
         for row in reversed(range(len(found))):

@@ -60,7 +60,8 @@ def _within_range(typer: Typer, posterior: Posterior, given: KnownRedshifts) -> 
         return posterior
     some, is_moved = posterior[rows], typer.is_transient
     low, high = (typer.grid.shift_of(one[rows]) for one in given.bounds)
-    before, mass = some.mass[:, :, is_moved].astype(float), posterior.mass.copy()
+    before = some.mass[:, :, is_moved].astype(float)
+    mass = posterior.mass.copy()
     after = before * (some.below(high) - some.below(low) + 1e-200)[:, :, None]
     after *= before.sum(axis=(1, 2), keepdims=True) / (after.sum(axis=(1, 2), keepdims=True) + 1e-300)
     mass[np.ix_(rows, np.arange(mass.shape[1]), is_moved)] = after

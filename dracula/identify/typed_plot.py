@@ -83,7 +83,8 @@ class TypedPlot:
         def lifted(curve: Curve) -> Curve:
             return Curve(curve.name, curve.flux + more)
 
-        models, runner_up = list(map(lifted, self.models)), self.runner_up and lifted(self.runner_up)
+        models = list(map(lifted, self.models))
+        runner_up = self.runner_up and lifted(self.runner_up)
         return replace(self, flux=self.flux + more, starlight=more, models=models, runner_up=runner_up)
 
 
@@ -102,10 +103,8 @@ def _plain(found: Identification, row: int, subject: Subject) -> TypedPlot:
     grid, free = typer.grid, found.unaided[row : row + 1]
     shifts = np.arange(-4, float(grid.shift_of(grid.highest_redshift)), 0.5)
     masses = {group: free.of_types(types) for group, types in zip(typer.groups, typer.membership, strict=True)}
-    likeliest, redshifts = (
-        sorted(filter(is_transient, masses), key=lambda group: -masses[group].sum()),
-        grid.redshift_of(shifts),
-    )
+    likeliest = sorted(filter(is_transient, masses), key=lambda group: -masses[group].sum())
+    redshifts = grid.redshift_of(shifts)
     curves = {
         group: (redshifts, free.density(masses[group], shifts)[0] * np.gradient(shifts, redshifts))
         for group in likeliest[:_MOST_DRAWN]

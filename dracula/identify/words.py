@@ -118,9 +118,11 @@ def in_words(line: Any) -> list[str]:
 def classification_report(typed_plot: TypedPlot) -> str:
     """A field on each line. What a spectrum cannot tell is marked to be filled in."""
     line, (answer, *doubts) = typed_plot.line, in_words(typed_plot.line)
-    name, is_near = re.sub(r"(?i)^(SN|AT|TDE)[ _]?(?=\d{4})", "", line["name"]), line["kind"] == "star"
+    name = re.sub(r"(?i)^(SN|AT|TDE)[ _]?(?=\d{4})", "", line["name"])
+    is_near = line["kind"] == "star"
     decimals = 3 if line["redshift_from"] == "fitted" and line["kind"] == "transient" else 4
-    is_host, file = name.endswith(HOST_SUFFIX), line["file"].rpartition("/")[2]
+    is_host = name.endswith(HOST_SUFFIX)
+    file = line["file"].rpartition("/")[2]
     name = name.removesuffix(HOST_SUFFIX)
     is_dated = 0 < line["mjd"] < 1e5
     fields = {

@@ -69,7 +69,9 @@ def _refusals_by_type(spectra: SpectrumSet, preset: Preset) -> dict[str, Array]:
 
 
 def _fitted_late(spectra: SpectrumSet, preset: Preset) -> Table:
-    places, wavelength, recipe = np.arange(len(spectra)), spectra.wavelength, spectra.layout.recipe
+    places = np.arange(len(spectra))
+    wavelength = spectra.wavelength
+    recipe = spectra.layout.recipe
     assert wavelength is not None
     medium = recipe.medium if recipe else preset.recipe["medium"]
     pairs = zip(spectra.sharpest_flux_of(places), spectra.flux_errors_of(places), strict=True)
@@ -118,7 +120,8 @@ def on_binned_flux(spectra: SpectrumSet) -> dict[str, Array]:
         for measure in dict.fromkeys(one.measure for one in wanted if one.measure):
             found = {key: values for key, (values, _) in measure(wavelength, flux, rows[part]).items()}
             known = np.flatnonzero(np.isfinite(list(found.values())).any(axis=0))
-            sigma, their_rows = estimated_errors(flux[known]), rows[part][known]
+            sigma = estimated_errors(flux[known])
+            their_rows = rows[part][known]
             trials = [measure(wavelength, flux[known] + sigma * one, their_rows) for one in draws] if len(known) else []
             for key, values in found.items():
                 misses = np.reshape([trial[key][0] - values[known] for trial in trials], (len(trials), len(known)))
@@ -155,7 +158,9 @@ def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Ar
     """
     if not measured:
         return {}
-    objects, phases, preset = spectra.objects, numbers(spectra.rows, "phase"), spectra.layout.preset
+    objects = spectra.objects
+    phases = numbers(spectra.rows, "phase")
+    preset = spectra.layout.preset
     is_transient = preset is not None and preset.kind == "transient" and np.isfinite(phases).any()
     days = np.nan_to_num(phases, nan=1e3) if is_transient else np.zeros(len(objects))
     columns: dict[str, Array] = {}
@@ -165,8 +170,10 @@ def of_objects(measured: dict[str, Array], spectra: SpectrumSet) -> dict[str, Ar
 
     is_original = first_copies_by_object(spectra.matrix if spectra.binned is None else spectra.binned, objects)
     for measurement in measurements_for(spectra):
-        key, shared = measurement.key, _error_from_redshift(measurement, spectra)
-        values, errors = measured[key], np.sqrt((measured[f"{key}_error"] ** 2 - shared**2).clip(0))
+        key = measurement.key
+        shared = _error_from_redshift(measurement, spectra)
+        values = measured[key]
+        errors = np.sqrt((measured[f"{key}_error"] ** 2 - shared**2).clip(0))
         used = is_original & np.isfinite(values) & (np.abs(days) <= NEAR_MAXIMUM)
         usual = np.median(errors[used]) if used.any() else 1
         # The change with phase that the objects share, from each one's own spectra.

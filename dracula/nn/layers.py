@@ -13,6 +13,11 @@ Layers: TypeAlias = list[list[Any]]
 """[weights (inputs, outputs), biases (outputs,)] for each layer."""
 
 LEAK = 0.1
+_TILE = 12
+"""OpenBLAS's rounding repeats after so many rows."""
+BATCH = 12 * _TILE
+"""Rows that are worked on together stay in the processor's cache."""
+_PRIME = 1_000_003
 
 
 def new_layers(rng: np.random.Generator, sizes: Sequence[int]) -> Layers:
@@ -63,17 +68,25 @@ def spread_of(xp: Any, outputs: Any) -> Any:
     return 0.01 + 0.5 * xp.logaddexp(outputs, 0)
 
 
-def in_batches(function: Callable[..., Array], arrays: Sequence[Array], size: int) -> Array:
-    """Apply a function to rows in single precision, in batches of exactly `size`.
+def in_batches(function: Callable[..., Array], arrays: Sequence[Array], size: int = BATCH) -> Array:
+    """Apply a function to rows in single precision, so that a row's last digits do not depend on the rows beside it.
 
-    With one shape, the last digits of a row's result do not depend on the rows beside it.
+    BLAS rounds a row's sums by the shape of the batch, and on some processors by the row's place in a tile of it. So
+    each batch has exactly `size` rows, a multiple of _TILE, and each row's place in its tile follows from its content.
     """
-    n_rows = len(arrays[0])
+    arrays = [np.ascontiguousarray(array, np.float32) for array in arrays]
+    bits = arrays[0].reshape(len(arrays[0]), np.prod(arrays[0].shape[1:])).view(np.uint32)
+    places = (bits.sum(axis=1, dtype=np.uint64) % _PRIME % _TILE).astype(int)
+    order = np.argsort(places, kind="stable")
+    counts = np.bincount(places, minlength=_TILE)
+    places[order] += _TILE * (np.arange(len(places)) - np.repeat(np.cumsum(counts) - counts, counts))
+    row_at = np.full(max(-(-counts.max() * _TILE // size), 1) * size, -1)
+    row_at[places] = np.arange(len(places))
 
-    def of_batch(start: int) -> Array:
+    def of_batch(rows: Array) -> Array:
         batch = [np.zeros((size, *array.shape[1:]), np.float32) for array in arrays]
         for padded, array in zip(batch, arrays, strict=True):
-            padded[: n_rows - start] = array[start : start + size]
+            padded[rows >= 0] = array[rows[rows >= 0]]
         return function(*batch)
 
-    return np.concatenate(on_threads(of_batch, range(0, max(n_rows, 1), size)))[:n_rows]
+    return np.asarray(np.concatenate(on_threads(of_batch, row_at.reshape(-1, size)))[places])

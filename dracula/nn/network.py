@@ -8,7 +8,7 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
-from dracula.nn.layers import Layers, convolve, dense, in_batches
+from dracula.nn.layers import BATCH, Layers, convolve, dense, in_batches
 
 Shape = tuple[tuple[int, int], ...]
 """The stride and the pooling of each convolution."""
@@ -49,7 +49,7 @@ class Network(Stored):
     def outputs(self, values: Array) -> Array:
         """(rows, outputs) The last layer's values for some inputs (rows, columns)."""
         shape = tuple((stride, pool) for stride, pool in self.shape)
-        return in_batches(partial(outputs_of, shape, self.layers), [values], 64).astype(float)
+        return in_batches(partial(outputs_of, shape, self.layers), [values], BATCH // 3).astype(float)
 
     def log_probabilities(self, values: Array) -> Array:
         """(rows, classes) The natural logarithm of each class's probability."""

@@ -116,7 +116,8 @@ def _loss_for(shape: Shape) -> Callable[[Any, Any], Any]:
         if targets.ndim == 2:
             return -(targets * jax.nn.log_softmax(outputs)).sum(axis=1).mean()
         means, spreads = jnp.split(outputs, 2, axis=1)
-        spreads, misses = spread_of(jnp, spreads), jnp.abs(means - targets[:, 0])
+        spreads = spread_of(jnp, spreads)
+        misses = jnp.abs(means - targets[:, 0])
         # Weighted by the spread's root, so that hard rows are not simply given up.
         costs = jax.lax.stop_gradient(jnp.sqrt(spreads)) * (misses / spreads + jnp.log(spreads / 0.01))
         return (targets[:, 1] * costs).mean()
@@ -159,7 +160,8 @@ def train_network(
 
     Also gives the training curve: step, loss, and score on `held_out` (unset: on the training rows).
     """
-    rng, size = np.random.default_rng(seed), (n_distinct or len(values)) / _USUAL_ROWS
+    rng = np.random.default_rng(seed)
+    size = (n_distinct or len(values)) / _USUAL_ROWS
     steps = steps or int(design.steps * np.clip(np.sqrt(size), 0.2, 3))
     steps = steps or PAPER_EPOCHS * -(-len(rows) // design.batch_size)
     network = _new_network(rng, design, values.shape[1], targets[0].size)

@@ -70,7 +70,8 @@ class Preparation:
     """Whether every spectrum is identified, or has many lines fitted."""
 
     def __call__(self, reads: Iterable[Read]) -> Batch:
-        reads, size = iter(reads), max(_BLOCK_VALUES // self.layout.n_columns, 16)
+        reads = iter(reads)
+        size = max(_BLOCK_VALUES // self.layout.n_columns, 16)
         blocks = iter(lambda: list(islice(reads, size)), [])
         return Batch.joined([self._of_block((self.review or list)(block)) for block in blocks] or [self._of_block([])])
 
@@ -83,7 +84,8 @@ class Preparation:
         return min(workers_worth(each * sum(part.size for part in parts)), len(parts))
 
     def _of_block(self, reads: list[Read]) -> Batch:
-        spectra, recipe = [_readable(read) for _, read in reads], self.layout.recipe
+        spectra = [_readable(read) for _, read in reads]
+        recipe = self.layout.recipe
         spectra = list(map(self._with_own_pixels, spectra)) if self.keeps_pixels else spectra
         results: Sequence[Any] = self._by_recipe(spectra, recipe) if recipe else list(map(self._as_observed, spectra))
         kept, found, rejected = [], [], []

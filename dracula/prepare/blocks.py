@@ -81,7 +81,8 @@ def _rows(spectra: list[Rebinned], recipe: Recipe) -> list[Prepared | InputError
     smooth[is_negative] = np.nan
     medians = median_of_known(smooth, axis=1)[:, None]
     if recipe.transform == "log_derivative":
-        rows, relative = np.diff(np.log(smooth)), variance / smooth**2
+        rows = np.diff(np.log(smooth))
+        relative = variance / smooth**2
         rows[_near_an_end(is_beyond_data, recipe.smooth_bins // 2)] = np.nan
         variance = np.abs(relative[:, 1:] + relative[:, :-1] - 2 * covariance / (smooth[:, 1:] * smooth[:, :-1]))
     else:
@@ -89,7 +90,8 @@ def _rows(spectra: list[Rebinned], recipe: Recipe) -> list[Prepared | InputError
         rows, variance = (smooth - zero) / unit, variance / unit**2
     rows, errors = asinh_compressed(rows, np.where(np.isnan(rows), np.nan, np.sqrt(variance)), recipe.transform)
     bridged = (np.diff(recipe.padded_edges)[inside] * (is_missing & ~np.isnan(smooth))).sum(axis=1)
-    refusals, levels = _refusals(smooth, is_negative, medians[:, 0], recipe), np.where(medians > 0, medians, 1)
+    refusals = _refusals(smooth, is_negative, medians[:, 0], recipe)
+    levels = np.where(medians > 0, medians, 1)
     results = zip(rows, errors, smooth / levels, binned / levels, spectra, bridged.tolist(), strict=True)
     return [
         refusals.get(place) or Prepared(row, error, flux, observed, one.snr, filled, one.notes, one.pixels)
@@ -101,11 +103,15 @@ def _take_out_lines(block: SpectrumBlock, spectra: list[Rebinned], recipe: Recip
     """Bridge the narrow lines in place, and note them. Gives the flux (spectra, bins) that was taken out."""
     if not recipe.finds_lines:
         return np.zeros_like(block.flux)
-    before, sigma, bins = block.flux.copy(), np.sqrt(block.variance), np.arange(block.flux.shape[1])
+    before = block.flux.copy()
+    sigma = np.sqrt(block.variance)
+    bins = np.arange(block.flux.shape[1])
     fates = {"remove": "bridged", "host": "bridged unless they have wings", "keep": "left unsmoothed"}
     what = f"narrow lines {fates[recipe.narrow_lines]}"
     for row in np.flatnonzero(may_have_lines(block.flux, sigma, recipe.smooth_bins)):
-        flux, covariance, in_line = block.flux[row], block.covariance[row], np.zeros(len(bins), bool)
+        flux = block.flux[row]
+        covariance = block.covariance[row]
+        in_line = np.zeros(len(bins), bool)
         for part in (slice(*ends) for ends in spectra[row].stretches):
             flux[part], in_line[part] = without_narrow_lines(flux[part], sigma[row, part], recipe.smooth_bins)
         if not in_line.any():
@@ -121,7 +127,8 @@ def _take_out_lines(block: SpectrumBlock, spectra: list[Rebinned], recipe: Recip
 
 def _smoothed(block: SpectrumBlock, stretches: list[Stretches], recipe: Recipe) -> tuple[Array, Array, Array]:
     """The flux (spectra, bins in the range), its variance, and for a derivative each bin's covariance with the next."""
-    n_bins, margin = len(recipe.centres), recipe.margin
+    n_bins = len(recipe.centres)
+    margin = recipe.margin
     smooth, variance = np.empty((2, len(stretches), n_bins))
     covariance = np.empty((len(stretches), n_bins - 1))
 

@@ -46,9 +46,11 @@ class Corrections:
         at_rest = bool(meta.get("rest_frame"))
         if self.deredden:
             factor = _dereddening(wavelength, meta, self.r_v)
-            flux, error = flux * factor, None if error is None else error * factor
+            flux = flux * factor
+            error = None if error is None else error * factor
         if self.deredshift and not at_rest:
-            wavelength, at_rest = wavelength / _one_plus_z(meta, ""), True
+            wavelength = wavelength / _one_plus_z(meta, "")
+            at_rest = True
         windows = _masked_windows(meta, self.mask_observed, self.mask_rest, at_rest=at_rest)
         windows += [(0, self.range[0]), (self.range[1], np.inf)] if self.range else []
         for low, high in windows:

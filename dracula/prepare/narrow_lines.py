@@ -31,7 +31,8 @@ def without_narrow_lines(flux: Array, sigma: Array, smooth_bins: int) -> tuple[A
 
     `sigma` is each bin's noise, and `smooth_bins` the width of the filter.
     """
-    cleaned, in_line = flux, np.zeros(len(flux), bool)
+    cleaned = flux
+    in_line = np.zeros(len(flux), bool)
     reaches = [max(round(share * smooth_bins), 1) for share in (_CORE, _WINGS, _SURROUNDINGS)]
     # A weak line beside a strong one may show only once that is gone.
     for _ in range(_PASSES):
@@ -40,7 +41,8 @@ def without_narrow_lines(flux: Array, sigma: Array, smooth_bins: int) -> tuple[A
             found[_extent(cleaned, sigma, peak, reaches)] = True
         if np.array_equal(found, in_line) or found.all():
             break
-        in_line, bins = found, np.arange(len(flux))
+        in_line = found
+        bins = np.arange(len(flux))
         cleaned = np.interp(bins, bins[~in_line], flux[~in_line])
     for start, end in runs(in_line) if cleaned is not flux else ():
         cleaned[start:end] = _curved_bridge(cleaned, in_line, start, end, reaches[1])
@@ -52,7 +54,8 @@ def _curved_bridge(flux: Array, in_line: Array, start: int, end: int, reach: int
 
     `flux` holds a straight bridge, which stands where one side has too few bins.
     """
-    straight, clear = flux[start:end], np.flatnonzero(~in_line)
+    straight = flux[start:end]
+    clear = np.flatnonzero(~in_line)
     after = int(np.searchsorted(clear, start))
     count = min(after, len(clear) - after, (2 * reach + 2) // 3)
     if count < 3:
@@ -93,7 +96,8 @@ def _extent(flux: Array, sigma: Array, peak: int, reaches: list[int]) -> slice:
         return middle(values[max(peak - reach, 0) : peak + reach + 1])
 
     base, noise = median_within(flux, wings), median_within(sigma, wings)
-    height, level = flux[peak] - base, max(base, 0.2)
+    height = flux[peak] - base
+    level = max(base, 0.2)
     if abs(height) < max(_LEAST_SIGMAS * noise, _LEAST_HEIGHT * level):
         return slice(0)
     # Hα with [N II] is blunt. It is told from a broad feature by its strength, and by the level ground around it.
@@ -103,7 +107,8 @@ def _extent(flux: Array, sigma: Array, peak: int, reaches: list[int]) -> slice:
         return slice(0)
     # A weak line on top of a broad feature must not take that top with it.
     base = beside if abs(height) < 0.7 * level else base
-    sign, ends = np.sign(height), []
+    sign = np.sign(height)
+    ends = []
     floor = max(noise, min(0.1 * abs(height), 0.05 * level))
     for step, last in ((-1, max(peak - wings, 0)), (1, min(peak + wings, len(flux) - 1))):
         end = peak

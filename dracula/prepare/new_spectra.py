@@ -75,7 +75,8 @@ def matrix_in_parts(
         raise InputError(f"{error}. {advice}") from None
     errors = read_matrix(Path(errors_name)) if errors_name else None
     if values.shape == (layout.n_columns, 1):
-        values, errors = np.asarray(values).T, None if errors is None else np.asarray(errors).T
+        values = np.asarray(values).T
+        errors = None if errors is None else np.asarray(errors).T
     if values.shape[1] != layout.n_columns:
         raise InputError(f"{name} has {values.shape[1]} columns, but the model's grid has {layout.n_columns}. {advice}")
     if errors is not None:
@@ -155,7 +156,8 @@ class NewSpectra:
     def of(cls, spectra: Spectra | SpectrumSet | Array | None, model_input: ModelInput, given: Described) -> Self:
         """From the arguments of `Model.prepare`."""
         self = cls(model_input, Workers(given.n_jobs))
-        catalog, described = given.catalog, {"phase": given.phase, "name": given.name}
+        catalog = given.catalog
+        described = {"phase": given.phase, "name": given.name}
         if isinstance(spectra, np.ndarray) and spectra.dtype.kind in "fiu":
             rows = read_catalog(Path(catalog), needs_files=False) if isinstance(catalog, str | os.PathLike) else catalog
             errors = None if given.errors is None else np.atleast_2d(given.errors)

@@ -184,7 +184,9 @@ def _cut_to_range(
 def _bridge(block: SpectrumBlock, recipe: Recipe, windows: list[Window]) -> Stretches:
     """Fill the holes that may be filled, in place, and give the stretches of bins that can be smoothed."""
     flux, coverage, variance = block.flux[0], block.coverage[0], block.variance[0]
-    centres, edges, n_bins = recipe.padded_centres, recipe.padded_edges, len(flux)
+    centres = recipe.padded_centres
+    edges = recipe.padded_edges
+    n_bins = len(flux)
     missing = coverage < LEAST_BIN_COVERAGE
     if not missing.any():
         return ((0, n_bins),)
@@ -195,7 +197,8 @@ def _bridge(block: SpectrumBlock, recipe: Recipe, windows: list[Window]) -> Stre
         unexplained[(edges[1:] > low) & (edges[:-1] < high)] = 0
     fill = np.zeros(n_bins, bool)
     for start, end in runs(missing):
-        first, last = max(start, recipe.margin), min(end, n_bins - recipe.margin)
+        first = max(start, recipe.margin)
+        last = min(end, n_bins - recipe.margin)
         if start == 0 or end == n_bins:
             # Beyond the data nothing is invented, but for the little that the range may lack.
             allowed = recipe.max_edge + (edges[-1] - edges[-2] if recipe.keep_partial else recipe.max_gap)

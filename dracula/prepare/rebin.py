@@ -31,7 +31,9 @@ def rebin(wavelength: Array, flux: Array, error: Array, edges: Array, most_lag: 
         max(np.searchsorted(bins, 0), np.searchsorted(pixels, 0)),
         min(np.searchsorted(bins, n_bins), np.searchsorted(pixels, len(flux))),
     )
-    bins, pixels, length = bins[inside], pixels[inside], (cuts[1:] - cuts[:-1])[inside]
+    bins = bins[inside]
+    pixels = pixels[inside]
+    length = (cuts[1:] - cuts[:-1])[inside]
     values, noise = flux[pixels], error[pixels]
     if (bad := np.isnan(values)).any():
         length, values, noise = (np.where(bad, 0, array) for array in (length, values, noise))

@@ -129,7 +129,8 @@ def groups_among(categories: list[str], objects: Array, labels: Array, kind: str
 
 def reasons_by_kind(rows: Table, preset: Preset) -> Array:
     """For each row, the reason to reject it for its label, or ''."""
-    labels, sizes = texts(rows, "label"), np.abs(numbers(rows, "redshift"))
+    labels = texts(rows, "label")
+    sizes = np.abs(numbers(rows, "redshift"))
     counts = Counter(labels.tolist())
     kinds = {label: kind for label in counts if (kind := kind_of(label))}
     # A, B and F may be the user's own groups. They are stars only if most of them move as stars do.

@@ -107,12 +107,14 @@ class SpectrumSet:
         Raises:
             InputError: If no spectrum can be used, or the data do not tell which preset they need.
         """
-        chosen, workers = checked(PreprocessParameters, settings), Workers(n_jobs)
+        chosen = checked(PreprocessParameters, settings)
+        workers = Workers(n_jobs)
         source = Source.of(sources, catalog=catalog, folder=folder, columns=catalog_columns, options=read_options)
         source = source.with_values(redshift=redshift, rest_frame=rest_frame)
         preset = choose_preset(chosen, source)
         preparation = preparation_for(chosen, preset.preset, source, workers)
-        parts, layout = source.parts(), preparation.layout
+        parts = source.parts()
+        layout = preparation.layout
         batch = Batch.joined(list(workers.map(preparation.of_part, parts, preparation.workers_for(parts))))
         spectra = cls.of_batch(batch, source, layout).unless_empty()
         if layout.preset and not chosen.keep_other_kinds:
@@ -185,7 +187,8 @@ class SpectrumSet:
             **settings: The PREPROCESS_ keys without the prefix. With `wavelength`, they declare how the matrix was
                 made, so that a model of it can take raw spectra. They do not change the matrix.
         """
-        matrix, errors = _as_matrix(matrix, "matrix"), None if errors is None else _as_matrix(errors, "errors")
+        matrix = _as_matrix(matrix, "matrix")
+        errors = None if errors is None else _as_matrix(errors, "errors")
         if errors is not None and errors.shape != matrix.shape:
             raise InputError(f"the errors have shape {errors.shape}, but the matrix has {matrix.shape}")
         if errors is not None:
@@ -266,7 +269,8 @@ class SpectrumSet:
         Args:
             places: Their indices.
         """
-        flux, layout = self.flux_of(places), self.layout
+        flux = self.flux_of(places)
+        layout = self.layout
         if self.errors is None or (layout.transform == "log_derivative" and not layout.recipe):
             return estimated_errors(flux)
         rows, sigma = take(self.matrix, places), take(self.errors, places)

@@ -42,7 +42,8 @@ def to_flux(rows: Array, transform: Transform | None, like: Array | None = None)
     Reconstructions are put on the scale of the rows that they are `like`, and not on their own.
     """
     if transform in COMPRESSED:
-        rows, like = _uncompressed(rows), None if like is None else _uncompressed(like)
+        rows = _uncompressed(rows)
+        like = None if like is None else _uncompressed(like)
     if transform != "log_derivative":
         return np.asarray(rows / level_of(rows if like is None else like))
     logarithm = reference = _log_flux(rows)

@@ -75,7 +75,8 @@ def from_rows(rows: Table) -> Choice | None:
     for label, count in Counter(filter(None, texts(rows, "label").tolist())).items():
         kinds[kind := kind_of(label)] += count
         n_type_ia += count * (kind == "transient" and group_of(without_remark(label)) == "Ia")
-    n_labelled, size = kinds.total() - kinds["sky"], np.abs(numbers(rows, "redshift"))
+    n_labelled = kinds.total() - kinds["sky"]
+    size = np.abs(numbers(rows, "redshift"))
     n_extragalactic = kinds["galaxy"] + kinds["quasar"]
     # A user's own groups may be called A, B and C.
     has_own_groups = kinds["star"] <= n_labelled / 2 and kinds[None]

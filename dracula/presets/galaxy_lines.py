@@ -118,7 +118,8 @@ def starlight(pixels: RestPixels) -> tuple[Array, Array]:
     shapes = shapes[:, before] + (place - before) * (shapes[:, before + 1] - shapes[:, before])
     mean, components = shapes[0], shapes[1:]
     weights = is_free_of_lines(wavelength) / (pixels.sigma**2 + _MISMATCH**2)
-    model, level = mean, smooth_ratio(wavelength, flux, mean, weights)
+    model = mean
+    level = smooth_ratio(wavelength, flux, mean, weights)
     for _ in range(2):
         # A broad line or a bad pixel must not lift the level.
         used = weights / np.maximum((flux - level * model) ** 2 * weights / 9, 1)
@@ -152,7 +153,8 @@ def fit_lines(pixels: RestPixels) -> dict[str, Estimate]:
     typical = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(excess, 1, "edge"), 3), axis=1)
     sigma = np.sqrt(pixels.sigma[near] ** 2 + (_STARLIGHT_MISMATCH * level[near]) ** 2)
     lines = RestPixels(pixels.wavelength[near], excess, np.hypot(sigma, _PROFILE_MISMATCH * typical))
-    fit, fluxes = _best_fit(lines), {}
+    fit = _best_fit(lines)
+    fluxes = {}
     # Errors that the residuals show to be too small are widened.
     covariance = fit.covariance * max(fit.chi_squared / len(excess), 1)
     for key, (_, names) in LINES.items():

@@ -130,7 +130,8 @@ def _broad_line(pixels: RestPixels, line: BroadLine) -> tuple[Estimate, Estimate
         return law, law
     near = pixels.within(*line.fitted)
     continua = law.drawn(near.wavelength)
-    excess, sigma = _with_noise(near.flux, near.sigma) - continua, np.hypot(near.sigma, 0.03 * continua[0])
+    excess = _with_noise(near.flux, near.sigma) - continua
+    sigma = np.hypot(near.sigma, 0.03 * continua[0])
     narrow = [
         np.array(list(parts.values())) @ gaussians(near.wavelength, np.array(list(parts)), max(width, near.step / 2))
         for parts in line.narrow
@@ -160,7 +161,8 @@ def _balnicity(pixels: RestPixels) -> Estimate:
     if isinstance(law := _PowerLaw.through(pixels, bands), str):
         return law
     near = pixels.within(edges[-1], edges[0])
-    continua, middles = law.drawn(near.wavelength), (edges[1:] + edges[:-1]) / 2
+    continua = law.drawn(near.wavelength)
+    middles = (edges[1:] + edges[:-1]) / 2
     smoothing = gaussians(near.wavelength, middles, max(_TROUGH_BIN, near.step / 2))
     smoothing /= smoothing.sum(axis=1, keepdims=True)
     if np.median(np.sqrt(smoothing**2 @ (near.sigma / continua[0]) ** 2)) > _NOISIEST_TROUGH_BIN:

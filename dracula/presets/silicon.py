@@ -24,7 +24,8 @@ def _extreme(wavelength: Array, flux: Array, low: float | Array, high: float | A
     """The column of the highest (`sign` 1) or lowest (-1) flux between two wavelengths, and if it is at neither."""
     near, inside = _between(wavelength, flux, low, high)
     column = np.where(inside, sign * flux[:, near], -np.inf).argmax(axis=1)
-    padded, rows = np.pad(inside, ((0, 0), (1, 1))), np.arange(len(flux))
+    padded = np.pad(inside, ((0, 0), (1, 1)))
+    rows = np.arange(len(flux))
     return near.start + column, padded[rows, column] & padded[rows, column + 2]
 
 
@@ -82,8 +83,10 @@ def measure(wavelength: Array, binned: Array, snr: Array) -> Lines:
     from scipy.ndimage import median_filter
     from scipy.signal import savgol_filter
 
-    near, nothing = (wavelength > _SPAN[0]) & (wavelength < _SPAN[1]), np.full(len(binned), np.nan)
-    wavelength, binned = wavelength[near], binned[:, near].astype(float)
+    near = (wavelength > _SPAN[0]) & (wavelength < _SPAN[1])
+    nothing = np.full(len(binned), np.nan)
+    wavelength = wavelength[near]
+    binned = binned[:, near].astype(float)
     if len(wavelength) < 2 or not 5 * (step := np.median(np.diff(wavelength))) <= _LIGHT < np.ptp(wavelength) / 2:
         return Lines(nothing, nothing, nothing)
     known = np.isfinite(binned)
@@ -111,7 +114,8 @@ def measure(wavelength: Array, binned: Array, snr: Array) -> Lines:
 
 def _width(wavelength: Array, flux: Array, binned: Array, blue: tuple[Array, Array], red: tuple[Array, Array]) -> Array:
     """Under the straight line that touches the flux from above, once in each of two windows."""
-    rows, tilt = np.arange(len(flux)), np.zeros((len(flux), 1))
+    rows = np.arange(len(flux))
+    tilt = np.zeros((len(flux), 1))
     for _ in range(3):
         start, end = (_extreme(wavelength, flux - tilt * wavelength, *window, 1)[0] for window in (blue, red))
         tilt = np.nan_to_num(

@@ -49,21 +49,25 @@ def _best_width(near: RestPixels, widths: Array, offsets: Array, backgrounds: Ar
     """A Gaussian of each of some `widths`, at each set of `offsets` (centres, pixels) from its centre in km/s, over
     each of some `backgrounds` (trials, pixels, terms). All but the width is then fitted away.
     """
-    flux, bases = near.flux / near.sigma, np.linalg.qr(backgrounds / near.sigma[:, None])[0]
+    flux = near.flux / near.sigma
+    bases = np.linalg.qr(backgrounds / near.sigma[:, None])[0]
     profiles = np.exp(-0.5 * np.minimum((_FWHM * offsets / widths[:, None, None]) ** 2, 60)) / near.sigma
-    profiles, shares = profiles.reshape(-1, len(flux)), flux @ bases
+    profiles = profiles.reshape(-1, len(flux))
+    shares = flux @ bases
     along = profiles @ bases
     overlaps = profiles @ flux - (along @ shares[:, :, None])[:, :, 0]
     gains = overlaps.clip(0) ** 2 / ((profiles**2).sum(axis=1) - (along**2).sum(axis=2) + 1e-9)
     left = flux @ flux - (shares**2).sum(axis=1)
     misfits = (left[:, None] - gains).reshape(len(bases), len(widths), -1).min(axis=(0, 2))
-    best, scale = int(misfits.argmin()), max(misfits.min() / (len(flux) - 6), 1)
+    best = int(misfits.argmin())
+    scale = max(misfits.min() / (len(flux) - 6), 1)
     if (left.min() - misfits[best]) / scale < _LEAST_SIGMAS**2 or best == len(widths) - 1:
         return NO_LINE
     if best == 0 or widths[best] < 1.5 * near.step:
         return UNRESOLVED
     before, least, after = misfits[best - 1 : best + 2]
-    bend, step = max(before + after - 2 * least, 1e-9), np.log(widths[1] / widths[0])
+    bend = max(before + after - 2 * least, 1e-9)
+    step = np.log(widths[1] / widths[0])
     width = widths[best] * np.exp(step * (before - after) / (2 * bend))
     return round(float(width), -1), round(float(width * np.hypot(step * np.sqrt(2 * scale / bend), _LEAST_SHARE)), -1)
 
@@ -159,7 +163,8 @@ def _hydrogen_emission(pixels: RestPixels) -> Estimate:
         return NOT_COVERED
     (inside, error), (blue, blue_error), (red, red_error) = (pixels.with_noise.mean(*band) for band in bands)
     share = (sum(line) - sum(sides[0])) / (sum(sides[1]) - sum(sides[0]))
-    continuum, its_error = (1 - share) * blue + share * red, np.hypot((1 - share) * blue_error, share * red_error)
+    continuum = (1 - share) * blue + share * red
+    its_error = np.hypot((1 - share) * blue_error, share * red_error)
     if continuum < 3 * its_error:
         return NO_CONTINUUM
     per_flux = (line[1] - line[0]) / continuum

@@ -65,7 +65,8 @@ class Likeness:
         self.centres = self._placed(like)
         if len(like.features) < FEWEST_TO_LEARN and not len(unlike.features):
             return self
-        marked, others = np.vstack([self.centres, self._placed(unlike)]), self._placed(background)
+        marked = np.vstack([self.centres, self._placed(unlike)])
+        others = self._placed(background)
         self.centres = np.vstack([marked, others[_distances(others, marked).min(axis=1) > 1e-6]])
         places = np.arange(len(self.centres))
         ridge = RIDGE / np.where(places < len(marked), 1, BACKGROUND_WEIGHT)

@@ -82,8 +82,10 @@ class ReferenceModel(Stored, tag="Yardstick"):
 
     def measure(self, rows: ViewedRows) -> Measured:
         fits, error_factors = self.likelihood.fit(self.likelihood.pixels(rows.values, rows.errors))
-        squares, is_used = fits.misses**2, fits.weights > 0
-        n_pixels, width = np.maximum(is_used.sum(axis=1), 1), int(_BROAD_SHARE * squares.shape[1]) | 1
+        squares = fits.misses**2
+        is_used = fits.weights > 0
+        n_pixels = np.maximum(is_used.sum(axis=1), 1)
+        width = int(_BROAD_SHARE * squares.shape[1]) | 1
         smoothed = _smoothed(fits.misses.clip(-_LARGEST_SMOOTHED_MISS, _LARGEST_SMOOTHED_MISS), width)
         broad = np.einsum("rc,rc->r", smoothed, smoothed * is_used) / n_pixels
         distance, neighbourhood = self._nearest(fits.features)
@@ -100,8 +102,10 @@ class ReferenceModel(Stored, tag="Yardstick"):
 
     def _nearest(self, features: Array) -> tuple[Array, Array]:
         """Each row's mean squared distance to its nearest reference rows, and their mean features."""
-        points, known = (features * self._metric).astype(np.float32), self.reference * self._metric
-        sizes, ends = (known**2).sum(axis=1) / 2, [*self.group_starts[1:], len(known)]
+        points = (features * self._metric).astype(np.float32)
+        known = self.reference * self._metric
+        sizes = (known**2).sum(axis=1) / 2
+        ends = [*self.group_starts[1:], len(known)]
         nearest = np.empty((len(self.group_starts), len(points)), int)
         for rows in row_slices(len(points), len(known)):
             for group, (start, end) in enumerate(zip(self.group_starts, ends, strict=True)):
@@ -115,7 +119,8 @@ class ReferenceModel(Stored, tag="Yardstick"):
 
         Rows that are integrals `may_jump`: one corrupt value of the derivative then moves all that follows it.
         """
-        fits, misses = measured.fits, excess[:, :3].max(axis=1)
+        fits = measured.fits
+        misses = excess[:, :3].max(axis=1)
         # A row that misses the model by far has pulled its features away too, so its misses are still the cause.
         is_far = (excess[:, 3:].max(axis=1) > 0.6 * misses) & (misses < _FAR_MISS)
         departure = measured.departure
@@ -133,11 +138,9 @@ class ReferenceModel(Stored, tag="Yardstick"):
             )
             jumps[:, 0] = 0
             has_jump = jumps.max(axis=1) > np.abs(fits.residuals * (fits.weights > 0)).max(axis=1)
-            columns, is_broad, is_far = (
-                np.where(has_jump, jumps.argmax(axis=1), columns),
-                is_broad & ~has_jump,
-                is_far & ~has_jump,
-            )
+            columns = np.where(has_jump, jumps.argmax(axis=1), columns)
+            is_broad = is_broad & ~has_jump
+            is_far = is_far & ~has_jump
         kinds = np.select([is_far, is_broad], [EXTREME, BROAD], NARROW).astype(text.TEXT)
         return kinds, np.where(is_far, (np.abs(departure) * fits.weights**0.25).argmax(axis=1), columns)
 

@@ -72,7 +72,8 @@ class OutlierModel(Stored):
     @classmethod
     def _of_sample(cls, spectra: SpectrumSet, sample: Array, hashes: Array) -> Self:
         values, errors = take_with_errors(spectra.matrix, spectra.errors, sample)
-        view, objects = View.of(spectra.layout, values), spectra.objects
+        view = View.of(spectra.layout, values)
+        objects = spectra.objects
         viewed = view(values, errors)
         rows = TrainingRows.of(viewed.values, viewed.errors, free_scale=view.has_free_scale)
         groups, folds = np.divmod(turns_by_object(objects[sample], hashes[sample], _FOLDS), _FOLDS)
@@ -102,7 +103,8 @@ class OutlierModel(Stored):
         own = np.flatnonzero(np.isin(owners, wanted := np.unique(places)))
         findings = self._findings(spectra, own, explains=True)
         chosen = _median_spectra(findings, wanted.searchsorted(owners[own]))[wanted.searchsorted(places)]
-        found, wavelengths = rows_of_fields(findings, chosen), self.view.wavelengths(spectra.layout)
+        found = rows_of_fields(findings, chosen)
+        wavelengths = self.view.wavelengths(spectra.layout)
         scores = self.percentiles(found.strangeness)
         is_moved, redshifts = better_redshifts(spectra, own[chosen], scores)
         return Outliers(
@@ -118,14 +120,13 @@ class OutlierModel(Stored):
     def _by_fold(self, spectra: SpectrumSet, places: Array) -> Iterator[tuple[FoldScorer, Array, ViewedRows]]:
         """For each fold that has some of these spectra: its scorer, their places among these, and their rows."""
         rows, errors = take_with_errors(spectra.matrix, spectra.errors, places)
-        hashes, viewed = feature_hashes(rows), self.view(rows, errors)
+        hashes = feature_hashes(rows)
+        viewed = self.view(rows, errors)
         known = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
         folds = np.where(self.hashes[known] == hashes, self.folds[known], 0)
         for fold in np.unique(folds):
-            scorer, own = (
-                FoldScorer(self.reference_models[fold], self.usual, self.view, spectra.layout),
-                np.flatnonzero(folds == fold),
-            )
+            scorer = FoldScorer(self.reference_models[fold], self.usual, self.view, spectra.layout)
+            own = np.flatnonzero(folds == fold)
             yield scorer, own, rows_of_fields(viewed, own)
 
     def _findings(self, spectra: SpectrumSet, places: Array, *, explains: bool) -> Findings:
@@ -139,7 +140,8 @@ class OutlierModel(Stored):
         return concatenated(on_threads(of_part, row_slices(len(places), 3 * spectra.layout.n_columns)))
 
     def _warnings(self, spectra: SpectrumSet, places: Array, found: Findings) -> list[str]:
-        warnings, recipe = [], spectra.layout.recipe
+        warnings = []
+        recipe = spectra.layout.recipe
         if len(alone := places[found.kind == NO_OVERLAP]):
             listed = first_few(spectra.rows, alone)
             warnings.append(f"{len(alone):,} spectra have {NO_OVERLAP}, so their features mean nothing: {listed}.")

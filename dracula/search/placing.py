@@ -94,7 +94,8 @@ class Placement:
         measured |= {"coverage": usable(values, errors).mean(axis=1), "strangeness": np.zeros(len(features))}
         if scale is not None:
             measured |= vars(scale.verdict(embedding, np.arange(len(features))))
-        self, phases = cls(without_ids(embedding.rows), spectra.rejected, measured), numbers(spectra.rows, "phase")
+        self = cls(without_ids(embedding.rows), spectra.rejected, measured)
+        phases = numbers(spectra.rows, "phase")
         if are_objects(embedding.rows):
             self.of_spectra = with_columns(without_ids(spectra.rows), **embedding.spectrum_columns())
         for line in np.argsort(-measured["strangeness"], kind="stable")[: n_kept if scale or self.of_spectra else 0]:
@@ -137,13 +138,18 @@ def neighbours_disagree(estimate: Array, spread: Array) -> Array:
 
 def applied_table(reduction: Reduction, grouping: Grouping | None, placed: Placement, chosen: Any) -> Table:
     """The `chosen` lines of applied.csv, before the preset's checks. A model with no clusters gives the features."""
-    rows, measured = placed.rows[chosen], {name: values[chosen] for name, values in placed.measured.items()}
-    features, covariance = measured["features"], measured.get("covariance")
+    rows = placed.rows[chosen]
+    measured = {name: values[chosen] for name, values in placed.measured.items()}
+    features = measured["features"]
+    covariance = measured.get("covariance")
     columns: dict[str, Any] = {name: rows[name] for name in _IDS if name in rows.colnames}
-    has_errors, of_spectra = reduction.reducer.has_errors, placed.of_spectra is None
+    has_errors = reduction.reducer.has_errors
+    of_spectra = placed.of_spectra is None
     if grouping is not None:
-        points, sample = features.astype(float).clip(-LARGEST_OFFSET, LARGEST_OFFSET), grouping.sample
-        neighbours, clusters = sample.index(points, _NEAREST)[1], grouping.rule.assign(points)
+        points = features.astype(float).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
+        sample = grouping.sample
+        neighbours = sample.index(points, _NEAREST)[1]
+        clusters = grouping.rule.assign(points)
         flag: Array = np.zeros(len(rows), text.TEXT)
         ages: dict[str, Array] = {}
         keeps_partial = bool(reduction.layout.recipe and reduction.layout.recipe.keep_partial)
@@ -179,7 +185,8 @@ def flags_and_ages(
 
     `phase` is NaN where it is not known. Of several reasons, the last one here is given.
     """
-    sample, known = grouping.sample, np.flatnonzero(~grouping.sample.extreme)
+    sample = grouping.sample
+    known = np.flatnonzero(~grouping.sample.extreme)
     estimate, spread = estimate_phase(sample.features[known], numbers(sample.rows, "phase")[known], features)
     undated = neighbours_disagree(estimate, spread)
     flag, note = np.zeros((2, len(features)), text.TEXT)
@@ -215,7 +222,8 @@ def overview(applied: Table) -> Grid:
 def _far_from(grouping: Grouping, features: Array) -> Array:
     """Which rows are further from the clustered rows than nearly all of those are from another object's."""
     sample, counted = grouping.sample, grouping.census.counted
-    members, objects = sample.member_features[counted], object_numbers(sample.member_rows)[counted]
+    members = sample.member_features[counted]
+    objects = object_numbers(sample.member_rows)[counted]
     some = sample_rows(len(members), 20_000)
     others = Neighbours(members[some]).of_other_objects(objects[some], 1)[:, 0]
     apart = np.linalg.norm(members[some] - members[some][others], axis=1)[others >= 0]

@@ -106,7 +106,8 @@ class KnownFeatures:
     def rank(self, spectra: NewSpectra | None, like: Examples, unlike: Examples) -> tuple[Table, Table]:
         """The lines of like.csv, for new `spectra` or else the known rows; and the spectra that were rejected."""
         (names, wanted), (rows, points) = self.points_of(like), self._own(slice(None))
-        likeness, rejected = Likeness.learn(wanted, self.points_of(unlike)[1], points), rejected_table([])
+        likeness = Likeness.learn(wanted, self.points_of(unlike)[1], points)
+        rejected = rejected_table([])
         if spectra:
             rows, points, rejected = self._new(spectra)
         if not len(rows):

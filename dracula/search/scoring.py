@@ -37,12 +37,13 @@ _ORDINARY = np.log(5)
 def better_redshifts(spectra: SpectrumSet, places: Array, scores: Array) -> tuple[Array, Array]:
     """Which spectra contradict their redshifts, of those whose `scores` flag them; and the ones that fit better."""
     layout, rows = spectra.layout, spectra.rows
-    is_contradicted, fitted = np.zeros(len(places), bool), np.full(len(places), np.nan)
+    is_contradicted = np.zeros(len(places), bool)
+    fitted = np.full(len(places), np.nan)
     strange = np.argsort(-scores, kind="stable")[: min(_MOST_IDENTIFIED, np.count_nonzero(scores > FLAG_PERCENTILE))]
     if "typed_as" in rows.colnames:  # They were identified on their own pixels, as they were read.
         is_contradicted[strange] = np.strings.startswith(texts(rows, CHECK)[places[strange]], CONTRADICTED)
         fitted = numbers(rows, "fitted_redshift")[places]
-    elif len(strange) and layout.is_rest_frame and layout.lines_apply:
+    elif len(strange) and layout.is_rest_frame and layout.lines_apply and spectra.wavelength is not None:
         found = spectra.identified(places[strange])
         is_contradicted[strange], fitted[strange] = found.is_contradicted, found.fitted_redshifts
     return is_contradicted, np.where(is_contradicted, fitted, np.nan)
@@ -58,11 +59,13 @@ def observed_over_grid(layout: Layout, rows: Table) -> Array:
 
 def sky_pixels(layout: Layout, wavelengths: Array, one_plus_z: Array) -> Array:
     """(rows, columns) True where the sky emits or absorbs most. `one_plus_z` is from `observed_over_grid`."""
-    recipe, step = layout.recipe, np.gradient(wavelengths) * one_plus_z[:, None]
+    recipe = layout.recipe
+    step = np.gradient(wavelengths) * one_plus_z[:, None]
     # Smoothing spreads a band. Lines that it does not leave narrow are gone, or could be anything.
     blur = step * (1 + (recipe.smooth_bins / 4 if recipe else 0))
     has_lines = not recipe or recipe.smooth_bins == 1 or recipe.narrow_lines == "keep"
-    observed, is_sky = wavelengths * one_plus_z[:, None], np.zeros(step.shape, bool)
+    observed = wavelengths * one_plus_z[:, None]
+    is_sky = np.zeros(step.shape, bool)
     for low, high in sky.DEEP_BANDS:
         is_sky |= (observed > low - blur) & (observed < high + blur)
     for line in sky.BRIGHT_LINES if has_lines else ():
@@ -116,11 +119,13 @@ class FoldScorer:
         if (wavelengths := self.view.wavelengths(self.layout)) is None or len(wavelengths) < 2:
             return
         is_sky = sky_pixels(self.layout, wavelengths, one_plus_z[suspects])
-        worst, largest = (misses * is_sky).argmax(axis=1), (misses * is_sky).max(axis=1, initial=0)
+        worst = (misses * is_sky).argmax(axis=1)
+        largest = (misses * is_sky).max(axis=1, initial=0)
         if not (at_sky := largest > np.maximum(_LEAST_SKY_MISS, misses.max(axis=1, initial=0) / 2)).any():
             return
         places, worst, is_sky = suspects[at_sky], worst[at_sky], is_sky[at_sky]
-        some, before = rows_of_fields(rows, places), found.strangeness[places]
+        some = rows_of_fields(rows, places)
+        before = found.strangeness[places]
         after = self._strangeness(replace(some, values=np.where(is_sky, np.nan, some.values)))
         is_cause = before - after > np.maximum(_SKY_GAIN, _SKY_SHARE * (before - _ORDINARY))
         if width := self.view.continuum_bins or (

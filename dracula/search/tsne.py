@@ -23,7 +23,9 @@ def tsne_of(features: Array, seed: int = 0) -> Array:
         return np.pad(points, ((0, 0), (0, 1)))[:, :2]
     # Drawn by content, so that the rows' order means nothing.
     landmarks = points[distinct[np.argsort(hashes[distinct])[:_MOST_LANDMARKS]]]
-    places, index, found = _t_sne(landmarks, seed), Neighbours(landmarks), np.empty((len(points), 2))
+    places = _t_sne(landmarks, seed)
+    index = Neighbours(landmarks)
+    found = np.empty((len(points), 2))
     for rows in row_slices(len(points), 4 * _NEAREST):
         distances, nearest = index(points[rows], _NEAREST)
         # Neighbours on the far side of a tear in the map must not pull a row into the empty space between.

@@ -1,3 +1,7 @@
+import os
+import platform
+import subprocess
+import sys
 import warnings
 from dataclasses import replace
 
@@ -124,3 +128,14 @@ def test_training_in_blocks_is_one_step_after_another():
         updates, state = optimiser.update(jax.grad(loss)(weights, target), state, weights)
         weights = optax.apply_updates(weights, updates)
     np.testing.assert_allclose(ours, weights, rtol=1e-5)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it names an x86 kernel")
+def test_a_rows_last_digits_do_not_depend_on_its_place_where_blas_rounds_by_that():
+    code = (
+        "import numpy as np; from dracula.nn.layers import dense, in_batches, new_layers;"
+        "rng = np.random.default_rng(0); layers = new_layers(rng, (300, 96, 4)); rows = rng.normal(size=(500, 300));"
+        "run = lambda rows: in_batches(lambda batch: dense(layers, batch), [rows]); order = rng.permutation(500)[:77];"
+        "assert np.array_equal(run(rows)[order], run(rows[order]))"
+    )
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"OPENBLAS_CORETYPE": "Haswell"}, check=True)

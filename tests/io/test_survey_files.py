@@ -67,7 +67,8 @@ def test_catalogue_rows_that_choose_spectra_of_one_file_work_out_only_those(tmp_
     monkeypatch.setattr(reading, "interpret", lambda *given: interpreted.append(given) or interpret(*given))
     catalog = Table({"file": [str(path)] * 5, "spectrum": chosen})
     found = SpectrumSet.read(catalog=catalog, preset="star", range=(4200, 6800), points=100, transform="none")
-    assert len(interpreted) == 4 and "the file holds 41" in found.rejected["reason"][0]
+    assert len(interpreted) == 2 * 4, "to prepare them, and to tell their kind"
+    assert "the file holds 41" in found.rejected["reason"][0]
     assert found.rows["name"].tolist() == ["132", "103", "118", "103"]
     np.testing.assert_allclose(found.matrix[:, 50] / found.matrix[1, 50], np.array([32, 3, 18, 3]) / 3, rtol=1e-5)
 

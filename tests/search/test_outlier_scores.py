@@ -107,20 +107,20 @@ def test_an_object_is_not_excused_by_its_own_spectra(spectra):
     [
         (3, "0.[34].? times the errors"),
         (1 / 3, "[23].*times the errors"),
-        (np.arange(204) % 4 // 3 * 2 + 1, "do not match"),
+        (np.arange(203) % 4 // 3 * 2 + 1, "do not match"),
     ],
 )
 def test_wrong_errors_change_little_and_are_noted(model, spectra, factor, note):
     with pytest.warns(UserWarning, match=note):
         scores = fit(replace(spectra, errors=spectra.errors * np.reshape(factor, (-1, 1)))).outlier_scores
-    assert set(np.argsort(scores)[-3:]) == {200, 201, 203} and spearmanr(scores, model.outlier_scores)[0] > 0.6
+    assert set(np.argsort(scores)[-2:]) == {200, 201} and spearmanr(scores, model.outlier_scores)[0] > 0.6
 
 
 def test_errors_that_are_zero_or_absent_are_estimated(spectra):
-    with pytest.warns(UserWarning, match="errors of 204 rows are zero or absent"):
+    with pytest.warns(UserWarning, match="errors of 203 rows are zero or absent"):
         ready = SpectrumSet.from_arrays(spectra.matrix, errors=np.zeros(spectra.matrix.shape))
     for given in (ready, replace(ready, errors=None)):
-        assert set(np.argsort(fit(given).outlier_scores)[-4:]) == {200, 201, 202, 203}
+        assert set(np.argsort(fit(given).outlier_scores)[-3:]) == {200, 201, 202}
 
 
 def test_a_spectrum_that_shares_no_wavelength_is_listed(spectra):

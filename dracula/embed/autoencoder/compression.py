@@ -15,8 +15,6 @@ N_COEFFICIENTS = 96
 """Always this many, padded with zeros, so that the compiled networks fit any matrix."""
 ROW_VARIANCE = 300.0
 """Rows are scaled to this total variance, for which the networks' settings were chosen."""
-BATCH = 128
-"""Rows that are worked on together stay in the processor's cache."""
 _FILL_STEPS = 24
 _SETTLED = 1e-12
 """Of a squared residual, as a share of the first: single precision allows no less."""
@@ -103,7 +101,7 @@ class Compression(Stored):
         """Standardised rows with their doubtful and missing pixels filled in."""
         if weights is None:
             return values
-        return in_batches(partial(_fill, self.basis, self.prior_precision), [values, weights], BATCH)
+        return in_batches(partial(_fill, self.basis, self.prior_precision), [values, weights])
 
 
 def _weights(good: Array, errors: Array | None, tolerance: float) -> Array:

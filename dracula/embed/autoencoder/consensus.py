@@ -12,7 +12,7 @@ import numpy as np
 
 from dracula.core.arrays import Array, Progress, part_of
 from dracula.embed.autoencoder.compression import ROW_VARIANCE
-from dracula.nn.layers import Layers, dense, in_batches, new_layers
+from dracula.nn.layers import BATCH, Layers, dense, in_batches, new_layers
 from dracula.nn.training import Schedule, shuffled_rows, side_by_side, train
 
 
@@ -124,7 +124,7 @@ def _finish(training: Iterator[tuple[Any, float]], progress: Progress) -> tuple[
 
 
 def _codes(encoder: Layers, coefficients: Array) -> Array:
-    return in_batches(partial(dense, encoder), [coefficients[:, : len(encoder[0][0])]], 512)
+    return in_batches(partial(dense, encoder), [coefficients[:, : len(encoder[0][0])]], 4 * BATCH)
 
 
 def _principal_frame(codes: Array, row_weights: Array, count: int) -> tuple[Array, Array]:

@@ -9,9 +9,9 @@ from pydantic import Field, NonNegativeInt
 
 from dracula.core.arrays import Array, sample_rows, take_with_errors
 from dracula.core.parameters import Count, Seed
-from dracula.embed.autoencoder.compression import BATCH, ROW_VARIANCE, Compression
+from dracula.embed.autoencoder.compression import ROW_VARIANCE, Compression
 from dracula.embed.base import Context, Reducer, ReducerParameters, central_differences
-from dracula.nn.layers import LEAK, Layers, dense, in_batches, product
+from dracula.nn.layers import BATCH, LEAK, Layers, dense, in_batches, product
 
 _SAMPLE_VALUES = 30_000_000
 _FULL_TRAINING_ROWS = 2000
@@ -127,7 +127,8 @@ def _encode(steps: int, basis: Array, encoders: list[Layers], decoders: list[Lay
             stack *= root
         return np.vecdot(stack[0], stack[0]) + _STIFFNESS * ((features - guess) ** 2).sum(axis=1), stack
 
-    best, trial = guess.copy(), guess
+    best = guess.copy()
+    trial = guess
     n_rows, size = guess.shape
     lowest = np.full(n_rows, np.inf, np.float32)
     products = np.zeros((n_rows, size, 1 + size), np.float32)
@@ -157,14 +158,14 @@ def encode(
     """The features (float32) of standardised rows."""
     function = partial(_encode, steps, compression.basis, encoders, decoders)
     if weights is None:
-        return in_batches(function, [values], BATCH)
+        return in_batches(function, [values])
     # A row with every weight 1 takes the plain path whatever its neighbours lack, and so gets the same features.
     plain = (weights == 1).all(axis=1)
     features = np.empty((len(values), len(decoders[0][0][0])), np.float32)
     if plain.any():
-        features[plain] = in_batches(function, [values[plain]], BATCH)
+        features[plain] = in_batches(function, [values[plain]])
     values, weights = values[~plain], weights[~plain]
-    features[~plain] = in_batches(function, [compression.filled(values, weights), values, weights], BATCH)
+    features[~plain] = in_batches(function, [compression.filled(values, weights), values, weights])
     return features
 
 

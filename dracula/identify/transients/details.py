@@ -64,7 +64,8 @@ class Details:
 
     def without_host(self, spectrum: Spectrum, lines: LineSpectra, row: int) -> Array:
         """(pixels,) The flux of one `row`'s own spectrum, less its host's."""
-        wavelength, level = in_vacuum(spectrum)[0], lines.level[row]
+        wavelength = in_vacuum(spectrum)[0]
+        level = lines.level[row]
         flux = spectrum.flux - level * np.interp(wavelength, WAVELENGTH, self.starlight[row])
         # A line is sharper in the pixels than in the bins, so there the bins' bridge is taken.
         bridge = level * np.interp(wavelength, WAVELENGTH, lines.flux[row] - self.starlight[row] - self.emission[row])
@@ -74,20 +75,24 @@ class Details:
 
 def details_of(found: Identification, choices: Choices, host_fits: JointFits | None = None) -> Details:
     """With a host among the `choices`, that is already taken from the spectra, as the `host_fits` found it."""
-    answers, models = found.columns, shipped_transient_models()
+    answers = found.columns
+    models = shipped_transient_models()
     details = Details.blank(len(found))
     if host_fits:
         details.take_in(host_fits, np.arange(len(found)))
     if not len(rows := np.flatnonzero(found.choice.is_transient)):
         return details
-    lines, shifts = rows_of_fields(found.lines, rows), found.shifts[rows]
-    types, library = answers["type"][rows], choices.known_spectra()
+    lines = rows_of_fields(found.lines, rows)
+    shifts = found.shifts[rows]
+    types = answers["type"][rows]
+    library = choices.known_spectra()
     is_interacting = np.array([name in WITH_OWN_NARROW_LINES for name in types.tolist()])
     details.emission[rows] = narrow_emission(lines.flux, found.redshifts.host_shift[rows], is_interacting)
     data = RestFlux.of(lines, shifts, details.emission[rows])
     similarities = library.similarities(data.lines())
     if not choices.host and len(some := np.flatnonzero(_has_its_continuum(data))):
-        groups, hosts = answers["group"][rows[some]], [models.galaxy] * len(some)
+        groups = answers["group"][rows[some]]
+        hosts = [models.galaxy] * len(some)
         fits = models.joint_fits(rows_of_fields(data, some), similarities[some], groups, hosts)
         details.take_in(fits, rows[some])
         is_clear = fits.fraction > np.maximum(_LEAST_REMOVED, 2 * fits.fraction_error)

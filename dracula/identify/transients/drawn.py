@@ -47,7 +47,8 @@ class _Matcher:
 
     def curve(self, place: int, similarity: float) -> Curve:
         """With the host's starlight. A spectrum of the user's own is only scaled."""
-        own, name = self.choices.library, self.words(place, similarity)
+        own = self.choices.library
+        name = self.words(place, similarity)
         if own and (row := place - len(self.library) + len(own.library)) >= 0:
             bins = np.arange(N_BINS)
             flux = np.interp(bins - self.shift + own.shifts[row], bins, own.flux[row], np.nan, np.nan)
@@ -71,11 +72,13 @@ def with_evidence(
     typed_plot: TypedPlot, found: Identification, details: Details, row: int, choices: Choices
 ) -> TypedPlot:
     """Of one `row`, which is a transient's."""
-    spectrum, line = rows_of_fields(found.lines, np.array([row])), typed_plot.line
+    spectrum = rows_of_fields(found.lines, np.array([row]))
+    line = typed_plot.line
     starlight, emission = details.starlight[row], details.emission[row]
     matcher = _Matcher(choices, spectrum, starlight, emission, np.log(typed_plot.one_plus_z) / STEP)
     best = zip(*(one[row, :_MATCHES_DRAWN].tolist() for one in details.matches), strict=True)
-    pairs, runner_up = [(place, similarity) for place, similarity in best if place >= 0], typed_plot.runner_up
+    pairs = [(place, similarity) for place, similarity in best if place >= 0]
+    runner_up = typed_plot.runner_up
     own_group = matcher.library.among(*(name for name in TYPES if group_of(name) == line["group"]))
     if pairs and not own_group[pairs[0][0]]:  # The answer's own group must be seen too.
         runner_up = matcher.best_among(own_group)

@@ -91,7 +91,8 @@ def _at_lines(curves: Array, shifts: Array) -> Array:
 def line_candidates(spectra: LineSpectra, shifts: Array, errors: Array) -> LineCandidates:
     """Near the transients' own `shifts`, whose 1σ are the `errors`. Both are (spectra,), and in bins."""
     (broad, height), (sharp, sharp_height) = (_significance(spectra, width) for width in _BASE_BINS)
-    tried, rows = shifts[:, None] + _SEARCHED, np.arange(len(shifts))
+    tried = shifts[:, None] + _SEARCHED
+    rows = np.arange(len(shifts))
     distances = np.log1p((_SEARCHED / np.hypot(errors, 1)[:, None]) ** 2 / 3)
     scores = 4 * _STRENGTHS @ np.arcsinh(_at_lines((broad + sharp) / 2, tried).clip(-3) / 4) - distances
     best = np.where(tried < -2, -np.inf, scores).argmax(axis=1)
@@ -135,7 +136,8 @@ def narrow_emission(flux: Array, shifts: Array, keeps_hydrogen: Array) -> Array:
     `shifts` (spectra,) are the hosts' ln(1 + z) in bins, or NaN for one that shows no lines. Where it `keeps_hydrogen`
     (spectra,), the Balmer lines are the transient's own, and so is all under [N II].
     """
-    found, bins = np.zeros_like(flux), np.arange(N_BINS)
+    found = np.zeros_like(flux)
+    bins = np.arange(N_BINS)
     for row in np.flatnonzero(np.isfinite(shifts)):
         places = _FORBIDDEN if keeps_hydrogen[row] else np.r_[_FORBIDDEN, _AT_HYDROGEN]
         in_line = (np.abs(bins - shifts[row] - places[:, None]) < _HALF_WIDTH).any(axis=0)

@@ -133,14 +133,13 @@ class OwnLibrary:
         if len(rejected):
             feedback.warn(f"{len(rejected):,} spectra of the library are left out:{first_rejections(rejected)}")
         assert spectra.pixels is not None
-        sky, rows, shifts = (
-            shipped_identifier().models.sky_variance,
-            spectra.rows[kept],
-            np.log1p(redshift[kept]) / STEP,
-        )
+        sky = shipped_identifier().models.sky_variance
+        rows = spectra.rows[kept]
+        shifts = np.log1p(redshift[kept]) / STEP
         parts = [LineSpectra.of(list(spectra.pixels[kept[part]]), sky) for part in row_slices(len(kept), 10 * N_BINS)]
         lines = RestFlux.of(binned := concatenated(parts), shifts).lines()
-        files, phase = np.array(private_names(texts(rows, "spectrum_id").tolist()), text.TEXT), numbers(rows, "phase")
+        files = np.array(private_names(texts(rows, "spectrum_id").tolist()), text.TEXT)
+        phase = numbers(rows, "phase")
         references = texts(rows, "reference")
         known = KnownSpectra.covering(
             lines,

@@ -106,10 +106,9 @@ def _is_intact(run: Run, output: str) -> bool:
 
 
 def _ranked(run: Run, model: Model, count: int) -> Table:
-    if not _is_intact(run, paths.OUTLIERS):
-        return model.outliers(contents.training_spectra(run))
-    count = min(count, RANKED_ROWS + int(model.clusters.sample.extreme.sum()))
-    return read_own_table(run.locate(paths.OUTLIERS), np.arange(count))
+    lines = np.arange(min(count, RANKED_ROWS + int(model.clusters.sample.extreme.sum())))
+    stored = read_own_table(run.locate(paths.OUTLIERS), lines) if _is_intact(run, paths.OUTLIERS) else Table()
+    return stored if "outlier_kind" in stored.colnames else model.outliers(contents.training_spectra(run))
 
 
 def _more_columns(run: Run, model: Model, places: Array) -> Columns:

@@ -33,8 +33,10 @@ def _apply(run: Run, out: Outputs, *, model: Path | None = None, plots: int = AP
     out.details["model"] = run.fingerprints.of(model_file(model) if model else run.locate(paths.WHOLE_MODEL))
     spectra = request.spectra(found.model_input, needs_errors=reduction.uses_errors)
     run.release_folder()
-    placed, flagged = place(found, spectra, plots), []
-    used, count = placed.of_spectra or placed.rows, len(placed.rows)
+    placed = place(found, spectra, plots)
+    flagged = []
+    used = placed.of_spectra or placed.rows
+    count = len(placed.rows)
     report_rejections(run.terminal, len(used), placed.rejected, run.shown(_APPLY_REJECTED))
     if request.fit_redshift or (found.is_atlas and count_fitted(used)):
         run.terminal.say(f"  {count_fitted(used):,} have a fitted redshift, marked so and with its error.")
@@ -64,9 +66,11 @@ def _plot(out: Outputs, model: Model, placed: Placement) -> None:
     lines = applied_lines(model, placed, list(placed.strangest))
     for (row, (matrix, phases)), line in zip(placed.strangest.items(), lines, strict=True):
         if placed.of_spectra:
-            name, figure = f"{line['name']}.", placed_object(model, line, matrix, phases)
+            name = f"{line['name']}."
+            figure = placed_object(model, line, matrix, phases)
         else:
-            name, figure = line["file"], applied_row(model, line, matrix[0])
+            name = line["file"]
+            figure = applied_row(model, line, matrix[0])
         out.figures({paths.plot_of_row("applied", row, name): figure})
 
 

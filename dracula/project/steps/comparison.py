@@ -118,7 +118,8 @@ def _draw(run: Run, out: Outputs) -> None:
     from dracula.plots.results import sweep_curves
 
     sweep = Sweep(swept(run.config), run.config.settings.QUALITY_METHODS, contents.json(run, paths.COMPARISON_RESULTS))
-    count_key, cases = varies_cluster_count(run.config), plan(run)
+    count_key = varies_cluster_count(run.config)
+    cases = plan(run)
     out.figures({"plots/quality.{SWEEP}": sweep_curves(sweep, count_key)})
     for number, (others, family) in enumerate(sweep.families(count_key).items() if count_key else (), 1):
         ran = sorted(

@@ -152,7 +152,8 @@ def _settings(run: Run) -> dict[str, Any]:
 def _preprocess(run: Run, out: Outputs) -> None:
     """Prepare the spectra part by part. Finished parts stay on disk, so a killed run resumes."""
 
-    config, source = run.config, sources.source(run)
+    config = run.config
+    source = sources.source(run)
     with located(config.path):
         choice = choose_preset(config.preprocess, source)
         run.terminal.say(str(choice))
@@ -178,7 +179,8 @@ def _preprocess(run: Run, out: Outputs) -> None:
 
 
 def _write(run: Run, out: Outputs, parts: Parts, choice: Choice, recipe: Recipe) -> None:
-    config, source = run.config, sources.source(run)
+    config = run.config
+    source = sources.source(run)
     found, rejected = parts.tables()
     is_kept = np.ones(len(found), bool)
     if len(found) and not config.preprocess.keep_other_kinds:
@@ -196,7 +198,8 @@ def _write(run: Run, out: Outputs, parts: Parts, choice: Choice, recipe: Recipe)
     rows = told_apart(describe(source.table, found))
     for warning in warnings_of_objects(with_ids(rows, len(rows))):
         run.terminal.warn(warning)
-    matrices, size = dict(zip(MATRICES, paths.PREPARED_MATRICES, strict=True)), len(found) * len(recipe.centres)
+    matrices = dict(zip(MATRICES, paths.PREPARED_MATRICES, strict=True))
+    size = len(found) * len(recipe.centres)
     for part, name in matrices.items():
         write_blocks(out.matrix_path(name, size), parts.kept_blocks(part, is_kept), len(found))
     out.matrix(paths.WAVELENGTH, recipe.centres)

@@ -34,7 +34,9 @@ def _settings(run: Run) -> dict[str, Any]:
 def _reduce(run: Run, out: Outputs) -> None:
     """Fit the reducer to every row, whatever the mask."""
 
-    config, spectra, terminal = run.config, contents.spectra(run, with_errors=True), run.terminal
+    config = run.config
+    spectra = contents.spectra(run, with_errors=True)
+    terminal = run.terminal
     method = config.settings.REDUCTION_METHOD
     if config.source_of_features.gives_objects:
         _list_objects(run, out)
@@ -78,7 +80,8 @@ def _list_objects(run: Run, out: Outputs) -> None:
 
 def _score(run: Run, out: Outputs) -> None:
 
-    embedding, extreme = contents.embedding(run), contents.set_aside(run, paths.FEATURES)
+    embedding = contents.embedding(run)
+    extreme = contents.set_aside(run, paths.FEATURES)
     scale, scores, warnings = OutlierModel.fit(embedding, extreme)
     out.record["inputs"] = out.record["inputs"] | run.fingerprinted([_noise_and_frames])
     out.details.update(by_likelihood=True, warnings=warnings)
@@ -114,7 +117,8 @@ def _as_recorded(run: Run) -> Origins:
 def _ranked(run: Run) -> Table:
 
     scores = contents.matrix(run, paths.OUTLIER_SCORES).ravel()
-    extreme, scale = contents.set_aside(run, paths.FEATURES), contents.model_part(run, paths.OUTLIER_SCALE)
+    extreme = contents.set_aside(run, paths.FEATURES)
+    scale = contents.model_part(run, paths.OUTLIER_SCALE)
     return ranked_outliers(_with_flux(run, contents.embedding(run)), extreme, scale, scores)
 
 

@@ -32,13 +32,16 @@ def bring_up_to_date(main: Run) -> None:
     config = main.config
     for key in (key for key in FILE_KEYS if not key.startswith("empca_")):
         config.file(key)
-    mapping, is_checked, command = run_for_map(main), False, None
+    mapping = run_for_map(main)
+    is_checked = False
+    command = None
     for step in main.steps:
         run = mapping if step.command.reads_som_config else main
         run.follow_preset()
         if not (step.in_all(run) and step.possible(run)):
             continue
-        leads, command = step.command is not command, step.command
+        leads = step.command is not command
+        command = step.command
         if run.is_current(step):
             maker = run.record(step.outputs[0]).get("versions", {}).get("dracula", __version__)
             older = (
@@ -64,7 +67,8 @@ def _check_before_long_work(run: Run) -> None:
         run.check_outputs(step)
     if not sources.wants_clusters(run):
         return
-    rows, of_spectra = contents.subjects(run).rows, contents.mask(run)
+    rows = contents.subjects(run).rows
+    of_spectra = contents.mask(run)
     with located(config.path):
         mask = contents.subjects(run).with_any(of_spectra)
         if not config.has_own_clusters:

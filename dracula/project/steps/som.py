@@ -74,7 +74,9 @@ def figures(run: Run, *, labels: bool = True, gaps: tuple[float, float] = (0, 0)
     """The two figures of the folder's map: its cells, and its U-matrix."""
     from dracula import plots
 
-    sample, som, index = contents.sample(run), run.config.som, run.output(paths.SOM_INDEX)
+    sample = contents.sample(run)
+    som = run.config.som
+    index = run.output(paths.SOM_INDEX)
     cells = contents.matrix(run, paths.SOM_INDEX)
     cells = cells[contents.subject_alignment(run, sample.mask).lines(index, len(cells))[sample.members]].astype(int)
     weights, distances = (contents.matrix(run, name) for name in (paths.SOM_WEIGHTS, paths.SOM_U_MATRIX))

@@ -104,7 +104,8 @@ def _show(run: Run, found: TypingResults) -> None:
     elif len(table) <= _SHOWN_ON_SCREEN:
         terminal.table(grid_of(table, main_columns(table)))
     else:
-        headings, is_flagged = headings_of(table), texts(table, "flag") != ""
+        headings = headings_of(table)
+        is_flagged = texts(table, "flag") != ""
         counts = [(*one, int(is_flagged[headings == one[0]].sum())) for one in Counter(headings.tolist()).most_common()]
         terminal.table((("kind or group", "spectra", "of which flagged"), counts))
     if len(table) <= _SHOWN_ON_SCREEN and len(objects) and len(several := objects[objects["n_spectra"] > 1]):
@@ -122,7 +123,8 @@ def _write_evidence(run: Run, out: Outputs, found: TypingResults, plots: int) ->
     """The plots, the spectra without their hosts, and the page."""
     from dracula.report.night import night_page
 
-    typed_plots, tasks = found.typed_plots[:plots], list[Callable[[], None]]()
+    typed_plots = found.typed_plots[:plots]
+    tasks = list[Callable[[], None]]()
     spectra = []
     for row, one in enumerate(typed_plots):
         removed = out.path(f"typed/host_removed/{paths.file_of_row(row, one.title)}.dat") if one.host_removed else None
