@@ -15,14 +15,16 @@ from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.prepare.transforms import WITHOUT_CONTINUUM
 from dracula.search.calibration import UsualMeasures
 from dracula.search.measures import ReferenceModel
-from dracula.search.verdicts import FLAG_PERCENTILE, NO_OVERLAP, SKY
+from dracula.search.verdicts import NO_OVERLAP, SKY
 from dracula.search.views import View, ViewedRows
 
 _SKY_LINE_REACH = 8.0
 """In Å."""
 
 
-_MOST_IDENTIFIED = 500
+_IDENTIFIED_FROM = 95.0
+"""The score from which a spectrum's redshift is doubted."""
+_MOST_IDENTIFIED = 200
 """Of the rows that are judged together, since each takes some milliseconds."""
 
 
@@ -35,11 +37,11 @@ _ORDINARY = np.log(5)
 
 
 def better_redshifts(spectra: SpectrumSet, places: Array, scores: Array) -> tuple[Array, Array]:
-    """Which spectra contradict their redshifts, of those whose `scores` flag them; and the ones that fit better."""
+    """Which spectra contradict their redshifts, of those with high `scores`; and the ones that fit better."""
     layout, rows = spectra.layout, spectra.rows
     is_contradicted = np.zeros(len(places), bool)
     fitted = np.full(len(places), np.nan)
-    strange = np.argsort(-scores, kind="stable")[: min(_MOST_IDENTIFIED, np.count_nonzero(scores > FLAG_PERCENTILE))]
+    strange = np.argsort(-scores, kind="stable")[: min(_MOST_IDENTIFIED, np.count_nonzero(scores > _IDENTIFIED_FROM))]
     if "typed_as" in rows.colnames:  # They were identified on their own pixels, as they were read.
         is_contradicted[strange] = np.strings.startswith(texts(rows, CHECK)[places[strange]], CONTRADICTED)
         fitted = numbers(rows, "fitted_redshift")[places]

@@ -28,6 +28,8 @@ from dracula.presets.transient_lines import LINES, keys_for
 _OF_HOST = ("host_fraction", "host_fraction_error", "reddening", "reddening_error")
 COLUMNS = section_columns("evidence")
 ATLAS_COLUMNS = (*decline.COLUMNS, "si_velocity", "si_velocity_error")
+_MIMICKED_BY_LINES = 0.015
+"""A difference in redshift: 4,500 km/s."""
 _LONG_AFTER = 1000.0
 """Days from maximum light."""
 _LEAST_REMOVED = 0.15
@@ -112,8 +114,7 @@ def details_of(found: Identification, choices: Choices, host_fits: JointFits | N
 
     # Where the type gives no phase, the likest supernovae tell whether it is too late for a line.
     phases = np.where(np.isnan(answers["phase"]), details.columns["match_phase"], answers["phase"])
-    # Velocities and decline rates mean nothing at a redshift that the spectrum contradicts.
-    is_sound = ~found.redshifts.is_contradicted & (answers["phase_note"] != NEBULAR)
+    is_sound = ~_is_at_another_redshift(found) & (answers["phase_note"] != NEBULAR)
     is_ordinary = decline.is_ordinary_ia(types, found.choice.probabilities[rows])
     if len(some := np.flatnonzero(is_ordinary & is_sound[rows])):
         for name, values in models.decline(rows_of_fields(data, some), phases[rows[some]]).items():
@@ -122,12 +123,18 @@ def details_of(found: Identification, choices: Choices, host_fits: JointFits | N
     return details
 
 
+def _is_at_another_redshift(found: Identification) -> Array:
+    """Nothing is measured then. A smaller contradiction may come of fast or slow lines, which are worth measuring."""
+    is_near = np.abs(found.columns["fitted_redshift"] - found.columns["redshift"]) < _MIMICKED_BY_LINES
+    return np.asarray(found.redshifts.is_contradicted & ~is_near)
+
+
 def atlas_cells(parts: Sequence[Identification]) -> list[dict[str, Any]]:
     """For each spectrum: the ATLAS_COLUMNS, whether it `is_ia`, and its `phase`, which is large for a nebular one."""
     cells = []
     for found in parts:
         columns = details_of(found, Choices()).columns
-        is_ia = (found.columns["group"] == "Ia") & ~found.redshifts.is_contradicted
+        is_ia = (found.columns["group"] == "Ia") & ~_is_at_another_redshift(found)
         phase = np.where(found.columns["phase_note"] == NEBULAR, _LONG_AFTER, found.columns["phase"])
         cells += by_line({name: columns[name] for name in ATLAS_COLUMNS} | {"is_ia": is_ia, "phase": phase})
     return cells
