@@ -10,7 +10,7 @@ from dracula.cluster.grouping import Grouping
 from dracula.cluster.measurements import measured_for_clusters
 from dracula.cluster.methods.base import NOISE
 from dracula.core.arrays import Array, sample_rows
-from dracula.data.column_names import column_named
+from dracula.data.columns import column_named
 from dracula.data.rows import are_objects, numbers, texts
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import NOISE_LEVEL, Confound, Preset

@@ -1,4 +1,7 @@
-"""The training rows in feature space, and the clusters of those in the mask."""
+"""The training rows in feature space, and the clusters of those in the mask.
+
+docs/formats.md lists what a model file holds of them.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -13,7 +13,7 @@ from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.summary import Grid
-from dracula.data.column_names import ALIASES, column_named
+from dracula.data.columns import ALIASES, column_named
 
 IDS = ("spectrum_id", "object_id")
 UNLIKE = "unlike the training spectra"

@@ -9,7 +9,7 @@ from astropy.table import Table
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
-from dracula.data.column_names import column_named
+from dracula.data.columns import column_named
 from dracula.data.rows import IDS, has, label_key, numbers, object_key, object_numbers, texts
 
 Where = Mapping[str, Any]

@@ -1,4 +1,4 @@
-"""What every reducer offers."""
+"""What every reducer offers and is given, and what its rows of features are of: spectra, or whole objects."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""A fitted reducer, with all that it needs to know of the rows that it takes."""
+"""A fitted reducer, with all that it needs to know of the rows that it takes.
+
+For a reducer that needs every pixel, a factor model fills in what a partial spectrum lacks.
+"""
 
 from dataclasses import dataclass
 

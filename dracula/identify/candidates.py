@@ -1,4 +1,7 @@
-"""The few redshifts at which a spectrum fits a galaxy or a quasar best, and the chance that each is the right one."""
+"""The few redshifts at which a spectrum fits a galaxy or a quasar best, and the chance that each is the right one.
+
+A small network ranks them, by features that are all near 1 in size.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

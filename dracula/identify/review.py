@@ -1,4 +1,7 @@
-"""Spectra on their way to another model: their redshifts settled, and their kind checked against the model's."""
+"""Spectra on their way to another model: their redshifts settled, and their kind checked against the model's.
+
+An object's spectra share one redshift, so those that have several are looked at once beforehand.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,7 @@
-"""An answer in words: as sentences, and as the fields of a report to the Transient Name Server."""
+"""An answer in words: as sentences, and as the fields of a report to the Transient Name Server.
+
+Those fields are text to copy. Nothing is sent.
+"""
 
 import re
 from datetime import datetime, timedelta

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dracula.core.errors import InputError, located
 from dracula.data.annotations import Annotation
-from dracula.data.column_names import ALIASES, plain
+from dracula.data.columns import ALIASES, plain
 from dracula.data.rows import label_key
 from dracula.io.tables import NoRows, read_cells
 

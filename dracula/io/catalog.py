@@ -14,7 +14,7 @@ from dracula.core.arrays import Array
 from dracula.core.errors import InputError, located
 from dracula.core.text import TRUTH
 from dracula.data import dates
-from dracula.data.column_names import ALIASES, KNOWN, plain
+from dracula.data.columns import ALIASES, KNOWN, plain
 from dracula.data.rows import IDS, TEXT_COLUMNS, as_text, from_cells, label_key
 from dracula.data.spectrum import ColumnChoices, as_list
 from dracula.data.units import medium_named

@@ -8,7 +8,7 @@ import numpy as np
 from dracula.core import text
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
-from dracula.data.column_names import ALIASES, plain
+from dracula.data.columns import ALIASES, plain
 from dracula.data.spectrum import ColumnChoices, as_list
 from dracula.data.units import medium_named
 from dracula.io.tables import Cells

@@ -1,4 +1,7 @@
-"""From a file's columns to a Spectrum: units, masks, order and errors, alike for every format."""
+"""From a file's columns to a Spectrum: units, masks, order and errors, alike for every format.
+
+A pipeline's fill values are masked: 2dFGRS's -2.5e30, Starlink's -1.7e38, NumPy's 1e20, or -999.
+"""
 
 import math
 from dataclasses import dataclass, field, replace

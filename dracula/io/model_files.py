@@ -1,4 +1,7 @@
-"""Model files: arrays plus JSON in a .npz, with a format version. Loading one runs no code from it."""
+"""Model files: arrays plus JSON in a .npz, with a format version. Loading one runs no code from it.
+
+Files and records of earlier versions are brought to today's form in steps, each of which goes up one version.
+"""
 
 import json
 import zipfile

@@ -1,4 +1,7 @@
-"""A trained classifier or regressor, with what it gives and what it takes as input."""
+"""A trained classifier or regressor, with what it gives and what it takes as input.
+
+It knows its own training spectra again by their digests, without holding them or their names.
+"""
 
 import math
 from collections import Counter

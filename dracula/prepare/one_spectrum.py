@@ -1,4 +1,7 @@
-"""What is done to each spectrum by itself: from its own pixels to the recipe's grid."""
+"""What is done to each spectrum by itself: from its own pixels to the recipe's grid.
+
+A cosmic-ray spike is one or two pixels that stand out with no shoulders, as nothing seen through a slit does.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The spectra that gave no row: their table, and what is said of them."""
+"""The spectra that give no row, such as the stars on a plate of galaxies; and which kinds a sample holds."""
 
 import re
 from collections import Counter

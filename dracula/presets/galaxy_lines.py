@@ -1,4 +1,7 @@
-"""A galaxy's emission lines, fitted together over its starlight; and the 4000 Å break."""
+"""A galaxy's emission lines, fitted together over its starlight; and the 4000 Å break.
+
+scripts/train_starlight.py learns the shapes of that starlight.
+"""
 
 from dataclasses import dataclass
 from functools import cache

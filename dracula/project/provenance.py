@@ -1,4 +1,7 @@
-"""What each output was made from, and whether that still holds."""
+"""What each output was made from, and whether that still holds.
+
+A file of the user's in an output's place is tied to its inputs too. All of this goes by content, never by date.
+"""
 
 import json
 import posixpath

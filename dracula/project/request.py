@@ -1,4 +1,7 @@
-"""The INPUT of DRAC_APPLY, DRAC_CLASSIFY and DRAC_TYPE. Paths are relative to the current folder."""
+"""The INPUT of DRAC_APPLY, DRAC_CLASSIFY and DRAC_TYPE. Paths are relative to the current folder.
+
+Each config key that bears on new spectra is obeyed, or else refused.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""What one fold's model finds of some rows: how strange each is, and whether the sky is the cause."""
+"""What one fold's model finds of some rows: how strange each is, and whether the sky or the redshift is the cause."""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,4 @@
-"""Evolution's features, whose rows are objects."""
+"""Evolution's features, whose rows are objects. A new object's phases are found from its dates."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,4 +1,7 @@
-"""Fit Evolution to a series of spectra, and calibrate it on fits that leave some objects out."""
+"""Fit Evolution to a series of spectra, and calibrate it on fits that leave some objects out.
+
+A model of a few dozen objects rebuilds its own almost perfectly, so they say nothing of how it does on others.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from dracula.core.arrays import Array, Progress, concatenated, no_progress, row_slices, take
 from dracula.core.errors import InputError
 from dracula.core.parameters import Count, Seed
-from dracula.data.column_names import column_named
+from dracula.data.columns import column_named
 from dracula.data.selection import Where
 from dracula.embed.base import Reducer, ReducerParameters
 from dracula.embed.evolution import codes

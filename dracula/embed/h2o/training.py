@@ -1,4 +1,8 @@
-"""Training on H2O, on a private server on loopback that cannot outlive the process that started it."""
+"""Training on H2O, on a private server on loopback that cannot outlive the process that started it.
+
+A keeper process starts the JVM and stops it when its standard input closes. That happens however the parent ends,
+SIGKILL included.
+"""
 
 import importlib.util
 import os

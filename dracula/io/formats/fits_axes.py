@@ -1,4 +1,7 @@
-"""The wavelengths that a FITS header gives to an image's pixels."""
+"""The wavelengths that a FITS header gives to an image's pixels.
+
+Where IRAF's help page on multispec axes and its source (wfmspec.x) disagree, files follow the source.
+"""
 
 import re
 from dataclasses import dataclass, field

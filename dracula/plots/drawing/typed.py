@@ -1,4 +1,4 @@
-"""One typed spectrum, as a classification report would show it."""
+"""One typed spectrum, as a classification report would show it; and one transient's spectra through time."""
 
 import textwrap
 from pathlib import PurePath

@@ -11,7 +11,7 @@ from dracula.core import text
 from dracula.core.arrays import Array, chunks, take
 from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
-from dracula.data.column_names import column_named
+from dracula.data.columns import column_named
 from dracula.data.rows import IDS, numbers, texts
 from dracula.data.stellar_types import mk_places, mk_subclass
 from dracula.io.table_numbers import stand_ins

@@ -10,7 +10,7 @@ from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.cluster.som.map import SomParameters
 from dracula.core.parameters import Count, FileName, Parameters, Seed, one_of
 from dracula.data.census import CountBy
-from dracula.data.column_names import ALIASES
+from dracula.data.columns import ALIASES
 from dracula.data.spectrum import ROLES, ColumnChoice, ErrorKind
 from dracula.embed.registry import REDUCERS
 from dracula.io.table_writing import TableFormat

@@ -1,4 +1,7 @@
-"""A step's outputs, read once for each command."""
+"""A step's outputs, read once for each command.
+
+What DRACULA wrote is read as it was written, with none of the tolerance that users' files get.
+"""
 
 import csv
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""DRAC_COMPARISON: run every case of a sweep, and compare them."""
+"""DRAC_COMPARISON: run every case of a sweep, and compare them.
+
+Each case keeps its own records, so finished work is not done again.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any

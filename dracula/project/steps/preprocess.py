@@ -1,4 +1,7 @@
-"""DRAC_PREPROCESS: raw spectra to prep_data/."""
+"""DRAC_PREPROCESS: raw spectra to prep_data/.
+
+Prepared parts wait on disk, so memory does not grow with their number, and a killed job goes on.
+"""
 
 import json
 import shutil
