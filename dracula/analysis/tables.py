@@ -1,9 +1,7 @@
 """Tables for a paper: one of spectra and one of objects, and what the features mean."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,11 +84,6 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
         model: A model with clusters.
         spectra: Its training spectra. Every column of their rows is kept.
     """
-    return tables_of(model, spectra, partial(tsne_of, model.features, model.clusters.seed))
-
-
-def tables_of(model: Model, spectra: SpectrumSet, on_map: Callable[[], Array]) -> Tables:
-    """`on_map` gives the `tsne_of` the features, which another process may be working on."""
     embedding = model.embedding(spectra)
     objects = spectra.objects
     preset = spectra.layout.preset
@@ -101,7 +94,7 @@ def tables_of(model: Model, spectra: SpectrumSet, on_map: Callable[[], Array]) -
         measured = measurements.of_spectra(spectra, fitted)
     if preset and any(one.measure for one in preset.measurements):
         fitted = None  # Notes and classes are given where every line is fitted.
-    results = _results(model, covariance, on_map())
+    results = _results(model, covariance)
     by_object = measurements.of_objects(measured, spectra)
     # `lines` holds each object's row of features, or -1.
     if are_objects(embedding.rows):
@@ -165,7 +158,7 @@ def _representatives(model: Model, objects: Array) -> Array:
     return lines
 
 
-def _results(model: Model, covariance: Array | None, on_map: Array) -> Columns:
+def _results(model: Model, covariance: Array | None) -> Columns:
     """Of each row of features: its cluster, features, outlier score, place on the map, and nearest other objects."""
     grouping = model.clusters
     features = model.features
@@ -173,7 +166,7 @@ def _results(model: Model, covariance: Array | None, on_map: Array) -> Columns:
     columns: Columns = {"cluster": np.ma.array(labels, mask=~model.mask)}
     columns |= chance_columns(grouping, features, covariance, labels) | feature_columns(features, covariance)
     columns |= {} if model.outlier_scores is None else {"outlier_score": model.outlier_scores}
-    columns |= dict(zip(("map_1", "map_2"), on_map.T, strict=True))
+    columns |= dict(zip(("map_1", "map_2"), tsne_of(features, grouping.seed).T, strict=True))
     sample = grouping.sample
     ids = np.append(np.asarray(grouping.sample.rows["spectrum_id"], object), "")
     neighbours = sample.index.of_other_objects(object_numbers(sample.rows), _NEAREST)

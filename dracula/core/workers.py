@@ -142,6 +142,8 @@ def workers_worth(seconds: float) -> int:
 
 @contextmanager
 def _process_pool(n_workers: int, threads: int) -> Iterator[Any]:
+    # A worker that has loaded the shipped models has no leak, and must not be replaced by a copy made beside threads.
+    os.environ.setdefault("LOKY_MAX_MEMORY_LEAK_SIZE", "1e12")
     # Unlike the standard library's pool, loky's does not run the user's script again in each new process.
     from loky import ProcessPoolExecutor
 

@@ -16,7 +16,7 @@ from dracula.nn.layers import Layers, dense
 
 _CELL = 3
 """In bins. What a fit gains and misses is added up in cells this wide."""
-_MOST_FAMILIES = 10
+_MOST_MODELS = 10
 _LAGS = (1, 2, 4, 10, 30)
 
 
@@ -47,12 +47,12 @@ def overall_features(spectra: LineSpectra) -> Array:
 
 
 def of_evidence(scan: Scan, places: Array, highest: tuple[Array, Array], apart: int) -> list[Array]:
-    """Each is (spectra, places): the evidence there, against that elsewhere; and which families fit.
+    """Each is (spectra, places): the evidence there, against that elsewhere; and which models fit.
 
     `highest` (spectra, 1) are the most for this kind and for the other. A rival lies over `apart` bins away.
     """
     curves = scan.evidence.max(axis=1)
-    shifts = scan.families.shifts[places]
+    shifts = scan.mixture.shifts[places]
     own = np.take_along_axis(curves, places, 1)
     count = curves.shape[1]
     best = curves.argmax(axis=1)[:, None]
@@ -61,7 +61,7 @@ def of_evidence(scan: Scan, places: Array, highest: tuple[Array, Array], apart: 
     spread, size = upper - middle + 0.5, np.abs(of_all - middle) + 5
     next_best = np.where(np.abs(np.arange(count) - best) > apart, curves, -np.inf).max(axis=1, keepdims=True)
     rival = np.where(np.abs(places - best) <= apart, next_best, highest[0])
-    of_families = np.take_along_axis(scan.evidence, places[:, None], 2).swapaxes(0, 1)
+    of_models = np.take_along_axis(scan.evidence, places[:, None], 2).swapaxes(0, 1)
     differences = [own, own - of_all, own - rival, own - highest[1]]
     return [
         *(np.arcsinh(one / 3) / 2 for one in differences),
@@ -70,8 +70,8 @@ def of_evidence(scan: Scan, places: Array, highest: tuple[Array, Array], apart: 
         2 * STEP * shifts,
         np.exp(-shifts.clip(0) / 10),
         np.exp(-shifts.clip(0) / 100),
-        *np.exp((of_families - own) / (2 + 0.05 * np.abs(own))),
-        *np.zeros((_MOST_FAMILIES - len(of_families), *own.shape)),
+        *np.exp((of_models - own) / (2 + 0.05 * np.abs(own))),
+        *np.zeros((_MOST_MODELS - len(of_models), *own.shape)),
     ]
 
 
@@ -191,7 +191,7 @@ def _of_few(mixtures: Sequence[FactorMixture], lines: Array, weights: Array, sky
     features = []
     n_bounded = N_BOUNDED * bool(np.isfinite(limits).any())
     for kind, (scan, curve, apart) in enumerate(zip(scans, curves, SAME_REDSHIFT, strict=True)):
-        every = scan.families.shifts
+        every = scan.mixture.shifts
         allowed = np.where((every >= limits[:, :1] - apart / 2) & (every <= limits[:, 1:] + apart / 2), curve, -np.inf)
         places = np.hstack([_peaks(curve, N_FREE[kind], apart), _peaks(allowed, n_bounded, apart)])
         found = [

@@ -14,7 +14,7 @@ SCATTER = 0.03**2
 FIRST_SHIFT = -3
 """In bins. The nearest galaxies approach."""
 AMPLITUDE_SIGMAS = 2.0
-"""The prior on the strength of a family's mean spectrum is this many σ above zero."""
+"""The prior on the strength of a model's mean spectrum is this many σ above zero."""
 
 
 def weights_of(spectra: LineSpectra) -> Array:
@@ -25,11 +25,11 @@ def weights_of(spectra: LineSpectra) -> Array:
 class FactorMixture(Stored, tag="Families"):
     """A mixture of small factor models of one kind of object's lines.
 
-    Each family is narrow, so its Gaussian prior rules out what a free fit would take, such as negative emission.
+    Each model is narrow, so its Gaussian prior rules out what a free fit would take, such as negative emission.
     """
 
     components: Array
-    """(families, components, rest bins) Their coefficients are unit Gaussians. The last is the family's mean over
+    """(models, components, rest bins) Their coefficients are unit Gaussians. The last is the model's mean over
     AMPLITUDE_SIGMAS, and its coefficient is centred on that number.
     """
     last_shift: int
@@ -45,7 +45,7 @@ class FactorMixture(Stored, tag="Families"):
 
     @cached_property
     def shapes(self) -> Array:
-        """(components, families, rest bins) In single precision."""
+        """(components, models, rest bins) In single precision."""
         return self.components.astype(np.float32).transpose(1, 0, 2)
 
     @cached_property
@@ -56,7 +56,7 @@ class FactorMixture(Stored, tag="Families"):
 
     @cached_property
     def _transforms(self) -> tuple[Array, Array]:
-        """(terms, families, frequencies) Of the components, and of the products of their pairs."""
+        """(terms, models, frequencies) Of the components, and of the products of their pairs."""
         from scipy import fft
 
         products = np.array([self.shapes[row] * self.shapes[column] for row, column in self._pairs])
@@ -95,9 +95,9 @@ class FactorMixture(Stored, tag="Families"):
 
 @dataclass
 class Scan:
-    """Some spectra against some `FactorMixture`. The arrays end in (spectra, families, shifts)."""
+    """Some spectra against some `FactorMixture`. The arrays end in (spectra, models, shifts)."""
 
-    families: FactorMixture
+    mixture: FactorMixture
     evidence: Array
     """The logarithm of the likelihood, over that of a spectrum with no lines."""
     lower: dict[tuple[int, int], Array]
@@ -105,14 +105,14 @@ class Scan:
     """Cholesky's factors of the normal equations, and their right side over those."""
 
     def fitted_lines(self, places: Array) -> Array:
-        """(spectra, places, N_BINS) The best family's fit, at each spectrum's own `places` among the shifts."""
+        """(spectra, places, N_BINS) The best model's fit, at each spectrum's own `places` among the shifts."""
         rows = np.arange(len(places))[:, None]
-        families = self.families
+        mixture = self.mixture
         at = rows, self.evidence[rows, :, places].argmax(axis=2), places
         found = self.right[:, *at]
         for row in reversed(range(len(found))):
             found[row] /= self.lower[row, row][at]
             for column in range(row):
                 found[column] -= self.lower[row, column][at] * found[row]
-        windows = np.lib.stride_tricks.sliding_window_view(families.shapes, N_BINS, axis=2)
-        return np.asarray(np.einsum("ksp,kspb->spb", found, windows[:, at[1], len(families.shifts) - 1 - places]))
+        windows = np.lib.stride_tricks.sliding_window_view(mixture.shapes, N_BINS, axis=2)
+        return np.asarray(np.einsum("ksp,kspb->spb", found, windows[:, at[1], len(mixture.shifts) - 1 - places]))

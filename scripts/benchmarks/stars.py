@@ -13,7 +13,6 @@ from dracula.data.splits import assign_folds
 from dracula.data.stellar_types import mk_places, mk_subclass
 from dracula.identify.training import invented
 from dracula.predict.training import classifier, evaluation
-from dracula.project.paths import WAVELENGTH
 
 TASKS = (("lamost", "AM"), ("lamost", "FK"), ("miles", "AM"), ("lamost", "AF"), ("lamost", "AFG"), ("miles", "AFGKM"))
 
@@ -172,7 +171,7 @@ def _other_objects(bench: Bench, wavelength: np.ndarray) -> dict[str, list]:
     ]
     quasars = [
         dracula.Spectrum(
-            WAVELENGTH, invented.out_of_distribution(rng, WAVELENGTH) + rng.normal(0, 0.05, len(WAVELENGTH))
+            wavelength, invented.out_of_distribution(rng, wavelength) + rng.normal(0, 0.05, len(wavelength))
         )
         for _ in range(100)
     ]

@@ -1,18 +1,16 @@
 """DRAC_TABLES: tables of spectra and of objects, and what the features mean."""
 
 from collections.abc import Callable
-from functools import partial
 from itertools import product
 from typing import Any
 
-from dracula.analysis.tables import Tables, tables_of
+from dracula.analysis.tables import Tables, make_tables
 from dracula.io.table_writing import SUFFIXES, write_as, write_ecsv
 from dracula.model import Model
 from dracula.project import commands, contents, inputs, paths, sources
 from dracula.project.outputs import Outputs
 from dracula.project.run import Run
 from dracula.project.step import Origins, Step
-from dracula.search.tsne import tsne_of
 
 _ECSV = {name: name.replace(".csv", ".ecsv") for name in (paths.SPECTRA_TABLE, paths.OBJECTS_TABLE)}
 
@@ -44,12 +42,8 @@ def plots_of_meaning(model: Model, tables: Tables) -> dict[str, tuple[str, Calla
 
 
 def _write(run: Run, out: Outputs) -> None:
-
     model = contents.model(run)
-    with run.config.workers.meanwhile(partial(tsne_of, model.features, model.clusters.seed)) as on_map:
-        from dracula import plots  # noqa: F401 (there is time to load it until the map is done)
-
-        tables = tables_of(model, contents.training_spectra(run), on_map)
+    tables = make_tables(model, contents.training_spectra(run))
     for name, table in ((paths.SPECTRA_TABLE, tables.spectra), (paths.OBJECTS_TABLE, tables.objects)):
         out.table(name, table)
         write_ecsv(out.path(_ECSV[name]), table)
