@@ -13,7 +13,6 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, LeftOut
 from dracula.core.workers import Workers
-from dracula.data.kinds import STELLAR_REDSHIFT
 from dracula.data.objects import DISAGREE, in_groups, told_apart
 from dracula.data.redshifts import (
     CONTRADICTED,
@@ -128,10 +127,6 @@ class Review:
 
     def _checked(self, spectrum: Spectrum, line: dict[str, Any]) -> Spectrum:
         is_foreign = line["probabilities"] @ ~np.isin(shipped().categories, self.groups) >= _SURE_OF_ANOTHER_GROUP
-        # A galaxy's light is that of stars, so one that hardly moves may well be a star.
-        is_foreign &= not (
-            self.kind == "star" and line["kind"] == "galaxy" and abs(line["fitted_redshift"]) < STELLAR_REDSHIFT
-        )
         doubt = ""
         if hindrance := next((flag for flag in (TOO_NOISY, TOO_SHORT) if flag in line["flag"]), ""):
             spectrum = _with_note(spectrum, hindrance)
