@@ -32,7 +32,8 @@ from dracula.predict.predictors import Predictor, batch_differs, count_foreign, 
 from dracula.prepare.new_spectra import Described, ModelInput, NewSpectra
 from dracula.prepare.rejections import noting_rejected
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.search.outlier_model import OutlierModel, Scale, ranked_outliers
+from dracula.search.outlier_list import ranked_outliers
+from dracula.search.outlier_model import OutlierModel, Scale
 from dracula.search.placing import OUT_OF_PHASE, Placement, applied_table
 from dracula.search.ranking import Examples, KnownFeatures, rank_by_coarse_shape, require_two_sides
 
@@ -186,7 +187,7 @@ class Model:
         return self.clusters.members()
 
     def outliers(self, spectra: SpectrumSet) -> Table:
-        """The strangest training spectra, with how and where each is strange: the table in outliers_R.csv.
+        """The strangest training spectra, each with its reason and any `rare_group`: the table in outliers_R.csv.
 
         Args:
             spectra: The training spectra.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
+from dracula.analysis.rare_groups import described_groups
 from dracula.cluster.measurements import composites_of
 from dracula.cluster.stability import chance_columns
 from dracula.core import text
@@ -15,7 +16,17 @@ from dracula.core.summary import Grid, Summary
 from dracula.core.workers import one_thread
 from dracula.data.columns import with_definitions
 from dracula.data.objects import doubts_of_objects, table_of_objects
-from dracula.data.rows import are_objects, carried, has, numbers, object_numbers, table_of, texts, without_ids
+from dracula.data.rows import (
+    are_objects,
+    carried,
+    has,
+    numbers,
+    object_numbers,
+    table_of,
+    texts,
+    with_columns,
+    without_ids,
+)
 from dracula.data.selection import days_from_middle
 from dracula.embed.covariance import feature_columns
 from dracula.embed.registry import REDUCERS
@@ -24,6 +35,7 @@ from dracula.measure import lines as measurements
 from dracula.model import Model
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Preset
+from dracula.search.outlier_list import feature_rows, too_few_for_groups
 from dracula.search.tsne import tsne_of
 
 Columns = dict[str, Any]
@@ -34,6 +46,7 @@ _NO_QUANTITY = re.compile(
 )
 _SHOWN = 12
 _NEAREST = 3
+_REASONS = ("outlier_wavelength", "artefact_score", "better_redshift")
 
 
 @dataclass(repr=False)
@@ -45,6 +58,8 @@ class Tables(Summary):
         objects: That of tables/objects.csv.
         correlations: That of tables/correlations.csv.
         composites: That of tables/composites.csv; None where there are no spectra.
+        rare_groups: That of tables/rare_groups.csv; None where the features are your own.
+        outliers: That of outliers_R.csv, likewise.
         preset: The science case, if it is known.
         notes: What could not be given, and why.
     """
@@ -55,6 +70,8 @@ class Tables(Summary):
     preset: Preset | None = None
     notes: list[str] = field(default_factory=list)
     composites: Table | None = None
+    rare_groups: Table | None = None
+    outliers: Table | None = None
 
     @property
     def has_diagram(self) -> bool:
@@ -74,16 +91,28 @@ class Tables(Summary):
         return [(["quantity", "objects", "closest feature (rank correlation)", "held-out R²", "held-out rms"], lines)]
 
     def findings(self) -> list[str]:
-        return self.notes
+        return [*map(_group_in_words, self.rare_groups or ()), *self.notes]
 
 
-def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
+def _group_in_words(line: Any) -> str:
+    doubt = f" But {line['observed_together']}." if line["observed_together"] else ""
+    return (
+        f"Rare group {line['rare_group']} has {line['group_objects']} objects, and a chance of "
+        f"{line['rare_group_chance']:.0e}. Its flux is {'higher' if line['differs_by'] > 0 else 'lower'} than the "
+        f"ordinary from {line['differs_from']:.0f} to {line['differs_to']:.0f}.{doubt}"
+    )
+
+
+def make_tables(model: Model, spectra: SpectrumSet, outliers: Table | None = None) -> Tables:
     """Features, clusters and measurements, all with their errors, as DRAC_TABLES writes them.
 
     Args:
         model: A model with clusters.
         spectra: Its training spectra. Every column of their rows is kept.
+        outliers: `model.outliers(spectra)`, if you have it already.
     """
+    if outliers is None and model.outlier_scores is not None:
+        outliers = model.outliers(spectra)
     embedding = model.embedding(spectra)
     objects = spectra.objects
     preset = spectra.layout.preset
@@ -94,7 +123,7 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
         measured = measurements.of_spectra(spectra, fitted)
     if preset and any(one.measure for one in preset.measurements):
         fitted = None  # Notes and classes are given where every line is fitted.
-    results = _results(model, covariance)
+    results = _results(model, covariance, outliers)
     by_object = measurements.of_objects(measured, spectra)
     # `lines` holds each object's row of features, or -1.
     if are_objects(embedding.rows):
@@ -134,15 +163,21 @@ def make_tables(model: Model, spectra: SpectrumSet) -> Tables:
             name: np.where(np.isnan(by_object[name.removesuffix("_note")]), cells[firsts], "")
             for name, cells in notes.items()
         }
+    has_flux = model.reduction or spectra.flux is not None or spectra.layout.wavelength is not None
+    composites = composites_of(model.clusters, drawn := embedding.drawn(spectra)) if has_flux else None
+    rare_groups = None
+    if outliers is not None and composites is not None:
+        rare_groups, more = described_groups(model, drawn, outliers)
+        composites = with_definitions(with_columns(composites, **more))
     return Tables(
         _table(without_ids(spectra.rows), of_spectra),
         _table(catalogue, of_objects),
         meaning.correlate(np.where(usable[:, None], model.features[lines], np.nan), quantities),
         preset,
         _notes(model, spectra, covariance, measured),
-        composites_of(model.clusters, embedding.drawn(spectra))
-        if model.reduction or spectra.flux is not None or spectra.layout.wavelength is not None
-        else None,
+        composites,
+        rare_groups,
+        outliers,
     )
 
 
@@ -158,7 +193,7 @@ def _representatives(model: Model, objects: Array) -> Array:
     return lines
 
 
-def _results(model: Model, covariance: Array | None) -> Columns:
+def _results(model: Model, covariance: Array | None, outliers: Table | None) -> Columns:
     """Of each row of features: its cluster, features, outlier score, place on the map, and nearest other objects."""
     grouping = model.clusters
     features = model.features
@@ -166,6 +201,13 @@ def _results(model: Model, covariance: Array | None) -> Columns:
     columns: Columns = {"cluster": np.ma.array(labels, mask=~model.mask)}
     columns |= chance_columns(grouping, features, covariance, labels) | feature_columns(features, covariance)
     columns |= {} if model.outlier_scores is None else {"outlier_score": model.outlier_scores}
+    if outliers is not None:
+        lines = np.full(len(features), -1)
+        lines[feature_rows(outliers)] = np.arange(len(outliers))
+        reasons = {"outlier_kind": texts(outliers, "outlier_kind")}
+        reasons |= {name: numbers(outliers, name) for name in _REASONS}
+        groups = np.ma.masked_equal(np.nan_to_num(numbers(outliers, "rare_group")).astype(int), 0)
+        columns |= _chosen(reasons | {"rare_group": groups}, lines)
     columns |= dict(zip(("map_1", "map_2"), tsne_of(features, grouping.seed).T, strict=True))
     sample = grouping.sample
     ids = np.append(np.asarray(grouping.sample.rows["spectrum_id"], object), "")
@@ -227,6 +269,8 @@ def _notes(model: Model, spectra: SpectrumSet, covariance: Array | None, measure
         others = ", ".join(name for name, method in REDUCERS.items() if method.has_errors)
         reason = "the matrix has none (ERRORS_DATA)" if able else f"only these reducers give them: {others}"
         notes.append(f"The features have no errors, nor the clusters probabilities: {reason}.")
+    if model.outlier_scores is not None and (too_few := too_few_for_groups(model.clusters.sample.rows)):
+        notes.append(too_few)
     if not measured and measurements.measurements_for(spectra):
         notes.append("No lines are measured: that needs the spectra's own flux, which DRAC_PREPROCESS reads.")
     return notes

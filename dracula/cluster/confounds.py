@@ -1,4 +1,4 @@
-"""Whether clusters merely follow a confounder, such as age or the survey."""
+"""Whether clusters merely follow a confounder, such as age or the instrument."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,8 +10,8 @@ from dracula.cluster.grouping import Grouping
 from dracula.cluster.measurements import measured_for_clusters
 from dracula.cluster.methods.base import NOISE
 from dracula.core.arrays import Array, sample_rows
-from dracula.data.columns import column_named
-from dracula.data.rows import are_objects, numbers, texts
+from dracula.data.batches import batch_effects
+from dracula.data.rows import are_objects, numbers
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import NOISE_LEVEL, Confound, Preset
 
@@ -20,9 +20,7 @@ _TOO_MUCH = 0.3
 # Among fewer rows than this, chance alone can give that much, so more is asked.
 _SMALL_SAMPLE = 60
 _TOO_MUCH_OF_A_SMALL_SAMPLE = 0.5
-_MOST_INFORMATION = 0.5
 _FEWEST_ROWS_PER_CLUSTER = 5
-_SURVEY_COLUMNS = ("source", "survey", "instrument", "telescope")
 _PHASE = Confound("phase", "phase", "Objects change with age.", is_of_objects=True)
 
 
@@ -37,17 +35,6 @@ def share_of_quantity(labels: Array, values: Array) -> float:
         return 0.0
     within = ((ranks - (np.bincount(compact, ranks) / sizes)[compact]) ** 2).sum() / (len(ranks) - len(clusters))
     return float(1 - within / ranks.var(ddof=1))
-
-
-def share_of_category(labels: Array, categories: Array) -> float:
-    """The information that clusters and categories share beyond chance, relative to whichever holds less."""
-    from sklearn.metrics import adjusted_mutual_info_score
-
-    kept = (labels != NOISE) & (categories != "")
-    names, codes = np.unique(categories[kept], return_inverse=True)
-    if not 1 < len(names) <= kept.sum() / _FEWEST_ROWS_PER_CLUSTER or len(np.unique(labels[kept])) < 2:
-        return 0.0
-    return float(adjusted_mutual_info_score(codes, labels[kept], average_method="min"))
 
 
 def _unknown_ages(rows: Table) -> str:
@@ -101,10 +88,8 @@ def confound_warnings(
                 f"the clusters {'mostly' if share > 0.5 else 'partly'} follow {confound.title} ({share:.0%} of its "
                 f"variance). {confound.cause} {_advice(confound, labels, values, most)}"
             )
-    for survey in filter(None, (column_named(rows.colnames, name) for name in _SURVEY_COLUMNS)):
-        if (share := share_of_category(labels, texts(rows, survey))) > _MOST_INFORMATION:
-            warnings.append(
-                f"the clusters mostly follow the survey (column {survey}, {share:.0%} of the information). "
-                "Check the calibration, or mask to one survey."
-            )
+    for cluster, words in batch_effects(rows, grouping.census.objects[picked], labels).items():
+        warnings.append(
+            f"cluster {cluster} may follow how it was observed: {words}. Check the calibration, or mask that out."
+        )
     return warnings

@@ -17,7 +17,7 @@ _SPELLINGS: dict[Kind, str] = {
     "transient": r"carich|cc|ccsn|icn|sn|supernova",
     "galaxy": r"galaxy|host|agn|seyfert.*|liner|starburst|starforming|elliptical|spiral",
     "quasar": r"qso|quasar",
-    "star": r"star|varstar|mdwarf|wd|whitedwarf|carbon|cv|ob|doublestar",
+    "star": r"star|varstar|([mlty]|brown|white|sub)dwarf|wd|carbon|cv|ob|doublestar|[lt]",
     "sky": r"sky",
 }
 # The classes of stars that have no MK letter, by their names in SDSS, LAMOST and DESI. The first that matches counts.

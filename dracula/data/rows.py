@@ -16,6 +16,7 @@ from dracula.core.summary import Grid
 from dracula.data.columns import ALIASES, column_named
 
 IDS = ("spectrum_id", "object_id")
+ANOTHER_TYPE = "another type than the training spectra"
 UNLIKE = "unlike the training spectra"
 """The `flag` of a new row that a model cannot speak for."""
 OF_OBJECTS = "of_objects"

@@ -101,17 +101,17 @@ def identify_rows(layout: Layout, flux: Array, rows: Table) -> IdentifiedRows:
     """Of rows whose own pixels are gone, by their flux (rows, wavelengths)."""
     types, categories = np.zeros((2, len(flux)), text.TEXT)
     phases, fitted_redshifts = np.full((2, len(flux)), np.nan)
-    is_contradicted = np.zeros(len(flux), bool)
+    is_contradicted, fits_well = np.zeros((2, len(flux)), bool)
     for places, spectra, binned in spectra_of_rows(layout, flux, rows):
         found = joined(identify(binned, KnownRedshifts.of_spectra(spectra), spectra))
         types[places] = np.where(found["probability"] >= _SURE, found["type"], "")
         categories[places] = _sure_categories(found)
         phases[places] = np.where(found["phase_note"] == NEBULAR, np.inf, found["phase"])
-        # An object that fits nowhere is strange in itself.
-        flags = (set(flag.split("; ")) for flag in found["flag"].tolist())
-        is_contradicted[places] = [CONTRADICTED in one and not one & {POOR_FIT, UNLIKE_ANY, UNSURE} for one in flags]
+        flags = [set(flag.split("; ")) for flag in found["flag"].tolist()]
+        is_contradicted[places] = [CONTRADICTED in one for one in flags]
+        fits_well[places] = [not one & {POOR_FIT, UNLIKE_ANY, UNSURE} for one in flags]
         fitted_redshifts[places] = found["fitted_redshift"]
-    return IdentifiedRows(types, categories, phases, is_contradicted, fitted_redshifts)
+    return IdentifiedRows(types, categories, phases, is_contradicted, fitted_redshifts, fits_well)
 
 
 def _sure_categories(found: dict[str, Array]) -> Array:

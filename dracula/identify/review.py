@@ -26,7 +26,18 @@ from dracula.data.redshifts import (
     is_refinable,
     redshift_of_object,
 )
-from dracula.data.rows import CHECK, UNLIKE, by_line, from_records, numbers, object_key, object_numbers, texts, with_ids
+from dracula.data.rows import (
+    ANOTHER_TYPE,
+    CHECK,
+    UNLIKE,
+    by_line,
+    from_records,
+    numbers,
+    object_key,
+    object_numbers,
+    texts,
+    with_ids,
+)
 from dracula.data.spectrum import Spectrum
 from dracula.identify.answers import TOO_NOISY, TOO_SHORT, identify, joined, redshift_of_answer
 from dracula.identify.model import shipped
@@ -132,7 +143,7 @@ class Review:
             spectrum = _with_note(spectrum, hindrance)
         elif is_foreign:
             is_nameless = line["kind"] in {"noise", "unknown"}
-            doubt = UNLIKE if is_nameless else f"another type than the training spectra: {line['type']}"
+            doubt = UNLIKE if is_nameless else f"{ANOTHER_TYPE}: {line['type']}"
         elif CONTRADICTED in line["flag"] and line["kind"] in self.kinds:
             better = "another" if np.isnan(line["fitted_redshift"]) else f"{line['fitted_redshift']:.3f}"
             doubt = f"{CONTRADICTED}: {better} fits better"

@@ -5,6 +5,7 @@ from dracula.plots.feature_space import corner, dendrogram, isomap, mask
 from dracula.plots.flux import eigenspectra, every_spectrum, hierarchy, mean_spectra, new_spectrum, typed_spectrum
 from dracula.plots.meaning import correlations, diagram, feature_effects
 from dracula.plots.results import classifier_scores, reconstruction, som, u_matrix
+from dracula.plots.strangest import outliers
 
 __all__ = [
     "classifier_scores",
@@ -22,6 +23,7 @@ __all__ = [
     "mean_spectra",
     "new_object",
     "new_spectrum",
+    "outliers",
     "reconstruction",
     "som",
     "typed_spectrum",

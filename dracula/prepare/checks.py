@@ -26,6 +26,8 @@ class IdentifiedRows(NamedTuple):
     is_contradicted: "Array"
     """Whether another redshift fits far better."""
     fitted_redshifts: "Array"
+    fits_well: "Array"
+    """False for an object that no model fits, which is strange in itself."""
 
 
 class Checks(Protocol):

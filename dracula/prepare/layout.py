@@ -115,6 +115,11 @@ class Layout(Stored):
         return not self.recipe or self.recipe.deredshift or not self.preset.recipe["deredshift"]
 
     @property
+    def smooth_bins(self) -> int:
+        """The width that the rows were smoothed over; 1 if they were not, or it is not known."""
+        return self.recipe.smooth_bins if self.recipe else 1
+
+    @property
     def is_rest_frame(self) -> bool:
         return self.recipe.deredshift if self.recipe else bool(self.preset and self.preset.recipe["deredshift"])
 

@@ -49,6 +49,8 @@ SPECTRA_TABLE = "tables/spectra.csv"
 OBJECTS_TABLE = "tables/objects.csv"
 COMPOSITES = "tables/composites.csv"
 CORRELATIONS = "tables/correlations.csv"
+RARE_GROUPS = "tables/rare_groups.csv"
+CONTACT_SHEET = "plots/outliers.pdf"
 TYPES = "typed/types.csv"
 REPORT = "report.html"
 

@@ -1,6 +1,6 @@
 """The data of the report's linked view. scripts/data.js reads them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -33,6 +33,7 @@ from dracula.presets.base import Preset
 from dracula.report import packing
 from dracula.report.curves import Curves
 from dracula.search import likeness
+from dracula.search.outlier_list import feature_rows
 from dracula.search.verdicts import FLAG_PERCENTILE
 
 MOST_ROWS = 5000
@@ -51,7 +52,14 @@ _MOST_OUTLIERS = 500
 _MOST_FEATURES = 32
 _MOST_REJECTED = 5000  # That a search finds.
 _NEIGHBOURS = 6  # Shown for a selected row.
-_IDENTITY = ("row", "catalog_row", "spectrum", "name")
+_REASONS = {
+    "kind": "outlier_kind",
+    "wavelength": "outlier_wavelength",
+    "column": "outlier_column",
+    "group": "rare_group",
+    "betterRedshift": "better_redshift",
+}
+"""The columns of the list of outliers, by the names that the page's script has for them."""
 """The columns that tell a row from every other."""
 _FIRST = ("name", "label", "cluster", "outlier_score", "phase", NOTE, ORIGINAL_LABEL)
 
@@ -108,8 +116,8 @@ class Explorer:
     spectrum_rows: Table
     spectra: SpectrumSet | None
     """To draw."""
-    ranked: Callable[[int], Table] | None = None
-    """So many of the first lines of the ranked outliers, which say why a row is strange."""
+    ranked: Table | None = None
+    """The list of outliers, which says why a row is strange."""
     more_columns: Callable[[Array], Columns] = lambda places: {}
     """Of some rows: what other steps found."""
     annotations: Sequence[Annotation] = ()
@@ -181,11 +189,16 @@ class Explorer:
         return [asdict(one) | {"object": one.name if "/" in one.name else object_key(one.name)} for one in lines]
 
     def _strangest(self) -> Array:
-        """Those that were set aside or score high enough for a flag, and at least a few."""
-        if (scores := self.model.outlier_scores) is None:
-            return np.flatnonzero(self.aside)[:_MOST_OUTLIERS]
-        count = np.count_nonzero(self.aside | (scores > FLAG_PERCENTILE))
-        return np.lexsort((-scores, ~self.aside))[: np.clip(count, _FEWEST_OUTLIERS, _MOST_OUTLIERS)]
+        """In the list's order: the flagged, the rare groups and at least a few others; and all that were set aside."""
+        listed = np.empty(0, int)
+        if (ranked := self.ranked) is not None:
+            is_flagged = np.fmax(numbers(ranked, "outlier_score"), numbers(ranked, "artefact_score")) > FLAG_PERCENTILE
+            is_listed = is_flagged | np.isfinite(numbers(ranked, "rare_group"))
+            is_listed[:_FEWEST_OUTLIERS] = True
+            listed = feature_rows(ranked)[is_listed]
+        is_aside = self.aside[listed]
+        others = np.setdiff1d(np.flatnonzero(self.aside), listed)
+        return np.asarray(np.r_[listed[is_aside], others, listed[~is_aside]][:_MOST_OUTLIERS])
 
     def _one_of_each_kind(self) -> Array:
         """However small a cluster is, it is shown; and so are the rows with a note."""
@@ -221,22 +234,13 @@ class Explorer:
         return {"groups": [{"name": name, "colour": colour} for name, colour, _ in kinds], "ofRow": of_row.tolist()}
 
     def _outliers(self, places: Array, chosen: Array) -> list[dict[str, Any]]:
-        rows, scores = chosen.searchsorted(places).tolist(), self.model.outlier_scores
-        if self.ranked is None or scores is None:
-            return [{"row": row, "kind": "", "wavelength": None, "column": None} for row in rows]
-        ranked = self.ranked(int((scores >= scores[places].min()).sum()))
-        names = [name for name in _IDENTITY if name in ranked.colnames and name in self.rows.colnames]
-
-        def identities(table: Table) -> Iterator[tuple[str, ...]]:
-            return zip(*(texts(table, name).tolist() for name in names), strict=True)
-
-        row_of = dict(zip(identities(self.rows[places]), rows, strict=True))
-        lines = as_records(ranked["outlier_kind", "outlier_wavelength", "outlier_column"])
+        reasons: dict[int, dict[str, Any]] = {}
+        if self.ranked is not None:
+            lines = self.ranked[np.isin(feature_rows(self.ranked), places)]
+            reasons = dict(zip(feature_rows(lines).tolist(), as_records(lines[list(_REASONS.values())]), strict=True))
         return [
-            {"row": row_of[key], "kind": line.pop("outlier_kind") or ""}
-            | {name.removeprefix("outlier_"): value for name, value in line.items()}
-            for key, line in zip(identities(ranked), lines, strict=True)
-            if key in row_of
+            {"row": row} | {key: reasons.get(place, {}).get(name) for key, name in _REASONS.items()}
+            for place, row in zip(places.tolist(), chosen.searchsorted(places).tolist(), strict=True)
         ]
 
 

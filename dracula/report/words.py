@@ -5,7 +5,7 @@ from typing import Any
 
 from dracula.cluster.stability import SHARE_OF_OBJECTS, STABLE
 from dracula.data.selection import as_range
-from dracula.search.verdicts import EXTREME, FLAG_PERCENTILE, OTHER_REDSHIFT, SKY
+from dracula.search.verdicts import EDGE, EXTREME, FLAG_PERCENTILE, OTHER_KIND, OTHER_REDSHIFT, SKY
 
 STABILITY = {
     "Stability": (
@@ -51,7 +51,10 @@ OUTLIER_SCORE = {
     "Narrow feature, broad feature": "A model of the other objects misses something in the spectrum, at that place.",
     EXTREME.capitalize(): "The model fits the spectrum, but no other object needs features like these.",
     SKY.capitalize(): "It misses where the sky emits or absorbs. Its score is that of the rest of the spectrum.",
-    OTHER_REDSHIFT.capitalize(): "At another redshift it is ordinary: see better_redshift in outliers_R.csv.",
+    EDGE.capitalize(): "Likewise, where its data begin or end.",
+    OTHER_REDSHIFT.capitalize(): "The shipped models find that it contradicts its redshift.",
+    OTHER_KIND.capitalize(): "They find that it is not of the sample's kind, such as a star among galaxies.",
+    "Rare group": "Outliers of several objects that are strange in the same way, and stand apart from the rest.",
 }
 CORRELATION = {
     "Rank correlation": "From −1 to 1: how steadily one feature rises or falls with a quantity. Beyond ±0.7 is strong.",

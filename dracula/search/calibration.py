@@ -8,8 +8,8 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.stored import Stored
 
-_EMPHASIS = np.array([0.7, 0.7, 1.0, 1.3, 1.0])
-"""Of the measures. The first two have long tails among ordinary spectra, so they must stand out further."""
+_EMPHASIS = np.array([1.9, 1.0, 1.3, 1.0])
+"""Of the measures. With these, the most planted intruders and rare classes were found among training galaxies."""
 _LEAST_SPREAD = 0.15
 """Of a measure's logarithm. Where a measure hardly varies, a small excess is still small."""
 _ROWS_PER_NOISE_LEVEL = 25

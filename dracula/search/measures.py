@@ -1,4 +1,4 @@
-"""Five measures of how badly a factor model accounts for a row that it has not seen."""
+"""The measures of how badly a factor model accounts for a row that it has not seen."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,14 +9,16 @@ import numpy as np
 from dracula.core import text
 from dracula.core.arrays import Array, row_slices
 from dracula.core.stored import Stored
-from dracula.embed.factors.learning import MOST_FEATURES, ROWS_PER_FEATURE, TrainingRows, learn
+from dracula.embed.factors.learning import ROWS_PER_FEATURE, TrainingRows, learn
 from dracula.embed.factors.likelihood import Likelihood, RowFits
 from dracula.search.verdicts import BROAD, EXTREME, NARROW
 from dracula.search.views import ViewedRows
+from dracula.search.windows import WindowMisses, windows_of
 
 _MOST_LEARNT_ROWS = 1500
-_ITERATIONS = 8
-"""More rows or iterations take longer, and find hardly any more of the intruders that were planted to test this."""
+_MOST_COMPONENTS = 20
+_ITERATIONS = 6
+"""More rows, components or iterations take longer, and find hardly any more planted intruders."""
 _BROAD_SHARE = 1 / 40
 """Of the range: the width that misses are smoothed over."""
 _LARGEST_SMOOTHED_MISS = 4.0
@@ -37,9 +39,10 @@ class Measured:
     """What a `ReferenceModel` found of some rows."""
 
     fits: RowFits
-    values: Array
-    """(rows, 5) The logarithms of: the χ² per pixel, the worst pixel's χ², the χ² of the smoothed misses, the
-    features' squared distance from the training rows', and how weak the row's lines are.
+    windows: WindowMisses
+    of_whole_row: Array
+    """(rows, 3) The χ² of the smoothed misses, the features' squared distance from the training rows', and how weak the
+    row's lines are.
     """
     noise: Array
     """(rows,) The logarithm of each row's usual σ."""
@@ -53,6 +56,19 @@ class Measured:
         """(rows,) Those that the row and the model both cover."""
         return np.asarray(np.count_nonzero(self.fits.weights, axis=1))
 
+    def values(self, window_scatter: Array | None) -> Array:
+        """(rows, measures) The logarithms of the worst window's χ², and of the three that are `of_whole_row`.
+
+        A model of format 4 has no `window_scatter`. It takes the χ² per pixel and the worst pixel's for the first.
+        """
+        if window_scatter is None:
+            squares = self.fits.misses**2
+            local = [squares.sum(axis=1) / np.maximum(self.n_pixels, 1), squares.max(axis=1)]
+        else:
+            local = [(self.windows.values**2 / (self.windows.variances + window_scatter)).max(axis=1)]
+        # Rows that are fitted exactly differ in rounding alone, which must not rank them.
+        return np.asarray(np.log(np.column_stack([*local, self.of_whole_row]).astype(float) + 1e-4))
+
 
 @dataclass
 class ReferenceModel(Stored, tag="Yardstick"):
@@ -65,10 +81,13 @@ class ReferenceModel(Stored, tag="Yardstick"):
     """Where each group of objects starts among those."""
 
     @classmethod
-    def fit(cls, rows: TrainingRows, groups: Array) -> Self:
-        """The rows are in a random order. `groups` (rows,) deals the objects into any number of groups."""
-        size = max(min(MOST_FEATURES, len(groups) // ROWS_PER_FEATURE, len(rows.zero) // 3), 1)
-        model = learn(rows[np.arange(len(groups))[:_MOST_LEARNT_ROWS]], size, most_iterations=_ITERATIONS).likelihood
+    def fit(cls, rows: TrainingRows, common: TrainingRows, groups: Array) -> Self:
+        """The rows are in a random order, and it learns from their `common` parts.
+
+        `groups` (rows,) deals the objects into any number of groups.
+        """
+        size = max(min(_MOST_COMPONENTS, len(groups) // ROWS_PER_FEATURE, len(rows.zero) // 3), 1)
+        model = learn(common[np.arange(len(groups))[:_MOST_LEARNT_ROWS]], size, most_iterations=_ITERATIONS).likelihood
         groups = groups % _REFERENCE_GROUPS
         order = np.argsort(groups, kind="stable")
         features = model.fit_once(rows.pixels).features.astype(np.float32)
@@ -82,10 +101,9 @@ class ReferenceModel(Stored, tag="Yardstick"):
 
     def measure(self, rows: ViewedRows) -> Measured:
         fits, error_factors = self.likelihood.fit(self.likelihood.pixels(rows.values, rows.errors))
-        squares = fits.misses**2
         is_used = fits.weights > 0
         n_pixels = np.maximum(is_used.sum(axis=1), 1)
-        width = int(_BROAD_SHARE * squares.shape[1]) | 1
+        width = int(_BROAD_SHARE * is_used.shape[1]) | 1
         smoothed = _smoothed(fits.misses.clip(-_LARGEST_SMOOTHED_MISS, _LARGEST_SMOOTHED_MISS), width)
         broad = np.einsum("rc,rc->r", smoothed, smoothed * is_used) / n_pixels
         distance, neighbourhood = self._nearest(fits.features)
@@ -93,12 +111,10 @@ class ReferenceModel(Stored, tag="Yardstick"):
         # What the features say of columns that a partial row lacks is a guess, and must not count against it.
         powers = departure**2
         distance *= np.einsum("rc,rc->r", powers, is_used) / (powers.sum(axis=1) + 1e-30)
-        values = np.column_stack(
-            [squares.sum(axis=1) / n_pixels, squares.max(axis=1), broad, distance, rows.contrast**-2]
-        )
+        of_whole_row = np.column_stack([broad, distance, rows.contrast**-2])
         noise = np.log(np.nan_to_num(rows.noise) * error_factors + 1e-300)
-        # Rows that are fitted exactly differ in rounding alone, which must not rank them.
-        return Measured(fits, np.log(values.astype(float) + 1e-4), noise, error_factors, departure)
+        windows = WindowMisses.of_fits(fits, self.likelihood)
+        return Measured(fits, windows, of_whole_row, noise, error_factors, departure)
 
     def _nearest(self, features: Array) -> tuple[Array, Array]:
         """Each row's mean squared distance to its nearest reference rows, and their mean features."""
@@ -114,35 +130,42 @@ class ReferenceModel(Stored, tag="Yardstick"):
                 nearest[group, rows] = start + closeness.argmax(axis=1)
         return ((known[nearest] - points) ** 2).sum(axis=2).mean(axis=0), self.reference[nearest].mean(axis=0)
 
-    def explain(self, measured: Measured, excess: Array, *, may_jump: bool) -> tuple[Array, Array]:
-        """The kind of each row's strangeness, and its column. `excess` is that of its measures over the usual.
 
-        Rows that are integrals `may_jump`: one corrupt value of the derivative then moves all that follows it.
-        """
-        fits = measured.fits
-        misses = excess[:, :3].max(axis=1)
-        # A row that misses the model by far has pulled its features away too, so its misses are still the cause.
-        is_far = (excess[:, 3:].max(axis=1) > 0.6 * misses) & (misses < _FAR_MISS)
-        departure = measured.departure
-        widths = [width for width in (1, 3, 9, 27, 81, 243) if width == 1 or 5 * width < departure.shape[1]]
-        evidence = np.array([np.abs(_smoothed(fits.misses, width)) for width in widths])
-        # Noise between neighbouring columns is often shared, which favours the wider ones.
-        best = (evidence.max(axis=2) / np.power(widths, 0.15)[:, None]).argmax(axis=0)
-        columns = evidence[best, np.arange(len(best))].argmax(axis=1)
-        is_broad = np.take(widths, best) > max(_NARROWEST_BROAD * departure.shape[1], 3)
-        if may_jump:
-            jumps = (
-                np.abs(np.diff(fits.residuals, axis=1, prepend=0))
-                * (fits.weights > 0)
-                * np.roll(fits.weights > 0, 1, axis=1)
-            )
-            jumps[:, 0] = 0
-            has_jump = jumps.max(axis=1) > np.abs(fits.residuals * (fits.weights > 0)).max(axis=1)
-            columns = np.where(has_jump, jumps.argmax(axis=1), columns)
-            is_broad = is_broad & ~has_jump
-            is_far = is_far & ~has_jump
-        kinds = np.select([is_far, is_broad], [EXTREME, BROAD], NARROW).astype(text.TEXT)
-        return kinds, np.where(is_far, (np.abs(departure) * fits.weights**0.25).argmax(axis=1), columns)
+def explain(measured: Measured, excess: Array, window_scatter: Array | None, *, may_jump: bool) -> tuple[Array, Array]:
+    """The kind of each row's strangeness, and its column. `excess` is that of its measures over the usual.
+
+    Rows that are integrals `may_jump`: one corrupt value of the derivative then moves all that follows it.
+    """
+    fits = measured.fits
+    misses = excess[:, :-2].max(axis=1)
+    # A row that misses the model by far has pulled its features away too, so its misses are still the cause.
+    is_far = (excess[:, -2:].max(axis=1) > 0.6 * misses) & (misses < _FAR_MISS)
+    columns, widths = _worst_places(fits, measured.windows.sigmas(0 if window_scatter is None else window_scatter))
+    is_broad = widths > max(_NARROWEST_BROAD * fits.misses.shape[1], 4)
+    if may_jump:
+        is_used = fits.weights > 0
+        jumps = np.abs(np.diff(fits.residuals, axis=1, prepend=0)) * is_used * np.roll(is_used, 1, axis=1)
+        jumps[:, 0] = 0
+        has_jump = jumps.max(axis=1) > np.abs(fits.residuals * is_used).max(axis=1)
+        columns = np.where(has_jump, jumps.argmax(axis=1), columns)
+        is_broad = is_broad & ~has_jump
+        is_far = is_far & ~has_jump
+    kinds = np.select([is_far, is_broad], [EXTREME, BROAD], NARROW).astype(text.TEXT)
+    return kinds, np.where(is_far, (np.abs(measured.departure) * fits.weights**0.25).argmax(axis=1), columns)
+
+
+def _worst_places(fits: RowFits, sigmas: Array) -> tuple[Array, Array]:
+    """The middle of the misses in and around each row's worst window, as a column; and that window's width."""
+    worst = np.abs(sigmas).argmax(axis=1)
+    columns = np.arange(fits.misses.shape[1])
+    starts, widths = (one[worst] for one in windows_of(len(columns)))
+    middles = starts + (widths - 1) / 2
+    is_near = np.abs(columns - middles[:, None]) < widths[:, None]
+    signs = np.sign(np.take_along_axis(sigmas, worst[:, None], 1))
+    shares = (signs * fits.misses).clip(0) ** 2 * is_near
+    totals = shares.sum(axis=1)
+    middles = np.where(totals > 0, shares @ columns / (totals + 1e-30), np.minimum(middles, columns[-1]))
+    return middles.round().astype(int), widths
 
 
 def _smoothed(misses: Array, width: int) -> Array:

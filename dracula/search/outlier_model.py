@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-from astropy.table import Table
 
 from dracula.core.arrays import (
     Array,
@@ -19,23 +18,27 @@ from dracula.core.arrays import (
 )
 from dracula.core.stored import Stored
 from dracula.core.workers import on_threads
-from dracula.data.rows import first_few, with_columns, without_ids
+from dracula.data.rows import first_few
 from dracula.data.splits import turns_by_object
 from dracula.embed.embedding import Embedding
 from dracula.embed.factors.learning import TrainingRows
 from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.search.artefacts import misidentified, observed_over_grid, sky_pixels
 from dracula.search.calibration import Percentiles, UsualMeasures
 from dracula.search.earlier_scale import OutlierScale
 from dracula.search.measures import Measured, ReferenceModel
-from dracula.search.scoring import Findings, FoldScorer, better_redshifts, observed_over_grid
-from dracula.search.verdicts import FLAG_PERCENTILE, NO_OVERLAP, OTHER_REDSHIFT, Outliers
+from dracula.search.scoring import Findings, FittedRows, FoldScorer
+from dracula.search.verdicts import FLAG_PERCENTILE, NO_OVERLAP, ORDINARY_PERCENTILE, Outliers
 from dracula.search.views import View, ViewedRows
+from dracula.search.windows import windows_of, without_rare_features
 
 _FOLDS = 5
 _SAMPLE_VALUES = 1_500_000
 _FEWEST_SAMPLED = 500
 _MOST_SAMPLED = 5000
 _FEWEST_TO_JUDGE_ERRORS = 30
+_STRANGE_BESIDES = 95.0
+"""A spectrum that scores more with a residual left out is listed for that, and not for the residual."""
 _WRONG_ERRORS = 1.8
 """The factor between errors and scatter that is worth a note."""
 
@@ -53,6 +56,8 @@ class OutlierModel(Stored):
     """Theirs."""
     usual: UsualMeasures
     percentiles: Percentiles
+    window_scatter: Array | None = None
+    """(windows,) The variance of the sample's misses at each place and width. Models of format 4 have none."""
 
     @classmethod
     def fit(cls, embedding: Embedding, extreme: Array) -> tuple[Self, Array, list[str]]:
@@ -75,18 +80,27 @@ class OutlierModel(Stored):
         view = View.of(spectra.layout, values)
         objects = spectra.objects
         viewed = view(values, errors)
+        one_plus_z = observed_over_grid(spectra.layout, spectra.rows)[sample]
+        is_sky = sky_pixels(spectra.layout, view.wavelengths(spectra.layout), one_plus_z)
+        is_sky &= (np.isfinite(viewed.values) & ~is_sky).any(axis=1, keepdims=True)
+        viewed.values = np.where(is_sky, np.nan, viewed.values)
         rows = TrainingRows.of(viewed.values, viewed.errors, free_scale=view.has_free_scale)
+        common = without_rare_features(rows)
         groups, folds = np.divmod(turns_by_object(objects[sample], hashes[sample], _FOLDS), _FOLDS)
 
         def fit(fold: int) -> tuple[ReferenceModel, Measured]:
             others = (folds != fold) | (len(sample) == 1)
-            reference_model = ReferenceModel.fit(rows[others], groups[others])
+            reference_model = ReferenceModel.fit(rows[others], common[others], groups[others])
             return reference_model, reference_model.measure(rows_of_fields(viewed, folds == fold))
 
         reference_models, measured = zip(*on_threads(fit, range(folds.max() + 1)), strict=True)
-        values, noise, n_pixels = (
-            np.concatenate([getattr(one, name) for one in measured]) for name in ("values", "noise", "n_pixels")
-        )
+        window_scatter = concatenated([one.windows for one in measured]).scatter()
+        # Smoothing leaves nothing real in the narrowest windows.
+        widths = windows_of(spectra.layout.n_columns)[1]
+        window_scatter[widths < min(spectra.layout.smooth_bins / 3, widths.max())] = np.inf
+        values = np.concatenate([one.values(window_scatter) for one in measured])
+        noise = np.concatenate([one.noise for one in measured])
+        n_pixels = np.concatenate([one.n_pixels for one in measured])
         is_seen = (n_pixels > 0) | (not n_pixels.any())
         # Every spectrum of a sampled object is in that object's fold. The sample is listed first, for its copies' sake.
         of_object = np.zeros(objects.max() + 1, np.int8)
@@ -95,27 +109,45 @@ class OutlierModel(Stored):
         known, firsts = np.unique(hashes[np.r_[sample, others]], return_index=True)
         of_known = np.r_[folds, of_object[objects[others]]][firsts].astype(np.int8)
         usual = UsualMeasures.fit(values[is_seen], noise[is_seen])
-        return cls(view, list(reference_models), known, of_known, usual, Percentiles.of(np.empty(0)))
+        return cls(view, list(reference_models), known, of_known, usual, Percentiles.of(np.empty(0)), window_scatter)
 
     def verdict(self, embedding: Embedding, places: Array) -> Outliers:
-        """On some rows of features. An object is as strange as its median spectrum."""
-        spectra, owners = embedding.observed, embedding.subjects.owners
-        own = np.flatnonzero(np.isin(owners, wanted := np.unique(places)))
-        findings = self._findings(spectra, own, explains=True)
-        chosen = _median_spectra(findings, wanted.searchsorted(owners[own]))[wanted.searchsorted(places)]
-        found = rows_of_fields(findings, chosen)
-        wavelengths = self.view.wavelengths(spectra.layout)
+        """On some rows of features."""
+        spectra = embedding.observed
+        typical, found = self.typical_spectra(embedding, places)
         scores = self.percentiles(found.strangeness)
-        is_moved, redshifts = better_redshifts(spectra, own[chosen], scores)
+        as_it_stands = self.percentiles(found.as_it_stands)
+        faults, redshifts = misidentified(spectra, typical, as_it_stands)
+        # A residual must not hide what else is strange in a spectrum.
+        is_residual = (found.residual != "") & (faults == "") & (scores <= _STRANGE_BESIDES)
+        is_artefact = is_residual | (faults != "") | (found.kind == NO_OVERLAP)
+        has_reason = np.where(is_artefact, as_it_stands, scores) > ORDINARY_PERCENTILE
+        kinds = np.where(is_residual, found.residual, np.where(faults == "", found.kind, faults))
+        columns = np.where(has_reason, np.where(is_residual, found.residual_column, found.column), -1)
+        wavelengths = self.view.wavelengths(spectra.layout)
         return Outliers(
             scores,
             found.strangeness,
-            np.where(is_moved, OTHER_REDSHIFT, found.kind),
-            found.column,
-            np.where(found.column < 0, np.nan, np.nan if wavelengths is None else wavelengths[found.column]),
-            np.where(is_moved | (found.kind == NO_OVERLAP), scores, self.percentiles(found.with_sky)),
+            np.where(has_reason, kinds, ""),
+            columns,
+            np.where(columns < 0, np.nan, np.nan if wavelengths is None else wavelengths[columns]),
+            np.where(is_artefact & has_reason, as_it_stands, np.nan),
             redshifts,
         )
+
+    def typical_spectra(self, embedding: Embedding, places: Array) -> tuple[Array, Findings]:
+        """The spectrum that each row of features is judged by, and its findings. An object has its median one."""
+        owners = embedding.subjects.owners
+        own = np.flatnonzero(np.isin(owners, wanted := np.unique(places)))
+        findings = self._findings(embedding.observed, own, explains=True)
+        chosen = _median_spectra(findings, wanted.searchsorted(owners[own]))[wanted.searchsorted(places)]
+        return own[chosen], rows_of_fields(findings, chosen)
+
+    def fitted(self, spectra: SpectrumSet, places: Array) -> FittedRows:
+        """Some spectra, each beside the fit of a model that has not seen its object."""
+        folds = list(self._by_fold(spectra, places))
+        found = concatenated(on_threads(lambda fold: fold[0].fitted(fold[2]), folds))
+        return rows_of_fields(found, np.argsort(np.concatenate([own for _, own, _ in folds])))
 
     def _by_fold(self, spectra: SpectrumSet, places: Array) -> Iterator[tuple[FoldScorer, Array, ViewedRows]]:
         """For each fold that has some of these spectra: its scorer, their places among these, and their rows."""
@@ -125,7 +157,7 @@ class OutlierModel(Stored):
         known = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
         folds = np.where(self.hashes[known] == hashes, self.folds[known], 0)
         for fold in np.unique(folds):
-            scorer = FoldScorer(self.reference_models[fold], self.usual, self.view, spectra.layout)
+            scorer = FoldScorer(self.reference_models[fold], self.usual, self.window_scatter, self.view, spectra.layout)
             own = np.flatnonzero(folds == fold)
             yield scorer, own, rows_of_fields(viewed, own)
 
@@ -174,13 +206,3 @@ def _median_spectra(found: Findings, owners: Array) -> Array:
 
 Scale = OutlierModel | OutlierScale
 """What scores a model's rows."""
-RANKED_ROWS = 10_000
-
-
-def ranked_outliers(embedding: Embedding, extreme: Array, scale: Scale, scores: Array) -> Table:
-    """The content of outliers_R.csv: the extreme rows and the RANKED_ROWS strangest, with how and where each is."""
-    places = np.sort(np.lexsort((-scores, ~extreme))[: RANKED_ROWS + np.count_nonzero(extreme)])
-    found = scale.verdict(embedding, places)
-    columns = found.columns() | {"outlier_score": scores[places], "set_aside": extreme[places].astype(int)}
-    table = with_columns(without_ids(embedding.subjects.rows[places]), **columns)
-    return table[np.lexsort((-found.strangeness, ~extreme[places], -scores[places]))]

@@ -7,10 +7,14 @@ import numpy as np
 from dracula.core.arrays import Array
 
 FLAG_PERCENTILE = 98.0
+ORDINARY_PERCENTILE = 90.0
+"""A row that scores no more gets no reason."""
 NARROW = "narrow feature"
 BROAD = "broad feature"
 EXTREME = "extreme features"
 SKY = "sky or telluric residual"
+EDGE = "residual at an edge"
+OTHER_KIND = "another kind of object"
 OTHER_REDSHIFT = "another redshift fits far better"
 NO_OVERLAP = "no wavelengths in common with the rest"
 
@@ -20,16 +24,17 @@ class Outliers:
     """Each array is (rows,)."""
 
     score: Array
-    """The share of the training rows, from 0 to 100, that are less strange. Residuals of the sky are left out."""
+    """The share of the training rows, from 0 to 100, that are less strange. Any residual is left out."""
     strangeness: Array
     """What the score ranks. It has no ceiling, so it orders rows whose scores are all 100."""
     kind: Array
+    """'' for an ordinary row."""
     column: Array
     """The matrix's column at which the row is strangest, from 0; -1 if that is not known."""
     wavelength: Array
     """Of that place in the flux, in Å; NaN if it is not known."""
     artefact_score: Array
-    """Where the sky, the redshift or the coverage is at fault, the score of the row as it stands. Otherwise NaN."""
+    """For an artefact, the score of the row as it stands. Otherwise NaN."""
     better_redshift: Array
     """NaN unless another fits far better."""
 

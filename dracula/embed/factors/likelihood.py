@@ -49,6 +49,11 @@ class Pixels:
     def __getitem__(self, rows: Array | slice) -> Self:
         return type(self)(self.values[rows], self.variance[rows], self.level[rows])
 
+    def without(self, hidden: Array) -> Self:
+        """With no value where `hidden` (rows, columns) is True, unless a row would then have none."""
+        hidden = hidden & (self.known & ~hidden).any(axis=1, keepdims=True)
+        return type(self)(np.where(hidden, 0, self.values), np.where(hidden, np.inf, self.variance), self.level)
+
     @cached_property
     def known(self) -> Array:
         return np.asarray(np.isfinite(self.variance))

@@ -8,6 +8,7 @@ from dracula.project.contents.models import (
     features_as_spectra,
     grouping,
     model,
+    outliers,
     sample,
     set_aside,
     training_spectra,
@@ -37,5 +38,5 @@ __all__ = [  # noqa: RUF022 (by module)
     "subject_alignment", "subjects",
     "errors", "fitted_lines", "observed_spectra", "preset", "spectra", "spectra_with_any_errors",
     "drawn_spectra", "embedding", "features", "features_as_spectra", "grouping", "model",
-    "sample", "set_aside", "training_spectra",
+    "outliers", "sample", "set_aside", "training_spectra",
 ]  # fmt: skip

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from astropy.table import Table
 
 from dracula.cluster.grouping import Grouping, Sample
 from dracula.core.arrays import Array, require_finite, take
@@ -16,10 +17,11 @@ from dracula.model import Model
 from dracula.prepare.layout import Layout
 from dracula.prepare.spectrum_set import SpectrumSet, ready_layout
 from dracula.project import paths, sources
-from dracula.project.contents.files import matrix, model_part
+from dracula.project.contents.files import matrix, model_part, read_once, read_own_table
 from dracula.project.contents.row_tables import mask, rows, subject_alignment, subjects
 from dracula.project.contents.sets import given_wavelength, observed_spectra, spectra_with_any_errors
 from dracula.project.run import Run, until_outputs_change
+from dracula.search.outlier_list import FEATURES_ROW
 
 
 def features_as_spectra(run: Run) -> SpectrumSet:
@@ -57,6 +59,16 @@ def embedding(run: Run, *, with_spectra: bool = True) -> Embedding:
     reduction, observed = model_part(run, paths.REDUCER), spectra_with_any_errors(run) if with_spectra else None
     scatter = model_part(run, paths.REDUCER, part="scatter")
     return embedding_kind(reduction)(subjects(run).rows, features(run), reduction, observed, scatter)
+
+
+def outliers(run: Run) -> Table | None:
+    """The list of outliers; None where the features are the user's own."""
+    if not sources.has_reducer(run):
+        return None
+    path = run.output(paths.OUTLIERS)
+    stored = read_once(run, path, read_own_table) if run.is_ours(paths.OUTLIERS) else Table()
+    # The user may have edited it, or an earlier release have written it.
+    return stored if FEATURES_ROW in stored.colnames else model(run).outliers(training_spectra(run))
 
 
 def set_aside(run: Run, output: str) -> Array:

@@ -26,7 +26,6 @@ from dracula.project.steps.tables import plots_of_meaning
 from dracula.report import results, sections, words
 from dracula.report.explorer import Columns, Explorer
 from dracula.report.page import Section, as_png
-from dracula.search.outlier_model import RANKED_ROWS
 
 _MADE = (paths.MATRIX, paths.FEATURES, paths.LABELS, paths.QUALITY, paths.SPECTRA_TABLE, paths.CLASSIFIER)
 _DIAGRAM_OBJECTS = 5000
@@ -90,7 +89,7 @@ def _explorer(run: Run, model: Model, rejected: Table | None) -> Explorer:
         model,
         rows,
         contents.observed_spectra(run),
-        partial(_ranked, run, model) if model.reduction else None,
+        contents.outliers(run) if model.reduction else None,
         partial(_more_columns, run, model),
         contents.annotations(run),
         (run.fingerprints.of(source) or "") if is_numbered else "",
@@ -103,12 +102,6 @@ def _explorer(run: Run, model: Model, rejected: Table | None) -> Explorer:
 def _is_intact(run: Run, output: str) -> bool:
     """Whether it is current, and the user has not edited it: its lines are then those of the rows."""
     return run.is_ours(output) and not run.why_stale(output)
-
-
-def _ranked(run: Run, model: Model, count: int) -> Table:
-    lines = np.arange(min(count, RANKED_ROWS + int(model.clusters.sample.extreme.sum())))
-    stored = read_own_table(run.locate(paths.OUTLIERS), lines) if _is_intact(run, paths.OUTLIERS) else Table()
-    return stored if "outlier_kind" in stored.colnames else model.outliers(contents.training_spectra(run))
 
 
 def _more_columns(run: Run, model: Model, places: Array) -> Columns:
@@ -149,7 +142,7 @@ def _of_meaning(run: Run, model: Model) -> Section:
         objects, correlations = read_own_table(run.locate(paths.OBJECTS_TABLE), lines), run.locate(paths.CORRELATIONS)
         tables = Tables(Table(), objects, read_own_table(correlations), contents.preset(run))
     else:
-        tables = make_tables(model, contents.training_spectra(run))
+        tables = make_tables(model, contents.training_spectra(run), contents.outliers(run))
     drawn = plots_of_meaning(model, tables)
     return sections.of_meaning(
         tables, {title: image(run, paths.SPECTRA_TABLE, name, draw) for name, (title, draw) in drawn.items()}

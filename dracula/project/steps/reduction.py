@@ -1,6 +1,5 @@
 """DRAC_REDUCTION: the matrix to features, a model, and a ranking of outliers."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -20,8 +19,8 @@ from dracula.project import commands, contents, inputs, paths, sources
 from dracula.project.outputs import Outputs
 from dracula.project.run import Run
 from dracula.project.step import Origins, RowTable, Step
-from dracula.search.outlier_model import OutlierModel, ranked_outliers
-from dracula.search.verdicts import FLAG_PERCENTILE
+from dracula.search.outlier_list import in_words, ranked_outliers, too_few_for_groups
+from dracula.search.outlier_model import OutlierModel
 
 
 def _settings(run: Run) -> dict[str, Any]:
@@ -88,10 +87,9 @@ def _score(run: Run, out: Outputs) -> None:
     out.model(paths.OUTLIER_SCALE, scale)
     out.matrix(paths.OUTLIER_SCORES, scores)
     out.table(paths.OUTLIERS, ranked := ranked_outliers(_with_flux(run, embedding), extreme, scale, scores))
-    for kind, count in Counter(ranked["outlier_kind"][ranked["artefact_score"] > FLAG_PERCENTILE].tolist()).items():
-        run.terminal.say(
-            f"  {count:,} with an artefact_score over {FLAG_PERCENTILE:g} in {run.shown(paths.OUTLIERS)}: {kind}"
-        )
+    for finding in in_words(ranked):
+        run.terminal.say(f"  {finding} (see {run.shown(paths.OUTLIERS)}).")
+    run.terminal.say_once(*filter(None, [too_few_for_groups(embedding.rows)]))
     if embedding.observed.errors is None:
         run.terminal.say("The matrix has no errors, so the outlier scores estimate them from each row's scatter.")
     for warning in warnings:

@@ -11,6 +11,7 @@ from dracula.project import commands, contents, inputs, paths, sources
 from dracula.project.outputs import Outputs
 from dracula.project.run import Run
 from dracula.project.step import Origins, Step
+from dracula.search.outlier_model import OutlierModel
 
 _ECSV = {name: name.replace(".csv", ".ecsv") for name in (paths.SPECTRA_TABLE, paths.OBJECTS_TABLE)}
 
@@ -43,7 +44,8 @@ def plots_of_meaning(model: Model, tables: Tables) -> dict[str, tuple[str, Calla
 
 def _write(run: Run, out: Outputs) -> None:
     model = contents.model(run)
-    tables = make_tables(model, contents.training_spectra(run))
+    spectra = contents.training_spectra(run)
+    tables = make_tables(model, spectra, contents.outliers(run))
     for name, table in ((paths.SPECTRA_TABLE, tables.spectra), (paths.OBJECTS_TABLE, tables.objects)):
         out.table(name, table)
         write_ecsv(out.path(_ECSV[name]), table)
@@ -51,6 +53,12 @@ def _write(run: Run, out: Outputs) -> None:
     written = {paths.SPECTRA_TABLE: tables.spectra, paths.OBJECTS_TABLE: tables.objects}
     if tables.composites is not None:
         out.table(paths.COMPOSITES, written.setdefault(paths.COMPOSITES, tables.composites))
+    if tables.rare_groups is not None:
+        from dracula import plots
+
+        out.table(paths.RARE_GROUPS, tables.rare_groups)
+        if isinstance(model.outlier_scale, OutlierModel):  # The scores of format 3 and before have no fit to show.
+            out.figures({paths.CONTACT_SHEET: plots.outliers(model, spectra, tables)})
     for (name, table), file_format in product(written.items(), set(run.config.settings.TABLES_FORMATS)):
         write_as(out.path(name.replace(".csv", SUFFIXES[file_format])), table, file_format)
     out.figures({name: draw() for name, (_, draw) in plots_of_meaning(model, tables).items()})
@@ -63,7 +71,14 @@ TABLES = Step(
     _write,
     inputs=(inputs.clusters, inputs.binned, _model),
     settings=_settings,
-    outputs=(paths.SPECTRA_TABLE, paths.OBJECTS_TABLE, *_ECSV.values(), paths.CORRELATIONS, paths.COMPOSITES),
+    outputs=(
+        paths.SPECTRA_TABLE,
+        paths.OBJECTS_TABLE,
+        *_ECSV.values(),
+        paths.CORRELATIONS,
+        paths.COMPOSITES,
+        paths.RARE_GROUPS,
+    ),
     in_all=sources.wants_clusters,
     on_demand=True,
 )

@@ -30,7 +30,9 @@ export function whyStrange(row) {
   const aside = data.aside[row] ? ", set aside as too extreme to fit" : "";
   const shaded = data.curves && placeOfOutlier(row) !== null ? " (shaded)" : "";
   const place = where(outlier) && ` It is strangest at ${where(outlier)}${shaded}.`;
-  return `${rank}${aside}${outlier.kind && `: ${outlier.kind}`}.${place}`;
+  const redshift = outlier.betterRedshift === null ? "" : ` That redshift is ${outlier.betterRedshift}.`;
+  const group = outlier.group === null ? "" : ` It is in rare group ${outlier.group}.`;
+  return `${rank}${aside}${outlier.kind ? `: ${outlier.kind}` : ""}.${redshift}${place}${group}`;
 }
 
 function drawList() {
@@ -38,8 +40,9 @@ function drawList() {
   const fields = [
     [data.ofObjects || has("name") ? "name" : "spectrum", ({ row }) => shortened(nameOf(row), 32)],
     has("outlier_score") && ["outlier score", ({ row }) => written("outlier_score", row), true],
-    ["how", ({ row, kind }) => (data.aside[row] ? "set aside" : kind)],
+    ["how", ({ row, kind }) => (data.aside[row] ? "set aside" : (kind ?? ""))],
     ["where", where, true],
+    data.outliers.some(({ group }) => group !== null) && ["rare group", ({ group }) => `${group ?? ""}`, true],
     has("phase") && ["phase", ({ row }) => written("phase", row), true],
     has("label") && ["label", ({ row }) => cellOf("label", row)],
     has("name") && !data.ofObjects && ["spectrum", ({ row }) => shortened(data.id[row], 40)],
