@@ -92,7 +92,14 @@ def _shipped_checks() -> _checks.Checks:
     return checks
 
 
+def _measured_columns(spectra: "SpectrumSet") -> dict[str, Any]:
+    from dracula.measure import lines
+
+    return lines.table_columns(lines.of_spectra(spectra), spectra.layout.preset, with_classes=True)
+
+
 _checks.shipped_checks = _shipped_checks
+_checks.measured_columns = _measured_columns
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """Everything that was fitted to a set of spectra, in one object that can leave its folder."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,19 +12,20 @@ from typing import Any, Self
 import numpy as np
 from astropy.table import MaskedColumn, Table
 
-from dracula.cluster.arguments import cluster, clusterer_named, sample_where
+from dracula.cluster.arguments import cluster, clusterer_of, sample_where
 from dracula.cluster.grouping import Grouping, Sample, packed, require_same_rows, unpacked
 from dracula.core.arrays import Array, require_finite, take
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET
-from dracula.core.parameters import checked, spelling_of
+from dracula.core.parameters import checked
 from dracula.data.rows import CHECK, stacked, texts, with_columns
 from dracula.data.selection import Where
+from dracula.data.spectrum import Spectrum
 from dracula.embed.base import FitOptions, ReducerParameters
 from dracula.embed.confounds import confound_warnings_of_features
 from dracula.embed.embedding import Embedding
 from dracula.embed.reduction import Reduction
-from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction, usual_reducer
+from dracula.embed.registry import embedding_kind, fit_reduction, reducer_settings_of, usual_reducer
 from dracula.io.model_files import load_model, save_model
 from dracula.io.replacing import replacing
 from dracula.io.source import PathLike, Spectra
@@ -65,9 +67,9 @@ class Model:
     @classmethod
     def fit(
         cls,
-        spectra: SpectrumSet,
-        reducer: str | None = None,
-        clusterer: str = "KMeans",
+        spectra: SpectrumSet | Any,
+        reducer: Any = None,
+        clusterer: Any = "KMeans",
         *,
         reducer_settings: Mapping[str, Any] | None = None,
         clusterer_settings: Mapping[str, Any] | None = None,
@@ -78,23 +80,28 @@ class Model:
         """Reduce every spectrum and cluster some, as DRAC_REDUCTION and DRAC_CLUSTERING do. No label is used.
 
         Args:
-            spectra: The training spectra.
-            reducer: A REDUCTION_METHOD. Unset: the preset's, or "Autoencoder" for a ready matrix.
-            clusterer: A CLUSTERING_METHOD.
+            spectra: The training spectra, or a matrix.
+            reducer: A REDUCTION_METHOD: a name, or an estimator. Unset: the preset's, or "Autoencoder" for a matrix.
+            clusterer: A CLUSTERING_METHOD, likewise.
             reducer_settings: That method's keys without the prefix, such as {"n_components": 4}.
             clusterer_settings: Likewise, such as {"n_clusters": 3}.
             where: The spectra to cluster: conditions as in MASK_WHERE, or True for each. Unset: all.
             one_per_object: Cluster only each object's spectrum nearest the middle of the range of phases.
-            **options: `seed`, `count_by`, `set_aside_extremes`, `divide_continuum` and `h2o_url`, as in a config.
+            **options: `seed`, `count_by`, `set_aside_extremes`, `divide_continuum`, `scale` and `h2o_url`, as in a
+                config. `n_components` is short for that setting of the reducer, and `n_clusters` for the clusterer's.
         """
+        spectra = _as_set(spectra)
+        reducer_settings = _with_short_form(reducer_settings, "n_components", options)
+        chosen = clusterer_of(clusterer, _with_short_form(clusterer_settings, "n_clusters", options))
         shared = checked(FitOptions, options)
-        method = spelling_of(reducer or usual_reducer(spectra, reducer_settings or ()), REDUCERS)
-        settings = checked(REDUCERS[method].parameters, reducer_settings or {})
-        chosen = clusterer_named(clusterer, clusterer_settings)
+        reducer = usual_reducer(spectra, reducer_settings) if reducer is None else reducer
+        settings = reducer_settings_of(reducer, reducer_settings)
+        rows = spectra.rows_with(where if isinstance(where, Mapping) else ())
         # Whatever the clusterer would refuse is found before the long work.
-        sample = sample_where(spectra.rows, settings, where, one_per_object, shared)
+        sample = sample_where(rows, settings, where, one_per_object, shared)
         chosen.check(sample.census)
-        reduction, fit = fit_reduction(spectra, method, settings, shared)
+        reduction, fit = fit_reduction(spectra, settings, shared)
+        method = reduction.method
         embedding = embedding_kind(reduction).of(reduction, spectra)
         extreme = fit.extreme(len(sample.rows))
         scale, scores, of_errors = OutlierModel.fit(embedding, extreme)
@@ -103,7 +110,8 @@ class Model:
             *of_errors,
         ):
             QUIET.warn(warning)
-        grouping = cluster(replace(sample, features=embedding.features.astype(float), extreme=extreme), chosen, shared)
+        sample = replace(sample, rows=embedding.rows, features=embedding.features.astype(float), extreme=extreme)
+        grouping = cluster(sample, chosen, shared, reduction.reducer)
         return cls(reduction, grouping, scale, scores, training_matrix=spectra.matrix).completed(embedding)
 
     def completed(self, embedding: Embedding) -> Self:
@@ -126,11 +134,11 @@ class Model:
             raise InputError(f"there are features for {len(given):,} rows, but {len(spectra):,} spectra")
         rows = given.rows if spectra is None else spectra.rows
         everything = np.ones(len(given), bool)
-        return cls(grouping=_clustered(Sample.of(rows, take(given.matrix, slice(None)), everything), **how))
+        return cls(grouping=_clustered(Sample.of(rows, take(given.matrix, slice(None)), everything), None, **how))
 
     def recluster(
         self,
-        clusterer: str = "KMeans",
+        clusterer: Any = "KMeans",
         *,
         clusterer_settings: Mapping[str, Any] | None = None,
         where: Where | Array | None = None,
@@ -140,18 +148,18 @@ class Model:
         """A model with the same reducer and features, and new clusters.
 
         Args:
-            clusterer: A CLUSTERING_METHOD.
+            clusterer: A CLUSTERING_METHOD: a name, or an estimator.
             clusterer_settings: That method's keys without the prefix.
             where: The spectra to cluster, as in `fit`. Unset: those that this model clusters.
             one_per_object: As in `fit`.
-            **options: `seed`, `count_by` and `set_aside_extremes`, as in a config.
+            **options: `seed`, `count_by` and `set_aside_extremes`, as in a config; and `n_clusters`.
         """
         how: dict[str, Any] = {
             "clusterer_settings": clusterer_settings,
             "where": where,
             "one_per_object": one_per_object,
         }
-        return replace(self, grouping=_clustered(self.clusters.sample, clusterer, **how, **options))
+        return replace(self, grouping=_clustered(self.clusters.sample, self.reduction, clusterer, **how, **options))
 
     def __repr__(self) -> str:
         parts = [self.reduction.method] if self.reduction else []
@@ -192,7 +200,7 @@ class Model:
         Args:
             spectra: The training spectra.
         """
-        embedding = self.embedding(spectra)
+        embedding = self.embedding(_as_set(spectra))
         extreme = self.clusters.sample.extreme
         self.require_reduction()
         assert self.outlier_scale is not None and self.outlier_scores is not None
@@ -465,9 +473,26 @@ def model_file(name: PathLike) -> Path:
     return ATLAS if str(name).lower() == "ia" and not Path(name).is_file() else Path(name)
 
 
+def _as_set(spectra: Any) -> SpectrumSet:
+    if isinstance(spectra, SpectrumSet):
+        return spectra
+    first = spectra[0] if isinstance(spectra, list | tuple) and spectra else spectra
+    if isinstance(first, str | os.PathLike | Spectrum):
+        raise InputError("files and raw spectra must be prepared first; give SpectrumSet.read(...) of them")
+    return SpectrumSet.from_arrays(spectra)
+
+
+def _with_short_form(settings: Mapping[str, Any] | None, name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """A method's settings, with the one of this `name` moved there from the `options`, if it is among those."""
+    if name in options and name in (settings or {}):
+        raise InputError(f"{name} is given twice; keep one")
+    return {**(settings or {}), **({name: options.pop(name)} if name in options else {})}
+
+
 def _clustered(
     sample: Sample,
-    clusterer: str = "KMeans",
+    reduction: Reduction | None,
+    clusterer: Any = "KMeans",
     *,
     clusterer_settings: Mapping[str, Any] | None = None,
     where: Where | Array | None = None,
@@ -475,16 +500,17 @@ def _clustered(
     **options: Any,
 ) -> Grouping:
     """Cluster a sample as the arguments of `Model.recluster` ask."""
-    if unused := options.keys() & {"divide_continuum", "h2o_url"}:
+    if unused := options.keys() & {"divide_continuum", "scale", "h2o_url"}:
         raise InputError(
             f"{unused.pop()} is the reducer's, and here the features stay as they are; give it to Model.fit"
         )
+    method = clusterer_of(clusterer, _with_short_form(clusterer_settings, "n_clusters", options))
     shared = checked(FitOptions, {"count_by": sample.count_by} | options)
     if where is not None or one_per_object:
         where = sample.mask if where is None else where
         chosen = sample_where(sample.rows, ReducerParameters(), where, one_per_object, shared)
         sample = replace(sample, mask=chosen.mask, phases=chosen.phases)
-    return cluster(replace(sample, count_by=shared.count_by), clusterer_named(clusterer, clusterer_settings), shared)
+    return cluster(replace(sample, count_by=shared.count_by), method, shared, reduction.reducer if reduction else None)
 
 
 def place(model: Model, spectra: NewSpectra, n_kept: int = 0) -> Placement:

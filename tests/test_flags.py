@@ -89,7 +89,10 @@ def grouping():
     features += rng.normal(0, 0.05, features.shape)
     rows, mask = with_ids(table_of({"phase": phases}), 730), (np.abs(phases) <= 3) & (np.arange(730) < 600)
     return Grouping.of_fit(
-        Sample(rows, features, mask, np.zeros(730, bool), phases=(-3, 3)), CLUSTERERS["KMeans"](n_init=1), FitOptions()
+        Sample(rows, features, mask, np.zeros(730, bool), phases=(-3, 3)),
+        CLUSTERERS["KMeans"](n_init=1),
+        FitOptions(),
+        None,
     )
 
 

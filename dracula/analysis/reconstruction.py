@@ -91,7 +91,7 @@ def measure_reconstruction(
     sets = {name: replace(spectra, errors=(errors or {}).get(name, spectra.errors), flux=None) for name in methods}
     for name, one in sets.items():
         require_reconstruction(name)
-        check_input(one, REDUCERS[name])
+        check_input(one, checked(REDUCERS[name].parameters, methods[name]))
     mask = sample_where(spectra.rows, ReducerParameters(), where, False, shared).mask
     train, test, how = _split(spectra, test_fraction, example_features, shared)
     splits = [train, test]
@@ -102,7 +102,7 @@ def measure_reconstruction(
         sizes = _sizes(name, n_components, min(len(train), spectra.matrix.shape[1]))
         settings, parts = checked(REDUCERS[name].parameters, methods[name]), [one[rows] for rows in splits]
         for size in sizes:
-            line, reduction = _measure(name, settings.with_features(size), parts, shared, feedback)
+            line, reduction = _measure(settings.with_features(size), parts, shared, feedback)
             lines.append({"method": name, "n_components": size} | line)
             if size == min(sizes, key=lambda size: abs(size - example_features)):
                 features = Embedding.of(reduction, one[examples]).features
@@ -154,16 +154,16 @@ def _sizes(method: str, given: Sequence[int] | None, limit: int) -> list[int]:
 
 
 def _measure(
-    method: str, settings: ReducerParameters, parts: list[SpectrumSet], options: FitOptions, feedback: Feedback
+    settings: ReducerParameters, parts: list[SpectrumSet], options: FitOptions, feedback: Feedback
 ) -> tuple[dict[str, float], Reduction]:
     """`parts` are the training and test spectra, then the masked ones among each."""
     feedback = ProgressOnly(feedback)
-    reduction = fit_reduction(parts[0], method, settings, options, feedback)[0]
+    reduction = fit_reduction(parts[0], settings, options, feedback)[0]
     line = {"residual": residual_variance(reduction, *parts[:2])}
     if len(parts) > 2:
         line["masked_with_transfer"] = residual_variance(reduction, *parts[2:])
         if settings.n_features < len(parts[2]):
-            alone = fit_reduction(parts[2], method, settings, options, feedback)[0]
+            alone = fit_reduction(parts[2], settings, options, feedback)[0]
             line["masked_without_transfer"] = residual_variance(alone, *parts[2:])
     return line, reduction
 

@@ -142,7 +142,7 @@ def make_tables(model: Model, spectra: SpectrumSet, outliers: Table | None = Non
         )
         of_objects |= {"phase": numbers(spectra.rows, "phase")} if "phase" in spectra.rows.colnames else {}
         of_objects = _chosen(of_objects, lines) | _chances_of_objects(model, results, objects, lines)
-    of_objects = _chosen(results, lines) | _rounded(by_object, preset, with_classes=True) | of_objects
+    of_objects = _chosen(results, lines) | measurements.table_columns(by_object, preset, with_classes=True) | of_objects
     of_objects["note"] = np.where(lines < 0, missing, "").astype(text.TEXT)
     if len(lines) < len(objects):
         of_objects["disagreement"] = doubts_of_objects(spectra.rows)
@@ -152,7 +152,9 @@ def make_tables(model: Model, spectra: SpectrumSet, outliers: Table | None = Non
     quantities = {name: values for name, values in (known | by_object).items() if not _NO_QUANTITY.fullmatch(name)}
     usable = (lines >= 0) & ~model.clusters.all_set_aside()[lines]
     of_spectra = (
-        _chosen(results, subjects.owners) | _rounded(measured, preset, with_classes=fitted is not None) | of_spectra
+        _chosen(results, subjects.owners)
+        | measurements.table_columns(measured, preset, with_classes=fitted is not None)
+        | of_spectra
     )
     if fitted is not None:
         notes = {name: texts(fitted, name) for name in fitted.colnames if name.endswith("_note")}
@@ -249,13 +251,6 @@ def _chosen(columns: Columns, lines: Array) -> Columns:
         return np.where(lines < 0, np.nan if values.dtype.kind == "f" else "", np.asarray(values)[lines])
 
     return {name: chosen(values) for name, values in columns.items()}
-
-
-def _rounded(measured: dict[str, Array], preset: Preset | None, *, with_classes: bool = False) -> Columns:
-    columns = measurements.rounded(measured, preset)
-    if with_classes and columns and preset and (diagram := preset.diagram):
-        columns[diagram.key] = diagram.classify(columns[diagram.x], columns[diagram.y])
-    return columns
 
 
 def _table(catalogue: Table, ours: Columns) -> Table:

@@ -8,18 +8,23 @@ from astropy.table import Table
 
 from dracula.cluster.grouping import Grouping, Sample
 from dracula.cluster.methods.base import Clusterer
+from dracula.cluster.methods.own_estimator import OwnClusterer
 from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET
+from dracula.core.own_estimators import copy_with, is_estimator, method_name
 from dracula.core.parameters import checked, spelling_of
 from dracula.data.rows import first_few
 from dracula.data.selection import Where, allowed_phases, choose_rows
-from dracula.embed.base import FitOptions, ReducerParameters
+from dracula.embed.base import FitOptions, Reducer, ReducerParameters
 
 
-def clusterer_named(name: str, settings: Mapping[str, Any] | None) -> Clusterer:
-    return checked(CLUSTERERS[spelling_of(name, CLUSTERERS)], settings or {})
+def clusterer_of(method: Any, settings: Mapping[str, Any] | None) -> Clusterer:
+    """By its name, or from the user's own estimator."""
+    if is_estimator(method):
+        return OwnClusterer(estimator=copy_with(method, settings or {}))
+    return checked(CLUSTERERS[spelling_of(method_name(method), CLUSTERERS)], settings or {})
 
 
 def sample_where(
@@ -35,8 +40,8 @@ def sample_where(
     return Sample.of(subjects.rows, np.arange(len(mask))[:, None], mask, count_by=options.count_by, phases=phases)
 
 
-def cluster(sample: Sample, clusterer: Clusterer, options: FitOptions) -> Grouping:
-    grouping = Grouping.of_fit(sample, clusterer, options)
+def cluster(sample: Sample, clusterer: Clusterer, options: FitOptions, reducer: Reducer | None) -> Grouping:
+    grouping = Grouping.of_fit(sample, clusterer, options, reducer)
     if len(aside := np.flatnonzero(grouping.all_set_aside())):
         QUIET.warn(f"set aside as extreme, and in no cluster: {first_few(sample.rows, aside)}")
     return grouping

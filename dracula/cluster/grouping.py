@@ -12,7 +12,10 @@ from astropy.table import Table
 
 from dracula.cluster.methods.base import NOISE, Clusterer, Clusters, NeighbourVote, Rule, cluster_means, nearest_centre
 from dracula.cluster.methods.extremes import fit_without_extremes
+from dracula.cluster.methods.kmeans import KMeans
+from dracula.cluster.methods.own_estimator import OwnClusterer
 from dracula.cluster.methods.registry import CLUSTERERS
+from dracula.cluster.rebuilt import NearestRebuilt, networks_for, points_of
 from dracula.core import text
 from dracula.core.arrays import Array, sample_rows
 from dracula.core.errors import InputError
@@ -32,8 +35,10 @@ from dracula.data.rows import (
     with_columns,
     without_ids,
 )
-from dracula.embed.base import FitOptions
+from dracula.embed.autoencoder.reducer import AutoencoderModel
+from dracula.embed.base import FitOptions, Reducer
 from dracula.measure.composites import Stack
+from dracula.nn.layers import Layers
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _DRAWN_VALUES = 6_000_000
@@ -137,13 +142,19 @@ class Grouping:
     """The method's merges and remarks, where it has just been run."""
 
     @classmethod
-    def of_fit(cls, sample: Sample, clusterer: Clusterer, options: FitOptions) -> Self:
-        """Cluster the masked rows."""
-        features, seed, aside = sample.member_features, options.seed_or(0), sample.extreme[sample.members]
+    def of_fit(cls, sample: Sample, clusterer: Clusterer, options: FitOptions, reducer: Reducer | None) -> Self:
+        """Cluster the masked rows, whose features that `reducer` gave."""
+        points, seed, aside = sample.member_features, options.seed_or(0), sample.extreme[sample.members]
+        if networks := _networks_for(clusterer, reducer, sample):
+            points = points_of(networks, points)
         if options.set_aside_extremes:
-            found, aside = fit_without_extremes(clusterer, features, sample.census, seed, aside)
+            found, aside = fit_without_extremes(clusterer, points, sample.census, seed, aside)
         else:
-            found = clusterer.fit(features, seed, sample.census)
+            found = clusterer.fit(points, seed, sample.census)
+        if networks:
+            found.rule = NearestRebuilt(**vars(found.rule), networks=networks)
+            found.centres = cluster_means(sample.member_features, found.labels, sample.census.without(aside).weights)
+            found.notes.append("KMeans clusters the spectra that the features stand for (KMeans_space).")
         return cls(sample, found.labels, found.centres, aside, found.rule, clusterer, seed, found.probabilities, found)
 
     @classmethod
@@ -237,6 +248,21 @@ class Grouping:
         return lines
 
 
+def _networks_for(clusterer: Clusterer, reducer: Reducer | None, sample: Sample) -> list[Layers] | None:
+    """Those that rebuild the spectra, if the spectra are to be clustered in place of the features."""
+    if not isinstance(clusterer, KMeans) or clusterer.space == "features":
+        return None
+    if not isinstance(reducer, AutoencoderModel):
+        if clusterer.space:
+            raise InputError('KMeans_space = "spectra" needs the features of Autoencoder; leave it unset')
+        return None
+    # Where every spectrum counts, the best observed supernovae would decide the cuts among the rebuilt ones.
+    if not (clusterer.space or sample.count_by == "object"):
+        return None
+    is_extreme = sample.extreme[sample.members]
+    return networks_for(reducer, sample.member_features[~is_extreme | is_extreme.all()])
+
+
 def require_same_rows(rows: Table, given: Table) -> None:
     """Refuse the `given` rows of some spectra, unless they are a model's `rows` in their order."""
     if given is rows:
@@ -256,6 +282,7 @@ def packed(grouping: Grouping) -> dict[str, Any]:
     No full path is.
     """
     sample, clusterer = grouping.sample, grouping.clusterer
+    is_own = isinstance(clusterer, OwnClusterer)
     rows: dict[str, Any] = {
         name: list(map(sample.private, texts(sample.rows, name).tolist()))
         for name in _TEXT_COLUMNS
@@ -267,7 +294,7 @@ def packed(grouping: Grouping) -> dict[str, Any]:
     rows |= {"n_spectra": numbers(sample.rows, "n_spectra")} if are_objects(sample.rows) else {}
     return {
         "sample": {name: getattr(sample, name) for name in Sample.__dataclass_fields__} | {"rows": rows},
-        "clusterer": clusterer and {"name": clusterer.name, "settings": clusterer.effective()},
+        "clusterer": clusterer and {"name": clusterer.name, "settings": None if is_own else clusterer.effective()},
         **{
             name: getattr(grouping, name)
             for name in ("labels", "centres", "set_aside", "rule", "seed", "probabilities")
@@ -280,6 +307,9 @@ def unpacked(content: dict[str, Any]) -> Grouping:
     columns, method = content["sample"]["rows"], content["clusterer"]
     columns.setdefault("object_id", columns["spectrum_id"])
     rows = table_of({name: np.array(one, text.TEXT) if isinstance(one, list) else one for name, one in columns.items()})
-    content["clusterer"] = method and CLUSTERERS[method["name"]](**method["settings"])
+    if method and method["settings"] is None:
+        content["clusterer"] = OwnClusterer(estimator=method["name"])
+    elif method:
+        content["clusterer"] = CLUSTERERS[method["name"]](**method["settings"])
     content["sample"]["rows"], rows.meta[OF_OBJECTS] = rows, "n_spectra" in columns
     return Grouping(Sample(**content.pop("sample")), **content)

@@ -61,7 +61,8 @@ class Quality(Summary):
             else:
                 lines.append(f"Against the known labels of {known['rows']:,} {counted}: {_agreement(known)}.")
         if sure := result["stability"]:
-            lines.append(f"Stability is from {sure['refits']} refits on resampled {sure['resampled']}.")
+            of_reducer = f", with {count} of the reducer" if (count := sure.get("reducer_refits")) else ""
+            lines.append(f"Stability is from {sure['refits']} refits on resampled {sure['resampled']}{of_reducer}.")
         if (cloud := result["one_cloud"]) and cloud["deepest_dip"] is not None:
             lines.append(
                 f"{cloud['verdict']} (Deepest dip {cloud['deepest_dip']:.2f}σ, {cloud['dip_needed']:.2f}σ "

@@ -1,5 +1,6 @@
 """How sure a row's cluster is: under the errors of its features, and when the sample is drawn again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,6 @@ from dracula.cluster.grouping import Grouping
 from dracula.cluster.methods.base import NOISE, Clusterer
 from dracula.core.arrays import Array, Progress, no_progress, row_slices, sample_rows
 from dracula.core.errors import InputError
-from dracula.core.isolation import LARGEST_OFFSET
 from dracula.data.census import Census
 
 STABLE = 0.75
@@ -43,9 +43,16 @@ class Stability:
     rows_per_refit: int
 
 
+def some_objects(objects: Array, share: float, rng: np.random.Generator) -> Array:
+    """(rows,) True for all the rows of a random `share` of the `objects`."""
+    distinct = np.unique(objects)
+    count = max(round(share * len(distinct)), 1)
+    return np.isin(objects, distinct[sample_rows(len(distinct), count, int(rng.integers(2**31)))])
+
+
 def resample(
     method: Clusterer,
-    features: Array,
+    feature_sets: Sequence[Array],
     labels: Array,
     census: Census,
     progress: Progress = no_progress,
@@ -53,18 +60,22 @@ def resample(
     n_resamples: int,
     seed: int,
 ) -> Stability | None:
-    """Refit on random subsets of the objects, and put every row through each refit. None if none converged."""
+    """Refit on random subsets of the objects, and put every row through each refit. None if none converged.
+
+    The refits take the `feature_sets` in turn. Each is (rows, features), from another fit of the reducer.
+    """
     from scipy.optimize import linear_sum_assignment
 
     rng = np.random.default_rng(seed)
     n_clusters = labels.max() + 1
-    objects = np.unique(census.objects[census.counted])
     share = min(SHARE_OF_OBJECTS, MOST_ROWS / len(census.counted))
     overlaps, agreed, n_rows = [], np.zeros(len(labels)), 0
     for attempt in range(n_resamples):
         progress(attempt / n_resamples)
-        drawn = objects[sample_rows(len(objects), max(round(share * len(objects)), 1), int(rng.integers(2**31)))]
-        subset = census.without(~np.isin(census.objects, drawn))
+        is_drawn = np.zeros(len(labels), bool)
+        is_drawn[census.counted] = some_objects(census.objects[census.counted], share, rng)
+        subset = census.without(~is_drawn)
+        features = feature_sets[attempt % len(feature_sets)]
         try:
             refit = method.for_refits().fit(features, int(rng.integers(2**31)), subset)
         except InputError:
@@ -102,8 +113,7 @@ def chance_columns(grouping: Grouping, features: Array, covariance: Array | None
         assert covariance is not None
         values, vectors = np.linalg.eigh(np.nan_to_num(covariance[rows := chosen[part]]).clip(-1e200, 1e200))
         roots = (vectors * np.sqrt(values.clip(0))[:, None]) @ vectors.transpose(0, 2, 1)
-        points = (features[rows, None] + np.r_[half, -half] @ roots).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
-        drawn = grouping.rule.assign(points.reshape(-1, features.shape[1])).reshape(len(rows), -1)
+        drawn = grouping.rule.assign_around(features[rows], roots, np.r_[half, -half])
         chances[rows] = np.transpose(
             [(drawn == one).mean(axis=1) for one in (labels[rows, None], *range(len(names) - 1))]
         )

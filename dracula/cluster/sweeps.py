@@ -9,7 +9,6 @@ import numpy as np
 from dracula.cluster.indices import INDICES
 from dracula.cluster.stability import is_stable
 from dracula.core.summary import Grid, Summary
-from dracula.embed.registry import REDUCERS
 
 CONTINUUM = "none: a continuum"
 
@@ -58,11 +57,6 @@ def recommend(cases: list[dict[str, Any]]) -> Recommendation:
     )
 
 
-def changes_features(key: str) -> bool:
-    """Whether the cases of a sweep over this key lie in different spaces."""
-    return key.startswith(("REDUCTION_", *(f"{name}_" for name in REDUCERS)))
-
-
 @dataclass(repr=False)
 class Sweep(Summary):
     """Each swept key's values, the quality indices, and the cases so far."""
@@ -73,6 +67,8 @@ class Sweep(Summary):
     """The content of results.json."""
     count_key: str | None = None
     """The swept key that sets the number of clusters, if there is one."""
+    keys_of_features: Sequence[str] = ()
+    """The swept keys whose cases lie in different spaces."""
 
     def add(self, values: dict[str, Any], folder: str, quality: dict[str, Any]) -> None:
         """A case, with the content of its quality.json or with an `error`."""
@@ -95,7 +91,7 @@ class Sweep(Summary):
             f"Recommended number of clusters{others and f' with {others}'}: {one.answer}. {one.reason}"
             for others, one in found.items()
         ]
-        if keys := [key for key in self.grid if changes_features(key)]:
+        if keys := self.keys_of_features:
             lines.append(
                 "The indices measure distances, so they cannot be compared between cases that differ in "
                 f"{' or '.join(keys)}, whose features differ. The stability can, and so can any AMI."
@@ -125,7 +121,7 @@ class Sweep(Summary):
 
     def tables(self) -> list[Grid]:
         # With no two cases in one space, nothing is learnt from their indices.
-        has_rivals = not all(map(changes_features, self.grid))
+        has_rivals = len(self.keys_of_features) < len(self.grid)
         names = [name for name in self.figure_names if has_rivals or name not in INDICES]
         rows = [[*map(str, case["values"].values()), *(case["figures"][name] for name in names)] for case in self.cases]
         return [([*self.grid, *names], rows)]

@@ -47,12 +47,13 @@ class Subjects:
 
 
 class FitOptions(Parameters):
-    """The general config keys of these names; `divide_continuum` is REDUCTION_divide_continuum."""
+    """The general config keys of these names; `divide_continuum` and `scale` have the prefix REDUCTION_."""
 
     seed: Seed | None = None
     count_by: CountBy = "object"
     set_aside_extremes: bool = True
     divide_continuum: bool | None = None
+    scale: bool = False
     h2o_url: str | None = None
 
     def seed_or(self, usual: int = 0) -> int:
@@ -118,6 +119,11 @@ class Reducer(Stored):
     """Whether it may leave each row's scale out of the features."""
     usual_seed: ClassVar[int] = 0
 
+    @property
+    def title(self) -> str:
+        """What its files and messages call it."""
+        return self.name
+
     @classmethod
     def fit(cls, matrix: Array, errors: Array | None, settings: Any, context: Context) -> Self:
         """Learn from `matrix` (rows, columns), whose 1σ `errors` have the same shape."""
@@ -155,6 +161,10 @@ class Reducer(Stored):
     def pixel_weights(self, errors: Array | None) -> Array | float:
         """What each pixel counts for, when a row's features are fitted."""
         return 1.0
+
+    def refit_settings(self) -> ReducerParameters | None:
+        """Those that give such a reducer again, soon enough to do so several times. None if there are none."""
+        return None
 
     def without_training_rows(self) -> Self | None:
         """The same reducer with no training row in it; None if it cannot do without them."""

@@ -8,7 +8,7 @@ from dracula.core.arrays import Array, row_slices, sample_rows, take_with_errors
 from dracula.core.workers import one_thread
 from dracula.data.redshifts import shift_errors
 from dracula.embed.pca import principal_axes
-from dracula.embed.reduction import Reduction, over_continuum
+from dracula.embed.reduction import Reduction
 from dracula.prepare.smoothing import noise_correlation
 from dracula.prepare.spectrum_set import SpectrumSet
 
@@ -37,7 +37,7 @@ def covariance_of(reduction: Reduction, scatter: Array | None, spectra: Spectrum
     reducer, layout = reduction.reducer, reduction.layout
     if not reducer.has_errors or spectra.errors is None:
         return None
-    matrix, sigmas = over_continuum(spectra.matrix, spectra.errors, reduction.continuum_bins)
+    matrix, sigmas = reduction.rescaled(spectra.matrix, spectra.errors)
     recipe = layout.recipe
     lags = noise_correlation(recipe.smooth_bins, recipe.transform == "log_derivative") if recipe else np.ones(1)
     parts, shifts = [], shift_errors(spectra.rows)

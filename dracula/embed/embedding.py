@@ -17,9 +17,12 @@ from dracula.embed.reduction import (
     Reduction,
     continuum_bins_for,
     gap_filler_for,
+    name_of,
     needs_gaps_filled,
     over_continuum,
     seed_of,
+    standardisation_of,
+    standardised,
     with_gaps_filled,
 )
 from dracula.prepare.new_spectra import without_unusable
@@ -53,12 +56,16 @@ class Embedding:
         width = continuum_bins_for(spectra.layout, method, options.divide_continuum)
         errors = spectra.errors if method.weighted else None
         how = ("" if errors is None else ", weighted by their errors") + (", each over its continuum" if width else "")
-        feedback.say(f"Fitting {method.name} to {len(spectra):,} rows of {spectra.matrix.shape[1]:,} columns{how}.")
-        (matrix, errors), filler = over_continuum(spectra.matrix, errors, width), None
+        name = name_of(method, settings)
+        feedback.say(f"Fitting {name} to {len(spectra):,} rows of {spectra.matrix.shape[1]:,} columns{how}.")
+        matrix, errors = over_continuum(spectra.matrix, errors, width)
+        standardisation = standardisation_of(matrix) if options.scale else None
+        matrix, errors = standardised(matrix, errors, standardisation)
+        filler = None
         if needs_gaps_filled(spectra, method):
-            feedback.say(f"{method.name} needs every pixel, so a factor model fills in what partial spectra lack.")
+            feedback.say(f"{name} needs every pixel, so a factor model fills in what partial spectra lack.")
             matrix = with_gaps_filled(matrix, filler := gap_filler_for(matrix))
-        with feedback.progress(f"Fitting {method.name} with {settings.size_in_words}") as progress:
+        with feedback.progress(f"Fitting {name} with {settings.size_in_words}") as progress:
             fit = fit_safely(
                 method,
                 matrix,
@@ -68,7 +75,7 @@ class Embedding:
                 set_aside=options.set_aside_extremes,
                 skip_repeats=options.count_by == "object",
             )
-        return Reduction(fit.model, spectra.layout, errors is not None, width, filler), fit
+        return Reduction(fit.model, spectra.layout, errors is not None, width, filler, standardisation), fit
 
     @classmethod
     def of(cls, reduction: Reduction, spectra: SpectrumSet, progress: Progress = no_progress) -> "Embedding":

@@ -11,7 +11,7 @@ from dracula.core.arrays import Array, chunks, largest_entry_signs, sample_rows,
 from dracula.core.errors import InputError
 from dracula.core.parameters import Count, FileName
 from dracula.embed.base import Context, ReducerParameters, check_feature_count
-from dracula.embed.pca import PcaModel, principal_axes
+from dracula.embed.pca import REFIT_ITERATIONS, PcaModel, principal_axes
 
 _KEPT_IN_MEMORY = 20_000_000
 
@@ -68,6 +68,9 @@ class EmpcaModel(PcaModel):
     chi_squared: Array
     """χ² per usable pixel at each iteration."""
     converged: bool
+
+    def refit_settings(self) -> ReducerParameters:
+        return EmpcaParameters(n_components=len(self.components), n_iter=REFIT_ITERATIONS)
 
     @classmethod
     def fit(cls, matrix: Array, errors: Array | None, settings: Any, context: Context) -> Self:

@@ -25,8 +25,14 @@ class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     model_: Any
     set_aside_extremes: bool
 
-    def _settings(self, matrix: Array) -> Any:
+    def _settings(self, shape: tuple[int, ...] = ()) -> Any:
         raise NotImplementedError
+
+    def as_settings(self) -> Any:
+        """For a config or `Model.fit`, which fit the reducer itself."""
+        if not self.set_aside_extremes:
+            raise InputError(f"leave {type(self).__name__}'s set_aside_extremes, and set SET_ASIDE_EXTREMES instead")
+        return self._settings()
 
     def _validated(self, X: Any, errors: Any, *, reset: bool) -> tuple[Array, Array | None]:
         options = {"dtype": [np.float64, np.float32], "ensure_min_samples": 2 if reset else 1}
@@ -49,7 +55,7 @@ class _WeightedReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
             errors: The 1σ of X: one for each value, one for each column, one for each row as (rows, 1), or one for all.
         """
         matrix, errors = self._validated(X, errors, reset=True)
-        settings, name = self._settings(matrix), type(self).__name__
+        settings, name = self._settings(matrix.shape), type(self).__name__
         fit = fit_safely(
             self._method, matrix, errors, settings, Context(), set_aside=self.set_aside_extremes, skip_repeats=False
         )
@@ -136,7 +142,7 @@ class Autoencoder(_WeightedReducer):
         self.set_aside_extremes = set_aside_extremes
         self.random_state = random_state
 
-    def _settings(self, matrix: Array) -> AutoencoderParameters:
+    def _settings(self, shape: tuple[int, ...] = ()) -> AutoencoderParameters:
         values = self.get_params()
         del values["set_aside_extremes"]
         return AutoencoderParameters(seed=seed_from(values.pop("random_state")), **values)
@@ -175,8 +181,8 @@ class EMPCA(_WeightedReducer):
         self.set_aside_extremes = set_aside_extremes
         self.random_state = random_state
 
-    def _settings(self, matrix: Array) -> EmpcaParameters:
-        count = min(6, *matrix.shape) if self.n_components is None else self.n_components
+    def _settings(self, shape: tuple[int, ...] = ()) -> EmpcaParameters:
+        count = min((6, *shape)) if self.n_components is None else self.n_components
         return EmpcaParameters(n_components=count, smooth=self.smooth, n_iter=self.n_iter, tol=self.tol)
 
     def fit(self, X: Any, y: Any = None, errors: Any = None) -> Self:
@@ -222,7 +228,7 @@ class FactorModel(_WeightedReducer):
         self.set_aside_extremes = set_aside_extremes
         self.random_state = random_state
 
-    def _settings(self, matrix: Array) -> FactorParameters:
+    def _settings(self, shape: tuple[int, ...] = ()) -> FactorParameters:
         return checked(FactorParameters, {name: getattr(self, name) for name in FactorParameters.model_fields})
 
     def fit(self, X: Any, y: Any = None, errors: Any = None) -> Self:

@@ -11,6 +11,9 @@ from dracula.core.parameters import Count
 from dracula.core.resources import require_memory
 from dracula.embed.base import Context, Reducer, ReducerParameters, check_feature_count
 
+REFIT_ITERATIONS = 8
+"""Of the methods that iterate. Their clusters are then as stable as those of a whole fit."""
+
 
 class PcaParameters(ReducerParameters):
     """Principal component analysis."""
@@ -82,6 +85,9 @@ class PcaModel(Reducer):
 
     def slopes(self, features: Array) -> Array:
         return np.broadcast_to(self.components, (len(features), *self.components.shape))
+
+    def refit_settings(self) -> ReducerParameters:
+        return PcaParameters(n_components=len(self.components))
 
     def summary(self) -> dict[str, Any]:
         return {"explained_variance": self.explained.round(4).tolist()}

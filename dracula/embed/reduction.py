@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dracula.core.arrays import Array, first_where, held_if_small, sample_rows, take
+from dracula.core.own_estimators import OwnEstimator
 from dracula.core.stored import Stored
 from dracula.embed.base import FitOptions, Reducer, ReducerParameters
 from dracula.embed.factors.learning import ROWS_PER_FEATURE, TrainingRows, learn
@@ -56,6 +57,8 @@ class Reduction(Stored):
     """The width of the continuum that rows are divided by before the reducer sees them; 0 if they are not."""
     gap_filler: Likelihood | None = None
     """For a reducer that needs every pixel, where the spectra are partial: the model that fills in what they lack."""
+    standardisation: Array | None = None
+    """(2, columns) With REDUCTION_scale, each column's mean and standard deviation."""
 
     @property
     def takes_gaps(self) -> bool:
@@ -63,13 +66,16 @@ class Reduction(Stored):
 
     @property
     def method(self) -> str:
-        return self.reducer.name
+        return self.reducer.title
 
     def input_of(self, spectra: SpectrumSet) -> tuple[Array, Array | None]:
         """The matrix and errors that the reducer sees."""
-        errors = spectra.errors if self.uses_errors else None
-        matrix, errors = over_continuum(spectra.matrix, errors, self.continuum_bins)
+        matrix, errors = self.rescaled(spectra.matrix, spectra.errors if self.uses_errors else None)
         return self.filled(matrix), errors
+
+    def rescaled(self, matrix: Array, errors: Array | None) -> tuple[Array, Array | None]:
+        """Over the continuum, or standardised, if the reducer saw its rows so."""
+        return standardised(*over_continuum(matrix, errors, self.continuum_bins), self.standardisation)
 
     def filled(self, matrix: Array) -> Array:
         return matrix if self.gap_filler is None else with_gaps_filled(matrix, self.gap_filler)
@@ -77,9 +83,25 @@ class Reduction(Stored):
     def rebuilt(self, features: Array, rows: Array) -> Array:
         """What the `features` of some `rows` of the matrix stand for, in the same units."""
         continuum = continuum_of(rows, self.continuum_bins) if self.continuum_bins else 1
-        return np.asarray(
-            self.reducer.scaled_to(self.reducer.inverse_transform(features), rows / continuum) * continuum
-        )
+        centres, spreads = (0, 1) if self.standardisation is None else self.standardisation
+        decoded = self.reducer.inverse_transform(features)
+        decoded = self.reducer.scaled_to(decoded, (rows / continuum - centres) / spreads)
+        return np.asarray((decoded * spreads + centres) * continuum)
+
+
+def standardisation_of(matrix: Array) -> Array:
+    """(2, columns) The mean and the standard deviation of each column, from a sample of very many rows."""
+    rows = np.ma.masked_invalid(take(matrix, sample_rows(len(matrix), max(_SAMPLE_VALUES // matrix.shape[1], 500))))
+    spreads = rows.std(axis=0).filled(0)
+    return np.array([rows.mean(axis=0).filled(0), np.where(spreads > 0, spreads, 1)])
+
+
+def standardised(matrix: Array, errors: Array | None, standardisation: Array | None) -> tuple[Array, Array | None]:
+    if standardisation is None:
+        return matrix, errors
+    centres, spreads = standardisation
+    scaled = held_if_small(lambda rows: (take(matrix, rows) - centres) / spreads, matrix.shape)
+    return scaled, None if errors is None else held_if_small(lambda rows: take(errors, rows) / spreads, matrix.shape)
 
 
 def over_continuum(matrix: Array, errors: Array | None, width: int) -> tuple[Array, Array | None]:
@@ -113,3 +135,8 @@ def seed_of(method: type[Reducer], settings: ReducerParameters, options: FitOpti
     """A method's own seed wins."""
     own = getattr(settings, "seed", None)
     return options.seed_or(method.usual_seed) if own is None else int(own)
+
+
+def name_of(method: type[Reducer], settings: ReducerParameters) -> str:
+    """Before the fit, the `title` that the reducer will have."""
+    return settings.estimator_name if isinstance(settings, OwnEstimator) else method.name

@@ -1,8 +1,11 @@
 """The reducers, by the name that a config gives them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from dracula.core.feedback import QUIET, Feedback
+from dracula.core.own_estimators import copy_with, is_estimator, method_name
+from dracula.core.parameters import checked, spelling_of
 from dracula.embed.autoencoder.reducer import AutoencoderModel
 from dracula.embed.base import FitOptions, Reducer, ReducerParameters, check_rows
 from dracula.embed.embedding import Embedding
@@ -14,9 +17,10 @@ from dracula.embed.fitting import Fit
 from dracula.embed.h2o.reducer import DeepLearningModel
 from dracula.embed.isomap import IsomapModel
 from dracula.embed.kernel_pca import KernelPcaModel
+from dracula.embed.own_estimator import OwnReducerParameters, StandIn
 from dracula.embed.partial_general import PartialGeneralModel
 from dracula.embed.pca import PcaModel
-from dracula.embed.reduction import Reduction, needs_gaps_filled
+from dracula.embed.reduction import Reduction, name_of, needs_gaps_filled
 from dracula.prepare.spectrum_set import SpectrumSet
 
 REDUCERS: dict[str, type[Reducer]] = {
@@ -32,14 +36,33 @@ REBUILDING = [name for name, method in REDUCERS.items() if method.reconstructs a
 
 
 def embedding_kind(reduction: Reduction | None) -> type[Embedding]:
-    return _EMBEDDINGS.get(reduction.method, Embedding) if reduction else Embedding
+    return _EMBEDDINGS.get(reduction.reducer.name, Embedding) if reduction else Embedding
 
 
-def check_input(spectra: SpectrumSet, method: type[Reducer]) -> None:
+def reducer_settings_of(method: Any, settings: Mapping[str, Any]) -> ReducerParameters:
+    """For a reducer's name, or for the user's own estimator."""
+    if not is_estimator(method):
+        return checked(REDUCERS[spelling_of(method_name(method), REDUCERS)].parameters, settings)
+    estimator = copy_with(method, settings)
+    # Ours need nothing to stand in for them.
+    return estimator.as_settings() if hasattr(estimator, "as_settings") else OwnReducerParameters(estimator=estimator)
+
+
+def reducer_with(settings: ReducerParameters) -> type[Reducer]:
+    """The method that has such settings."""
+    methods: list[type[Reducer]] = [*REDUCERS.values(), StandIn]
+    return next(method for method in methods if method.parameters is type(settings))
+
+
+def check_input(spectra: SpectrumSet, settings: ReducerParameters) -> None:
     """Refuse values that a reducer cannot take, and that cannot be filled in for it."""
+    method = reducer_with(settings)
     is_filled = needs_gaps_filled(spectra, method)
     check_rows(
-        FactorReducer if is_filled else method, method.name, spectra.matrix, spectra.errors if method.weighted else None
+        FactorReducer if is_filled else method,
+        name_of(method, settings),
+        spectra.matrix,
+        spectra.errors if method.weighted else None,
     )
 
 
@@ -51,8 +74,9 @@ def usual_reducer(spectra: SpectrumSet, settings: Collection[str] = ()) -> str:
 
 
 def fit_reduction(
-    spectra: SpectrumSet, method: str, settings: ReducerParameters, options: FitOptions, feedback: Feedback = QUIET
+    spectra: SpectrumSet, settings: ReducerParameters, options: FitOptions, feedback: Feedback = QUIET
 ) -> tuple[Reduction, Fit]:
-    """Fit the named reducer to every spectrum."""
-    check_input(spectra, kind := REDUCERS[method])
-    return _EMBEDDINGS.get(method, Embedding).fit(spectra, kind, settings, options, feedback)
+    """Fit the reducer that has these settings to every spectrum."""
+    check_input(spectra, settings)
+    method = reducer_with(settings)
+    return _EMBEDDINGS.get(method.name, Embedding).fit(spectra, method, settings, options, feedback)

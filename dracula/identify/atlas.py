@@ -12,7 +12,7 @@ from dracula.data.rows import from_records, numbers, with_columns
 from dracula.identify.answers import identify
 from dracula.identify.checks import spectra_of_rows
 from dracula.identify.transients.details import ATLAS_COLUMNS, atlas_cells
-from dracula.measure.lines import NEAR_MAXIMUM, on_binned_flux, rounded
+from dracula.measure.lines import NEAR_MAXIMUM, on_binned_flux, table_columns
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.silicon import branch_class
 
@@ -30,7 +30,9 @@ def with_type_ia_columns(spectra: SpectrumSet) -> SpectrumSet:
     measured = on_binned_flux(replace(spectra, rows=with_columns(spectra.rows, phase=phases)))
     is_ia = numbers(typed, "is_ia") == 1
     columns = {name: numbers(typed, name) for name in ATLAS_COLUMNS}
-    columns |= {name: np.where(is_ia, one, np.nan) for name, one in rounded(measured, spectra.layout.preset).items()}
+    columns |= {
+        name: np.where(is_ia, one, np.nan) for name, one in table_columns(measured, spectra.layout.preset).items()
+    }
     classes = np.where(np.abs(phases) <= NEAR_MAXIMUM, branch_class(columns["si_pew"], columns["si_5972_pew"]), "")
     return replace(spectra, rows=with_columns(spectra.rows, branch_class=classes.astype(text.TEXT), **columns))
 

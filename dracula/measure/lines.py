@@ -142,12 +142,14 @@ def _error_from_redshift(measurement: Measurement, spectra: SpectrumSet) -> Arra
     return LIGHT_SPEED * shift_errors(spectra.rows) * measurement.moves_with_redshift
 
 
-def rounded(measured: dict[str, Array], preset: Preset | None) -> dict[str, Array]:
-    """As every table gives them."""
+def table_columns(measured: dict[str, Array], preset: Preset | None, *, with_classes: bool = False) -> dict[str, Array]:
+    """Measurements as every table gives them: rounded, and perhaps with their class in the preset's diagram."""
     columns = {}
     for one in (one for one in (preset.measurements if preset else ()) if one.key in measured):
         columns[one.key] = measured[one.key].round(one.decimals)
         columns[f"{one.key}_error"] = np.maximum(measured[f"{one.key}_error"].round(one.decimals), 10.0**-one.decimals)
+    if with_classes and columns and preset and (diagram := preset.diagram):
+        columns[diagram.key] = diagram.classify(columns[diagram.x], columns[diagram.y])
     return columns
 
 

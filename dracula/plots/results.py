@@ -8,7 +8,7 @@ from dracula.analysis.reconstruction import Reconstruction
 from dracula.analysis.training_summary import Training
 from dracula.cluster.indices import INDICES
 from dracula.cluster.som.map import Map
-from dracula.cluster.sweeps import Sweep, changes_features
+from dracula.cluster.sweeps import Sweep
 from dracula.core.arrays import take
 from dracula.core.errors import InputError
 from dracula.data.rows import known_labels, numbers
@@ -118,7 +118,7 @@ def sweep_curves(result: Sweep, key: str | None) -> Figure:
     """Each figure of merit against one swept `key`; unset, the one with the most values."""
     key = key or max(result.grid, key=lambda name: len(result.grid[name]))
     kinds = {name: (INDICES[name].title, INDICES[name].higher_is_better) for name in result.indices}
-    if changes_features(key):  # The indices cannot be compared between them.
+    if key in result.keys_of_features:  # The indices cannot be compared between them.
         kinds = {"ami": ("AMI with the known labels", True)} if "ami" in result.figure_names else {}
     if "stability" in result.figure_names or not kinds:
         kinds["stability"] = ("Mean stability", True)

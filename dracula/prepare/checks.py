@@ -1,4 +1,4 @@
-"""What preparation asks of the shipped models. They lie in a higher layer, so the package hands them down."""
+"""What preparation asks of the shipped models and the measurements. The package hands them down from higher layers."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # The package imports this file, and `--help` must not wait f
     from dracula.io.source import Source
     from dracula.prepare.batch import Reviewer
     from dracula.prepare.layout import Layout
+    from dracula.prepare.spectrum_set import SpectrumSet
 
 TypedSample = dict[str, str]
 """For some spectra, by their `spectrum_key`: the category that each surely has, or ''."""
@@ -51,4 +52,5 @@ class Checks(Protocol):
 
 
 shipped_checks: Callable[[], Checks]
-"""Set by the package when it is imported."""
+"""Set by the package when it is imported, as is the next."""
+measured_columns: Callable[["SpectrumSet"], dict[str, "Array"]]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from astropy.table import Table
 
+from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.data.dates import rest_frame_phase
 from dracula.data.redshifts import FITTED, GIVEN, OF_HOST, error_of_given
@@ -37,13 +38,18 @@ def describe(catalogue: Table, found: Table, first_row: int = 0) -> Table:
             columns[name] = typed(name, np.where(blank, as_text(found[name]), cells))
     rows = _with_settled_redshifts(table_of(columns), found)
     if has(rows, "t_max"):
-        from_dates = rest_frame_phase(*(numbers(rows, name) for name in ("mjd", "t_max", "redshift"))).round(4)
-        rows["phase"] = np.where(np.isnan(phase := numbers(rows, "phase")), from_dates, phase)
+        rows["phase"] = phases_of(rows)
     if has(found, "fitted_phase"):
         given, fitted = numbers(rows, "phase"), numbers(found, "fitted_phase")
         origin = np.select([np.isfinite(given), np.isfinite(fitted)], ["given", "fitted"], "")
         rows = with_columns(rows, phase=np.where(np.isnan(given), fitted, given), phase_from=origin)
     return with_columns(rows, **{name: found[name] for name in FINDINGS if name in found.colnames})
+
+
+def phases_of(rows: Table) -> Array:
+    """In rest-frame days: as given, or else from the dates of the spectrum and of maximum."""
+    from_dates = rest_frame_phase(*(numbers(rows, name) for name in ("mjd", "t_max", "redshift"))).round(4)
+    return np.where(np.isnan(given := numbers(rows, "phase")), from_dates, given)
 
 
 def _with_settled_redshifts(rows: Table, found: Table) -> Table:

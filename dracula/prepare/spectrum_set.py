@@ -1,6 +1,6 @@
 """Prepared spectra, with what is known of each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -13,9 +13,10 @@ from dracula.core.errors import InputError
 from dracula.core.feedback import QUIET
 from dracula.core.parameters import checked
 from dracula.core.workers import Workers
+from dracula.data.columns import column_named
 from dracula.data.noise import estimated_errors, with_absent_errors_estimated
 from dracula.data.objects import in_groups, told_apart, warnings_of_objects
-from dracula.data.rows import by_line, from_records, object_numbers, stacked, texts, with_ids, without_ids
+from dracula.data.rows import by_line, from_records, object_numbers, stacked, texts, with_columns, with_ids, without_ids
 from dracula.data.selection import Where, choose_rows
 from dracula.data.spectrum import ColumnChoices
 from dracula.data.splits import hold_out
@@ -286,10 +287,19 @@ class SpectrumSet:
         """The spectra that meet some conditions.
 
         Args:
-            where: Conditions on the rows, as in MASK_WHERE: {"phase": (-3, 3), "source": ["cfa"]}.
+            where: Conditions on columns or measurements, as in MASK_WHERE: {"phase": (-3, 3), "source": ["cfa"]}.
             one_per_object: Keep each object's spectrum nearest the middle of the range of phases.
         """
-        return self[choose_rows(self.rows, where or {}, one_per_object=one_per_object)]
+        return self[choose_rows(self.rows_with(where or {}), where or {}, one_per_object=one_per_object)]
+
+    def rows_with(self, names: Iterable[str]) -> Table:
+        """The rows, with the preset's measurements beside them if one of the `names` is not among their own columns."""
+        if all(column_named(self.rows.colnames, name) for name in names):
+            return self.rows
+        measured = checks.measured_columns(self)
+        return with_columns(
+            self.rows, **{name: one for name, one in measured.items() if name not in self.rows.colnames}
+        )
 
     def split(self, test_fraction: float = 0.2, *, seed: int = 0) -> tuple[Self, Self]:
         """A training set and a test set, with no object in both.

@@ -115,6 +115,8 @@ class Preset:
     """Whether reducers see the flux over its continuum, though the matrix keeps the continuum for the classifier."""
     varies_in_contrast: bool = False
     """Whether ordinary objects differ widely in the strength of all their lines together, as with age or host light."""
+    prefers_whole_objects: bool = False
+    """Whether DRAC_INIT chooses Evolution over the mask, where the catalogue allows both."""
     reducer: str = "Autoencoder"
     """The default REDUCTION_METHOD: see docs/presets.md."""
 

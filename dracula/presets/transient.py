@@ -39,6 +39,7 @@ TRANSIENT = Preset(
     measured_for=keys_for,
     confounds=(Confound("phase", "phase", "Transients cluster by age.", (-10, 20), is_of_objects=True), NOISE_LEVEL),
     varies_in_contrast=True,
+    prefers_whole_objects=True,
     mask={"phase": (-10, 20)},
     mask_reason="Every type changes with age, so only spectra from around maximum light are clustered.",
 )

@@ -22,7 +22,7 @@ from dracula.project import contents, paths, sources
 from dracula.project.atomic import require_writable
 from dracula.project.commands import COMMANDS, Command
 from dracula.project.config.loader import load_config, load_som_config, plain_value
-from dracula.project.config.schema import KEYS
+from dracula.project.config.schema import is_key
 from dracula.project.config.values import Config, unknown_key
 from dracula.project.provenance import locked
 from dracula.project.run import Run
@@ -48,10 +48,10 @@ class Project:
     def __init__(self, config: str | os.PathLike[str] = "config.py", *, quiet: bool = False, **keys: Any) -> None:
         path = Path(config).absolute()
         self._path, self._quiet = path / "config.py" if path.is_dir() else path, quiet
-        if unknown := keys.keys() - KEYS.keys():
-            raise unknown_key("Project", unknown.pop())
         self._keys = {key: plain_value(value) for key, value in keys.items()}
-        self._config()
+        values = self._config().values
+        if unknown := [key for key in keys if not is_key(key, values)]:
+            raise unknown_key("Project", unknown[0])
 
     def _config(self, for_som: bool = False) -> Config:
         """Read anew each time, since a notebook outlasts edits to the file."""

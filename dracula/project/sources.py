@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dracula.core.errors import InputError
-from dracula.embed.registry import REDUCERS
+from dracula.embed.registry import REDUCERS, reducer_with
 from dracula.io.source import Source
 from dracula.project import paths
 from dracula.project.run import Run
@@ -60,7 +60,8 @@ def prepared(run: Run, output: str) -> Path | None:
 def errors_file(run: Run, method: str) -> Path | None:
     """The σ that a reducer is to use."""
     config = run.config
-    if not REDUCERS[method].weighted:
+    kind = reducer_with(config.reducer) if method == config.settings.REDUCTION_METHOD else REDUCERS[method]
+    if not kind.weighted:
         return None
     if method == "empca" and (own := config.file("empca_errors_file") or config.file("empca_data_errors_file")):
         return own

@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from dracula.cluster.methods.registry import CLUSTERERS
-from dracula.cluster.sweeps import changes_features
 from dracula.core.errors import InputError
+from dracula.core.own_estimators import is_estimator, method_name
 from dracula.embed.registry import REDUCERS
 from dracula.project import paths
-from dracula.project.config.schema import GROUPS, KEYS
+from dracula.project.config.schema import GROUPS, is_key, parts_of
 from dracula.project.config.values import Config, unknown_key
 from dracula.project.fingerprints import of_value
 from dracula.project.run import Run
 
 MOST_CASES = 2000
 _GENERAL = {"REDUCTION_METHOD": "REDUCTION", "CLUSTERING_METHOD": "CLUSTERING", "SEED": None, "COUNT_BY": None}
-_GENERAL |= {"REDUCTION_divide_continuum": "REDUCTION"}
+_GENERAL |= dict.fromkeys(("REDUCTION_divide_continuum", "REDUCTION_scale"), "REDUCTION")
 _GENERAL |= dict.fromkeys(("MASK_DATA", "MASK_WHERE", "MASK_ONE_PER_OBJECT"), "CLUSTERING")
 
 
@@ -48,12 +48,31 @@ def swept(config: Config) -> dict[str, list[Any]]:
     return {key: list({repr(value): value for value in values}.values()) for key, values in grid.items()}
 
 
+def step_of(key: str, config: Config) -> str | None:
+    """REDUCTION or CLUSTERING; None for a key of both, or of neither."""
+    prefix = parts_of(key)[0]
+    if key in _GENERAL or not prefix:
+        return _GENERAL.get(key)
+    reducers = [*REDUCERS, config.settings.REDUCTION_METHOD, *swept(config).get("REDUCTION_METHOD", ())]
+    if prefix in (method_name(one) for one in reducers if isinstance(one, str) or is_estimator(one)):
+        return "REDUCTION"
+    return "CLUSTERING" if prefix in CLUSTERERS or prefix not in GROUPS else None
+
+
+def keys_of_features(config: Config) -> list[str]:
+    """The swept keys whose cases lie in different spaces."""
+    return [key for key in swept(config) if step_of(key, config) == "REDUCTION"]
+
+
 def varies_cluster_count(config: Config) -> str | None:
     """The swept key that sets the number of clusters, if there is one."""
-    counts = (
-        key for key in swept(config) if KEYS[key][0] in CLUSTERERS and KEYS[key][1] in {"n_clusters", "n_components"}
-    )
-    return next(counts, None)
+    counts = (key for key in swept(config) if key.endswith(("_n_clusters", "_n_components")))
+    return next((key for key in counts if step_of(key, config) == "CLUSTERING"), None)
+
+
+def shown(value: Any) -> Any:
+    """A swept value as tables and folders name it."""
+    return " ".join(repr(value).split()) if is_estimator(value) else value
 
 
 def plan(run: Run) -> list[Case]:
@@ -61,20 +80,21 @@ def plan(run: Run) -> list[Case]:
     config, grid = run.config, swept(run.config)
     place = config.place("VAR_PAR" if config.settings.VAR_PAR else "VAR_GRID")
     for key in grid:
-        if key not in KEYS:
+        if not is_key(key, config.values):
             chosen = (
                 f"{config.settings.CLUSTERING_METHOD}_{key}",
                 f"{config.settings.REDUCTION_METHOD}_{key}",
             )
-            full = next((name for name in chosen if name in KEYS), None)
+            full = next((name for name in chosen if is_key(name, config.values)), None)
             raise InputError(f"{place}: give the full name, {full}") if full else unknown_key(place, key)
     fixed = {"LABELS_DATA_EXTERNAL": None, "CLUSTERS_DATA_EXTERNAL": None}
-    needs_stability = varies_cluster_count(config) or any(map(changes_features, grid))
+    needs_stability = varies_cluster_count(config) or keys_of_features(config)
     resamples = {} if needs_stability or "QUALITY_RESAMPLES" in config.values else {"QUALITY_RESAMPLES": 0}
     cases = []
     for combination in product(*grid.values()):
         values = dict(zip(grid, combination, strict=True))
-        case = Case(values, None, config.folder / paths.COMPARISON_CASES / _folder_name(values))
+        named = {key: shown(value) for key, value in values.items()}
+        case = Case(named, None, config.folder / paths.COMPARISON_CASES / _folder_name(named))
         try:
             case.config = config.changed(fixed | resamples | values, "the sweep")
         except InputError as error:
@@ -107,17 +127,17 @@ def _reduction_folder(run: Run, config: Config) -> Path:
 def _uses_seed(config: Config) -> bool:
     settings = config.settings
     reducer = {} if settings.REDUCED_DATA_EXTERNAL else config.reducer.effective()
-    own_seeds = reducer.get("seed", 0), config.clusterer.effective().get("random_state", 0)
+    own_seeds = reducer.get("seed", reducer.get("random_state", 0)), config.clusterer.effective().get("random_state", 0)
     return None in own_seeds or bool(reducer.get("landmarks"))
 
 
 def _check_matters(key: str, config: Config, cases: list[Config], place: str) -> None:
-    prefix, name = KEYS[key]
-    if key not in _GENERAL and prefix not in REDUCERS and prefix not in CLUSTERERS:
+    prefix, name = parts_of(key)
+    step = step_of(key, config)
+    if key not in _GENERAL and not step:
         raise InputError(
             f"{place}: {key} cannot be swept; a reducer's or a clusterer's key can, and {', '.join(_GENERAL)}"
         )
-    step = _GENERAL.get(key, "REDUCTION" if prefix in REDUCERS else "CLUSTERING")
     if key == config.settings.VAR_PAR and step and config.settings.VAR_TYPE not in {None, step}:
         raise InputError(
             f"{place}: {key} belongs to {step}, but VAR_TYPE is {config.settings.VAR_TYPE!r}; correct one of them"
@@ -134,5 +154,6 @@ def _check_matters(key: str, config: Config, cases: list[Config], place: str) ->
     if not using:
         method = getattr(config.settings, f"{step}_METHOD")
         raise InputError(f"{place}: {method} ignores {key}; set {step}_METHOD = {prefix!r}, or sweep a key of {method}")
-    if all(name in case.group(prefix, GROUPS[prefix]).unused() for case in using):
+    is_own = any(is_estimator(case.values.get(f"{step}_METHOD")) for case in using)
+    if not is_own and all(name in case.group(prefix, GROUPS[prefix]).unused() for case in using):
         raise InputError(f"{place}: {prefix} ignores {key} with these settings; sweep another key")

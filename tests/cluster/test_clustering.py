@@ -165,7 +165,7 @@ def test_too_few_objects_for_a_method_that_takes_one_spectrum_each():
 def resampled(n_clusters, features=FEATURES):
     method = KMeans(n_clusters=n_clusters, n_init=5)
     return stability.resample(
-        method, features, method.fit(features).labels, Census.of(features), n_resamples=15, seed=0
+        method, [features], method.fit(features).labels, Census.of(features), n_resamples=15, seed=0
     )
 
 
@@ -191,5 +191,5 @@ def test_resampling_takes_or_leaves_whole_objects():
             seen.append(np.bincount(objects[census.counted]))
             return super().fit(rows, seed, census)
 
-    stability.resample(Watched(n_init=1), features, objects % 4, Census.of(features, objects), n_resamples=5, seed=0)
+    stability.resample(Watched(n_init=1), [features], objects % 4, Census.of(features, objects), n_resamples=5, seed=0)
     assert len(seen) == 5 and all(set(counts) == {0, 12} for counts in seen)

@@ -33,6 +33,18 @@ class Rule(Stored):
         """The cluster of each row; -1 for noise."""
         raise NotImplementedError
 
+    def clustered_points(self, features: Array) -> Array:
+        """Where the clusterer saw rows with these features."""
+        return features
+
+    def assign_around(self, features: Array, roots: Array, draws: Array) -> Array:
+        """(rows, draws) The clusters of `draws` from a unit Gaussian, moved into each row's error ellipsoid.
+
+        `roots` (rows, features, features) are the square roots of the covariances.
+        """
+        points = (features[:, None] + draws @ roots).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
+        return self.assign(points.reshape(-1, features.shape[1])).reshape(len(features), -1)
+
 
 @dataclass
 class NearestPoint(Rule):
@@ -79,9 +91,6 @@ class MostProbable(Rule):
 
     def assign(self, features: Array) -> Array:
         return np.asarray(self.labels[self.probabilities(features).argmax(axis=1)])
-
-
-RULES = (NearestPoint, NeighbourVote, MostProbable)
 
 
 def nearest_centre(centres: Array, reach: float | None = None) -> NearestPoint:

@@ -33,8 +33,14 @@ class KMeans(Clusterer):
     """Most iterations of one start."""
     random_state: Seed | None = None
     """Unset: SEED."""
+    space: Literal["spectra", "features"] | None = None
+    """Cluster the features, or the spectra that Autoencoder rebuilds from them, which hardly depend on the seed.
+    Unset: those spectra, unless COUNT_BY is "spectrum"."""
     n_jobs: Any = None
     """No effect."""
+
+    def unused(self) -> set[str]:
+        return {*self.ignored, *(() if self.space else ["space"])}
 
     def for_refits(self) -> Self:
         return self.model_copy(update={"n_init": min(self.n_init, _REFIT_STARTS)})
@@ -45,7 +51,7 @@ class KMeans(Clusterer):
     def _fit_counted(self, features: Array, census: Census, rows: Array, seed: int) -> Clusters:
         from sklearn import cluster
 
-        options = self.model_dump(exclude={"n_jobs"})
+        options = self.model_dump(exclude={"n_jobs", "space"})
         options["random_state"] = seed = seed if self.random_state is None else self.random_state
         sample = rows[sample_rows(len(rows), max(_SEARCHED_ROWS, 10 * self.n_clusters), seed)]
         too_few = f"there are fewer than {self.n_clusters} distinct rows; lower KMeans_n_clusters"

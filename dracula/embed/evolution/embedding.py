@@ -112,8 +112,9 @@ class ObjectEmbedding(Embedding):
         cls, spectra: SpectrumSet, method: type[Reducer], settings: Any, options: FitOptions, feedback: Feedback
     ) -> tuple[Reduction, Fit]:
         """The reducer sees the names and the phases, but no label."""
-        if options.divide_continuum:
-            raise InputError("Evolution follows the continuum too; leave REDUCTION_divide_continuum unset")
+        if options.divide_continuum or options.scale:
+            key = "REDUCTION_scale" if options.scale else "REDUCTION_divide_continuum"
+            raise InputError(f"Evolution follows the spectra as they are, with their continuum; leave {key} unset")
         dated = Dated.of(spectra.rows, settings.phases)
         feedback.say(f"Fitting Evolution to {len(dated.places):,} spectra of {len(dated.rows):,} objects.")
         with feedback.progress(f"Fitting Evolution with {settings.n_features} features") as progress:

@@ -21,7 +21,7 @@ from dracula.embed.factors.learning import (
     visible_variance,
 )
 from dracula.embed.factors.likelihood import Likelihood, Pixels, RowFits
-from dracula.embed.pca import PcaModel
+from dracula.embed.pca import REFIT_ITERATIONS, PcaModel
 from dracula.prepare.layout import Layout
 
 _SAMPLE_VALUES = 8_000_000
@@ -126,6 +126,10 @@ class FactorReducer(PcaModel):
         n_pixels = (fits.weights > 0).sum(axis=1)
         units = np.log(np.sqrt(2 * np.pi) * fits.unit * pixels.level)[:, 0]
         return np.asarray(self.likelihood.log_likelihood(fits) - n_pixels * units)
+
+    def refit_settings(self) -> FactorParameters:
+        is_free = self.likelihood.unit is None
+        return FactorParameters(n_components=len(self.components), free_scale=is_free, n_iter=REFIT_ITERATIONS)
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"iterations": self.n_iterations, "converged": self.converged}

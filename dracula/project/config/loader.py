@@ -14,7 +14,7 @@ import numpy as np
 
 from dracula.cluster.som.map import SomParameters
 from dracula.core.errors import InputError
-from dracula.project.config.schema import GROUPS, KEYS
+from dracula.project.config.schema import GROUPS, is_key
 from dracula.project.config.values import Config, nearest_key, unknown_key
 
 SOM_CONFIG = "config_som.py"
@@ -95,30 +95,32 @@ def _read(
     tree = _parse(path)
     assigned, used = _names(tree, ast.Store), _names(tree, ast.Load)
     values, places = {}, {}
-    for name, value in _execute(path, tree).items():
-        if name.startswith("_") or isinstance(value, ModuleType) or callable(value):
-            continue
+    for name, value in (namespace := _execute(path, tree)).items():
         key = renamed.get(name, name)
+        if name.startswith("_") or isinstance(value, ModuleType) or (callable(value) and not is_key(key, namespace)):
+            continue
         place = f"{path}, line {assigned[name]}" if name in assigned else str(path)
-        if key in KEYS:
+        if is_key(key, namespace):
             values[key], places[key] = plain_value(value), place
         elif name.startswith(_PREFIXES):
             raise unknown_key(place, name)
         # A name that the config reads again is a helper, whatever it resembles.
         elif name not in used and (meant := nearest_key(name, _NEAR_MISS, tuple(renamed))):
             raise InputError(f"{place}: {name} is not a key; did you mean {meant}?")
-    given = parse_overrides(overrides, renamed | (also_settable or {}))
+    given = parse_overrides(overrides, renamed | (also_settable or {}), values)
     return values | given, places | dict.fromkeys(given, "--set")
 
 
-def parse_overrides(overrides: Sequence[str], renamed: dict[str, str] | None = None) -> dict[str, Any]:
-    """The keys and values of `--set KEY=VALUE`. A value is a Python literal, or else text."""
+def parse_overrides(
+    overrides: Sequence[str], renamed: dict[str, str] | None = None, over: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """The keys and values of `--set KEY=VALUE`, `over` a config's values. A value is a Python literal, or else text."""
     values = {}
     for override in overrides:
         name, equals, text = (part.strip() for part in override.partition("="))
         if not equals:
             raise InputError(f"--set {override}: expected KEY=VALUE")
-        if (key := (renamed or {}).get(name, name)) not in KEYS:
+        if not is_key(key := (renamed or {}).get(name, name), over or {}):
             raise unknown_key("--set", name)
         values[key] = _literal(text)
     return values

@@ -1,6 +1,6 @@
 """Every config key, with its type, default and meaning."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 from dracula.cluster.indices import INDICES, IndexParameters
 from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.cluster.som.map import SomParameters
-from dracula.core.parameters import Count, FileName, Parameters, Seed, one_of
+from dracula.core.own_estimators import is_estimator, method_name
+from dracula.core.parameters import Count, FileName, Parameters, Seed, one_of, spelling_of
 from dracula.data.census import CountBy
 from dracula.data.columns import ALIASES
 from dracula.data.spectrum import ROLES, ColumnChoice, ErrorKind
@@ -25,6 +26,11 @@ def _roles(known: Collection[str]) -> AfterValidator:
         return choices or None
 
     return AfterValidator(check)
+
+
+def _name_or_estimator(known: Collection[str]) -> BeforeValidator:
+    """A check that gives one of the `known` names, or the class of an estimator."""
+    return BeforeValidator(lambda one: method_name(one) if is_estimator(one) else spelling_of(method_name(one), known))
 
 
 _AS_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
@@ -89,12 +95,15 @@ class Settings(Parameters):
     SET_ASIDE_EXTREMES: bool = True
     """Keep a row out of the fits, and label it -1, if it would take a component or a cluster for itself."""
 
-    REDUCTION_METHOD: ReducerName = "Autoencoder"
-    """The reducer. Unset: the preset's, or this for a ready matrix or where one of its own keys is set."""
+    REDUCTION_METHOD: Annotated[str, _name_or_estimator(REDUCERS)] = "Autoencoder"
+    """The reducer's name, or a scikit-learn estimator such as FastICA(3).
+    Unset: the preset's, or this for a ready matrix or where one of its own keys is set."""
     REDUCTION_divide_continuum: bool | None = None
     """Let the reducer see each row over its continuum. Unset: True for the star preset's plain flux."""
-    CLUSTERING_METHOD: Annotated[str, one_of(CLUSTERERS)] = "KMeans"
-    """The clusterer."""
+    REDUCTION_scale: bool = False
+    """Standardise each column first, for a matrix whose columns have different units."""
+    CLUSTERING_METHOD: Annotated[str, _name_or_estimator(CLUSTERERS)] = "KMeans"
+    """The clusterer's name, or a scikit-learn estimator such as SpectralClustering(3)."""
     QUALITY_METHODS: Annotated[list[Annotated[str, one_of(INDICES)]], _AS_LIST] = Field(default=list(INDICES))
     """The quality indices."""
     QUALITY_RESAMPLES: NonNegativeInt = 30
@@ -180,6 +189,22 @@ KEYS: dict[str, tuple[str, str]] = {
     **{f"{prefix}_{name}": (prefix, name) for prefix, group in GROUPS.items() for name in group.model_fields},
 }
 """Each key's prefix and field."""
+
+
+def parts_of(key: str) -> tuple[str, str]:
+    """A key's prefix and field. That of the user's own estimator is its class, and then a parameter."""
+    prefix, _, name = key.partition("_")
+    return KEYS.get(key, (prefix, name))
+
+
+def is_key(name: str, values: Mapping[str, Any]) -> bool:
+    """Whether it is one of the KEYS, or belongs to an estimator among a config's `values`."""
+    grid, listed = values.get("VAR_GRID"), values.get("VAR_VALS")
+    swept = [*(grid.values() if isinstance(grid, dict) else ()), listed]
+    methods = [values.get("REDUCTION_METHOD"), values.get("CLUSTERING_METHOD")]
+    methods += [one for some in swept if isinstance(some, list | tuple) for one in some]
+    return name in KEYS or any(name.startswith(f"{method_name(one)}_") for one in methods if is_estimator(one))
+
 
 FILE_KEYS = (
     *(key for key in Settings.model_fields if key.endswith(("_DATA", "_EXTERNAL"))),

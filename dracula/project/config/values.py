@@ -6,23 +6,25 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from dracula.cluster.arguments import clusterer_of
 from dracula.cluster.indices import IndexParameters
 from dracula.cluster.methods.registry import CLUSTERERS
 from dracula.cluster.som.map import SomParameters
-from dracula.core.errors import InputError
+from dracula.core.errors import InputError, located
+from dracula.core.own_estimators import OwnEstimator, is_estimator
 from dracula.core.parameters import Group, Parameters, checked
 from dracula.core.workers import Workers
 from dracula.data.spectrum import ReadOptions
 from dracula.embed.base import FitOptions, ReducerParameters
-from dracula.embed.registry import REDUCERS
+from dracula.embed.registry import REDUCERS, reducer_settings_of
 from dracula.io.listing import HIDDEN_RECORDS, PROJECT_RECORDS
 from dracula.predict.parameters import ClassifyParameters
 from dracula.prepare.recipe import PreprocessParameters
-from dracula.project.config.schema import FILE_KEYS, GROUPS, KEYS, ReconstructionParameters, Settings
+from dracula.project.config.schema import FILE_KEYS, GROUPS, KEYS, ReconstructionParameters, Settings, parts_of
 
 READ_KEYS = ("SPECTRA_FORMAT", "SPECTRA_WAVELENGTH_UNIT", "SPECTRA_FLUX_UNIT", "SPECTRA_ERRORS", "SPECTRA_COLUMNS")
 _COUNTS = ("n_clusters", "n_components")
-_FIT_KEYS = ("COUNT_BY", "SET_ASIDE_EXTREMES", "REDUCTION_divide_continuum")
+_FIT_KEYS = ("COUNT_BY", "SET_ASIDE_EXTREMES", "REDUCTION_divide_continuum", "REDUCTION_scale")
 
 
 def nearest_key(name: str, cutoff: float = 0.0, others: tuple[str, ...] = ()) -> str | None:
@@ -35,6 +37,12 @@ def nearest_key(name: str, cutoff: float = 0.0, others: tuple[str, ...] = ()) ->
 def unknown_key(place: str, name: str) -> InputError:
     """The error for a name that is no key."""
     return InputError(f"{place}: {name} is not a key; did you mean {nearest_key(name)}?")
+
+
+def _prefix_of(settings: Parameters) -> str:
+    if isinstance(settings, OwnEstimator):
+        return settings.estimator_name
+    return next(prefix for prefix, kind in GROUPS.items() if kind is type(settings))
 
 
 @dataclass
@@ -60,7 +68,11 @@ class Config:
         self.settings = chosen
         self.preprocess = self.group("PREPROCESS", PreprocessParameters)
         self.reducer = self.reducer_settings(chosen.REDUCTION_METHOD)
-        self.clusterer = self.group(chosen.CLUSTERING_METHOD, CLUSTERERS[chosen.CLUSTERING_METHOD])
+        if is_estimator(own := self.values.get("CLUSTERING_METHOD")):
+            with located(self.place("CLUSTERING_METHOD")):
+                self.clusterer = clusterer_of(own, self._with_prefix(chosen.CLUSTERING_METHOD))
+        else:
+            self.clusterer = self.group(chosen.CLUSTERING_METHOD, CLUSTERERS[chosen.CLUSTERING_METHOD])
         self.metrics = {name: self.group(name, IndexParameters).metric for name in chosen.QUALITY_METHODS}
         self.som = self.group("SOM", SomParameters)
         self.reconstruction = self.group("RECONSTRUCTION", ReconstructionParameters)
@@ -103,6 +115,7 @@ class Config:
             count_by=chosen.COUNT_BY,
             set_aside_extremes=chosen.SET_ASIDE_EXTREMES,
             divide_continuum=chosen.REDUCTION_divide_continuum,
+            scale=chosen.REDUCTION_scale,
             h2o_url=chosen.H2O_URL,
         )
 
@@ -134,17 +147,21 @@ class Config:
             key = f"{prefix}_{name}".lstrip("_")
             return f"{self.place(key)}: {key}" if name else str(self.path)
 
-        return checked(
-            kind, {KEYS[key][1]: value for key, value in self.values.items() if KEYS[key][0] == prefix}, title
-        )
+        return checked(kind, self._with_prefix(prefix), title)
+
+    def _with_prefix(self, prefix: str) -> dict[str, Any]:
+        return {parts_of(key)[1]: value for key, value in self.values.items() if parts_of(key)[0] == prefix}
 
     def reducer_settings(self, method: str) -> ReducerParameters:
+        """`method` is one of our names, or that of the config's own estimator."""
+        if method == self.settings.REDUCTION_METHOD and is_estimator(own := self.values.get("REDUCTION_METHOD")):
+            with located(self.place("REDUCTION_METHOD")):
+                return reducer_settings_of(own, self._with_prefix(method))
         return self.group(method, REDUCERS[method].parameters)
 
     def keyed(self, settings: Parameters) -> dict[str, Any]:
         """Those of a group's values that a result depends on, by their full keys."""
-        prefix = next(prefix for prefix, kind in GROUPS.items() if kind is type(settings))
-        return {f"{prefix}_{name}": value for name, value in settings.effective().items()}
+        return {f"{_prefix_of(settings)}_{name}": value for name, value in settings.effective().items()}
 
     def picked(self, *keys: str) -> dict[str, Any]:
         """Some general settings, by key."""
@@ -159,22 +176,27 @@ class Config:
 
     def sets(self, prefix: str) -> bool:
         """Whether the user gave any key with this prefix."""
-        return any(KEYS[key][0] == prefix for key in self.values)
+        return any(parts_of(key)[0] == prefix for key in self.values)
 
     def idle_keys(self, methods: Collection[str], in_use: str) -> list[str]:
         """The keys that are set for some of the `methods`, other than the one `in_use`."""
-        return [key for key in self.values if KEYS[key][0] in methods and KEYS[key][0] != in_use]
+        return [key for key in self.values if parts_of(key)[0] in methods and parts_of(key)[0] != in_use]
 
     def number_in_use(self, settings: Parameters, methods: Collection[str]) -> str:
         """A sentence on the key that sets a method's number of features or clusters, and on any like it that do not."""
-        method = next(prefix for prefix, kind in GROUPS.items() if kind is type(settings))
-        idle = [f"{key} = {self.values[key]!r}" for key in self.idle_keys(methods, method) if KEYS[key][1] in _COUNTS]
+        method = _prefix_of(settings)
+        idle = [
+            f"{key} = {self.values[key]!r}" for key in self.idle_keys(methods, method) if parts_of(key)[1] in _COUNTS
+        ]
         others = f" {' and '.join(idle)} {'is' if len(idle) == 1 else 'are'} for other methods, and not used." * bool(
             idle
         )
+        step = "REDUCTION" if isinstance(settings, ReducerParameters) else "CLUSTERING"
         for key, value in self.keyed(settings).items():
-            if KEYS[key][1] in _COUNTS and value is not None:
-                origin = "as set" if key in self.values else "the default"
+            if parts_of(key)[1] in _COUNTS and value is not None:
+                origin = (
+                    "as set" if key in self.values or is_estimator(self.values.get(f"{step}_METHOD")) else "the default"
+                )
                 return f"The number is {key} = {value}, {origin}.{others}"
         return f"The number follows from the {method}_ keys.{others}"
 

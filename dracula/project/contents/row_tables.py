@@ -1,11 +1,14 @@
 """A folder's table of rows, with the user's labels, and the mask."""
 
+from dataclasses import replace
+
 import numpy as np
 from astropy.table import Table
 
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, located
 from dracula.data.annotations import Annotation, annotated, places_of
+from dracula.data.columns import column_named
 from dracula.data.objects import joined_by_name, outvoted_labels
 from dracula.data.rows import are_objects, numbers, object_numbers, texts, with_columns, with_ids
 from dracula.data.selection import choose_rows
@@ -81,9 +84,19 @@ def mask(run: Run) -> Array:
     settings, path = run.config.settings, run.config.file("MASK_DATA")
     among = alignment(run).flags(path) if path else None
     known = _labelled(run, None) if any(name.lower() == "label" for name in settings.MASK_WHERE) else _joined(run)
+    if not all(column_named(known.colnames, name) for name in settings.MASK_WHERE):
+        known = _with_measurements(run, known)
     where, one_each = run.config.source_of_features.mask_rules(known, settings.MASK_WHERE, settings.MASK_ONE_PER_OBJECT)
     with located(run.config.place("MASK_WHERE" if settings.MASK_WHERE else "MASK_ONE_PER_OBJECT")):
         return choose_rows(known, where, one_per_object=one_each, among=among)
+
+
+def _with_measurements(run: Run, known: Table) -> Table:
+    # The spectra's rows depend on the mask, so they are taken from a run that has none.
+    from dracula.project.contents.sets import observed_spectra
+
+    spectra = observed_spectra(run.with_keys(MASK_WHERE={}, MASK_ONE_PER_OBJECT=False, ANNOTATIONS=None))
+    return known if spectra is None else replace(spectra, rows=known).rows_with(run.config.settings.MASK_WHERE)
 
 
 @until_outputs_change

@@ -6,14 +6,13 @@ from json import loads
 from astropy.table import Table
 
 from dracula.analysis.checking import Check
-from dracula.cluster.sweeps import Sweep
 from dracula.core.errors import InputError
 from dracula.io.tables import read_table
 from dracula.plots.results import residual_curves_of, sweep_curves
 from dracula.project import contents, paths
 from dracula.project.run import Run
 from dracula.project.steps import som
-from dracula.project.sweep import swept, varies_cluster_count
+from dracula.project.steps.comparison import sweep_of
 from dracula.report import results
 from dracula.report.page import Section, as_png
 
@@ -92,6 +91,5 @@ def _of_reconstruction(run: Run) -> Section:
 
 
 def _of_sweep(run: Run) -> Section:
-    cases = contents.json(run, paths.COMPARISON_RESULTS)
-    sweep = Sweep(swept(run.config), run.config.settings.QUALITY_METHODS, cases, varies_cluster_count(run.config))
-    return results.of_sweep(sweep, {"Each index": as_png(sweep_curves(sweep, varies_cluster_count(run.config)))})
+    sweep = sweep_of(run, contents.json(run, paths.COMPARISON_RESULTS))
+    return results.of_sweep(sweep, {"Each index": as_png(sweep_curves(sweep, sweep.count_key))})

@@ -17,6 +17,7 @@ def used_settings(run: Run, model: Model) -> dict[str, str]:
     if reduction := model.reduction:
         used |= config.picked("REDUCTION_METHOD") | _seeded(config.keyed(config.reducer), run, paths.FEATURES)
         used["REDUCTION_divide_continuum"] = bool(reduction.continuum_bins)
+        used |= config.picked("REDUCTION_scale")
     if model.grouping:
         used |= config.picked(*_OF_CLUSTERS)
         if not config.has_own_clusters:
@@ -35,6 +36,8 @@ def used_settings(run: Run, model: Model) -> dict[str, str]:
 
 def _rule(key: str) -> str:
     """What stands in for a key that is not set, as its description says."""
+    if key not in KEYS:  # It is a parameter of the user's own estimator.
+        return "None"
     prefix, name = KEYS[key]
     description = GROUPS.get(prefix, Settings).model_fields[name].description or ""
     return f"by default: {rule.rstrip('.')}" if (rule := description.partition("Unset: ")[2]) else "not used"

@@ -23,8 +23,9 @@ from dracula.project.step import Origins, RowTable, Step
 def _cluster(run: Run, out: Outputs) -> None:
 
     config, sample, terminal = run.config, contents.sample(run), run.terminal
+    reducer = contents.model_part(run, paths.REDUCER).reducer if sources.has_reducer(run) else None
     with located(config.path):
-        found = Grouping.of_fit(sample, config.clusterer, config.fit_options)
+        found = Grouping.of_fit(sample, config.clusterer, config.fit_options, reducer)
     assert found.fit is not None
     out.matrix(paths.LABELS, found.labels)
     out.matrix(paths.CENTRES, found.centres)

@@ -16,7 +16,7 @@ from dracula.project.steps.clustering import CLUSTERING
 from dracula.project.steps.preprocess import PREPROCESS
 from dracula.project.steps.quality import QUALITY
 from dracula.project.steps.reduction import REDUCTION
-from dracula.project.sweep import Case, plan, swept, varies_cluster_count
+from dracula.project.sweep import Case, keys_of_features, plan, shown, swept, varies_cluster_count
 from dracula.project.terminal import Terminal
 
 _MOST_LEVELS = 10
@@ -99,10 +99,16 @@ def _settings(run: Run) -> dict[str, Any]:
     }
 
 
+def sweep_of(run: Run, cases: list[dict[str, Any]]) -> Sweep:
+    config = run.config
+    grid = {key: list(map(shown, values)) for key, values in swept(config).items()}
+    return Sweep(grid, config.settings.QUALITY_METHODS, cases, varies_cluster_count(config), keys_of_features(config))
+
+
 def _compute(run: Run, out: Outputs) -> None:
 
     cases = plan(run)
-    sweep = Sweep(swept(run.config), run.config.settings.QUALITY_METHODS, count_key=varies_cluster_count(run.config))
+    sweep = sweep_of(run, [])
     for case, result in zip(cases, run_cases(run, cases), strict=True):
         sweep.add(case.values, case.folder.name, result)
     if len(failures := sweep.failures()) == len(cases):
@@ -120,7 +126,7 @@ def _draw(run: Run, out: Outputs) -> None:
     from dracula import plots
     from dracula.plots.results import sweep_curves
 
-    sweep = Sweep(swept(run.config), run.config.settings.QUALITY_METHODS, contents.json(run, paths.COMPARISON_RESULTS))
+    sweep = sweep_of(run, contents.json(run, paths.COMPARISON_RESULTS))
     count_key = varies_cluster_count(run.config)
     cases = plan(run)
     out.figures({"plots/quality.{SWEEP}": sweep_curves(sweep, count_key)})

@@ -19,16 +19,20 @@ def _settings(run: Run) -> dict[str, Any]:
 def _measure(run: Run, out: Outputs) -> None:
 
     config, chosen = run.config, run.config.settings
-    model, spectra = contents.model(run, with_reducer=False), contents.drawn_spectra(run)
+    model = contents.model(run, with_reducer=False)
+    reduced = None
+    if sources.has_reducer(run):
+        model.reduction = contents.model_part(run, paths.REDUCER)
+        reduced = contents.spectra(run, with_errors=True) if model.reduction.reducer.refit_settings() else None
     quality = measure_quality(
         model,
-        spectra,
+        contents.observed_spectra(run) if model.reduction else contents.drawn_spectra(run),
         indices=config.metrics,
         resamples=chosen.QUALITY_RESAMPLES,
         seed=chosen.SEED,
+        reduced=reduced,
         feedback=run.terminal,
     )
-    quality.figures["reduction"] = "external" if chosen.REDUCED_DATA_EXTERNAL else chosen.REDUCTION_METHOD
     out.json(paths.QUALITY, quality.figures)
     if quality.confidence is not None:
         out.table(paths.CONFIDENCE, quality.confidence)

@@ -11,7 +11,7 @@ from dracula.embed.confounds import confound_warnings_of_features
 from dracula.embed.embedding import Embedding
 from dracula.embed.pca import PcaModel
 from dracula.embed.reduction import seed_of
-from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction
+from dracula.embed.registry import REDUCERS, embedding_kind, fit_reduction, reducer_with
 from dracula.io.model_files import save_model
 from dracula.model import Model
 from dracula.prepare.rejections import count_reasons, rejection_table
@@ -26,7 +26,7 @@ from dracula.search.outlier_model import OutlierModel
 def _settings(run: Run) -> dict[str, Any]:
 
     config = run.config
-    seed = seed_of(REDUCERS[config.settings.REDUCTION_METHOD], config.reducer, config.fit_options)
+    seed = seed_of(reducer_with(config.reducer), config.reducer, config.fit_options)
     return config.keyed(config.reducer) | {"SEED": seed} | inputs.layout_settings(run) | config.fit_settings
 
 
@@ -40,7 +40,7 @@ def _reduce(run: Run, out: Outputs) -> None:
     if config.source_of_features.gives_objects:
         _list_objects(run, out)
     with located(sources.matrix_file(run)):
-        reduction, fit = fit_reduction(spectra, method, config.reducer, config.fit_options, terminal)
+        reduction, fit = fit_reduction(spectra, config.reducer, config.fit_options, terminal)
     with terminal.progress("Finding each row's features") as progress:
         embedding = embedding_kind(reduction).of(reduction, spectra, progress)
     features = embedding.features

@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from astropy.table import Table
 
 from dracula.core.errors import InputError
-from dracula.data.rows import has, object_numbers, with_ids
+from dracula.data.rows import has, numbers, object_numbers, with_columns, with_ids
 from dracula.data.selection import choose_rows
+from dracula.embed.evolution.reducer import EvolutionParameters
 from dracula.io.catalog import read_catalog
 from dracula.io.replacing import replacing
+from dracula.prepare.describing import phases_of
 from dracula.prepare.planning import choose_preset
 from dracula.presets.base import Preset
 from dracula.presets.registry import PRESETS
@@ -28,6 +31,8 @@ _TABLES = ("catalog*.*", "*.csv", "*.tsv", "*.ecsv", "*.xlsx")
 _MOST_TABLES = 20
 # Objects for each cluster, below which a mask would leave too few.
 _OBJECTS_PER_CLUSTER = 3
+_FEWEST_FOLLOWED = 12
+"""Objects with several epochs, from which Evolution learns how a spectrum ages."""
 
 
 @dataclass
@@ -52,9 +57,29 @@ class Starter:
             self.next_step = "Complete it, then run DRAC_ALL."
         if name := config.preprocess.preset or self.values.get("PREPROCESS_preset"):
             self.values["PREPROCESS_preset"] = name
-            if rows is None or _leaves_enough(rows, PRESETS[name], config):
-                self.values.setdefault("MASK_WHERE", dict(PRESETS[name].mask))
+            self._choose_spectra_to_compare(PRESETS[name], rows, config)
         return self
+
+    def _choose_spectra_to_compare(self, preset: Preset, rows: Table | None, config: Config) -> None:
+        """By the preset's mask. Transients change with age, which a window of phases or Evolution takes out."""
+        if rows is not None and preset.kind == "transient" and has(rows, "t_max"):
+            rows = with_columns(rows, phase=phases_of(rows))
+        has_window = rows is None or _leaves_enough(rows, preset, config)
+        is_open = preset.kind == "transient" and not any(
+            key in {"MASK_WHERE", "MASK_DATA", "ORG_DATA"} or key.startswith(("REDUCTION_", "Autoencoder_"))
+            for key in self.values
+        )
+        followed = _objects_followed_in_time(rows) if is_open and rows is not None else 0
+        if followed >= _FEWEST_FOLLOWED and (preset.prefers_whole_objects or not has_window):
+            self.values["REDUCTION_METHOD"] = "Evolution"
+            self.notes.append(
+                f"{followed:,} objects have spectra at several phases, so Evolution compares whole objects, "
+                "whatever their ages."
+            )
+        elif has_window:
+            self.values.setdefault("MASK_WHERE", dict(preset.mask))
+        elif is_open:
+            self.notes.append("Too few spectra have phases to take age out, so the clusters may follow it.")
 
     def _look_at_data(self, config: Config) -> Table:
         settings = config.settings
@@ -73,6 +98,8 @@ class Starter:
         preset = PRESETS.get(values.get("PREPROCESS_preset", ""))
 
         mask_note = "Every spectrum is clustered. With the next line, only some are; the reducer learns from all."
+        if values.get("REDUCTION_METHOD") == "Evolution":
+            mask_note = "Evolution clusters whole objects. Any other reducer needs the next line, to compare like ages."
         if "MASK_WHERE" in values:
             is_usual = preset and values["MASK_WHERE"] == preset.mask
             reason = preset.mask_reason if preset and is_usual else "The spectra to cluster."
@@ -131,6 +158,15 @@ def _leaves_enough(rows: Table, preset: Preset, config: Config) -> bool:
         objects = set(object_numbers(rows)[choose_rows(rows, preset.mask)].tolist())
         return len(objects) >= _OBJECTS_PER_CLUSTER * max(config.clusterer.counts().values(), default=4)
     return False
+
+
+def _objects_followed_in_time(rows: Table) -> int:
+    """How many have two or more phases among those that Evolution uses."""
+    first, last = EvolutionParameters().phases
+    phases = numbers(rows, "phase")
+    dated = (phases >= first) & (phases <= last)
+    epochs = np.unique(np.column_stack((object_numbers(with_ids(rows, len(rows))), phases.round()))[dated], axis=0)
+    return int((np.bincount(epochs[:, 0].astype(int)) > 1).sum())
 
 
 def write_config(
