@@ -33,7 +33,7 @@ from dracula.io.table_writing import spooled
 from dracula.predict.predictors import Predictor, batch_differs, count_foreign, judged_with_batch
 from dracula.prepare.new_spectra import Described, ModelInput, NewSpectra
 from dracula.prepare.rejections import noting_rejected
-from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.prepare.spectrum_set import SpectrumSet, rows_with
 from dracula.search.outlier_list import ranked_outliers
 from dracula.search.outlier_model import OutlierModel, Scale
 from dracula.search.placing import OUT_OF_PHASE, Placement, applied_table
@@ -96,7 +96,7 @@ class Model:
         shared = checked(FitOptions, options)
         reducer = usual_reducer(spectra, reducer_settings) if reducer is None else reducer
         settings = reducer_settings_of(reducer, reducer_settings)
-        rows = spectra.rows_with(where if isinstance(where, Mapping) else ())
+        rows = rows_with(spectra, where if isinstance(where, Mapping) else ())
         # Whatever the clusterer would refuse is found before the long work.
         sample = sample_where(rows, settings, where, one_per_object, shared)
         chosen.check(sample.census)

@@ -13,7 +13,7 @@ from dracula.measure.composites import Composite, Stack
 from dracula.model import Model
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.search.outlier_list import feature_rows, members_of_groups
-from dracula.search.rare_groups import CANDIDATE_SCORE
+from dracula.search.verdicts import CANDIDATE_PERCENTILE
 from dracula.search.windows import WindowMisses, windows_of
 
 _NEIGHBOURS_TRIED = 60
@@ -56,7 +56,7 @@ def described_groups(model: Model, spectra: SpectrumSet, outliers: Table) -> tup
 def _most_like(model: Model, members: Array, is_eligible: Array) -> Array:
     """Ordinary rows whose features are near the members', so that they differ in little but what is rare."""
     assert model.outlier_scores is not None
-    is_ordinary = is_eligible & (model.outlier_scores <= CANDIDATE_SCORE)
+    is_ordinary = is_eligible & (model.outlier_scores <= CANDIDATE_PERCENTILE)
     nearest = model.neighbours(model.features[members], _NEIGHBOURS_TRIED)[1]
     is_taken = is_ordinary[nearest] & (is_ordinary[nearest].cumsum(axis=1) <= _ORDINARY_PER_MEMBER)
     return np.unique(nearest[is_taken]) if is_taken.any() else np.flatnonzero(is_ordinary)[:_MOST_STACKED]

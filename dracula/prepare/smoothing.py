@@ -103,6 +103,11 @@ def noise_correlation(width: int, is_differenced: bool) -> Array:
     return np.asarray(np.correlate(kernel, kernel, "full")[len(kernel) - 1 :] / (kernel @ kernel))
 
 
+def correlated_bins(width: int) -> float:
+    """How many hold one independent value, once white noise is smoothed over `width` bins."""
+    return float(1 / (_kernel(width) @ _kernel(width)))
+
+
 def noise_of_flux_over_derivative(width: int) -> float:
     """The σ of white noise that is smoothed over `width` bins, over the σ of its differences."""
     return float(np.linalg.norm(_kernel(width)) / np.linalg.norm(np.diff(_kernel(width), prepend=0, append=0)))

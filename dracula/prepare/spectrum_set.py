@@ -290,16 +290,7 @@ class SpectrumSet:
             where: Conditions on columns or measurements, as in MASK_WHERE: {"phase": (-3, 3), "source": ["cfa"]}.
             one_per_object: Keep each object's spectrum nearest the middle of the range of phases.
         """
-        return self[choose_rows(self.rows_with(where or {}), where or {}, one_per_object=one_per_object)]
-
-    def rows_with(self, names: Iterable[str]) -> Table:
-        """The rows, with the preset's measurements beside them if one of the `names` is not among their own columns."""
-        if all(column_named(self.rows.colnames, name) for name in names):
-            return self.rows
-        measured = checks.measured_columns(self)
-        return with_columns(
-            self.rows, **{name: one for name, one in measured.items() if name not in self.rows.colnames}
-        )
+        return self[choose_rows(rows_with(self, where or {}), where or {}, one_per_object=one_per_object)]
 
     def split(self, test_fraction: float = 0.2, *, seed: int = 0) -> tuple[Self, Self]:
         """A training set and a test set, with no object in both.
@@ -338,3 +329,12 @@ def _as_matrix(values: Any, name: str) -> Array:
     if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "fiub":
         raise InputError(f"{name} must be rows of numbers, but has shape {matrix.shape} of {matrix.dtype}")
     return matrix
+
+
+def rows_with(spectra: SpectrumSet, names: Iterable[str]) -> Table:
+    """A set's rows, with the preset's measurements beside them if one of the `names` is not among their columns."""
+    rows = spectra.rows
+    if all(column_named(rows.colnames, name) for name in names):
+        return rows
+    measured = checks.measured_columns(spectra)
+    return with_columns(rows, **{name: values for name, values in measured.items() if name not in rows.colnames})

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from dracula.core.arrays import Array
-from dracula.prepare.continuum import level_of
+from dracula.prepare.continuum import level_of, running_mean
 
 Transform = Literal["log_derivative", "median", "continuum", "asinh", "continuum_asinh", "minmax", "none"]
 WITHOUT_CONTINUUM = ("continuum", "continuum_asinh")
@@ -13,6 +13,10 @@ COMPRESSED = ("asinh", "continuum_asinh")
 
 # Beyond this departure from the continuum, a line counts by its logarithm.
 _KNEE = 0.5
+_NOISE_SIGMAS = 3.5
+_CONTINUUM_BINS = 60
+_LARGEST_CONTINUUM = 6.0
+"""In units of the knee. A line must not raise the flux around it."""
 # One corrupt value must not overflow the flux.
 _LARGEST_LOG = 100.0
 
@@ -30,6 +34,21 @@ def errors_allowing_for_noise(rows: Array, errors: Array) -> Array:
     excess = (_uncompressed(rows) - 1) / _KNEE
     sigma = errors * np.hypot(1, excess)
     return np.asarray(sigma / np.sqrt(1 + np.maximum(excess**2 - (2 * sigma / _KNEE) ** 2, 0)))
+
+
+def with_gaussian_noise(rows: Array, errors: Array) -> tuple[Array, Array]:
+    """Compressed rows and their errors, as if only the signal had been compressed.
+
+    Compression skews noise that is as large as the knee. So it is made linear about each value's likely signal, which
+    is the flux around it and any departure from that beyond the noise.
+    """
+    excess = (_uncompressed(rows) - 1) / _KNEE
+    sigma = errors * np.hypot(1, excess)
+    around = running_mean(excess.clip(-_LARGEST_CONTINUUM, _LARGEST_CONTINUUM), _CONTINUUM_BINS)
+    beyond_noise = np.sqrt(np.maximum((excess - around) ** 2 - (_NOISE_SIGMAS * sigma / _KNEE) ** 2, 0))
+    signal = around + np.sign(excess - around) * beyond_noise
+    slope = 1 / np.hypot(1, signal)
+    return 1 + _KNEE * (np.arcsinh(signal) + slope * (excess - signal)), sigma * slope
 
 
 def _uncompressed(rows: Array) -> Array:

@@ -49,9 +49,10 @@ class Project:
         path = Path(config).absolute()
         self._path, self._quiet = path / "config.py" if path.is_dir() else path, quiet
         self._keys = {key: plain_value(value) for key, value in keys.items()}
-        values = self._config().values
-        if unknown := [key for key in keys if not is_key(key, values)]:
+        of_file = load_config(self._path).values if self._path.exists() else {}
+        if unknown := [key for key in keys if not is_key(key, of_file | self._keys)]:
             raise unknown_key("Project", unknown[0])
+        self._config()
 
     def _config(self, for_som: bool = False) -> Config:
         """Read anew each time, since a notebook outlasts edits to the file."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from copy import copy
 from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path, PurePosixPath
@@ -73,13 +72,6 @@ class Run:
             ):
                 self.config = replace(self.config, usual_reducer=details["reducer"])
                 self.derived.clear()
-
-    def with_keys(self, **keys: Any) -> "Run":
-        """The same run, as it would be with other values for some keys."""
-        other = copy(self)
-        other.config = self.config.changed(keys)
-        other.derived = {}
-        return other
 
     def shown(self, output: str) -> str:
         """Where an output is, for a message."""

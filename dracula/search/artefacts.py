@@ -11,7 +11,7 @@ from dracula.data.redshifts import CONTRADICTED
 from dracula.data.rows import ANOTHER_TYPE, CHECK, numbers, texts
 from dracula.prepare.layout import Layout
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.search.verdicts import ORDINARY_PERCENTILE, OTHER_KIND, OTHER_REDSHIFT
+from dracula.search.verdicts import CANDIDATE_PERCENTILE, OTHER_KIND, OTHER_REDSHIFT
 
 _SKY_LINE_REACH = 8.0
 """In Å, beyond one bin."""
@@ -61,14 +61,18 @@ def sky_pixels(
 
 
 def edge_pixels(is_known: Array) -> Array:
-    """(rows, columns) True near where a row's own values begin or end, if that is inside the grid."""
+    """(rows, columns) True near where a row's own values begin or end, if that is inside the grid, or a wide gap."""
+    from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
     n_columns = is_known.shape[1]
     from_start = np.arange(n_columns)
     reach = round(_EDGE_SHARE * n_columns)
     first = is_known.argmax(axis=1)[:, None]
     from_end = is_known[:, ::-1].argmax(axis=1)[:, None]
     at_start = (first > 0) & (from_start < first + reach)
-    return np.asarray(is_known & (at_start | ((from_end > 0) & (from_start[::-1] < from_end + reach))))
+    at_end = (from_end > 0) & (from_start[::-1] < from_end + reach)
+    at_gap = maximum_filter1d(minimum_filter1d(~is_known, 2 * reach + 1, mode="constant"), 4 * reach + 1)
+    return np.asarray(is_known & (at_start | at_end | at_gap))
 
 
 def misidentified(spectra: SpectrumSet, places: Array, scores: Array) -> tuple[Array, Array]:
@@ -79,7 +83,7 @@ def misidentified(spectra: SpectrumSet, places: Array, scores: Array) -> tuple[A
     layout, rows = spectra.layout, spectra.rows
     faults = np.zeros(len(places), text.TEXT)
     redshifts = np.full(len(places), np.nan)
-    count = min(_MOST_IDENTIFIED, np.count_nonzero(scores > ORDINARY_PERCENTILE))
+    count = min(_MOST_IDENTIFIED, np.count_nonzero(scores > CANDIDATE_PERCENTILE))
     strange = np.argsort(-scores, kind="stable")[:count]
     if not (count and layout.preset):
         return faults, redshifts

@@ -14,6 +14,9 @@ _LEAST_SPREAD = 0.15
 """Of a measure's logarithm. Where a measure hardly varies, a small excess is still small."""
 _ROWS_PER_NOISE_LEVEL = 25
 _MOST_NOISE_LEVELS = 5
+_FAR_NOISIER = np.log(3)
+_WORST_WINDOW_OF_NOISE = 12.0
+"""The usual largest χ² among a thousand windows."""
 
 
 @dataclass
@@ -35,6 +38,9 @@ class UsualMeasures(Stored):
         n_levels = np.clip(len(noise) // _ROWS_PER_NOISE_LEVEL, 1, _MOST_NOISE_LEVELS) if np.ptp(noise) > 0.1 else 1
         parts = np.array_split(np.argsort(noise), n_levels)
         levels, medians = (np.array([np.median(one[part], axis=0) for part in parts]) for one in (noise, values))
+        # In a row that is far noisier than these, noise alone sets the worst window.
+        levels, medians = np.r_[levels, levels[-1] + _FAR_NOISIER], np.vstack([medians, medians[-1]])
+        medians[-1, 0] = max(medians[-1, 0], np.log(_WORST_WINDOW_OF_NOISE))
         excess = cls(levels, medians, np.ones(values.shape[1]), _EMPHASIS).excess(values, noise)
         # In a small sample the 90th percentile may be an outlier itself.
         spreads = np.minimum(np.quantile(excess, 0.9, axis=0), 4 * np.median(np.abs(excess), axis=0))

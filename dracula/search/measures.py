@@ -79,9 +79,11 @@ class ReferenceModel(Stored, tag="Yardstick"):
     """(rows, features) Of the training rows, group after group."""
     group_starts: Array
     """Where each group of objects starts among those."""
+    correlated_columns: float = 1.0
+    """How many hold one independent value of the noise."""
 
     @classmethod
-    def fit(cls, rows: TrainingRows, common: TrainingRows, groups: Array) -> Self:
+    def fit(cls, rows: TrainingRows, common: TrainingRows, groups: Array, correlated_columns: float) -> Self:
         """The rows are in a random order, and it learns from their `common` parts.
 
         `groups` (rows,) deals the objects into any number of groups.
@@ -91,7 +93,7 @@ class ReferenceModel(Stored, tag="Yardstick"):
         groups = groups % _REFERENCE_GROUPS
         order = np.argsort(groups, kind="stable")
         features = model.fit_once(rows.pixels).features.astype(np.float32)
-        return cls(model, features[order], np.unique(groups[order], return_index=True)[1])
+        return cls(model, features[order], np.unique(groups[order], return_index=True)[1], correlated_columns)
 
     @cached_property
     def _metric(self) -> Array:
@@ -113,7 +115,7 @@ class ReferenceModel(Stored, tag="Yardstick"):
         distance *= np.einsum("rc,rc->r", powers, is_used) / (powers.sum(axis=1) + 1e-30)
         of_whole_row = np.column_stack([broad, distance, rows.contrast**-2])
         noise = np.log(np.nan_to_num(rows.noise) * error_factors + 1e-300)
-        windows = WindowMisses.of_fits(fits, self.likelihood)
+        windows = WindowMisses.of_fits(fits, self.likelihood, self.correlated_columns)
         return Measured(fits, windows, of_whole_row, noise, error_factors, departure)
 
     def _nearest(self, features: Array) -> tuple[Array, Array]:

@@ -22,6 +22,7 @@ from dracula.data.rows import first_few
 from dracula.data.splits import turns_by_object
 from dracula.embed.embedding import Embedding
 from dracula.embed.factors.learning import TrainingRows
+from dracula.prepare.smoothing import correlated_bins
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.search.artefacts import misidentified, observed_over_grid, sky_pixels
 from dracula.search.calibration import Percentiles, UsualMeasures
@@ -85,12 +86,13 @@ class OutlierModel(Stored):
         is_sky &= (np.isfinite(viewed.values) & ~is_sky).any(axis=1, keepdims=True)
         viewed.values = np.where(is_sky, np.nan, viewed.values)
         rows = TrainingRows.of(viewed.values, viewed.errors, free_scale=view.has_free_scale)
-        common = without_rare_features(rows)
+        correlated = correlated_bins(spectra.layout.smooth_bins)
+        common = without_rare_features(rows, correlated)
         groups, folds = np.divmod(turns_by_object(objects[sample], hashes[sample], _FOLDS), _FOLDS)
 
         def fit(fold: int) -> tuple[ReferenceModel, Measured]:
             others = (folds != fold) | (len(sample) == 1)
-            reference_model = ReferenceModel.fit(rows[others], common[others], groups[others])
+            reference_model = ReferenceModel.fit(rows[others], common[others], groups[others], correlated)
             return reference_model, reference_model.measure(rows_of_fields(viewed, folds == fold))
 
         reference_models, measured = zip(*on_threads(fit, range(folds.max() + 1)), strict=True)
@@ -121,7 +123,7 @@ class OutlierModel(Stored):
         # A residual must not hide what else is strange in a spectrum.
         is_residual = (found.residual != "") & (faults == "") & (scores <= _STRANGE_BESIDES)
         is_artefact = is_residual | (faults != "") | (found.kind == NO_OVERLAP)
-        has_reason = np.where(is_artefact, as_it_stands, scores) > ORDINARY_PERCENTILE
+        has_reason = (np.where(is_artefact, as_it_stands, scores) > ORDINARY_PERCENTILE) | (faults != "")
         kinds = np.where(is_residual, found.residual, np.where(faults == "", found.kind, faults))
         columns = np.where(has_reason, np.where(is_residual, found.residual_column, found.column), -1)
         wavelengths = self.view.wavelengths(spectra.layout)

@@ -11,14 +11,13 @@ import numpy as np
 
 from dracula.core.arrays import Array, median_of_known
 from dracula.search.scoring import FittedRows
+from dracula.search.verdicts import CANDIDATE_PERCENTILE
 from dracula.search.windows import windows_of
 
 FEWEST_OBJECTS = 30
 """In a smaller sample, nothing is both rare and shared."""
 FEWEST_MEMBERS = 3
 """Objects in a group."""
-CANDIDATE_SCORE = 80.0
-"""Groups are looked for among the rows that score more. The others are the ordinary ones."""
 _SEARCHED_VALUES = 1_500_000
 _FEWEST_SEARCHED = 600
 _MOST_SEARCHED = 2500
@@ -38,6 +37,7 @@ _MOST_CHANCE_OF_A_TAIL = 0.035
 _MEMBERS_PER_SHOULDER_ROW = 5
 _MOST_MEMBERS_OVER_CORE = 1.5
 """If many more rows have the signature than were found to be alike, it is a common one."""
+_LEADING_SHARE = 0.9
 _MOST_CHANCE = 0.01
 _SHIFTS = 100
 
@@ -75,19 +75,22 @@ def rows_to_search(scores: Array, is_eligible: Array, n_columns: int) -> tuple[A
 
 def rare_groups(rows: Searched) -> list[RareGroup]:
     """The surest first. No row is in two."""
-    is_candidate = (rows.scores > CANDIDATE_SCORE) & ~rows.is_artefact & (rows.stands_for == 1)
+    is_candidate = (rows.scores > CANDIDATE_PERCENTILE) & ~rows.is_artefact & (rows.stands_for == 1)
     if len(np.unique(rows.objects[is_candidate])) < FEWEST_MEMBERS:
         return []
     n_columns = rows.fitted.values.shape[1]
     misses = rows.fitted.window_misses
     beyond_noise = misses - misses.clip(-_NOISE_SIGMAS, _NOISE_SIGMAS)
-    differences = _from_nearest_ordinary(rows)
+    middle = np.nan_to_num(median_of_known(rows.fitted.model, axis=0))
+    departures = np.where(np.isfinite(rows.fitted.model), rows.fitted.values - middle, 0).clip(-1e15, 1e15)
+    differences = _from_nearest_ordinary(departures.astype(np.float32), middle, rows)
     found = [
         *_groups_by(misses, beyond_noise, windows_of(n_columns)[1], is_candidate, rows),
         *_groups_by(differences, differences, np.ones(n_columns), is_candidate, rows),
     ]
     groups: list[RareGroup] = []
     is_taken = np.zeros(len(is_candidate), bool)
+    found = [one for one in found if not _ends_a_sequence(one.members, departures, differences, rows)]
     for group in sorted(found, key=lambda one: one.chance):
         if is_taken[group.members].mean() < 0.5:  # Otherwise it is an earlier group, found again.
             groups.append(RareGroup(group.members[~is_taken[group.members]], group.chance))
@@ -95,13 +98,25 @@ def rare_groups(rows: Searched) -> list[RareGroup]:
     return groups
 
 
-def _from_nearest_ordinary(rows: Searched) -> Array:
-    """(rows, columns) Each row less the mean of the most similar ordinary rows of other objects; 0 if not known."""
+def _ends_a_sequence(members: Array, departures: Array, differences: Array, rows: Searched) -> bool:
+    """Whether the ordinary rows most like the members already lead the others in the way that the members differ.
+
+    Galaxies with the strongest [O III] are alike and strange, but they are only the far end of the rest.
+    """
+    direction = _unit(differences[members]).sum(axis=0)
+    of_nearest = np.median((departures[members] - differences[members]) @ direction)
+    of_ordinary = departures[rows.scores <= CANDIDATE_PERCENTILE] @ direction
+    return bool(np.mean(of_ordinary < of_nearest) > _LEADING_SHARE)
+
+
+def _from_nearest_ordinary(values: Array, middle: Array, rows: Searched) -> Array:
+    """(rows, columns) Each row less the mean of the most similar ordinary rows of other objects; 0 if not known.
+
+    The `values` are the rows' departures from the `middle` of their fits.
+    """
     is_known = np.isfinite(rows.fitted.model)
-    middle = np.nan_to_num(median_of_known(rows.fitted.model, axis=0))
-    values = np.where(is_known, rows.fitted.values - middle, 0).clip(-1e15, 1e15).astype(np.float32)
     known = is_known.astype(np.float32)
-    ordinary = np.flatnonzero((rows.scores <= CANDIDATE_SCORE) & ~rows.is_artefact)
+    ordinary = np.flatnonzero((rows.scores <= CANDIDATE_PERCENTILE) & ~rows.is_artefact)
     if len(ordinary) <= _NEAREST_ORDINARY:
         return np.zeros_like(values)
     # The fits stand for the ordinary rows, so that the nearest are not merely the least noisy.
@@ -173,7 +188,7 @@ def _members_if_apart(strengths: Array, cosines: Array, may_shade: Array, core: 
     if (usual := np.median(strengths[core])) <= 0:
         return None
     strengths = strengths / usual
-    ordinary = np.abs(strengths[(rows.scores <= CANDIDATE_SCORE) & (strengths != 0)])
+    ordinary = np.abs(strengths[(rows.scores <= CANDIDATE_PERCENTILE) & (strengths != 0)])
     lowest = max(_SHOULDER_STRENGTH, _SHOULDER_SIGMAS * 1.4826 * np.median(ordinary) if len(ordinary) else 0)
     is_member = strengths > _MEMBER_STRENGTH
     is_member[core] |= strengths[core] > lowest  # A noisy spectrum shows less of the same signature.

@@ -73,7 +73,8 @@ class FoldScorer:
         is_left_out, columns, kinds = self._possible_residuals(misses, one_plus_z[suspects])
         if (has_any := kinds != "").any():
             places = suspects[has_any]
-            after, is_cause = self._without(rows, places, found, is_left_out[has_any], columns[has_any], explains)
+            some, before = rows_of_fields(rows, places), found.strangeness[places]
+            after, is_cause = self._without(some, before, is_left_out[has_any], columns[has_any], explains=explains)
             places = places[is_cause]
             for name in ("strangeness", "kind", "column"):
                 getattr(found, name)[places] = getattr(after, name)[is_cause]
@@ -130,16 +131,14 @@ class FoldScorer:
         return is_left_out, columns, np.select([~is_large, is_sky[np.arange(len(columns)), columns]], ["", SKY], EDGE)
 
     def _without(
-        self, rows: ViewedRows, places: Array, found: Findings, is_left_out: Array, columns: Array, explains: bool
+        self, some: ViewedRows, before: Array, is_left_out: Array, columns: Array, *, explains: bool
     ) -> tuple[Findings, Array]:
-        """The findings of some rows with some pixels left out, and whether those pixels were the cause."""
-        some = rows_of_fields(rows, places)
+        """The findings of some rows with some pixels left out, and whether those caused the strangeness `before`."""
 
         def without(is_hidden: Array) -> Findings:
             hidden = replace(some, values=np.where(is_hidden, np.nan, some.values))
             return self._as_they_stand(hidden, explains=explains)[0]
 
-        before = found.strangeness[places]
         after = without(is_left_out)
         is_cause = before - after.strangeness > np.maximum(_LEAST_GAIN, _LEAST_SHARE * (before - _ORDINARY))
         recipe = self.layout.recipe

@@ -13,7 +13,7 @@ from dracula.embed.reduction import over_continuum
 from dracula.prepare.continuum import level_of, running_mean
 from dracula.prepare.layout import Layout
 from dracula.prepare.smoothing import noise_of_flux_over_derivative
-from dracula.prepare.transforms import COMPRESSED, WITHOUT_CONTINUUM, errors_allowing_for_noise
+from dracula.prepare.transforms import COMPRESSED, WITHOUT_CONTINUUM, errors_allowing_for_noise, with_gaussian_noise
 
 _CONTINUUM_SHARE = 0.24
 """Of the range: the width of each of the two running means that are taken from the integral of a derivative."""
@@ -55,6 +55,8 @@ class View(Stored):
     has_free_scale: bool
     is_compressed: bool
     """Whether the transform took the asinh of strong lines."""
+    restores_noise: bool = False
+    """Whether the values of such rows are corrected for their noise. Models of format 4 correct only the errors."""
 
     @property
     def is_derivative(self) -> bool:
@@ -74,6 +76,7 @@ class View(Stored):
             np.ones(matrix.shape[1]) if has_free_contrast else None,
             not has_free_contrast and has_free_scale(matrix),
             layout.transform in COMPRESSED,
+            restores_noise=True,
         )
         if has_free_contrast:
             power = np.nan_to_num(median_of_known(self(matrix, None).values ** 2, axis=0))
@@ -84,7 +87,9 @@ class View(Stored):
     def __call__(self, rows: Array, errors: Array | None) -> ViewedRows:
         """Of rows that are in memory."""
         good = usable(rows, errors)
-        if self.is_compressed and errors is not None:
+        if self.is_compressed and errors is not None and self.restores_noise:
+            rows, errors = with_gaussian_noise(np.where(good, rows, np.nan), errors)
+        elif self.is_compressed and errors is not None:
             errors = errors_allowing_for_noise(rows, errors)
         rows, errors = over_continuum(
             np.where(good, rows, np.nan).clip(-_LARGEST_VALUE, _LARGEST_VALUE), errors, self.continuum_bins

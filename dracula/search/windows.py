@@ -54,8 +54,11 @@ class WindowMisses:
     """From the noise and the model's scatter between pixels; infinite where a window holds no value."""
 
     @classmethod
-    def of(cls, residuals: Array, weights: Array, departures: Array) -> Self:
-        """From (rows, columns): what the fits miss, one over its variance, and the fits' departures from the mean."""
+    def of(cls, residuals: Array, weights: Array, departures: Array, correlated: float = 1.0) -> Self:
+        """From (rows, columns): what the fits miss, one over its variance, and the fits' departures from the mean.
+
+        After smoothing, so many `correlated` columns hold only one independent value.
+        """
         n_rows, n_columns = residuals.shape
         self = cls(*np.empty((2, n_rows, len(windows_of(n_columns)[0])), np.float32))
         for rows in row_slices(n_rows, _CHUNK_FACTOR * n_columns):
@@ -75,15 +78,17 @@ class WindowMisses:
                 with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
                     flank_variance = np.where(flank_weight > 0, 1 / flank_weight, 0)
                     misses = np.where(weight > 0, total / weight - flank_total * flank_variance, 0)
-                    self.variances[rows, done : done + count] = (1 / weight + flank_variance + power).T
+                    of_noise = (1 / weight + flank_variance) * np.float32(min(2 * step, correlated))
+                    self.variances[rows, done : done + count] = (of_noise + power).T
                 self.values[rows, done : done + count] = misses.T
                 cells = beside[5][:, ::2]
                 done += count
         return self
 
     @classmethod
-    def of_fits(cls, fits: RowFits, model: Likelihood) -> Self:
-        return cls.of(fits.residuals, fits.weights, fits.coefficients[:, 1:].astype(np.float32) @ model.design[1:])
+    def of_fits(cls, fits: RowFits, model: Likelihood, correlated: float) -> Self:
+        departures = fits.coefficients[:, 1:].astype(np.float32) @ model.design[1:]
+        return cls.of(fits.residuals, fits.weights, departures, correlated)
 
     def sigmas(self, scatter: Array | float) -> Array:
         """(rows, windows) The signed misses over their expected size, given the sample's `scatter`."""
@@ -103,7 +108,7 @@ class WindowMisses:
         return np.asarray(scatter, np.float32)
 
 
-def without_rare_features(rows: TrainingRows) -> TrainingRows:
+def without_rare_features(rows: TrainingRows, correlated: float) -> TrainingRows:
     """With no values where a row stands out from nine tenths of the rest, so that no model learns what a few share.
 
     They are found with one component, since a model with more would already have learnt them.
@@ -111,7 +116,7 @@ def without_rare_features(rows: TrainingRows) -> TrainingRows:
     pixels = rows.pixels
     n_rows, n_columns = pixels.values.shape
     model = learn(rows, 1, most_iterations=2).likelihood
-    misses = WindowMisses.of_fits(model.fit(pixels)[0], model)
+    misses = WindowMisses.of_fits(model.fit(pixels)[0], model, correlated)
     sizes = np.abs(misses.sigmas(misses.scatter()))
     is_covered = np.isfinite(misses.variances)
     ranks = n_rows - 1 - ((1 - _COMMON_QUANTILE) * is_covered.sum(axis=0)).astype(int)

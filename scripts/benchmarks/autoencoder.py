@@ -2,7 +2,6 @@
 
 import json
 import time
-import warnings
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -14,7 +13,6 @@ import dracula
 from benchmarks.harness import AT_MAXIMUM, Bench, Results, drac, median_of, numbers, read_columns
 
 SEEDS = range(5)
-TYPE_IAX = ("SN2002cx", "SN2005hk", "SN2008A")
 # The least that the loop trains: one network, for one block of 100 steps.
 QUICK = {"Autoencoder_n_networks": 1, "Autoencoder_steps": 50, "Autoencoder_refine_steps": 0}
 
@@ -57,7 +55,7 @@ def quality(bench: Bench) -> Results:
 
 
 def subtypes(bench: Bench) -> Results:
-    """From raw files, as a user would: the AMI with the Wang subtypes by object, whichever way the clusters count."""
+    """From raw files, the AMI of the linear reducers with the Wang subtypes. The suite `seeds` has the default's."""
     folder = bench.project("subtypes", **bench.supernovae, MASK_WHERE=AT_MAXIMUM, QUALITY_RESAMPLES=0)
     drac(folder, "PREPROCESS")
 
@@ -65,33 +63,14 @@ def subtypes(bench: Bench) -> Results:
         flags = [word for key, value in keys.items() for word in ("--set", f"{key}={value}")]
         for step in ("REDUCTION", "CLUSTERING", "QUALITY"):
             drac(folder, step, *flags)
-        known = json.loads((folder / "info" / "quality.json").read_text())["known_labels"]
-        return np.loadtxt(folder / "cl_data" / "clustering_KMeans_label.dat"), known
+        return json.loads((folder / "info" / "quality.json").read_text())["known_labels"]
 
-    results = [clustered(SEED=seed) for seed in SEEDS]
-    yield "AMI by object, Autoencoder (5 seeds)", _spread([known["ami"] for _, known in results])
-    yield "By spectrum", _spread([known["by_spectrum"]["ami"] for _, known in results])
-    yield "Repeatability", _spread([adjusted_rand_score(a, b) for (a, _), (b, _) in combinations(results, 2)])
     for method in ("pca", "empca"):
         for count in (4, 6, 10, 15):
-            known = clustered(REDUCTION_METHOD=method, **{f"{method}_n_components": count})[1]
+            known = clustered(REDUCTION_METHOD=method, **{f"{method}_n_components": count})
             yield (
                 f"AMI by object; by spectrum, {method} {count}",
                 f"{known['ami']:.3f}; {known['by_spectrum']['ami']:.3f}",
-            )
-
-
-def smallest_cluster(bench: Bench) -> Results:
-    """What the default run of type Ia puts in its smallest cluster, for ten seeds."""
-    with warnings.catch_warnings(action="ignore"):
-        spectra = dracula.SpectrumSet.read(catalog=bench.supernovae["CATALOG"], folder=bench.supernovae["SPECTRA_DIR"])
-        for seed in range(10):
-            members = dracula.Model.fit(spectra, where=AT_MAXIMUM, seed=seed).members
-            names = sorted(set(members["name"][members["cluster"] == members["cluster"].max()]))
-            places = [sorted(set(members["cluster"][members["name"] == name].tolist())) for name in TYPE_IAX]
-            yield (
-                f"Seed {seed}",
-                f"{len(names)} objects: {', '.join(names[:12])}. {', '.join(TYPE_IAX)} are in {places}",
             )
 
 

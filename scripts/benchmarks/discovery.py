@@ -31,7 +31,7 @@ def _with_snr(model: Model, spectra: SpectrumSet, rows=slice(None)) -> float:
     return spearmanr(model.outlier_scores[rows], numbers(spectra.rows, "snr")[rows], nan_policy="omit")[0]
 
 
-def _type_ia(bench: Bench) -> SpectrumSet:
+def type_ia(bench: Bench) -> SpectrumSet:
     return SpectrumSet.read(catalog=bench.supernovae["CATALOG"], folder=bench.supernovae["SPECTRA_DIR"])
 
 
@@ -49,7 +49,7 @@ def outliers(bench: Bench) -> Results:
         spectra = SpectrumSet.read(survey.with_intruders(seed), preset="galaxy")
         spectra.rows["place"] = np.arange(len(spectra)) - len(spectra) + N_INTRUDERS
         listed = (model := _fit(spectra)).outliers(spectra)
-        found.append(int(np.sum(listed["place"][:25] >= 0)))
+        found.append(int(np.sum(listed["place"][np.argsort(-listed["outlier_score"])[:25]] >= 0)))
         correlations.append(_with_snr(model, spectra, slice(-N_INTRUDERS)))
         moved = listed[(listed["place"] >= 4) & (listed["place"] < 8)]
         named += list(np.abs(moved["redshift"] - 0.015 - moved["better_redshift"]) < 0.001)
@@ -68,15 +68,18 @@ def outliers(bench: Bench) -> Results:
     ):
         scores = model.apply([make(row) for row in galaxies])["outlier_score"]
         yield f"Unseen galaxies that score over 98, {title}", f"{np.mean(scores > 98):.1%}"
-    type_ia = _type_ia(bench)
+    supernovae = type_ia(bench)
     samples = {
         "quasars": survey.read(survey.from_sdss("QSO"), "quasar"),
         "LAMOST stars": _stars(bench),
-        "type Ia": type_ia,
+        "type Ia": supernovae,
     }
     for title, spectra in samples.items():
         yield f"Rank correlation with S/N, {len(spectra):,} {title}", f"{_with_snr(_fit(spectra), spectra):+.2f}"
-    for title, sample in (("of all phases", type_ia), ("from −10 to +20 days", type_ia.select({"phase": (-10, 20)}))):
+    for title, sample in (
+        ("of all phases", supernovae),
+        ("from −10 to +20 days", supernovae.select({"phase": (-10, 20)})),
+    ):
         labels, is_found = [], []
         for seed in range(3):
             scores = _fit(spectra := survey.planted_among(sample, seed)).outlier_scores
@@ -236,10 +239,9 @@ def search(bench: Bench) -> Results:
     )
 
 
-def default_reducers(bench: Bench) -> Results:
-    """On training rows alone. Each reducer has its default size."""
+def sample_of_each_preset(bench: Bench) -> dict[str, SpectrumSet]:
     survey = Survey(bench.data, "train")
-    samples = {
+    return {
         "galaxy": survey.read(survey.from_sdss("GALAXY"), "galaxy"),
         "quasar": survey.read(survey.from_sdss("QSO"), "quasar"),
         "star": _stars(bench),
@@ -248,9 +250,13 @@ def default_reducers(bench: Bench) -> Results:
             preset="transient",
             keep_other_kinds=True,
         ),
-        "supernova": _type_ia(bench),
+        "supernova": type_ia(bench),
     }
-    for preset, spectra in samples.items():
+
+
+def default_reducers(bench: Bench) -> Results:
+    """On training rows alone. Each reducer has its default size."""
+    for preset, spectra in sample_of_each_preset(bench).items():
         known, unseen = spectra.split()
         for reducer in ("factors", "Autoencoder", "empca"):
             models = [_fit(known.split(seed=seed)[0], reducer, seed=seed) for seed in range(3)]

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from astropy.table import Table
 from simulated_survey import OBSERVED, galaxy, profile, quasar
-from support import Project
+from support import Project, save_spectrum, write_csv
 
-from dracula import Spectrum, SpectrumSet
+from dracula import Model, Spectrum, SpectrumSet
 from dracula.data.rows import numbers, texts
 from dracula.presets.galaxy_lines import bpt_class
 
@@ -94,3 +94,21 @@ def test_real_sdss_files_from_the_folder_to_their_tables(real_data, tmp_path):
         ratios = [own[key] / other[f"{key}_ew"] for own, other in pairs if other[f"{key}_snr"] > 5]
         assert len(ratios) > 10 and np.median(np.abs(np.subtract(ratios, 1))) < 0.15
     assert np.nanmin(numbers(ours, "o_iii") / numbers(ours, "o_iii_error")) > -4
+
+
+def test_a_mask_and_a_selection_take_measured_columns(tmp_path):
+    widths, is_active = np.tile([5, 25], 10), np.arange(20) < 8
+    given = [galaxy(seed, h_alpha=widths[seed], is_active=is_active[seed]) for seed in range(20)]
+    names = np.array([one.meta["name"] for one in given])
+    spectra = SpectrumSet.read(given, preset="galaxy", step=6)
+    assert spectra.select({"h_alpha": (15, None)}).rows["name"].tolist() == names[1::2].tolist()
+    assert len(Model.fit(spectra, "pca", where={"h_alpha": (None, 15)}, n_clusters=2).labels) == 10
+
+    project = Project(tmp_path, CATALOG="catalog.csv", PREPROCESS_preset="galaxy", PREPROCESS_step=6)
+    for name, one in zip(names, given, strict=True):
+        save_spectrum(project / name, one)
+    write_csv(project / "catalog.csv", [{"file": one.meta["name"]} | one.meta for one in given])
+    project.configure(MASK_WHERE={"bpt_class": ["star-forming"], "h_alpha": (15, None)}, KMeans_n_clusters=2)
+    project.run("PREPROCESS REDUCTION CLUSTERING")
+    assert project.column("cl_data/members_KMeans.csv", "name") == names[9::2].tolist()
+    assert "h_alpha" in project.refuse("CLUSTERING", MASK_WHERE={"h_alfa": (1, 2)})

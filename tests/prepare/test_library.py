@@ -152,6 +152,7 @@ def test_every_plot_is_a_figure_that_a_notebook_shows(spectra, model):
         "feature_effects": plots.feature_effects(model),
         "correlations": plots.correlations(tables),
         "diagram": plots.diagram(tables),
+        "outliers": plots.outliers(model, spectra, tables),
         "typed_spectrum": plots.typed_spectrum(RAW[0]),
         "corner": plots.corner(model),
         "mask": plots.mask(model, [1, 2]),

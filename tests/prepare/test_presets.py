@@ -180,3 +180,19 @@ def test_unnamed_values_that_may_be_magnitudes_are_not_prepared_as_a_flux(tmp_pa
     for unit, dip in (("STmag", 0.5), ("flam", 1.05)):
         read = SpectrumSet.read(tmp_path / "bare.dat", redshift=0, preset="supernova", read_options={"flux_unit": unit})
         assert read.flux[0, 215] == pytest.approx(dip, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("spectra_each", "preset", "reducer", "mask"),
+    [
+        (4, "transient", "Evolution", {}),
+        (1, "transient", "Autoencoder", {"phase": (-10, 20)}),
+        (4, "supernova", "Autoencoder", {"phase": (-3, 3)}),
+    ],
+)
+def test_init_takes_age_out_as_the_catalogue_allows(supernovae, spectra_each, preset, reducer, mask):
+    rows = read_csv(supernovae / "catalog.csv")
+    write_csv(supernovae / "catalog.csv", rows[:: 4 // spectra_each])
+    supernovae.run("INIT", "--config", "new.py", "--preset", preset)
+    settings = load_config(supernovae / "new.py").settings
+    assert (reducer, mask) == (settings.REDUCTION_METHOD, settings.MASK_WHERE)

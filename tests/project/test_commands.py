@@ -62,13 +62,15 @@ def test_no_usable_spectrum_shows_the_reasons(supernovae):
     )
 
 
-@pytest.mark.parametrize(("column", "subject"), [("phase", "phase"), ("snr", "S/N"), ("source", "the survey")])
-def test_clusters_that_follow_something_dull_are_called_out(planted, column, subject):
+@pytest.mark.parametrize(
+    ("column", "words"), [("phase", "mostly follow phase"), ("snr", "mostly follow S/N"), ("source", "from one source")]
+)
+def test_clusters_that_follow_something_dull_are_called_out(planted, column, words):
     rows, rng = read_csv(planted / "rows.csv"), np.random.default_rng(0)
     values = np.repeat([10, 20, 30], [60, 40, 25]) + (0 if column == "source" else rng.random(125))
     for order, warned in ((values, True), (rng.permutation(values), False)):
         write_csv(planted / "rows.csv", [row | {column: value} for row, value in zip(rows, order, strict=True)])
-        assert (f"mostly follow {subject}" in planted.run("REDUCTION CLUSTERING")) == warned
+        assert (words in planted.run("REDUCTION CLUSTERING")) == warned
 
 
 def test_the_users_own_features_centres_and_known_labels(planted, tmp_path):

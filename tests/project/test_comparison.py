@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from dracula.embed.registry import reducer_with
 from dracula.project.steps import comparison, reduction
 
 K = {"VAR_PAR": "KMeans_n_clusters", "VAR_VALS": [2, 3, 4]}
@@ -33,7 +34,9 @@ def test_a_grid_shares_reductions_resumes_and_outlives_a_failure(planted, monkey
         return cluster(case)
 
     monkeypatch.setattr(
-        reduction, "fit_reduction", lambda rows, method, *rest: fits.append(method) or fit(rows, method, *rest)
+        reduction,
+        "fit_reduction",
+        lambda rows, own, *rest: fits.append(reducer_with(own).name) or fit(rows, own, *rest),
     )
     monkeypatch.setattr(comparison, "_cluster", interrupted)
     assert planted.attempt("COMPARISON_RUN").status == 1

@@ -86,6 +86,7 @@ def test_every_key_is_recorded_by_a_step_or_only_says_how_to_work(planted):
     of_work = {"N_JOBS", "DASK_SCHEDULER", "DASK_TIMEOUT", "H2O_URL", "SPECTRA_DIR", "CATALOG_COLUMNS"}
     of_sweeps = {key for key in KEYS if key.startswith("VAR_")}
     changed = {"COUNT_BY": "spectrum", "SET_ASIDE_EXTREMES": False, "REDUCTION_divide_continuum": True}
+    changed |= {"REDUCTION_scale": True}
     run = Run(Config(planted / "config.py", planted.keys | changed), Terminal(quiet=True), STEPS)
     recorded = {key for step in STEPS if step.name not in {"comparison", "report"} for key in step.settings(run)}
     for prefix, group in GROUPS.items():

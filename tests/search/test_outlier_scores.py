@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 from simulated_survey import galaxy, profile
 
 from dracula import Model, Spectrum, SpectrumSet
-from dracula.data.simulate import simulate_supernovae
+from dracula.data.simulate import simulate_supernovae, supernova_flux
 from dracula.search import verdicts
 
 N_ORDINARY = 200
@@ -58,7 +58,8 @@ def test_a_wrong_redshift_is_named_with_the_right_one(real_data):
     redshifts = [0.1201, *(0.05001 + seed / 1000 for seed in range(1, 100))]
     spectra = SpectrumSet.read([wrong, *ordinary], redshift=redshifts, preset="galaxy", step=6)
     model = fit(spectra)
-    first, *others = model.outliers(spectra)
+    listed = model.outliers(spectra)
+    first, *others = listed[np.argsort(listed["catalog_row"])]
     assert (
         first["outlier_kind"] == verdicts.OTHER_REDSHIFT and np.isnan([one["better_redshift"] for one in others]).all()
     )
@@ -82,6 +83,13 @@ def test_few_new_spectra_are_flagged_however_noisy(model):
     for snr in (30, 3, 1.5):
         scores = model.apply([galaxy(seed, snr=snr) for seed in range(1000, 1060)])["outlier_score"]
         assert (scores > 98).mean() <= 0.04 and np.median(scores) < 85
+
+
+def test_smoothed_spectra_that_are_noisier_than_any_in_training_are_not_flagged():
+    model, rng = fit(SpectrumSet.read(simulate_supernovae(30)), "pca"), np.random.default_rng(0)
+    wavelength = np.arange(3600.0, 7600.0, 4)
+    noisy = rng.normal(supernova_flux(wavelength, 10800, 11000, 0), np.linspace(0.05, 0.3, 60)[:, None])
+    assert (model.apply((wavelength, noisy), redshift=0)["outlier_score"] > 98).mean() <= 0.05
 
 
 def test_the_reducer_and_the_order_of_the_rows_change_no_score(model, spectra):
@@ -128,7 +136,8 @@ def test_a_spectrum_that_shares_no_wavelength_is_listed(spectra):
     matrix[1:, 400:], matrix[0, :400] = np.nan, np.nan
     with pytest.warns(UserWarning, match="1 spectra have no wavelengths in common.*spectrum 0"):
         model = fit(alone := replace(spectra[:60], matrix=matrix))
-    assert model.outliers(alone)["outlier_kind"][0] == verdicts.NO_OVERLAP
+    listed = model.outliers(alone)
+    assert listed["outlier_kind"][np.argmax(listed["outlier_score"])] == verdicts.NO_OVERLAP
 
 
 def test_a_line_in_a_derivative_is_placed_at_its_centre():

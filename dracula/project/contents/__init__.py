@@ -13,6 +13,7 @@ from dracula.project.contents.models import (
     set_aside,
     training_spectra,
 )
+from dracula.project.contents.prepared import fitted_lines
 from dracula.project.contents.row_tables import (
     alignment,
     annotations,
@@ -25,7 +26,6 @@ from dracula.project.contents.row_tables import (
 )
 from dracula.project.contents.sets import (
     errors,
-    fitted_lines,
     observed_spectra,
     preset,
     spectra,

@@ -1,7 +1,5 @@
 """A folder's table of rows, with the user's labels, and the mask."""
 
-from dataclasses import replace
-
 import numpy as np
 from astropy.table import Table
 
@@ -17,8 +15,10 @@ from dracula.io.annotations import read_annotations
 from dracula.io.catalog import read_catalog
 from dracula.io.matrices import read_named_matrix
 from dracula.io.per_row import Alignment
+from dracula.prepare.spectrum_set import rows_with
 from dracula.project import paths, sources
 from dracula.project.contents.files import read_once, read_own_table, table
+from dracula.project.contents.prepared import spectra_to_measure
 from dracula.project.fingerprints import of_bytes, of_value
 from dracula.project.run import Run, until_outputs_change
 
@@ -85,18 +85,11 @@ def mask(run: Run) -> Array:
     among = alignment(run).flags(path) if path else None
     known = _labelled(run, None) if any(name.lower() == "label" for name in settings.MASK_WHERE) else _joined(run)
     if not all(column_named(known.colnames, name) for name in settings.MASK_WHERE):
-        known = _with_measurements(run, known)
+        spectra = spectra_to_measure(run, known)
+        known = known if spectra is None else rows_with(spectra, settings.MASK_WHERE)
     where, one_each = run.config.source_of_features.mask_rules(known, settings.MASK_WHERE, settings.MASK_ONE_PER_OBJECT)
     with located(run.config.place("MASK_WHERE" if settings.MASK_WHERE else "MASK_ONE_PER_OBJECT")):
         return choose_rows(known, where, one_per_object=one_each, among=among)
-
-
-def _with_measurements(run: Run, known: Table) -> Table:
-    # The spectra's rows depend on the mask, so they are taken from a run that has none.
-    from dracula.project.contents.sets import observed_spectra
-
-    spectra = observed_spectra(run.with_keys(MASK_WHERE={}, MASK_ONE_PER_OBJECT=False, ANNOTATIONS=None))
-    return known if spectra is None else replace(spectra, rows=known).rows_with(run.config.settings.MASK_WHERE)
 
 
 @until_outputs_change

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from astropy.table import Table
 
 from dracula.core.arrays import Array, lazy_rows, take
 from dracula.core.errors import located
@@ -14,7 +13,8 @@ from dracula.prepare.spectrum_set import SpectrumSet, ready_layout
 from dracula.presets.base import Preset
 from dracula.presets.registry import PRESETS
 from dracula.project import paths, sources
-from dracula.project.contents.files import matrix, matrix_on_demand, table
+from dracula.project.contents.files import matrix, matrix_on_demand
+from dracula.project.contents.prepared import fitted_lines, recorded_layout
 from dracula.project.contents.row_tables import alignment, catalogued_rows, mask, rows
 from dracula.project.run import Run, until_outputs_change
 
@@ -25,11 +25,8 @@ def given_wavelength(run: Run) -> Array | None:
 
 def _layout(run: Run, values: Array) -> Layout:
     config, preset, wavelength = run.config, sources.preset_name(run), given_wavelength(run)
-    if preset and sources.matrix_is_prepared(run):
-        # A preset may have changed since the matrix was made.
-        details = run.record(paths.MATRIX)["details"]
-        recipe = config.preprocess.with_preset(preset).recipe(preset_values=details["preset_values"])
-        return Layout.of_recipe(replace(recipe, **details["recipe"]), preset)
+    if layout := recorded_layout(run):
+        return layout
     if config.reads_spectra:  # The user's own matrix lies in prep_data/.
         if wavelength is None and sources.prepared(run, paths.WAVELENGTH):
             wavelength = matrix(run, paths.WAVELENGTH).ravel()
@@ -39,11 +36,6 @@ def _layout(run: Run, values: Array) -> Layout:
     known = catalogued_rows(run)
     with located(config.file("WAVELENGTH_DATA") or config.path):
         return ready_layout(values, wavelength, known, config.preprocess if config.sets("PREPROCESS") else None)
-
-
-def fitted_lines(run: Run) -> Table | None:
-    """What DRAC_PREPROCESS measured on the spectra's own pixels, if its preset does that."""
-    return table(run, paths.LINES, "catalog_row") if run.is_ours(paths.LINES) else None
 
 
 def preset(run: Run) -> Preset | None:
