@@ -88,7 +88,7 @@ def measure_quality(
         return Quality(figures)
     seed = grouping.seed if seed is None else seed
     _test_against_one_cloud(grouping, seed, figures)
-    return Quality(figures, _resample(model, reduced, resamples, seed, figures, feedback))
+    return Quality(figures, _resample(model, reduced, resamples, seed, figures, feedback=feedback))
 
 
 def _test_against_one_cloud(grouping: Grouping, seed: int, figures: dict[str, Any]) -> None:
@@ -101,7 +101,7 @@ def _test_against_one_cloud(grouping: Grouping, seed: int, figures: dict[str, An
 
 
 def _resample(
-    model: Model, spectra: SpectrumSet | None, count: int, seed: int, figures: dict[str, Any], feedback: Feedback
+    model: Model, spectra: SpectrumSet | None, count: int, seed: int, figures: dict[str, Any], *, feedback: Feedback
 ) -> Table | None:
     """Add the stability to the `figures`, and give each masked row's confidence."""
     grouping = model.clusters

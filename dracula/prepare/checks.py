@@ -1,7 +1,7 @@
 """What preparation asks of the shipped models and the measurements. The package hands them down from higher layers."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:  # The package imports this file, and `--help` must not wait for NumPy.
     from astropy.table import Table
@@ -11,7 +11,6 @@ if TYPE_CHECKING:  # The package imports this file, and `--help` must not wait f
     from dracula.io.source import Source
     from dracula.prepare.batch import Reviewer
     from dracula.prepare.layout import Layout
-    from dracula.prepare.spectrum_set import SpectrumSet
 
 TypedSample = dict[str, str]
 """For some spectra, by their `spectrum_key`: the category that each surely has, or ''."""
@@ -53,4 +52,5 @@ class Checks(Protocol):
 
 shipped_checks: Callable[[], Checks]
 """Set by the package when it is imported, as is the next."""
-measured_columns: Callable[["SpectrumSet"], dict[str, "Array"]]
+measured_columns: Callable[[Any], dict[str, "Array"]]
+"""Of a `SpectrumSet`."""

@@ -30,6 +30,8 @@ So neither one object's many spectra, nor two or three intruders of a kind, make
 """
 _FAR_MISS = 3.0
 """In spreads of a measure."""
+_RIVAL = 0.75
+"""Of the worst window's miss, in σ."""
 _NARROWEST_BROAD = 1 / 100
 """Of the range: a feature that is best seen at this width or more is called broad."""
 
@@ -142,7 +144,7 @@ def explain(measured: Measured, excess: Array, window_scatter: Array | None, *, 
     misses = excess[:, :-2].max(axis=1)
     # A row that misses the model by far has pulled its features away too, so its misses are still the cause.
     is_far = (excess[:, -2:].max(axis=1) > 0.6 * misses) & (misses < _FAR_MISS)
-    columns, widths = _worst_places(fits, measured.windows.sigmas(0 if window_scatter is None else window_scatter))
+    columns, widths = _worst_places(measured, 0 if window_scatter is None else window_scatter)
     is_broad = widths > max(_NARROWEST_BROAD * fits.misses.shape[1], 4)
     if may_jump:
         is_used = fits.weights > 0
@@ -156,11 +158,16 @@ def explain(measured: Measured, excess: Array, window_scatter: Array | None, *, 
     return kinds, np.where(is_far, (np.abs(measured.departure) * fits.weights**0.25).argmax(axis=1), columns)
 
 
-def _worst_places(fits: RowFits, sigmas: Array) -> tuple[Array, Array]:
+def _worst_places(measured: Measured, window_scatter: Array | float) -> tuple[Array, Array]:
     """The middle of the misses in and around each row's worst window, as a column; and that window's width."""
-    worst = np.abs(sigmas).argmax(axis=1)
+    fits, sigmas = measured.fits, measured.windows.sigmas(window_scatter)
     columns = np.arange(fits.misses.shape[1])
-    starts, widths = (one[worst] for one in windows_of(len(columns)))
+    starts, widths = windows_of(len(columns))
+    sizes = np.abs(sigmas)
+    # A window beside a strong feature has it in a flank, and may seem as bad. The feature's own is missed by more.
+    is_rival = (widths == widths[sizes.argmax(axis=1), None]) & (sizes >= _RIVAL * sizes.max(axis=1, keepdims=True))
+    worst = (np.abs(measured.windows.values) * is_rival).argmax(axis=1)
+    starts, widths = starts[worst], widths[worst]
     middles = starts + (widths - 1) / 2
     is_near = np.abs(columns - middles[:, None]) < widths[:, None]
     signs = np.sign(np.take_along_axis(sigmas, worst[:, None], 1))

@@ -78,6 +78,9 @@ def ages(bench: Bench) -> Results:
     """Stripped supernovae with phases, through DRAC_INIT's config and through a window of ages."""
     rows, stored = read_columns(bench.data / "sn_types/rows.csv"), np.load(bench.data / "sn_types/spectra.npz")
     wavelength, flux = stored["wavelength"], stored["flux"].astype(float)
+    more = read_columns(bench.data / "sn_types/more_phases.csv")
+    rows["phase"], dated = rows["phase"].astype("U20"), more["phase"] != ""
+    rows["phase"][more["row"][dated].astype(int)] = more["phase"][dated]
     folder, lines = bench.project("ages"), ["file,name,redshift,phase,label"]
     for row in np.flatnonzero((rows["group"] == "stripped") & (rows["phase"] != "") & (rows["redshift"] != "")):
         known = np.isfinite(flux[row])
@@ -89,5 +92,4 @@ def ages(bench: Bench) -> Results:
         drac(folder, "INIT", *keys)
         drac(folder, "ALL")
         quality = json.loads((folder / "info/quality.json").read_text())
-        known = quality["known_labels"]
-        yield f"{quality['reduction']}: AMI with the types of {known['rows']} objects", f"{known['ami']:.2f}"
+        yield f"{quality['reduction']}: AMI with the types, by object", f"{quality['known_labels']['ami']:.2f}"

@@ -36,20 +36,20 @@ def test_a_linear_estimator_gives_its_own_features_of_new_rows(reducer, tmp_path
     model = reloaded(Model.fit(MATRIX, reducer, n_clusters=3), tmp_path)
     theirs = reducer.fit(MATRIX)
     assert model.features == pytest.approx(theirs.transform(MATRIX), abs=1e-4)
-    assert features_of(model.apply(matrix=NEW), 2) == pytest.approx(theirs.transform(NEW), abs=1e-4)
+    assert features_of(model.apply(NEW), 2) == pytest.approx(theirs.transform(NEW), abs=1e-4)
 
 
 def test_a_regression_stands_in_for_one_that_is_not_linear(tmp_path):
     reducer = KernelPCA(2, kernel="rbf", gamma=0.005)
     model = reloaded(Model.fit(MATRIX, reducer, n_clusters=3), tmp_path)
     assert model.features == pytest.approx(reducer.fit_transform(MATRIX), abs=1e-5)
-    assert features_of(model.apply(matrix=NEW), 2) == pytest.approx(reducer.transform(NEW), abs=0.03)
+    assert features_of(model.apply(NEW), 2) == pytest.approx(reducer.transform(NEW), abs=0.03)
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_one_with_no_transform_and_one_with_no_predict_still_place_new_rows(tmp_path):
     model = Model.fit(MATRIX, SpectralEmbedding(2, n_neighbors=50), SpectralClustering(3, gamma=1000))
-    placed = reloaded(model, tmp_path).apply(matrix=NEW)
+    placed = reloaded(model, tmp_path).apply(NEW)
     assert adjusted_rand_score(model.labels, TRUTH) > 0.9 < adjusted_rand_score(placed["nearest_cluster"], NEW_TRUTH)
 
 
@@ -109,7 +109,7 @@ def test_columns_with_different_units_are_warned_of_and_can_be_scaled():
         adjusted_mutual_info_score(truth, plain.labels) < 0.5 < 0.85 < adjusted_mutual_info_score(truth, scaled.labels)
     )
     theirs = make_pipeline(StandardScaler(), PCA(2)).fit_transform(matrix)
-    assert np.abs(features_of(scaled.apply(matrix=matrix), 2)) == pytest.approx(np.abs(theirs), abs=1e-4)
+    assert np.abs(features_of(scaled.apply(matrix), 2)) == pytest.approx(np.abs(theirs), abs=1e-4)
 
 
 def test_natural_calls_work_or_name_the_right_one():
