@@ -60,7 +60,6 @@ _REASONS = {
     "betterRedshift": "better_redshift",
 }
 """The columns of the list of outliers, by the names that the page's script has for them."""
-"""The columns that tell a row from every other."""
 _FIRST = ("name", "label", "cluster", "outlier_score", "phase", NOTE, ORIGINAL_LABEL)
 
 
