@@ -46,7 +46,9 @@ def main() -> None:
     arguments = parser.parse_args()
     spectra = training_spectra(arguments.data)
     # Among the features, the type Iax get a cluster of their own, which tells an observer more.
-    model = dracula.Model.fit(spectra, clusterer_settings={"n_clusters": 4, "space": "features"}, where={"phase": (-3, 3)})
+    model = dracula.Model.fit(
+        spectra, clusterer_settings={"n_clusters": 4, "space": "features"}, where={"phase": (-3, 3)}
+    )
     replace(model, is_atlas=True).save(arguments.output)
     print(f"{model} from {len(spectra):,} spectra of {spectra.objects.max() + 1} objects.")
     print(f"Wrote {arguments.output} ({arguments.output.stat().st_size / 1e6:.1f} MB).")

@@ -10,6 +10,8 @@ from dracula.core.stored import Stored
 
 _EMPHASIS = np.array([1.9, 1.0, 1.3, 1.0])
 """Of the measures. With these, the most planted intruders and rare classes were found among training galaxies."""
+_EMPHASIS_OF_TRANSIENTS = np.array([1.5, 2.5, 2.5, 1.5])
+"""Another type of supernova differs everywhere, and by little in any one window."""
 _LEAST_SPREAD = 0.15
 """Of a measure's logarithm. Where a measure hardly varies, a small excess is still small."""
 _ROWS_PER_NOISE_LEVEL = 25
@@ -33,7 +35,7 @@ class UsualMeasures(Stored):
     """(measures,) What each counts for in the strangeness."""
 
     @classmethod
-    def fit(cls, values: Array, noise: Array) -> Self:
+    def fit(cls, values: Array, noise: Array, *, of_transients: bool) -> Self:
         """From some rows' measures (rows, measures) and their noise, in ln σ."""
         n_levels = np.clip(len(noise) // _ROWS_PER_NOISE_LEVEL, 1, _MOST_NOISE_LEVELS) if np.ptp(noise) > 0.1 else 1
         parts = np.array_split(np.argsort(noise), n_levels)
@@ -41,10 +43,11 @@ class UsualMeasures(Stored):
         # In a row that is far noisier than these, noise alone sets the worst window.
         levels, medians = np.r_[levels, levels[-1] + _FAR_NOISIER], np.vstack([medians, medians[-1]])
         medians[-1, 0] = max(medians[-1, 0], np.log(_WORST_WINDOW_OF_NOISE))
-        excess = cls(levels, medians, np.ones(values.shape[1]), _EMPHASIS).excess(values, noise)
+        emphasis = _EMPHASIS_OF_TRANSIENTS if of_transients else _EMPHASIS
+        excess = cls(levels, medians, np.ones(values.shape[1]), emphasis).excess(values, noise)
         # In a small sample the 90th percentile may be an outlier itself.
         spreads = np.minimum(np.quantile(excess, 0.9, axis=0), 4 * np.median(np.abs(excess), axis=0))
-        return cls(levels, medians, np.maximum(spreads, _LEAST_SPREAD), _EMPHASIS)
+        return cls(levels, medians, np.maximum(spreads, _LEAST_SPREAD), emphasis)
 
     def excess(self, values: Array, noise: Array) -> Array:
         """(rows, measures) How many spreads each measure lies above that of the usual row with as much noise."""

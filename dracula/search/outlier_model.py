@@ -110,7 +110,7 @@ class OutlierModel(Stored):
         others = np.flatnonzero(of_object[objects])
         known, firsts = np.unique(hashes[np.r_[sample, others]], return_index=True)
         of_known = np.r_[folds, of_object[objects[others]]][firsts].astype(np.int8)
-        usual = UsualMeasures.fit(values[is_seen], noise[is_seen])
+        usual = UsualMeasures.fit(values[is_seen], noise[is_seen], of_transients=view.usual_power is not None)
         return cls(view, list(reference_models), known, of_known, usual, Percentiles.of(np.empty(0)), window_scatter)
 
     def verdict(self, embedding: Embedding, places: Array) -> Outliers:
