@@ -29,7 +29,7 @@ from dracula.search.calibration import Percentiles, UsualMeasures
 from dracula.search.earlier_scale import OutlierScale
 from dracula.search.measures import Measured, ReferenceModel
 from dracula.search.scoring import Findings, FittedRows, FoldScorer
-from dracula.search.verdicts import FLAG_PERCENTILE, NO_OVERLAP, ORDINARY_PERCENTILE, Outliers
+from dracula.search.verdicts import CANDIDATE_PERCENTILE, FLAG_PERCENTILE, NO_OVERLAP, ORDINARY_PERCENTILE, Outliers
 from dracula.search.views import View, ViewedRows
 from dracula.search.windows import windows_of, without_rare_features
 
@@ -123,7 +123,7 @@ class OutlierModel(Stored):
         # A residual must not hide what else is strange in a spectrum.
         is_residual = (found.residual != "") & (faults == "") & (scores <= _STRANGE_BESIDES)
         is_artefact = is_residual | (faults != "") | (found.kind == NO_OVERLAP)
-        has_reason = (np.where(is_artefact, as_it_stands, scores) > ORDINARY_PERCENTILE) | (faults != "")
+        has_reason = np.where(is_artefact, as_it_stands > CANDIDATE_PERCENTILE, scores > ORDINARY_PERCENTILE)
         kinds = np.where(is_residual, found.residual, np.where(faults == "", found.kind, faults))
         columns = np.where(has_reason, np.where(is_residual, found.residual_column, found.column), -1)
         wavelengths = self.view.wavelengths(spectra.layout)

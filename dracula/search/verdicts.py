@@ -8,7 +8,7 @@ from dracula.core.arrays import Array
 
 FLAG_PERCENTILE = 98.0
 ORDINARY_PERCENTILE = 90.0
-"""A row that scores no more gets no reason, unless it is misidentified or in a rare group."""
+"""A row that scores no more gets no reason, unless it is an artefact or in a rare group."""
 CANDIDATE_PERCENTILE = 80.0
 """Those two are looked for among the rows that score more."""
 NARROW = "narrow feature"
