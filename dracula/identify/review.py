@@ -13,7 +13,6 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError, LeftOut
 from dracula.core.workers import Workers
-from dracula.data.kinds import STELLAR_REDSHIFT
 from dracula.data.objects import DISAGREE, in_groups, told_apart
 from dracula.data.redshifts import (
     CONTRADICTED,
@@ -51,8 +50,6 @@ from dracula.prepare.describing import describe
 from dracula.prepare.fitted_lines import marked
 from dracula.prepare.observed import as_observed, on_grid
 
-_SURE_OF_A_GALAXY_AT_REST = 0.95
-"""A galaxy's light is that of stars, so one that hardly moves may well be a star."""
 _SURE_OF_ANOTHER_GROUP = 0.8
 NOT_CHECKED = "its kind could not be checked"
 
@@ -140,9 +137,7 @@ class Review:
         return _with_redshift(spectrum, redshift)
 
     def _checked(self, spectrum: Spectrum, line: dict[str, Any]) -> Spectrum:
-        may_be_a_star = self.kind == "star" and abs(line["fitted_redshift"]) < STELLAR_REDSHIFT
-        sure = _SURE_OF_A_GALAXY_AT_REST if may_be_a_star and line["kind"] == "galaxy" else _SURE_OF_ANOTHER_GROUP
-        is_foreign = line["probabilities"] @ ~np.isin(shipped().categories, self.groups) >= sure
+        is_foreign = line["probabilities"] @ ~np.isin(shipped().categories, self.groups) >= _SURE_OF_ANOTHER_GROUP
         doubt = ""
         if hindrance := next((flag for flag in (TOO_NOISY, TOO_SHORT) if flag in line["flag"]), ""):
             spectrum = _with_note(spectrum, hindrance)

@@ -15,7 +15,7 @@ from dracula.cluster.stability import SHARE_OF_OBJECTS
 from dracula.data.rows import numbers, texts
 
 N_SEEDS = 12
-N_WHOLE_REFITS = 8
+N_WHOLE_REFITS = 24
 
 
 def seeds(bench: Bench) -> Results:

@@ -31,7 +31,8 @@ def test_extreme_rows_are_listed_first_and_shape_nothing(prepared, method):
     np.savetxt(project / "matrix.dat", np.vstack([corrupt, clean, strange]))
     assert "too extreme to learn from: row 1, row 62" in project.run("REDUCTION CLUSTERING")
     np.testing.assert_array_equal(project.matrix(LABELS), [-1, *expected, -1])
-    first, second, third = project.table(f"red_data/outliers_{method}.csv")[:3]
+    *extreme, third = project.table(f"red_data/outliers_{method}.csv")[:3]
+    first, second = sorted(extreme, key=lambda row: int(row["row"]))  # Both have the highest score there is.
     assert [(row["row"], row["set_aside"]) for row in (first, second)] == [("1", "1"), ("62", "1")]
     assert float(second["outlier_score"]) > max(98, float(third["outlier_score"])) and third["set_aside"] == "0"
     assert (first["outlier_column"], first["outlier_wavelength"], first["outlier_kind"]) == (

@@ -157,7 +157,7 @@ def test_the_keyboard_alone_sorts_and_selects(project, tab):
         tab.press("#rows th button:text('outlier score')", "Enter")
     while tab.evaluate("document.activeElement.tagName") != "TR":
         tab.keyboard.press("Tab")
-    ranked = project.table("red_data/outliers_pca.csv")
+    ranked = sorted(project.table("red_data/outliers_pca.csv"), key=lambda row: -float(row["outlier_score"]))
     start = tab.evaluate("document.activeElement.sectionRowIndex")
     for _ in range(31 - start):  # On to the next page.
         tab.keyboard.press("ArrowDown")
