@@ -35,7 +35,9 @@ def outputs_of(shape: Shape, layers: Layers, values: Any) -> Any:
     for layer, (stride, pool) in zip(layers, shape, strict=False):
         values = convolve(layer, values, stride)
         if pool > 1:
-            values = values[:, : values.shape[1] // pool * pool].reshape(len(values), -1, pool, values.shape[2]).mean(2)
+            # In NumPy, this is several times faster than a mean over a short axis.
+            end = values.shape[1] // pool * pool
+            values = sum(values[:, start:end:pool] for start in range(pool)) / pool
     return dense(layers[len(shape) :], values.reshape(len(values), -1))
 
 

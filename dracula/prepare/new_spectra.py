@@ -14,7 +14,7 @@ from astropy.table import Table
 from dracula.core.arrays import Array, check_errors, row_slices, take, usable
 from dracula.core.errors import InputError, located
 from dracula.core.feedback import QUIET, Feedback
-from dracula.core.workers import Workers, one_thread
+from dracula.core.workers import Workers, one_thread, workers_worth
 from dracula.data.noise import with_absent_errors_estimated
 from dracula.data.rows import table_of, with_columns
 from dracula.io.catalog import read_catalog
@@ -38,6 +38,8 @@ Part = Callable[[], SpectrumSet]
 """Reads some of the spectra, wherever it is called."""
 _SMALLEST_PART_WITH_PIXELS = 48
 """The shipped models take a while over each part, however few spectra it has."""
+_SECONDS_FOR_A_ROW = 1e-4
+"""About what a model takes over one row of a matrix."""
 
 
 @dataclass
@@ -184,6 +186,12 @@ class NewSpectra:
         self.parts = [partial(_of_set, spectra, rows) for rows in row_slices(*spectra.matrix.shape)]
         self.has_errors = spectra.errors is not None
         return self
+
+    def add_matrix(self, parts: Sequence[MatrixPart]) -> None:
+        """Take in what `matrix_in_parts` gives."""
+        n_rows = sum(part.rows.stop - part.rows.start for part in parts)
+        self.parts += parts
+        self.most_workers += min(workers_worth(_SECONDS_FOR_A_ROW * n_rows), len(parts))
 
     def add_files(self, source: Source, *, fit_redshift: bool = False, corrections: Corrections = UNCORRECTED) -> Self:
         """Take in some raw spectra. The `corrections` are for a model that has no recipe."""
