@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dracula.cluster.grouping import Sample
-from dracula.cluster.stability import SHARE_OF_OBJECTS, some_objects
+from dracula.cluster.stability import SHARE_OF_OBJECTS, draws_of_objects
 from dracula.core.arrays import Array, some_rows
 from dracula.data.rows import object_numbers
 from dracula.embed.base import Context
@@ -42,7 +42,7 @@ def refitted_features(reduction: Reduction, sample: Sample, spectra: SpectrumSet
     def input_of(places: Array) -> tuple[Array, Array | None]:
         return some_rows(matrix, places), None if errors is None else some_rows(errors, places)
 
-    while True:
-        learnt = ordinary[some_objects(objects, share, rng)]
+    for is_drawn in draws_of_objects(objects, share, rng):
+        learnt = ordinary[is_drawn]
         again = type(reducer).fit(*input_of(learnt), settings, Context(int(rng.integers(2**31))))
         yield again.transform(*input_of(sample.members))

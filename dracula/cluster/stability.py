@@ -1,6 +1,6 @@
 """How sure a row's cluster is: under the errors of its features, and when the sample is drawn again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,11 +43,12 @@ class Stability:
     rows_per_refit: int
 
 
-def some_objects(objects: Array, share: float, rng: np.random.Generator) -> Array:
-    """(rows,) True for all the rows of a random `share` of the `objects`."""
-    distinct = np.unique(objects)
+def draws_of_objects(objects: Array, share: float, rng: np.random.Generator) -> Iterator[Array]:
+    """Endless draws (rows,), each True for all the rows of a random `share` of the `objects`."""
+    distinct, places = np.unique(objects, return_inverse=True)
     count = max(round(share * len(distinct)), 1)
-    return np.isin(objects, distinct[sample_rows(len(distinct), count, int(rng.integers(2**31)))])
+    while True:
+        yield np.isin(places, sample_rows(len(distinct), count, int(rng.integers(2**31))))
 
 
 def resample(
@@ -69,11 +70,12 @@ def resample(
     rng = np.random.default_rng(seed)
     n_clusters = labels.max() + 1
     share = min(SHARE_OF_OBJECTS, MOST_ROWS / len(census.counted))
+    draws = draws_of_objects(census.objects[census.counted], share, rng)
     overlaps, agreed, n_rows = [], np.zeros(len(labels)), 0
     for attempt in range(n_resamples):
         progress(attempt / n_resamples)
         is_drawn = np.zeros(len(labels), bool)
-        is_drawn[census.counted] = some_objects(census.objects[census.counted], share, rng)
+        is_drawn[census.counted] = next(draws)
         subset = census.without(~is_drawn)
         features = feature_sets[attempt % len(feature_sets)]
         try:
