@@ -64,51 +64,6 @@ class MatrixPart:
         return SpectrumSet(values, rows, self.layout, None if self.errors is None else read(self.errors))
 
 
-def matrix_in_parts(
-    name: str, errors_name: str | None, layout: Layout, given: dict[str, object], known: Table | None = None
-) -> list[MatrixPart]:
-    """A matrix file on the model's grid, whose every row has the `given` values, and its line of what is `known`."""
-    if layout.is_as_observed:
-        raise InputError(f"{name}: {FILES_ONLY}")
-    advice = "Give a matrix on the model's own grid" if layout.recipe else MATRICES_ONLY
-    try:
-        values, names = read_named_matrix(Path(name))
-    except InputError as error:
-        raise InputError(f"{error}. {advice}") from None
-    errors = read_matrix(Path(errors_name)) if errors_name else None
-    if values.shape == (layout.n_columns, 1):
-        values = np.asarray(values).T
-        errors = None if errors is None else np.asarray(errors).T
-    if values.shape[1] != layout.n_columns:
-        raise InputError(f"{name} has {values.shape[1]} columns, but the model's grid has {layout.n_columns}. {advice}")
-    if errors is not None:
-        with located(errors_name):
-            errors = with_absent_errors_estimated(values, errors)[0]
-
-    if known is not None and len(known) != len(values):
-        raise InputError(f"{name} has {len(values):,} rows, but its table has {len(known):,}; give one line per row")
-    if known is not None and "file" in known.colnames:
-        known.rename_column("file", "catalog_file")
-    if names and (known is None or "name" not in known.colnames):
-        known = with_columns(known or Table(), name=np.array(names))
-
-    def source(matrix: Array, file: str, rows: slice) -> Array | Path:
-        return Path(file).absolute() if isinstance(matrix, np.memmap) else take(matrix, rows)
-
-    return [
-        MatrixPart(
-            name,
-            rows,
-            source(values, name, rows),
-            None if errors is None else source(errors, errors_name or "", rows),
-            known and known[rows],
-            given,
-            layout,
-        )
-        for rows in row_slices(*values.shape)
-    ]
-
-
 @dataclass(frozen=True)
 class ModelInput:
     """The rows that a model takes, and what new spectra are checked against on their way to it."""
@@ -187,11 +142,54 @@ class NewSpectra:
         self.has_errors = spectra.errors is not None
         return self
 
-    def add_matrix(self, parts: Sequence[MatrixPart]) -> None:
-        """Take in what `matrix_in_parts` gives."""
-        n_rows = sum(part.rows.stop - part.rows.start for part in parts)
+    def add_matrix(self, name: str, errors_name: str | None, given: dict[str, object], known: Table | None) -> None:
+        """Take in a matrix file on the model's grid. Each row has the `given` values, and its line of the `known`."""
+        layout = self.model_input.layout
+        if layout.is_as_observed:
+            raise InputError(f"{name}: {FILES_ONLY}")
+        advice = "Give a matrix on the model's own grid" if layout.recipe else MATRICES_ONLY
+        try:
+            values, names = read_named_matrix(Path(name))
+        except InputError as error:
+            raise InputError(f"{error}. {advice}") from None
+        errors = read_matrix(Path(errors_name)) if errors_name else None
+        if values.shape == (layout.n_columns, 1):
+            values = np.asarray(values).T
+            errors = None if errors is None else np.asarray(errors).T
+        if values.shape[1] != layout.n_columns:
+            raise InputError(
+                f"{name} has {values.shape[1]} columns, but the model's grid has {layout.n_columns}. {advice}"
+            )
+        if errors is not None:
+            with located(errors_name):
+                errors = with_absent_errors_estimated(values, errors)[0]
+
+        if known is not None and len(known) != len(values):
+            raise InputError(
+                f"{name} has {len(values):,} rows, but its table has {len(known):,}; give one line per row"
+            )
+        if known is not None and "file" in known.colnames:
+            known.rename_column("file", "catalog_file")
+        if names and (known is None or "name" not in known.colnames):
+            known = with_columns(known or Table(), name=np.array(names))
+
+        def source(matrix: Array, file: str, rows: slice) -> Array | Path:
+            return Path(file).absolute() if isinstance(matrix, np.memmap) else take(matrix, rows)
+
+        parts = [
+            MatrixPart(
+                name,
+                rows,
+                source(values, name, rows),
+                None if errors is None else source(errors, errors_name or "", rows),
+                known and known[rows],
+                given,
+                layout,
+            )
+            for rows in row_slices(*values.shape)
+        ]
         self.parts += parts
-        self.most_workers += min(workers_worth(_SECONDS_FOR_A_ROW * n_rows), len(parts))
+        self.most_workers += min(workers_worth(_SECONDS_FOR_A_ROW * len(values)), len(parts))
 
     def add_files(self, source: Source, *, fit_redshift: bool = False, corrections: Corrections = UNCORRECTED) -> Self:
         """Take in some raw spectra. The `corrections` are for a model that has no recipe."""

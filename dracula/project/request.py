@@ -19,7 +19,7 @@ from dracula.io.source import Source
 from dracula.model import Model
 from dracula.prepare.corrections import UNCORRECTED, Corrections
 from dracula.prepare.layout import Layout
-from dracula.prepare.new_spectra import ModelInput, NewSpectra, matrix_in_parts
+from dracula.prepare.new_spectra import ModelInput, NewSpectra
 from dracula.prepare.recipe import Window
 from dracula.project import contents, paths, sources
 from dracula.project.commands import COMMANDS
@@ -138,7 +138,7 @@ class Request:
         errors = self.errors or (self._training_errors(matrices) if needs_errors and matrices else None)
         new = NewSpectra(model_input, config.workers, self.run.terminal)
         for name in matrices:
-            new.add_matrix(matrix_in_parts(name, errors, layout, self._given, self._rows_of(name)))
+            new.add_matrix(name, errors, self._given, self._rows_of(name))
         if self.fit_redshift and not (names or self.catalog):
             raise InputError("--fit-redshift needs raw spectra; a matrix is already prepared")
         self.fit_redshift |= bool(layout.recipe and config.preprocess.fit_redshift)
