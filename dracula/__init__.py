@@ -93,9 +93,9 @@ def _shipped_checks() -> _checks.Checks:
 
 
 def _measured_columns(spectra: "SpectrumSet") -> dict[str, Any]:
-    from dracula.measure import lines
+    from dracula.prepare import measured
 
-    return lines.table_columns(lines.of_spectra(spectra), spectra.layout.preset, with_classes=True)
+    return measured.table_columns(measured.of_spectra(spectra), spectra.measuring_preset)
 
 
 _checks.shipped_checks = _shipped_checks

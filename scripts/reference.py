@@ -86,7 +86,7 @@ def _presets() -> str:
     rows["`REDUCTION_divide_continuum`"] = [f"`{one.divides_continuum}`" for one in PRESETS.values()]
     rows["`MASK_WHERE` from `DRAC_INIT`"] = [f"`{dict(one.mask)}`" for one in PRESETS.values()]
     rows["Lines marked"] = [", ".join(one.lines) for one in PRESETS.values()]
-    rows["Measured"] = [", ".join(f"`{m.key}`" for m in one.measurements) for one in PRESETS.values()]
+    rows["Measured"] = [", ".join(f"`{m.key}`" for m in one.quantities) for one in PRESETS.values()]
     rows["Warns if the clusters follow"] = [", ".join(c.title for c in one.confounds) for one in PRESETS.values()]
     head = {
         "": [f"`{name}`" for name in PRESETS],

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Rebuild the shapes of starlight that galaxies' emission lines are fitted over: see docs/presets.md.
+"""Rebuild the shapes of starlight that galaxies' emission lines are fitted over: see docs/lines.md.
 
 Each bright training galaxy is fitted, away from its emission lines, as a mixture of stars. Those mixtures hold no gas,
 so their principal components tell the absorption under Hβ and Hα from the rest of the spectrum.
@@ -15,7 +15,7 @@ from scipy.optimize import nnls
 
 from dracula.data.rows import numbers, texts
 from dracula.embed.pca import principal_axes
-from dracula.presets.galaxy_lines import SHIPPED, SMOOTH_OVER, is_free_of_lines, smooth_ratio
+from dracula.measure.continua import SMOOTH_OVER, STARLIGHT, is_free_of_lines, running_ratio
 
 RANGE = (3660.0, 6950.0)
 N_COMPONENTS = 8
@@ -42,26 +42,27 @@ def stars_at_rest(data: Path) -> tuple[np.ndarray, np.ndarray]:
 def mixture_for(grid: np.ndarray, flux: np.ndarray, sigma: np.ndarray, libraries: list[np.ndarray]) -> np.ndarray:
     """The best non-negative sum of the stars of one of the `libraries`, which differ in their velocity dispersion."""
     good = np.isfinite(flux + sigma)
-    weights = np.where(good & is_free_of_lines(grid), 1 / (sigma**2 + 0.01**2), 0)
+    weights = np.where(good & is_free_of_lines(np.log(grid)), 1 / (sigma**2 + 0.01**2), 0)
     flux, root = np.nan_to_num(flux), np.sqrt(weights)
+    smooth_ratio = running_ratio(np.log(grid), flux)
 
     def fitted(stars: np.ndarray, ratio: np.ndarray) -> tuple[float, np.ndarray]:
         design = stars * (ratio * root)
         factor = np.linalg.cholesky(design @ design.T + 1e-3 * np.eye(len(stars)))
         model = nnls(factor.T, np.linalg.solve(factor, design @ (flux * root)), maxiter=10_000)[0] @ stars
-        return float(weights @ (flux - smooth_ratio(grid, flux, model, weights) * model) ** 2), model
+        return float(weights @ (flux - smooth_ratio(model, weights) * model) ** 2), model
 
     model = fitted(libraries[1], np.ones(len(grid)))[1]
     for _ in range(3):
-        model = fitted(libraries[1], smooth_ratio(grid, flux, model, weights))[1]
-    ratio = smooth_ratio(grid, flux, model, weights)
+        model = fitted(libraries[1], smooth_ratio(model, weights))[1]
+    ratio = smooth_ratio(model, weights)
     return min((fitted(stars, ratio) for stars in libraries), key=lambda fit: fit[0])[1]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with survey/")
-    parser.add_argument("--output", type=Path, default=SHIPPED, help="default: the package's own file")
+    parser.add_argument("--output", type=Path, default=STARLIGHT, help="default: the package's own file")
     arguments = parser.parse_args()
     rows, stored = Table.read(arguments.data / "survey/rows.csv"), dict(np.load(arguments.data / "survey/spectra.npz"))
     grid, stars = stars_at_rest(arguments.data)

@@ -20,7 +20,7 @@ from dracula.project.commands import COMMANDS
 
 LAYERS = [
     *("cli", "project", "report", "plots", "analysis", "model", "identify", "predict", "search", "cluster", "embed"),
-    *("measure", "nn", "prepare", "presets", "io", "data", "core"),
+    *("nn", "prepare", "presets", "measure", "io", "data", "core"),
 ]
 
 

@@ -64,7 +64,7 @@ def measure_quality(
     scores = {name: score(name, features, labels, metric, census) for name, metric in metrics.items()}
     layout = spectra.layout if spectra is not None else model.reduction.layout if model.reduction else None
     measured = {} if spectra is None else measured_by_cluster(grouping, spectra)
-    made = summed_up(spectra) if spectra is not None and measured else []
+    made = summed_up(spectra) if spectra is not None else []
     figures: dict[str, Any] = {
         "reduction": model.reduction.method if model.reduction else "external",
         "clustering": grouping.method,
@@ -76,7 +76,7 @@ def measure_quality(
         "indices": {name: value for name, (value, _) in scores.items()},
         "notes": {name: note for name, (_, note) in scores.items() if note},
         "clusters": [line | measured.get(line["cluster"], {}) for line in grouping.summary()],
-        "measurements": {one.key: one.title for one in made},
+        "measurements": {one.key: one.title for one in made if any(one.key in line for line in measured.values())},
         "known_labels": agreement(
             features, labels, known_labels(grouping.sample.member_rows), census, grouping.sample.noun
         ),

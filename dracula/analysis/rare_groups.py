@@ -9,8 +9,8 @@ from dracula.core.arrays import Array
 from dracula.data.batches import batch_effects
 from dracula.data.columns import section_columns, with_definitions
 from dracula.data.rows import from_records, numbers, object_numbers, texts
-from dracula.measure.composites import Composite, Stack
 from dracula.model import Model
+from dracula.prepare.composites import Composite, Stack
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.search.outlier_list import feature_rows, members_of_groups
 from dracula.search.verdicts import CANDIDATE_PERCENTILE

@@ -31,8 +31,8 @@ from dracula.data.selection import days_from_middle
 from dracula.embed.covariance import feature_columns
 from dracula.embed.registry import REDUCERS
 from dracula.measure import correlations as meaning
-from dracula.measure import lines as measurements
 from dracula.model import Model
+from dracula.prepare import measured as measurements
 from dracula.prepare.spectrum_set import SpectrumSet
 from dracula.presets.base import Preset
 from dracula.search.outlier_list import feature_rows, too_few_for_groups
@@ -75,7 +75,9 @@ class Tables(Summary):
 
     @property
     def has_diagram(self) -> bool:
-        return bool(self.preset and self.preset.diagram and has(self.objects, self.preset.diagram.key))
+        if not (self.preset and (diagram := self.preset.diagram) and has(self.objects, diagram.key)):
+            return False
+        return bool(np.isfinite(numbers(self.objects, diagram.x) + numbers(self.objects, diagram.y)).any())
 
     def tables(self) -> list[Grid]:
         if not len(top := self.correlations[:_SHOWN]):
@@ -115,14 +117,11 @@ def make_tables(model: Model, spectra: SpectrumSet, outliers: Table | None = Non
         outliers = model.outliers(spectra)
     embedding = model.embedding(spectra)
     objects = spectra.objects
-    preset = spectra.layout.preset
+    preset = spectra.measuring_preset or spectra.layout.preset
     with one_thread():
         subjects = embedding.subjects
         covariance = embedding.covariance
-        fitted = measurements.fitted_lines_of(spectra)
-        measured = measurements.of_spectra(spectra, fitted)
-    if preset and any(one.measure for one in preset.measurements):
-        fitted = None  # Notes and classes are given where every line is fitted.
+        measured = measurements.of_spectra(spectra)
     results = _results(model, covariance, outliers)
     by_object = measurements.of_objects(measured, spectra)
     # `lines` holds each object's row of features, or -1.
@@ -142,29 +141,20 @@ def make_tables(model: Model, spectra: SpectrumSet, outliers: Table | None = Non
         )
         of_objects |= {"phase": numbers(spectra.rows, "phase")} if "phase" in spectra.rows.colnames else {}
         of_objects = _chosen(of_objects, lines) | _chances_of_objects(model, results, objects, lines)
-    of_objects = _chosen(results, lines) | measurements.table_columns(by_object, preset, with_classes=True) | of_objects
+    of_objects = _chosen(results, lines) | measurements.table_columns(by_object, preset) | of_objects
     of_objects["note"] = np.where(lines < 0, missing, "").astype(text.TEXT)
     if len(lines) < len(objects):
         of_objects["disagreement"] = doubts_of_objects(spectra.rows)
     catalogue = without_ids(table_of_objects(spectra.rows))
     known = {name: numbers(catalogue, name) for name in catalogue.colnames if catalogue[name].dtype.kind in "fiu"}
     known |= {"phase": of_objects["phase"]} if "phase" in of_objects else {}
-    quantities = {name: values for name, values in (known | by_object).items() if not _NO_QUANTITY.fullmatch(name)}
+    main = [one.key for one in (preset.quantities if preset else ()) if one.key in by_object and not one.is_detail]
+    known |= {key: by_object[key].value for key in main}
+    quantities = {name: values for name, values in known.items() if not _NO_QUANTITY.fullmatch(name)}
     usable = (lines >= 0) & ~model.clusters.all_set_aside()[lines]
-    of_spectra = (
-        _chosen(results, subjects.owners)
-        | measurements.table_columns(measured, preset, with_classes=fitted is not None)
-        | of_spectra
-    )
-    if fitted is not None:
-        notes = {name: texts(fitted, name) for name in fitted.colnames if name.endswith("_note")}
-        of_spectra |= notes
-        # An object has no value only if none of its spectra has, and then the first says why.
-        firsts = np.unique(objects, return_index=True)[1]
-        of_objects |= {
-            name: np.where(np.isnan(by_object[name.removesuffix("_note")]), cells[firsts], "")
-            for name, cells in notes.items()
-        }
+    # A transient's class is that at maximum light, which only its object has.
+    of_lines = measurements.table_columns(measured, preset, with_classes=not (preset and preset.kind == "transient"))
+    of_spectra = _chosen(results, subjects.owners) | of_lines | of_spectra
     has_flux = model.reduction or spectra.flux is not None or spectra.layout.wavelength is not None
     composites = composites_of(model.clusters, drawn := embedding.drawn(spectra)) if has_flux else None
     rare_groups = None
@@ -257,7 +247,7 @@ def _table(catalogue: Table, ours: Columns) -> Table:
     return with_definitions(table_of(carried(catalogue, ours) | ours), ours)
 
 
-def _notes(model: Model, spectra: SpectrumSet, covariance: Array | None, measured: dict[str, Array]) -> list[str]:
+def _notes(model: Model, spectra: SpectrumSet, covariance: Array | None, measured: measurements.Measured) -> list[str]:
     notes = []
     if covariance is None:
         able = model.reduction and model.reduction.reducer.has_errors
@@ -266,6 +256,8 @@ def _notes(model: Model, spectra: SpectrumSet, covariance: Array | None, measure
         notes.append(f"The features have no errors, nor the clusters probabilities: {reason}.")
     if model.outlier_scores is not None and (too_few := too_few_for_groups(model.clusters.sample.rows)):
         notes.append(too_few)
-    if not measured and measurements.measurements_for(spectra):
-        notes.append("No lines are measured: that needs the spectra's own flux, which DRAC_PREPROCESS reads.")
+    if (preset := spectra.measuring_preset) and len(measured) < len(preset.quantities):
+        notes.append(
+            f"Lines are missing: over {measurements.MOST_MEASURED_LATE:,} rows, only DRAC_PREPROCESS measures them."
+        )
     return notes

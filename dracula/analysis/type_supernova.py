@@ -18,6 +18,7 @@ from dracula.model import Model
 from dracula.prepare.corrections import Corrections
 from dracula.prepare.new_spectra import Described, NewSpectra
 from dracula.prepare.rejections import noting_rejected
+from dracula.presets.own_lines import Lines
 
 
 def type_supernova(
@@ -31,6 +32,7 @@ def type_supernova(
     mask: Any = None,
     host: Spectra | None = None,
     library: PathLike | Table | None = None,
+    lines: Lines | None = None,
     catalog: PathLike | Table | None = None,
     model: Model | PathLike | None = None,
     read_options: Mapping[str, Any] | None = None,
@@ -48,6 +50,7 @@ def type_supernova(
         mask: Observed wavelengths to leave out, in Å: (low, high), or a list of such.
         host: The host galaxy's own spectrum, which is fitted and taken out first.
         library: A catalogue of your own spectra, to match beside the known supernovae.
+        lines: Your own lines to measure, as in LINES: {"he_ii": {"emission": 4687}}.
         catalog: A catalogue's file or table. It describes the `spectra`, or else lists them.
         model: A typer from `train_typer` or DRAC_TRAIN, or its file. Unset: the one that comes with DRACULA.
         read_options: The options of `read_spectra`.
@@ -68,6 +71,7 @@ def type_supernova(
         mask=mask,
         host=host,
         library=library,
+        lines=lines,
         catalog=catalog,
         model=model,
         read_options=read_options,
@@ -116,6 +120,7 @@ def typing_results(
     mask: Any = None,
     host: Any = None,
     library: Any = None,
+    lines: Lines | None = None,
     model: Any = None,
     redshift: Any = None,
     rest_frame: Any = None,
@@ -134,6 +139,7 @@ def typing_results(
         type=type,
         host=None if host is None else Source.of(host, options=read_options),
         library=None if library is None else Source.of(catalog=library, options=read_options),
+        lines=lines,
     )
     given = Described(redshift, rest_frame, name=name, catalog=catalog, read_options=read_options, n_jobs=n_jobs)
     new = NewSpectra.of(spectra, choices.model_input, replace(given, corrections=Corrections(checked_masks(mask))))

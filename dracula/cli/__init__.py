@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from dracula.core.errors import InputError, RunError
 from dracula.core.resources import keep_freed_memory
-from dracula.project.commands import COMMANDS
+from dracula.project.commands import COMMANDS, TYPE
 
 if TYPE_CHECKING:
     from dracula.project.terminal import Terminal
@@ -85,7 +85,7 @@ def _cause(error: BaseException) -> str:
 
 
 def _dispatch(name: str, terminal: "Terminal", flags: dict[str, Any]) -> None:
-    from dracula.project.config.loader import load_config, load_som_config, parse_overrides
+    from dracula.project.config.loader import lines_in, load_config, load_som_config, parse_overrides
     from dracula.project.config.values import Config
     from dracula.project.project import run_command
 
@@ -95,7 +95,8 @@ def _dispatch(name: str, terminal: "Terminal", flags: dict[str, Any]) -> None:
         resolve_name(_TOOLS[name])(given, overrides, terminal, **flags)
         return None
     if (flags.get("model") or not command.needs_config) and not given:
-        config = Config.without_a_file(parse_overrides(overrides))
+        lines = lines_in(Path("config.py")) if command is TYPE else {}
+        config = Config.without_a_file(lines | parse_overrides(overrides))
     elif command.reads_som_config:
         config = load_som_config(given, overrides)
     else:

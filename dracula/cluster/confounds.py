@@ -74,7 +74,7 @@ def confound_warnings(
     def share_of_measurements() -> float:
         known = spectra()
         measured = {} if known is None else measured_for_clusters(known, grouping.sample.members[picked])
-        return max((share_of_quantity(labels, values) for values, _ in measured.values()), default=0.0)
+        return max((share_of_quantity(labels, one.value) for one in measured.values()), default=0.0)
 
     for confound in preset.confounds if preset else (_PHASE, NOISE_LEVEL):
         n_known = np.isfinite(values := numbers(rows, confound.column)).sum()

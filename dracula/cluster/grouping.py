@@ -37,8 +37,8 @@ from dracula.data.rows import (
 )
 from dracula.embed.autoencoder.reducer import AutoencoderModel
 from dracula.embed.base import FitOptions, Reducer
-from dracula.measure.composites import Stack
 from dracula.nn.layers import Layers
+from dracula.prepare.composites import Stack
 from dracula.prepare.spectrum_set import SpectrumSet
 
 _DRAWN_VALUES = 6_000_000

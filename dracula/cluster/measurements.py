@@ -9,59 +9,56 @@ from dracula.cluster.grouping import Grouping
 from dracula.core.arrays import Array
 from dracula.data.census import weighted_percentiles
 from dracula.data.columns import with_definitions
-from dracula.data.rows import numbers, texts
-from dracula.measure.lines import fitted_lines_of, measurements_for
+from dracula.measure.quantities import NOT_COVERED, OF_OTHER_TYPES, Quantity
+from dracula.prepare.measured import Measured, of_spectra
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.presets.base import Measurement
-from dracula.presets.pixels import NOT_COVERED
 
 _FEWEST_COVERED = 5
-
-
+_LEAST_OF_A_CLUSTER = 0.2
+"""The share of its members that must be of the types which have a line, for a cluster to show it."""
 _MOST_CLUSTERS = 100
 
 
-def summed_up(spectra: SpectrumSet) -> list[Measurement]:
-    """The measurements that are given for each cluster."""
-    return [one for one in measurements_for(spectra) if one.by_cluster]
+def summed_up(spectra: SpectrumSet) -> list[Quantity]:
+    """The quantities that are given for each cluster."""
+    preset = spectra.measuring_preset
+    return [one for one in preset.quantities if one.key in preset.by_cluster] if preset else []
 
 
-def measured_for_clusters(spectra: SpectrumSet, places: Array) -> dict[str, tuple[Array, Array]]:
-    """Of some spectra, by the key of each measurement that is `summed_up`: its values, and why any is NaN."""
-    if not (measurements := summed_up(spectra)) or (wavelength := spectra.wavelength) is None:
+def measured_for_clusters(spectra: SpectrumSet, places: Array) -> Measured:
+    """Of some spectra, each quantity that is `summed_up`, unless it is only of other types than theirs."""
+    if not (keys := [one.key for one in summed_up(spectra)]):
         return {}
-    lines = fitted_lines_of(spectra[places]) if any(one.measure is None for one in measurements) else None
-    found = {}
-    for one in measurements:
-        if one.measure:
-            found[one.key] = one.measure(wavelength, spectra.sharpest_flux_of(places), spectra.rows[places])[one.key]
-        elif lines is not None:
-            found[one.key] = numbers(lines, one.key), texts(lines, f"{one.key}_note")
-    return found
+    measured = of_spectra(spectra[places], keys)
+    return {key: measured[key] for key in keys if key in measured and not _is_of_other_types(measured[key].note).all()}
+
+
+def _is_of_other_types(notes: Array) -> Array:
+    return np.asarray(np.strings.startswith(notes, OF_OTHER_TYPES))
 
 
 def measured_by_cluster(grouping: Grouping, spectra: SpectrumSet) -> dict[int, dict[str, Any]]:
-    """For each cluster and measurement, its median and half its 16–84% range; or None, and a note on why."""
-    if not (measurements := summed_up(spectra)):
+    """For each cluster and quantity, its median and half its 16–84% range; or None, and a note on why."""
+    if not (quantities := summed_up(spectra)):
         return {}
     drawn = grouping.drawn(spectra)
-    measured, labels = (
-        measured_for_clusters(spectra, grouping.sample.members[drawn.picked]),
-        grouping.labels[drawn.picked],
-    )
-    if len(measured) < len(measurements):
-        return {}
+    measured = measured_for_clusters(spectra, grouping.sample.members[drawn.picked])
+    labels = grouping.labels[drawn.picked]
     results: dict[int, dict[str, Any]] = {label: {} for label in np.unique(labels).tolist()}
-    for measurement in measurements:
-        values, reasons = measured[measurement.key]
+    for quantity in (one for one in quantities if one.key in measured):
+        values, _, reasons = measured[quantity.key]
         for label, result in results.items():
             members = labels == label
-            result |= _typical(measurement, values[members], reasons[members], drawn.stack.shares[members])
+            weights = drawn.stack.shares * (members & ~_is_of_other_types(reasons))
+            if weights.sum() >= _LEAST_OF_A_CLUSTER * drawn.stack.shares[members].sum() and weights.any():
+                result |= _typical(quantity, values[weights > 0], reasons[weights > 0], weights[weights > 0])
+            else:
+                result |= {quantity.key: None, f"{quantity.key}_spread": None}
     return results
 
 
-def _typical(measurement: Measurement, values: Array, reasons: Array, weights: Array) -> dict[str, Any]:
-    key, known = measurement.key, np.isfinite(values)
+def _typical(quantity: Quantity, values: Array, reasons: Array, weights: Array) -> dict[str, Any]:
+    key, known = quantity.key, np.isfinite(values)
     # That a line lies outside a spectrum says nothing of its strength, as its being too weak to measure does.
     counted = reasons != NOT_COVERED if known.sum() >= _FEWEST_COVERED else np.ones(len(known), bool)
     if weights[known].sum() <= weights[known | counted].sum() / 2:
@@ -72,7 +69,7 @@ def _typical(measurement: Measurement, values: Array, reasons: Array, weights: A
             f"{key}_note": f"mostly {names[np.bincount(codes, weights[~known]).argmax()]}",
         }
     low, middle, high = weighted_percentiles(values[known], weights[known], [16, 50, 84]).tolist()
-    return {key: round(middle, measurement.decimals), f"{key}_spread": round((high - low) / 2, measurement.decimals)}
+    return {key: round(middle, quantity.decimals), f"{key}_spread": round((high - low) / 2, quantity.decimals)}
 
 
 def composites_of(grouping: Grouping, spectra: SpectrumSet) -> Table:

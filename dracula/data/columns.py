@@ -60,6 +60,7 @@ class Definition:
     ucd: str
     unit: str = ""
     has_error: bool = False
+    has_note: bool = False
 
 
 @cache
@@ -74,9 +75,12 @@ def _definitions() -> dict[str, Definition]:
 
 
 def section_columns(section: str) -> tuple[str, ...]:
-    """The names in a section, in order, with each error after its value."""
-    pairs = ((name, f"{name}_error")[: 1 + _definitions()[name].has_error] for name in sections()[section]["columns"])
-    return tuple(name for pair in pairs for name in pair)
+    """The names in a section, in order, with each error and note after its value."""
+    counts = {
+        name: 1 + _definitions()[name].has_error + _definitions()[name].has_note
+        for name in sections()[section]["columns"]
+    }
+    return tuple(name + ending for name, count in counts.items() for ending in ("", "_error", "_note")[:count])
 
 
 @cache
@@ -87,7 +91,11 @@ def definition_of(name: str) -> Definition | None:
     measured, _, ending = name.rpartition("_")
     if ending in {"error", "note"} and (base := definition_of(measured)) and base.has_error:
         of_error = Definition(f"The 1-sigma error of `{measured}`", f"stat.error;{base.ucd}", base.unit)
-        return of_error if ending == "error" else Definition(f"Why `{measured}` is blank", "meta.note")
+        return (
+            of_error
+            if ending == "error"
+            else Definition(f"Why `{measured}` is blank, or is to be doubted", "meta.note")
+        )
     # The longest pattern is the most exact.
     for pattern in sorted(_definitions(), key=len, reverse=True):
         if re.fullmatch(re.sub("[A-Z]+", lambda word: _PLACEHOLDERS[word[0]], pattern), name):

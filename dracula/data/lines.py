@@ -87,6 +87,26 @@ VACUUM_WAVELENGTH = {
 """In Å. The number in a name is the customary one, which in the optical is in air. A blend is given by its mean."""
 BALMER = ("Hγ", "Hβ", "Hα")
 NEUTRAL_HELIUM = ("He I 4471", "He I 5876", "He I 6678", "He I 7065")
+NEBULAR = (
+    *(*BALMER, "Hδ", "Hε", "Hζ", "He I 5876", "He I 6678", "[N I] 5199", "[O II] 3726", "[O II] 3729"),
+    *("[Ne III] 3869", "[Ne III] 3967", "[O III] 4363", "[O III] 4959", "[O III] 5007", "[O I] 6300", "[O I] 6364"),
+    *("[N II] 6548", "[N II] 6583", "[S II] 6716", "[S II] 6731"),
+)
+"""Those that an ordinary galaxy's gas may show in the optical."""
+_MULTIPLETS = {
+    "[N II] 6583": {"[N II] 6583": 1.0, "[N II] 6548": 1 / 2.95},
+    "[O III] 5007": {"[O III] 5007": 1.0, "[O III] 4959": 1 / 2.98},
+    "[O II] 3727": {"[O II] 3726": 0.45, "[O II] 3729": 0.55},
+}
+"""The fluxes of pairs that are fitted as one. Atomic physics fixes the first two, and the last is too close to part."""
+
+
+def transitions(*names: str) -> dict[str, dict[float, float]]:
+    """For each line, the wavelengths in Å at which it emits, with the flux there over the line's own."""
+    return {
+        name: {VACUUM_WAVELENGTH[part]: flux for part, flux in _MULTIPLETS.get(name, {name: 1.0}).items()}
+        for name in names
+    }
 
 
 def wavelengths_of(*names: str, medium: str = "vacuum") -> Array:

@@ -18,3 +18,14 @@ def telluric_depth(wavelength: Array) -> Array:
     """The share of the light that is usually absorbed, at a low resolution."""
     centres, widths, depths = np.transpose(_BANDS)
     return np.asarray(np.exp(-0.5 * np.minimum(((wavelength[:, None] - centres) / widths) ** 2, 100)) @ depths)
+
+
+def is_in_deep_band(wavelength: Array) -> Array:
+    """True for each wavelength in one of the DEEP_BANDS. NaN is in none."""
+    return np.asarray(DEEP_BANDS.ravel().searchsorted(wavelength) % 2 == 1)
+
+
+def deepest_absorption(wavelength: Array) -> Array:
+    """Of any shape: the usual depth at the core of the one of the DEEP_BANDS that each lies in; otherwise 0."""
+    cores = [telluric_depth(np.linspace(*band)).max() for band in DEEP_BANDS]
+    return np.asarray(np.r_[cores, 0][DEEP_BANDS[:, 1].searchsorted(wavelength)] * is_in_deep_band(wavelength))

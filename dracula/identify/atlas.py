@@ -12,27 +12,23 @@ from dracula.data.rows import from_records, numbers, with_columns
 from dracula.identify.answers import identify
 from dracula.identify.checks import spectra_of_rows
 from dracula.identify.transients.details import ATLAS_COLUMNS, atlas_cells
-from dracula.measure.lines import NEAR_MAXIMUM, on_binned_flux, table_columns
+from dracula.prepare.fitted_lines import column_of
+from dracula.prepare.measured import NEAR_MAXIMUM
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.presets.silicon import branch_class
+from dracula.presets.supernova import branch_class
 
 
 def with_type_ia_columns(spectra: SpectrumSet) -> SpectrumSet:
-    """With the Si II lines, the Branch class and the decline rates among their rows' columns. A ready matrix gets none.
+    """With the lines, the Branch class and the decline rates among their rows' columns. A ready matrix gets none.
 
-    What DRAC_TYPE gives too is as it finds it. It says which are type Ia, and gives the phases that are not known.
+    All are as DRAC_TYPE finds them. It gives the phases that are not known.
     """
     if spectra.binned is None or spectra.wavelength is None or not len(spectra):
         return spectra
-    typed = spectra.lines if spectra.lines is not None and "is_ia" in spectra.lines.colnames else _of_rows(spectra)
+    typed = spectra.lines if spectra.lines is not None and "dm15" in spectra.lines.colnames else _of_rows(spectra)
     given = numbers(spectra.rows, "phase")
     phases = np.where(np.isnan(given), numbers(typed, "phase"), given)
-    measured = on_binned_flux(replace(spectra, rows=with_columns(spectra.rows, phase=phases)))
-    is_ia = numbers(typed, "is_ia") == 1
-    columns = {name: numbers(typed, name) for name in ATLAS_COLUMNS}
-    columns |= {
-        name: np.where(is_ia, one, np.nan) for name, one in table_columns(measured, spectra.layout.preset).items()
-    }
+    columns = {name: column_of(typed, name) for name in ATLAS_COLUMNS}
     classes = np.where(np.abs(phases) <= NEAR_MAXIMUM, branch_class(columns["si_pew"], columns["si_5972_pew"]), "")
     return replace(spectra, rows=with_columns(spectra.rows, branch_class=classes.astype(text.TEXT), **columns))
 
@@ -46,4 +42,4 @@ def _of_rows(spectra: SpectrumSet) -> Table:
             places, atlas_cells(identify(binned, KnownRedshifts.of_spectra(as_seen), as_seen)), strict=True
         ):
             cells[place] = one
-    return from_records(cells, ("is_ia", "phase", *ATLAS_COLUMNS))
+    return from_records(cells, ("phase", *ATLAS_COLUMNS))

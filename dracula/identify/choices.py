@@ -1,7 +1,7 @@
-"""What a user may choose of the typing: the typer, the types and redshifts allowed, a host, and a library."""
+"""What a user may choose of the typing: the typer, the types and redshifts allowed, a host, a library, and lines."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
+from dracula.core.parameters import checked
 from dracula.data.kinds import KINDS
 from dracula.data.transient_types import UNKNOWN, squeezed, standard_name, types_of
 from dracula.identify.identifier import HIGHEST_REDSHIFT, shipped_transient_models
@@ -19,6 +20,7 @@ from dracula.io.source import Source
 from dracula.prepare.new_spectra import ModelInput, NewSpectra
 from dracula.prepare.recipe import Window
 from dracula.prepare.spectrum_set import SpectrumSet
+from dracula.presets.own_lines import Lines, LinesArgument
 
 _SHORTEST_MASKED = 2000
 """In Å. A window that ends under this was given in another unit."""
@@ -36,6 +38,7 @@ class Choices:
     """(types,) True for those that the answer must be among."""
     host: OwnHost | None = None
     library: OwnLibrary | None = None
+    lines: Lines = field(default_factory=dict)
 
     @property
     def typer(self) -> Typer:
@@ -69,12 +72,13 @@ class Choices:
         type: str | None = None,
         host: Source | None = None,
         library: Source | None = None,
+        lines: Lines | None = None,
     ) -> Self:
         """From a user's values. `blank` gives an input that has no spectra yet, to read the host and the library."""
         if redshift is not None and redshift_range is not None:
             raise InputError("give a redshift or a range of them, not both")
-        if own and (host or library):
-            raise InputError("a host or a library goes with the shipped models; leave it out, or your own typer")
+        if own and (host or library or lines):
+            raise InputError("a host, a library or LINES goes with the shipped models; leave it out, or your own typer")
         plain = cls(own, _checked_limits(redshift_range, own), _types_named(type, own or shipped()) if type else None)
 
         def read(source: Source) -> tuple[SpectrumSet, Feedback]:
@@ -87,6 +91,7 @@ class Choices:
             plain.assumed,
             OwnHost.of(read(host)[0]) if host else None,
             OwnLibrary.of(*read(library)) if library else None,
+            checked(LinesArgument, {"lines": lines or {}}).lines,
         )
 
 

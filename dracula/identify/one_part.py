@@ -16,6 +16,7 @@ from dracula.data.transient_types import is_transient
 from dracula.identify.answers import ROWS_AT_ONCE, Identification, identify, joined
 from dracula.identify.choices import Choices
 from dracula.identify.line_spectra import binned_flux
+from dracula.identify.own_lines import own_columns
 from dracula.identify.tables import types_table
 from dracula.identify.transients import drawn
 from dracula.identify.transients.details import Details, details_of
@@ -98,6 +99,7 @@ def _type_block(spectra: SpectrumSet, choices: Choices, n_plots: int) -> TypedPa
     (found,) = identify(flux, given, pixels, own=choices.own, assumed=choices.assumed)
     details = details_of(found, choices, host_fits) if pixels else Details.blank(len(found))
     more = (details.columns if pixels else {}) | {"mjd": numbers(spectra.rows, "mjd")}
+    more |= own_columns(choices.lines, pixels, found.columns) if choices.lines else {}
     if choices.narrows:
         (free,) = identify(flux, replace(given, limits=KnownRedshifts.limits), pixels, own=choices.own)
         more |= _beside_the_free_answer(found, free)

@@ -66,13 +66,14 @@ class Redshifts:
         is_contradicted = typer_objects | (is_near & (low > STELLAR_REDSHIFT))
         takes_template = is_open & is_star & ~is_contradicted
         chance, host_shift = nothing, nothing
+        line_names: Array = np.zeros(len(nothing), text.TEXT)
         template = lines = _Fit(nothing, nothing)
         if weighed:
             is_contradicted |= is_scanned & weighed.candidates.is_contradicted
             takes_template |= is_open & is_scanned & np.isfinite(weighed.candidates.shift)
             chance = weighed.chance_of_redshift
             template = _template_fits(weighed, choice.categories, takes_template)
-            lines, host_shift = _host_lines(weighed, choice.is_transient, given)
+            lines, line_names, host_shift = _host_lines(weighed, choice.is_transient, given)
 
         rounded = _Fit(*np.round(template, 6))
         narrow = _Fit(*np.where(choice.is_transient, lines, rounded))
@@ -107,6 +108,7 @@ class Redshifts:
             "fitted_redshift": np.where(is_seen, rounded.value, of_transients),
             "host_redshift": host.value,
             "host_redshift_error": host.error,
+            "host_lines": np.where(np.isfinite(given.host[0]), "", line_names),
             "radial_velocity": velocity[0].round(1),
             "radial_velocity_error": velocity[1].round(1),
         }
@@ -156,9 +158,10 @@ def _template_fits(weighed: WeighedEvidence, categories: Array, is_bounded: Arra
     return _Fit(np.expm1(log_one_plus_z), np.exp(log_one_plus_z) * error)
 
 
-def _host_lines(weighed: WeighedEvidence, are_transients: Array, given: KnownRedshifts) -> tuple[_Fit, Array]:
-    """The redshift of each transient's host, where its narrow lines are sure; and their shift, where likely."""
+def _host_lines(weighed: WeighedEvidence, are_transients: Array, given: KnownRedshifts) -> tuple[_Fit, Array, Array]:
+    """Of each host's narrow lines: their redshift and names, where they are sure; and their shift, where likely."""
     value, error, shift = np.full((3, len(are_transients)), np.nan)
+    names = np.zeros(len(are_transients), text.TEXT)
     evidence, models = weighed.evidence, weighed.identifier.transients
     if len(rows := np.flatnonzero(are_transients)) and models:
         lines = rows_of_fields(evidence.lines, rows)
@@ -167,7 +170,8 @@ def _host_lines(weighed: WeighedEvidence, are_transients: Array, given: KnownRed
         shift[rows] = np.where(chances > host_lines.LIKELY_HOST_LINES, best.shift, np.nan)
         # Wavelengths whose medium is known are in vacuum by now. Any other of a transient are nearly always in air.
         in_vacuum = np.array([bool(weighed.spectra[row].meta.get("medium")) for row in rows.tolist()])
-        is_sure = (chances > host_lines.SURE_OF_HOST_LINES) & ~given.at_rest[rows]
+        is_sure = best.are_sure(chances) & ~given.at_rest[rows]
+        names[rows] = np.where(is_sure, best.names(), "")
         value[rows] = np.where(is_sure, np.expm1(STEP * best.shift - VACUUM_OVER_AIR * in_vacuum), np.nan)
         error[rows] = (1 + value[rows]) * best.error
-    return _Fit(value.round(5), error.round(5)), shift
+    return _Fit(value.round(5), error.round(5)), names, shift

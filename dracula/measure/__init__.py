@@ -1,1 +1,1 @@
-"""Lines and indices with their errors, and what the features go with."""
+"""The engine that measures lines: emission, troughs and indices. A preset only lists its lines for it."""

@@ -10,12 +10,12 @@ from dracula.core.errors import InputError
 from dracula.data.rows import cell_text
 from dracula.embed.evolution.embedding import evolution_of
 from dracula.io.source import Spectra
-from dracula.measure.composites import Stack
 from dracula.model import Model, applied_lines, place
 from dracula.plots.drawing import sequences
 from dracula.plots.drawing.style import MOST_NAMED, by_cluster
 from dracula.plots.flux import features_in
 from dracula.plots.frames import matrix_frame
+from dracula.prepare.composites import Stack
 from dracula.prepare.new_spectra import Described, NewSpectra
 from dracula.prepare.spectrum_set import SpectrumSet
 

@@ -64,10 +64,10 @@ def diagram(tables: Tables) -> Figure:
         raise InputError("these spectra's preset has no diagram, or no object has its measurements")
     assert tables.preset is not None and tables.preset.diagram is not None
     kind = tables.preset.diagram
-    objects = tables.objects[texts(tables.objects, kind.key) != ""]
+    objects = tables.objects[np.isfinite(numbers(tables.objects, kind.x) + numbers(tables.objects, kind.y))]
     objects, titles = (
         objects[sample_rows(len(objects), _MOST_POINTS)],
-        {one.key: one.title for one in tables.preset.measurements},
+        {one.key: one.title for one in tables.preset.quantities},
     )
     points = [numbers(objects, key + suffix) for suffix in ("", "_error") for key in (kind.x, kind.y)]
     series = by_cluster(np.nan_to_num(numbers(objects, "cluster"), nan=-1).astype(int))

@@ -11,18 +11,20 @@ import numpy as np
 from dracula.core.arrays import Array, concatenated_columns
 from dracula.core.errors import InputError, LeftOut
 from dracula.core.workers import workers_worth
+from dracula.data.redshifts import KnownRedshifts
+from dracula.data.rows import by_line
 from dracula.data.spectrum import Spectrum
 from dracula.io.entries import Read, Record, header_facts
 from dracula.io.source import Source
+from dracula.measure.pixels import RestPixels
+from dracula.measure.quantities import Measurement
 from dracula.prepare.blocks import Prepared, prepare_block
 from dracula.prepare.corrections import UNCORRECTED, Corrections
-from dracula.prepare.fitted_lines import marked, measured_on, rest_pixels, transient_at_rest
+from dracula.prepare.fitted_lines import at_rest, marked, measured_on
 from dracula.prepare.layout import Layout
 from dracula.prepare.observed import as_observed, on_grid
 from dracula.prepare.one_spectrum import Incomplete
 from dracula.prepare.recipe import Recipe
-from dracula.presets.base import Preset
-from dracula.presets.pixels import RestPixels
 
 Reviewer = Callable[[list[Read]], list[Read]]
 """It may give spectra a redshift, or turn them away. What it puts in `meta["review"]` joins their rows."""
@@ -61,8 +63,8 @@ class Preparation:
     review: Reviewer | None = None
     corrections: Corrections = UNCORRECTED
     """For a layout with no recipe."""
-    fits_lines: bool = False
-    """Whether the preset's `fit_lines` is called."""
+    measurements: tuple[Measurement, ...] = ()
+    """What is measured on each spectrum's own pixels."""
     keeps_pixels: bool = False
     """For a layout with no recipe: whether each spectrum is kept too, `as_observed`."""
 
@@ -97,10 +99,11 @@ class Preparation:
             else:
                 kept.append((result.row, result.error, result.flux, result.binned) if recipe else (result,))
                 found.append(header_facts(identity, meta) | _findings(meta, read, result if recipe else None))
-        if self.fits_lines and recipe and (preset := self.layout.preset):
+        if self.measurements and recipe:
             pairs = zip(spectra, results, strict=True)
-            pixels = [_pixels_to_fit(preset, recipe, *pair) for pair in pairs if not isinstance(pair[1], InputError)]
-            found = [facts | marked(cells) for facts, cells in zip(found, measured_on(preset, pixels), strict=True)]
+            usable = [one for one, row in pairs if isinstance(one, Spectrum) and not isinstance(row, InputError)]
+            lines = by_line(marked(measured_on(self.measurements, _at_rest(usable, recipe))))
+            found = [facts | cells for facts, cells in zip(found, lines, strict=True)]
         widths = (recipe.n_columns,) * 2 + (len(recipe.centres),) * 2 if recipe else (self.layout.n_columns,)
         arrays = [np.array([one[i] for one in kept], np.float32).reshape(-1, width) for i, width in enumerate(widths)]
         named = dict(zip(MATRICES, arrays, strict=False))
@@ -135,11 +138,14 @@ class Preparation:
             return error
 
 
-def _pixels_to_fit(preset: Preset, recipe: Recipe, spectrum: Any, prepared: Prepared) -> RestPixels:
-    redshift = spectrum.meta.get("redshift", np.nan)
-    if preset.kind == "transient":  # As DRAC_TYPE takes them.
-        return transient_at_rest(as_observed(spectrum, Corrections.of(recipe)), redshift)
-    return rest_pixels(prepared.pixels, recipe.medium, redshift)
+def _at_rest(spectra: list[Spectrum], recipe: Recipe) -> list[RestPixels]:
+    """Over their whole range, as DRAC_TYPE takes them. A recipe that removes no redshift leaves them as they are."""
+    known, corrections = KnownRedshifts.of_spectra(spectra), Corrections.of(recipe)
+    redshifts = np.where(recipe.deredshift | known.at_rest, (known.redshift, known.error), 0).T
+    return [
+        at_rest(as_observed(one, corrections), redshift, error, recipe.medium, masks_spikes=recipe.mask_spikes)
+        for one, (redshift, error) in zip(spectra, redshifts, strict=True)
+    ]
 
 
 def _readable(read: Spectrum | InputError) -> Spectrum | InputError:

@@ -39,8 +39,6 @@ class Prepared:
     """How much of the range was filled in, in Å."""
     notes: list[str]
     """The spikes and lines that were found."""
-    pixels: tuple[Array, Array, Array]
-    """As in `Rebinned`."""
 
 
 def prepare(spectrum: Spectrum, recipe: Recipe) -> Prepared:
@@ -94,7 +92,7 @@ def _rows(spectra: list[Rebinned], recipe: Recipe) -> list[Prepared | InputError
     levels = np.where(medians > 0, medians, 1)
     results = zip(rows, errors, smooth / levels, binned / levels, spectra, bridged.tolist(), strict=True)
     return [
-        refusals.get(place) or Prepared(row, error, flux, observed, one.snr, filled, one.notes, one.pixels)
+        refusals.get(place) or Prepared(row, error, flux, observed, one.snr, filled, one.notes)
         for place, (row, error, flux, observed, one, filled) in enumerate(results)
     ]
 

@@ -1,6 +1,6 @@
-"""A preset's measurements on each spectrum's own pixels, as the columns of a table."""
+"""From spectra to the engine that measures lines, and from its answers to the columns of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,55 +8,70 @@ from astropy.table import Table
 
 from dracula.core.arrays import Array
 from dracula.data.noise import middle
-from dracula.data.rows import table_of
+from dracula.data.rows import numbers, table_of, texts
 from dracula.data.spectrum import Spectrum
-from dracula.data.units import convert_medium
-from dracula.presets.base import Preset
-from dracula.presets.pixels import FEWEST_PIXELS, LEAST_ERROR, NOT_COVERED, Estimate, RestPixels
+from dracula.data.units import LIGHT_SPEED, convert_medium
+from dracula.measure.pixels import RestPixels
+from dracula.measure.quantities import Estimates, Measurement, Quantity, measure
 
-_LARGEST = 1e6
-"""As a multiple of the median flux."""
+LARGEST_FLUX = 1e6
+"""As a multiple of the median."""
+_STORED_FIGURES = 6
+_FIGURES_OF_A_FLUX = 4
 _MARK = "line:"
 """Before their names, while they travel among what else was found of a spectrum."""
 
 
-def rest_pixels(pixels: tuple[Array, Array, Array], medium: str, redshift: float = np.nan) -> RestPixels:
-    """From wavelengths in Å of the rest frame, the flux and its σ. The `redshift` is that which was removed."""
-    wavelength, flux, sigma = pixels
-    good = np.isfinite(flux) & np.isfinite(sigma)
-    in_vacuum = convert_medium(wavelength[good], medium, "vacuum")
-    return RestPixels(
-        in_vacuum, flux[good].clip(-_LARGEST, _LARGEST), sigma[good].clip(LEAST_ERROR, _LARGEST), redshift
-    )
+def at_rest(spectrum: Spectrum, redshift: float, error: float, medium: str, *, masks_spikes: bool = True) -> RestPixels:
+    """All the pixels of one that is `as_observed`. The `medium` is that of wavelengths whose own is not known."""
+    meta, good = spectrum.meta, np.isfinite(spectrum.flux)
+    level = middle(np.abs(spectrum.flux[good])) or 1.0
+    flux = (spectrum.flux[good] / level).clip(-LARGEST_FLUX, LARGEST_FLUX)
+    sigma = 0 * flux if spectrum.error is None else np.fmax(spectrum.error[good] / level, 0).clip(0, LARGEST_FLUX)
+    wavelength = convert_medium(spectrum.wavelength[good], meta.get("medium") or medium, "vacuum")
+    redshift = np.nan if meta.get("rest_frame") else redshift
+    stretch = 1 + np.nan_to_num(redshift)
+    velocity_error = LIGHT_SPEED * np.nan_to_num(error) / stretch
+    flux_unit = level * (1 if meta.get("was_at_rest") else stretch)
+    return RestPixels(wavelength / stretch, flux, sigma, redshift, velocity_error, flux_unit, masks_spikes)
 
 
-def transient_at_rest(spectrum: Spectrum, redshift: float) -> RestPixels:
-    """All the pixels of one that is `as_observed`. Wavelengths of a medium that is not known are taken to be in air."""
-    good = np.isfinite(spectrum.flux)
-    flux = spectrum.flux[good]
-    level = middle(np.abs(flux)) or 1.0
-    has_errors = spectrum.error is not None and bool((spectrum.error[good] > 0).all())
-    sigma = spectrum.error[good] / level if has_errors and spectrum.error is not None else np.zeros(len(flux))
-    wavelength = convert_medium(spectrum.wavelength[good], spectrum.meta.get("medium") or "air", "vacuum")
-    if spectrum.meta.get("rest_frame"):
-        return RestPixels(wavelength, flux / level, sigma)
-    return RestPixels(wavelength / (1 + redshift), flux / level, sigma, redshift)
+def measured_on(measurements: Iterable[Measurement], spectra: Sequence[RestPixels]) -> dict[str, Array]:
+    """The columns of lines.csv: each quantity's value, `_error` and `_note`, whatever the spectra's types."""
+    columns: dict[str, Array] = {}
+    for measurement in measurements:
+        found = measure(measurement, spectra)
+        for one in measurement.quantities:
+            value, error, note = found[one.key]
+            stored = _to_figures(value, _STORED_FIGURES), _to_figures(error, _STORED_FIGURES), note
+            columns |= dict(zip(one.stored_columns, stored, strict=True))
+    return columns
 
 
-def measured_on(preset: Preset, spectra: Sequence[RestPixels]) -> list[dict[str, Any]]:
-    """For each spectrum, each fitted measurement's value and `_error`, or the `_note` that says why it has none."""
-    assert preset.fit_lines is not None
-    fitted = iter(preset.fit_lines([one for one in spectra if len(one.flux) >= FEWEST_PIXELS]))
-    nothing: dict[str, Estimate] = {one.key: NOT_COVERED for one in preset.measurements if one.measure is None}
-    return [_cells(next(fitted) if len(one.flux) >= FEWEST_PIXELS else nothing) for one in spectra]
+def _to_figures(values: Array, count: int) -> Array:
+    return np.array([f"{one:.{count}g}" for one in values.tolist()], float)
 
 
-def _cells(found: dict[str, Estimate]) -> dict[str, Any]:
-    cells: dict[str, Any] = {}
-    for key, estimate in found.items():
-        value, error = (None, None) if isinstance(estimate, str) else (float(f"{one:.6g}") for one in estimate)
-        cells |= {key: value, f"{key}_error": error, f"{key}_note": estimate if isinstance(estimate, str) else ""}
-    return cells
+def as_reported(quantity: Quantity, columns: Mapping[str, Array], phases: Array, velocity_errors: Array) -> Estimates:
+    """From those columns: blank where it is too late, and with what the redshifts' errors (km/s) add."""
+    value, error, note = (columns[name] for name in quantity.stored_columns)
+    found = Estimates(value, np.hypot(error, velocity_errors * quantity.moves_with_redshift), note)
+    return found.unless(phases > quantity.latest, f"too late: past +{quantity.latest:.0f} d")
+
+
+def rounded(quantity: Quantity, estimates: Estimates) -> dict[str, Array]:
+    """Its three columns, as every table gives them."""
+    value, error, note = estimates
+    if (decimals := quantity.decimals) is None:
+        value, error = (_to_figures(one, _FIGURES_OF_A_FLUX) for one in (value, error))
+    else:
+        value, error = value.round(decimals), np.maximum(error.round(decimals), 10.0**-decimals)
+    return dict(zip(quantity.columns, (value, error, note), strict=True))
+
+
+def column_of(lines: Table, name: str) -> Array:
+    """Text for a note, and otherwise numbers, even if all are blank."""
+    return texts(lines, name) if name.endswith("_note") else numbers(lines, name)
 
 
 def marked(cells: dict[str, Any]) -> dict[str, Any]:
@@ -65,7 +80,8 @@ def marked(cells: dict[str, Any]) -> dict[str, Any]:
 
 def apart_from_lines(found: Table) -> tuple[Table, Table | None]:
     """What was found of some spectra without the `marked` columns, and those with each row's `catalog_row`, if any."""
-    lines = {name.removeprefix(_MARK): found[name] for name in found.colnames if name.startswith(_MARK)}
+    names = (name for name in found.colnames if name.startswith(_MARK))
+    lines = {name.removeprefix(_MARK): column_of(found, name) for name in names}
     if not lines:
         return found, None
     others = table_of({name: found[name] for name in found.colnames if not name.startswith(_MARK)})

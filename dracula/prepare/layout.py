@@ -12,6 +12,7 @@ from dracula.prepare.rebin import bin_edges
 from dracula.prepare.recipe import PreprocessParameters, Recipe
 from dracula.prepare.transforms import WITHOUT_CONTINUUM, Transform, to_flux
 from dracula.presets.base import Preset
+from dracula.presets.own_lines import Lines, with_lines
 from dracula.presets.registry import PRESETS
 
 
@@ -113,6 +114,17 @@ class Layout(Stored):
         if self.preset is None or self.wavelength is None:
             return False
         return not self.recipe or self.recipe.deredshift or not self.preset.recipe["deredshift"]
+
+    def measuring_preset(self, lines: Lines) -> Preset | None:
+        """The preset with the user's own `lines`, if its lines apply. InputError if those cannot be measured."""
+        if self.preset and self.lines_apply:
+            return with_lines(self.preset, lines) if lines else self.preset
+        if lines:
+            raise InputError(
+                "LINES needs flux with its wavelengths, in the rest frame; give WAVELENGTH_DATA and PREPROCESS_preset "
+                "for a ready matrix, and leave PREPROCESS_deredshift unset"
+            )
+        return None
 
     @property
     def smooth_bins(self) -> int:

@@ -20,7 +20,7 @@ from dracula.prepare.recipe import PreprocessParameters
 from dracula.prepare.rejections import nothing_usable
 from dracula.presets import choice
 from dracula.presets.choice import Choice
-from dracula.presets.registry import PRESETS
+from dracula.presets.own_lines import Lines
 
 # The preset is chosen from this many files, or from fewer if they hold this many spectra.
 _SAMPLED_FILES = 60
@@ -66,13 +66,15 @@ def _from_headers(source: Source) -> Choice | None:
     return choice.from_rows(rows) or choice.from_surveys(rows, spectra)
 
 
-def preparation_for(settings: PreprocessParameters, preset: str, source: Source, workers: Workers) -> Preparation:
-    """How a training sample is prepared: by the preset's recipe, with the `settings` over it."""
+def preparation_for(
+    settings: PreprocessParameters, preset: str, source: Source, workers: Workers, lines: Lines
+) -> Preparation:
+    """How a training sample is prepared: by the preset's recipe, with the `settings` over it and the user's `lines`."""
     layout = Layout.of_recipe(settings.with_preset(preset).new_recipe(), preset)
     fits = bool(settings.fit_redshift)
     review = checks.shipped_checks().reviewer(
         layout, source, workers, fit_redshift=fits, groups=None, keeps_others=bool(settings.keep_other_kinds)
     )
-    fits_lines = bool(PRESETS[preset].fit_lines and layout.lines_apply)
-    is_slow = fits or (fits_lines and not any(one.measure for one in PRESETS[preset].measurements))
-    return Preparation(layout, review=review, fits_lines=fits_lines, is_slow=is_slow)
+    measuring = layout.measuring_preset(lines)
+    is_slow = fits or preset in {"galaxy", "quasar", "transient"}
+    return Preparation(layout, review=review, measurements=measuring.measurements if measuring else (), is_slow=is_slow)

@@ -43,6 +43,8 @@ from dracula.prepare.rejections import (
 from dracula.prepare.smoothing import noise_of_flux_over_derivative
 from dracula.prepare.transforms import WITHOUT_CONTINUUM
 from dracula.presets import choice
+from dracula.presets.base import Preset
+from dracula.presets.own_lines import Lines, LinesArgument
 
 _FEWEST_TYPED = 10
 """With fewer of the typed sample left in a set, its rows are identified instead."""
@@ -65,6 +67,7 @@ class SpectrumSet:
         lines: A table of what the preset measured on each spectrum's own pixels, if it does that.
         pixels: (spectra,) Each one as a `Spectrum`, in a set that is on its way to DRAC_TYPE.
         typed_sample: What the shipped models made of a few of them. A model checks new spectra against that.
+        own_lines: Your own lines, which are measured beside the preset's.
     """
 
     matrix: Array
@@ -77,6 +80,7 @@ class SpectrumSet:
     lines: Table | None = None
     pixels: Array | None = None
     typed_sample: TypedSample = field(default_factory=dict)
+    own_lines: Lines = field(default_factory=dict)
 
     @classmethod
     def read(
@@ -89,6 +93,7 @@ class SpectrumSet:
         rest_frame: Any = None,
         catalog_columns: ColumnChoices | None = None,
         read_options: Mapping[str, Any] | None = None,
+        lines: Lines | None = None,
         n_jobs: int = -1,
         **settings: Any,
     ) -> Self:
@@ -102,6 +107,7 @@ class SpectrumSet:
             rest_frame: Likewise, whether the redshift is already removed.
             catalog_columns: Which column of the catalogue is which, as in CATALOG_COLUMNS.
             read_options: The options of `read_spectra`, such as {"wavelength_unit": "nm"}.
+            lines: Your own lines to measure, as in LINES: {"he_ii": {"emission": 4687}}.
             n_jobs: Worker processes; -1 for one per core.
             **settings: The PREPROCESS_ keys without the prefix. Without `preset`, the data choose it.
 
@@ -109,11 +115,12 @@ class SpectrumSet:
             InputError: If no spectrum can be used, or the data do not tell which preset they need.
         """
         chosen = checked(PreprocessParameters, settings)
+        lines = checked(LinesArgument, {"lines": lines or {}}).lines
         workers = Workers(n_jobs)
         source = Source.of(sources, catalog=catalog, folder=folder, columns=catalog_columns, options=read_options)
         source = source.with_values(redshift=redshift, rest_frame=rest_frame)
         preset = choose_preset(chosen, source)
-        preparation = preparation_for(chosen, preset.preset, source, workers)
+        preparation = preparation_for(chosen, preset.preset, source, workers, lines)
         parts = source.parts()
         layout = preparation.layout
         batch = Batch.joined(list(workers.map(preparation.of_part, parts, preparation.workers_for(parts))))
@@ -122,6 +129,7 @@ class SpectrumSet:
             is_kept, rejected = reject_other_kinds(source.table, spectra.rows, spectra.rejected, layout.preset)
             spectra = replace(spectra if is_kept.all() else spectra[is_kept], rejected=rejected).unless_empty()
         spectra.typed_sample = typed_sample_of(source, preset)
+        spectra.own_lines = lines
         spectra.rows = with_ids(told_apart(spectra.rows), len(spectra))
         for warning in (*rejection_warnings(len(spectra), spectra.rejected), *warnings_of_objects(spectra.rows)):
             QUIET.warn(warning)
@@ -140,10 +148,11 @@ class SpectrumSet:
         rows, rejected = stacked([without_ids(part.rows) for part in parts]), stacked([part.rejected for part in parts])
         shared = [name for name in (*MATRICES, "pixels") if all(vars(part)[name] is not None for part in parts)]
         arrays: dict[str, Any] = {name: np.concatenate([vars(part)[name] for part in parts]) for name in shared}
-        measured = [part.lines for part in parts if part.lines is not None]
-        lines = stacked(measured) if len(measured) == len(parts) else None
+        tables = [part.lines for part in parts if part.lines is not None]
+        lines = stacked(tables) if len(tables) == len(parts) else None
         rows = told_apart(rows)
-        return cls(rows=with_ids(rows, len(rows)), layout=parts[0].layout, rejected=rejected, lines=lines, **arrays)
+        arrays |= {"lines": lines, "own_lines": parts[0].own_lines}
+        return cls(rows=with_ids(rows, len(rows)), layout=parts[0].layout, rejected=rejected, **arrays)
 
     def checked_groups(self) -> list[str]:
         """The categories that a model of these spectra expects of new ones; none, if they are not recognised."""
@@ -164,6 +173,12 @@ class SpectrumSet:
 
     def identified(self, places: Array) -> IdentifiedRows:
         return checks.shipped_checks().identify_rows(self.layout, self.sharpest_flux_of(places), self.rows[places])
+
+    @property
+    def measuring_preset(self) -> Preset | None:
+        """The preset with the `own_lines`; None unless there is flux, in the frame that the preset expects."""
+        has_flux = self.flux is not None or self.layout.transform not in {None, "minmax"}
+        return (self.layout if has_flux else replace(self.layout, wavelength=None)).measuring_preset(self.own_lines)
 
     def sharpest_flux_of(self, places: Array) -> Array:
         return self.flux_of(places) if self.binned is None else take(self.binned, places)
@@ -336,5 +351,5 @@ def rows_with(spectra: SpectrumSet, names: Iterable[str]) -> Table:
     rows = spectra.rows
     if all(column_named(rows.colnames, name) for name in names):
         return rows
-    measured = checks.measured_columns(spectra)
-    return with_columns(rows, **{name: values for name, values in measured.items() if name not in rows.colnames})
+    columns = checks.measured_columns(spectra)
+    return with_columns(rows, **{name: values for name, values in columns.items() if name not in rows.colnames})

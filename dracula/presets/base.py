@@ -4,54 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from astropy.table import Table
-
 from dracula.core.arrays import Array
-from dracula.data.columns import definition_of
 from dracula.data.kinds import Kind
-from dracula.presets.pixels import FitLines
-
-Window = tuple[float, float]
-
-
-Measure = Callable[[Array, Array, Table], dict[str, tuple[Array, Array]]]
-"""From rest wavelengths (Å), flux (rows, wavelengths) and the rows. By key: each value, and for each NaN the reason."""
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """A physical quantity that is read off each spectrum."""
-
-    key: str
-    """Its name in the tables."""
-    name: str
-    decimals: int
-    """To round to; negative for tens."""
-    measure: Measure | None = None
-    """On flux that is not smoothed. Several quantities may share one. None if the preset's `fit_lines` gives it."""
-    refusals: Callable[[Array, Array, Table], Array] | None = None
-    """For one that is fitted: from the arguments of a `Measure`, on smoothed flux, why each row has none, or ''."""
-    by_cluster: bool = False
-    """Whether it is summed up for each cluster."""
-    needs_continuum: bool = False
-    """Whether it means nothing on flux whose continuum was divided out."""
-    moves_with_redshift: bool = False
-    """Whether it is a velocity that an error of the redshift shifts."""
-
-    @property
-    def unit(self) -> str:
-        definition = definition_of(self.key)
-        assert definition is not None
-        return definition.unit.replace("Angstrom", "Å")
-
-    @property
-    def columns(self) -> tuple[str, str]:
-        return self.key, f"{self.key}_error"
-
-    @property
-    def title(self) -> str:
-        return f"{self.name} ({self.unit})" if self.unit else self.name
+from dracula.measure.pixels import Window
+from dracula.measure.quantities import Measurement, Quantity
 
 
 @dataclass(frozen=True)
@@ -105,11 +61,18 @@ class Preset:
     mask_reason: str
     lines_note: str = ""
     measurements: tuple[Measurement, ...] = ()
-    fit_lines: FitLines | None = None
-    """Makes measurements on each spectrum's own pixels, while it is prepared. A transient's are all its pixels."""
-    measured_for: Callable[[str, float], tuple[str, ...]] | None = None
-    """The keys of the measurements that hold for a type, at a phase in days. Unset: all, for every spectrum."""
+    """They are made on each spectrum's own pixels, while it is prepared."""
+    own: tuple[Measurement, ...] = ()
+    """Those among them that are the user's, and hold for every type."""
+    measured_for: Callable[[str], tuple[Measurement, ...]] | None = None
+    """Those of the others that hold for a type of transient. Unset: all, for every spectrum."""
+    only_of_type: str = ""
+    """The type that every spectrum is taken for. Unset: its label's, or else the one that is found."""
+    by_cluster: tuple[str, ...] = ()
+    """The keys of the quantities that are summed up for each cluster."""
     diagram: Diagram | None = None
+    classes: Callable[[Mapping[str, Array]], dict[str, Array]] | None = None
+    """From the measured columns, those of the classes that they give."""
     confounds: tuple[Confound, ...] = field(default=(NOISE_LEVEL,))
     divides_continuum: bool = False
     """Whether reducers see the flux over its continuum, though the matrix keeps the continuum for the classifier."""
@@ -120,20 +83,10 @@ class Preset:
     reducer: str = "Autoencoder"
     """The default REDUCTION_METHOD: see docs/presets.md."""
 
+    def holds(self, measurement: Measurement, type_name: str) -> bool:
+        return self.measured_for is None or measurement in self.own + self.measured_for(type_name)
 
-def equivalent_width(key: str, title: str, line: Window, blue: Window, red: Window, *, emission: bool) -> Measurement:
-    """A line's equivalent width in Å, against a straight continuum between two bands. All are in Å."""
-
-    def measure(wavelength: Array, flux: Array, rows: Table) -> dict[str, tuple[Array, Array]]:
-        inside, left, right = ((wavelength >= low) & (wavelength <= high) for low, high in (line, blue, red))
-        widths = np.full(len(flux), np.nan)
-        if wavelength[0] <= blue[0] and wavelength[-1] >= red[1] and inside.any() and left.any() and right.any():
-            share = (wavelength[inside] - wavelength[left].mean()) / (
-                wavelength[right].mean() - wavelength[left].mean()
-            )
-            continuum = np.outer(flux[:, left].mean(axis=1), 1 - share) + np.outer(flux[:, right].mean(axis=1), share)
-            excess = flux[:, inside] / np.where(continuum > 0, continuum, np.nan) - 1
-            widths = excess @ np.gradient(wavelength)[inside] * (1 if emission else -1)
-        return {key: (widths, np.full(len(flux), "no continuum there"))}
-
-    return Measurement(key, f"{title} {'emission' if emission else 'absorption'}", 1, measure, by_cluster=True)
+    @property
+    def quantities(self) -> tuple[Quantity, ...]:
+        """Each once, however many ways it has of being measured."""
+        return tuple({one.key: one for measurement in self.measurements for one in measurement.quantities}.values())

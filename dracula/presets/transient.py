@@ -1,10 +1,8 @@
 """Supernovae of every type, and transients like them."""
 
 from dracula.data.lines import line_marks
-from dracula.presets.base import NOISE_LEVEL, Confound, Measurement, Preset
-from dracula.presets.transient_lines import LINES, fit_lines, keys_for
-
-_BY_CLUSTER = ("si_velocity", "h_alpha_velocity", "o_velocity")
+from dracula.presets.base import NOISE_LEVEL, Confound, Preset
+from dracula.presets.transient_lines import MEASUREMENTS, VELOCITIES, measurements_for
 
 TRANSIENT = Preset(
     name="transient",
@@ -28,15 +26,9 @@ TRANSIENT = Preset(
     },
     lines=line_marks("Hβ", "Fe II 5169", "He I 5876", "Si II 6355", "Hα", "O I 7774"),
     lines_note="Lines are marked at rest; they absorb to the blue of that.",
-    measurements=(
-        *(
-            Measurement(key, line.name, -1, by_cluster=key in _BY_CLUSTER, moves_with_redshift=not line.is_width)
-            for key, line in LINES.items()
-        ),
-        Measurement("h_alpha", "Hα emission", 1),
-    ),
-    fit_lines=fit_lines,
-    measured_for=keys_for,
+    measurements=MEASUREMENTS,
+    measured_for=measurements_for,
+    by_cluster=tuple(VELOCITIES),
     confounds=(Confound("phase", "phase", "Transients cluster by age.", (-10, 20), is_of_objects=True), NOISE_LEVEL),
     varies_in_contrast=True,
     prefers_whole_objects=True,

@@ -52,7 +52,7 @@ class Command:
     uses_models_only: bool = False
     """Whether it must work without the raw training spectra, and with a catalogue that has since changed."""
     needs_config: bool = True
-    """If not, it reads one only when --config names it."""
+    """If not, it reads one only when --config names it, but for its LINES."""
 
 
 _NEW_SPECTRA = (

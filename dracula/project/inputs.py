@@ -32,6 +32,10 @@ def layout_settings(run: Run) -> dict[str, Any]:
     return recipe_settings(run) | {"PREPROCESS_ keys given": is_declared}
 
 
+def own_lines(run: Run) -> dict[str, Any]:
+    return {"LINES": run.config.settings.LINES or None}
+
+
 def mask_settings(run: Run) -> dict[str, Any]:
     chosen = run.config.settings
     return run.config.fit_settings | {
@@ -98,7 +102,8 @@ def epochs(run: Run) -> Origins:
 
 
 def binned(run: Run) -> Origins:
-    return {"the flux before smoothing": binned_file(run)}
+    lines = run.locate(paths.LINES) if binned_file(run) and run.is_ours(paths.LINES) else None
+    return {"the flux before smoothing": binned_file(run), "the lines": lines}
 
 
 def clusters(run: Run) -> Origins:

@@ -61,7 +61,8 @@ def _refuse_other_steps_keys(config: Config, layout: Layout) -> None:
     """A config file serves many steps. Without one, every key was given for this command."""
     for key in () if config.has_file else config.values:
         is_for_input = key in AS_OBSERVED_KEYS if layout.is_as_observed else key.startswith("PREPROCESS_")
-        if not is_for_input and key not in OBEYED_KEYS:
+        is_for_typing = key == "LINES" and layout.is_as_observed
+        if not (is_for_input or is_for_typing) and key not in OBEYED_KEYS:
             advice = "; leave it out"
             if key.startswith("PREPROCESS_"):
                 advice = f", which takes spectra as they were observed; it obeys {', '.join(AS_OBSERVED_KEYS)}"

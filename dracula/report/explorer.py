@@ -169,7 +169,7 @@ class Explorer:
             "curves": curves and curves.described(chosen, places),
             "rejected": [] if self.rejected is None else as_records(self.rejected[:_MOST_REJECTED]),
             "diagram": diagram_of(self.preset, {one["name"]: one["cells"] for one in columns}),
-            "titles": {one.key: one.title for one in self.preset.measurements} if self.preset else {},
+            "titles": {one.key: one.title for one in self.preset.quantities} if self.preset else {},
             "likeness": _likeness(len(chosen)),
             "annotations": self._annotations(),
             "annotationsVersion": self.annotations_version,

@@ -17,7 +17,6 @@ from benchmarks.survey_samples import N_INTRUDERS, Survey
 from dracula import Model, Spectrum, SpectrumSet
 from dracula.data.rows import numbers, texts
 from dracula.embed.confounds import shares_of_confounds
-from dracula.presets.galaxy_lines import bpt_class
 
 SPLIT = "test"
 
@@ -164,41 +163,6 @@ def galaxies_and_quasars(bench: Bench) -> Results:
                 f"AMI with the subclasses of {len(spectra):,} {title} galaxies, {reducer or 'default'}: all; S/N > 8",
                 "; ".join(f"{one:.2f}" for one in agreements),
             )
-
-
-def emission_lines(bench: Bench) -> Results:
-    survey, theirs = Survey(bench.data, SPLIT), Table.read(bench.data / "survey/lines.csv")
-    theirs = theirs[np.isin(theirs["row"], survey.from_sdss("GALAXY"))]
-    started = time.perf_counter()
-    spectra = survey.read(theirs["row"], "galaxy", n_jobs=1)
-    yield "To prepare a galaxy and fit its lines", f"{(time.perf_counter() - started) / len(spectra) * 1e3:.1f} ms"
-    ours, theirs = spectra.lines, theirs[numbers(spectra.rows, "catalog_row").astype(int) - 1]
-
-    def is_sure(*lines: str) -> np.ndarray:
-        return np.all([numbers(theirs, f"{line}_snr") > 5 for line in lines], axis=0)
-
-    for line in ("h_alpha", "n_ii", "h_beta", "o_iii", "o_ii", "s_ii"):
-        ratios = (numbers(ours, line) / numbers(theirs, f"{line}_ew"))[is_sure(line)]
-        yield (
-            f"Width of {line}, {len(ratios)} galaxies: median difference; ratio",
-            f"{np.nanmedian(np.abs(ratios - 1)):.1%}; {np.nanmedian(ratios):.2f}",
-        )
-    pairs, ratios = (("n_ii", "h_alpha"), ("o_iii", "h_beta")), []
-    for top, bottom in pairs:
-        with np.errstate(invalid="ignore", divide="ignore"):
-            ratios.append(
-                (
-                    numbers(ours, f"log_{top}_{bottom}"),
-                    np.log10(numbers(theirs, f"{top}_flux") / numbers(theirs, f"{bottom}_flux")),
-                )
-            )
-        differences = np.subtract(*ratios[-1])[is_sure(top, bottom)]
-        yield (
-            f"log {top} / {bottom}, {len(differences)}: median difference; bias",
-            f"{np.nanmedian(np.abs(differences)):.3f}; {np.nanmedian(differences):+.3f}",
-        )
-    is_same = np.equal(*map(bpt_class, *ratios))[is_sure(*pairs[0], *pairs[1])]
-    yield f"The same BPT class, of {len(is_same)}", f"{is_same.mean():.1%}"
 
 
 def search(bench: Bench) -> Results:

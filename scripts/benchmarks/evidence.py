@@ -105,7 +105,7 @@ def hosts(bench: Bench) -> Results:
     yield "host_redshift is given for", f"{np.isfinite(misses).mean():.0%}"
     for least in (0, 3, 4):
         own = misses[np.isfinite(misses) & (decimals >= least)]
-        shares = f"{np.mean(own < 300):.1%} within 300 km/s, {np.mean(own < 1500):.1%} within 1,500"
+        shares = f"{np.mean(own < 300):.1%} within 300 km/s, {np.mean(own < 1200):.1%} within 1,200"
         yield (
             f"Of {len(own)} whose catalogued one has {least} decimals or more",
             f"{shares}; median {np.median(own):.0f} km/s",

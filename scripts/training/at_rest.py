@@ -7,7 +7,7 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.identify.grid import GRID
-from dracula.measure.composites import Stack
+from dracula.prepare.composites import Stack
 from dracula.prepare.continuum import level_of, running_mean
 from dracula.prepare.rebin import rebin
 from training.labelled_spectra import LabelledSpectrum

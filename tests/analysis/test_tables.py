@@ -13,8 +13,7 @@ from dracula.data.simulate import simulate_supernovae, supernova_flux
 from dracula.data.units import blueshifted
 from dracula.embed.registry import REDUCERS
 from dracula.measure import correlations as meaning
-from dracula.measure import lines as measurements
-from dracula.presets import silicon
+from dracula.prepare import measured as measurements
 
 WAVELENGTH = np.arange(3600.0, 7800, 3)
 
@@ -73,13 +72,14 @@ def test_missing_pixels_widen_the_errors(model):
 
 def two_lines(velocity, depths):
     """Gaussian troughs, whose widths are known, on a slope."""
-    centres = blueshifted(np.array([[silicon.STRONG], [silicon.WEAK]]), velocity)
+    centres = blueshifted(np.array([[6355], [5972]]), velocity)
     troughs = np.array(depths)[:, None] * np.exp(-0.5 * ((WAVELENGTH - centres) / np.array([[60], [40]])) ** 2)
     return (2.5 - WAVELENGTH / 4000) * (1 - troughs.sum(axis=0))
 
 
 def measured(spectra):
-    return measurements.of_spectra(SpectrumSet.read(spectra, preset="supernova"))
+    prepared = SpectrumSet.read(spectra, preset="supernova")
+    return measurements.table_columns(measurements.of_spectra(prepared), prepared.measuring_preset)
 
 
 @pytest.mark.parametrize("velocity", [9000, 14000])
@@ -89,7 +89,7 @@ def test_the_silicon_lines_and_their_errors(velocity):
     truth |= {"si_pew": 0.6 * 60 * np.sqrt(2 * np.pi), "si_5972_pew": 0.25 * 40 * np.sqrt(2 * np.pi)}
     for key, value in truth.items():
         assert np.median(found[key]) == pytest.approx(value, rel=0.08 if "pew" in key else 0.02), key
-        calibration = 80 * (key == "si_velocity")  # The copies share their wavelengths.
+        calibration = 80 * ("velocity" in key)  # The copies share their wavelengths.
         scatter = np.hypot(found[key].std(), calibration)
         assert 0.6 < np.median(found[f"{key}_error"]) / scatter < (2.3 if "pew" in key else 1.6), key
 
@@ -114,7 +114,7 @@ def test_an_objects_velocity_is_that_at_maximum():
         for spectrum in noisy_copies(two_lines(12000 - 150 * day, (0.6, 0.2)), 1, 0.005, phase=day, name=f"S{number}")
     ]
     prepared = SpectrumSet.read(spectra, preset="supernova")
-    velocities = measurements.of_objects(measurements.of_spectra(prepared), prepared)["si_velocity"]
+    velocities = measurements.of_objects(measurements.of_spectra(prepared), prepared)["si_velocity"].value
     assert velocities[0] == pytest.approx(velocities[1], abs=80)
 
 

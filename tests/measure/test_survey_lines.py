@@ -10,7 +10,7 @@ from support import Project, save_spectrum, write_csv
 
 from dracula import Model, Spectrum, SpectrumSet
 from dracula.data.rows import numbers, texts
-from dracula.presets.galaxy_lines import bpt_class
+from dracula.presets.galaxy import GALAXY, bpt_region
 
 
 def lines_of(spectra, preset="galaxy"):
@@ -23,12 +23,27 @@ def test_single_lines_are_measured_with_honest_errors():
     for key, width in {"n_ii": 24, "o_iii": 30, "s_ii": 7, "h_alpha": 21}.items():
         assert np.median(found[key]) == pytest.approx(width, rel=0.08)
         assert 0.6 < np.std(found[key]) / np.median(found[f"{key}_error"]) < 1.5
-    assert set(bpt_class(found["log_n_ii_h_alpha"], found["log_o_iii_h_beta"])) == {"AGN"}
+    assert set(bpt_region(found["log_n_ii_h_alpha"], found["log_o_iii_h_beta"])) == {"AGN"}
 
 
 def test_the_classes_lie_where_the_papers_draw_them():
     x, y = np.transpose([(-0.5, 0), (-0.2, -0.3), (0.1, 0.5), (-1.2, 0.7), (-1.2, 1), (0.6, -2), (np.nan, 0)])
-    assert bpt_class(x, y).tolist() == ["star-forming", "composite", "AGN", "star-forming", "AGN", "AGN", ""]
+    assert bpt_region(x, y).tolist() == ["star-forming", "composite", "AGN", "star-forming", "AGN", "AGN", ""]
+
+
+def test_weak_hydrogen_is_retired_and_a_nucleus_is_a_seyfert_or_a_liner():
+    names = "h_alpha", "h_alpha_error", "log_n_ii_h_alpha", "log_s_ii_h_alpha", "log_o_iii_h_beta"
+    cases = {
+        (2, 0.3, 0.1, 0, 0.5): ("retired", ""),
+        (0.2, 0.3, np.nan, np.nan, np.nan): ("retired", ""),
+        (1, 4, np.nan, np.nan, np.nan): ("", ""),
+        (20, 1, 0.1, -0.3, 0.9): ("AGN", "Seyfert"),
+        (6, 1, 0.2, 0.1, 0.3): ("AGN", "LINER"),
+        (6, 1, 0.2, np.nan, 0.3): ("AGN", "LINER"),
+        (20, 1, -0.5, -0.5, 0): ("star-forming", ""),
+    }
+    found = GALAXY.classes(dict(zip(names, np.transpose(list(cases)), strict=True)))
+    assert list(zip(found["bpt_class"], found["agn_class"], strict=True)) == list(cases.values())
 
 
 def test_a_masked_pixel_blanks_nothing_and_a_blank_has_its_reason():
@@ -59,6 +74,7 @@ def test_a_broad_line_does_not_pass_for_nitrogen():
     )
     found = lines_of([plain, broad])
     assert found["log_n_ii_h_alpha"][1] == pytest.approx(found["log_n_ii_h_alpha"][0], abs=0.08)
+    assert found["h_alpha_note"].tolist() == ["", "it stands on a broad line, which is not counted"]
 
 
 def test_d4000_is_of_flux_per_frequency():

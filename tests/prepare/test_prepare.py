@@ -14,7 +14,6 @@ from dracula.prepare.blocks import prepare
 from dracula.prepare.rebin import bin_edges, rebin
 from dracula.prepare.recipe import PreprocessParameters
 from dracula.prepare.transforms import to_flux
-from dracula.presets.silicon import rough_velocity
 
 WAVELENGTH = np.arange(3500.0, 7800.0, 2.0)
 FLUX = supernova_flux(WAVELENGTH, 11000, 11000, 0)
@@ -149,12 +148,11 @@ def test_air_and_vacuum_meet_on_one_grid():
     )
 
 
-def test_rows_turn_back_into_flux_and_give_the_line_velocity():
+def test_rows_turn_back_into_flux_with_the_line_in_its_place():
     flux = 1 - 0.5 * np.exp(-0.5 * ((WAVELENGTH - blueshifted(6355.0, 12340)) / 70) ** 2)
     result, centres = prepared(flux=flux), np.arange(4000.0, 7001, 10)
     np.testing.assert_allclose(to_flux(result.row[None], "log_derivative")[0], result.flux)
-    assert rough_velocity(centres, result.flux[None])[0] == pytest.approx(12340, abs=30)
-    assert np.isnan(rough_velocity(centres, centres[None])[0])
+    assert centres[result.flux.argmin()] == pytest.approx(blueshifted(6355.0, 12340), abs=5)
 
 
 def test_the_star_preset_and_the_array_interface():
@@ -180,20 +178,3 @@ def test_reconstructions_share_the_scale_of_their_rows():
     model = np.where(flux == 1.2, 2, flux)
     rebuilt = to_flux(np.diff(np.log(model)), "log_derivative", like=np.diff(np.log(flux)))
     assert rebuilt.max() == pytest.approx(9 / 1.2, rel=0.06)
-
-
-@pytest.mark.parametrize(
-    "flux",
-    [
-        1 + 0.01 * np.sin(WAVELENGTH / 50),
-        1 - 0.3 * np.exp(-0.5 * ((WAVELENGTH - 6200) / 60) ** 2) + 3 * np.exp(-0.5 * ((WAVELENGTH - 6563) / 90) ** 2),
-    ],
-    ids=["ripples", "hydrogen"],
-)
-def test_a_minimum_that_is_not_silicon_has_no_velocity(flux):
-    assert np.isnan(rough_velocity(WAVELENGTH, flux[None])[0])
-
-
-def test_a_trough_that_noise_could_make_has_no_velocity():
-    flux = np.tile(1 - 0.15 * np.exp(-0.5 * ((WAVELENGTH - 6120) / 60) ** 2), (2, 1))
-    assert np.isnan(rough_velocity(WAVELENGTH, flux, np.array([2, 50]))).tolist() == [True, False]

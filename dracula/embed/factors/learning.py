@@ -15,7 +15,7 @@ from dracula.embed.factors.likelihood import (
     symmetric_from_pairs,
     with_error_factors,
 )
-from dracula.measure.composites import joined_by_scales
+from dracula.prepare.composites import joined_by_scales
 from dracula.prepare.continuum import running_mean
 
 ROWS_PER_FEATURE = 4

@@ -9,9 +9,9 @@ import numpy as np
 from dracula.core import text
 from dracula.core.arrays import Array, mean_of_known, rows_of_fields
 from dracula.data.columns import section_columns
+from dracula.data.redshifts import CONTRADICTED
 from dracula.data.rows import by_line
 from dracula.data.spectrum import Spectrum
-from dracula.data.units import LIGHT_SPEED
 from dracula.identify.answers import Identification
 from dracula.identify.choices import Choices
 from dracula.identify.identifier import shipped_transient_models
@@ -22,12 +22,13 @@ from dracula.identify.transients.host_lines import WITH_OWN_NARROW_LINES, narrow
 from dracula.identify.transients.library import Matches
 from dracula.identify.transients.rest_frame import RestFlux, to_observed
 from dracula.identify.type_choice import NEBULAR
-from dracula.prepare.fitted_lines import transient_at_rest
-from dracula.presets.transient_lines import LINES, keys_for
+from dracula.measure.quantities import OF_OTHER_TYPES
+from dracula.prepare.fitted_lines import as_reported, at_rest, measured_on, rounded
+from dracula.presets.transient_lines import MEASUREMENTS, SILICON, measurements_for
 
 _OF_HOST = ("host_fraction", "host_fraction_error", "reddening", "reddening_error")
 COLUMNS = section_columns("evidence")
-ATLAS_COLUMNS = (*decline.COLUMNS, "si_velocity", "si_velocity_error")
+ATLAS_COLUMNS = (*decline.COLUMNS, *(name for one in SILICON.quantities for name in one.columns))
 _MIMICKED_BY_LINES = 0.015
 """A difference in redshift: 4,500 km/s."""
 _LONG_AFTER = 1000.0
@@ -53,7 +54,7 @@ class Details:
 
     @classmethod
     def blank(cls, count: int) -> Self:
-        words = {name: np.zeros(count, text.TEXT) for name in ("best_match", "velocity_line")}
+        words = {name: np.zeros(count, text.TEXT) for name in COLUMNS if name.endswith(("_match", "_line", "_note"))}
         columns = {name: np.full(count, np.nan) for name in COLUMNS} | words
         return cls(columns, Matches.none(count), *np.zeros((2, count, N_BINS), np.float32))
 
@@ -119,7 +120,10 @@ def details_of(found: Identification, choices: Choices, host_fits: JointFits | N
     if len(some := np.flatnonzero(is_ordinary & is_sound[rows])):
         for name, values in models.decline(rows_of_fields(data, some), phases[rows[some]]).items():
             details.columns[name][rows[some]] = values
-    _measure(details.columns, found, {row: keys_for(answers["type"][row], phases[row]) for row in rows[is_sound[rows]]})
+    unsound = np.where(answers["phase_note"] == NEBULAR, "the spectrum is nebular", CONTRADICTED)
+    for name in (name for name in COLUMNS if name.endswith("_note")):
+        details.columns[name][rows] = np.where(is_sound, OF_OTHER_TYPES + answers["type"], unsound)[rows]
+    _measure(details.columns, found, rows[is_sound[rows]], phases)
     return details
 
 
@@ -130,13 +134,12 @@ def _is_at_another_redshift(found: Identification) -> Array:
 
 
 def atlas_cells(parts: Sequence[Identification]) -> list[dict[str, Any]]:
-    """For each spectrum: the ATLAS_COLUMNS, whether it `is_ia`, and its `phase`, which is large for a nebular one."""
+    """For each spectrum: the ATLAS_COLUMNS and its `phase`, which is large for a nebular one."""
     cells = []
     for found in parts:
         columns = details_of(found, Choices()).columns
-        is_ia = (found.columns["group"] == "Ia") & ~_is_at_another_redshift(found)
         phase = np.where(found.columns["phase_note"] == NEBULAR, _LONG_AFTER, found.columns["phase"])
-        cells += by_line({name: columns[name] for name in ATLAS_COLUMNS} | {"is_ia": is_ia, "phase": phase})
+        cells += by_line({name: columns[name] for name in ATLAS_COLUMNS} | {"phase": phase})
     return cells
 
 
@@ -148,20 +151,22 @@ def _has_its_continuum(data: RestFlux) -> Array:
     return np.asarray((varies & (level > size / 3))[:, 0] & (np.isfinite(data.flux).sum(axis=1) >= _FEWEST_BINS))
 
 
-def _measure(columns: dict[str, Array], found: Identification, wanted: dict[int, tuple[str, ...]]) -> None:
-    """Fill in the velocities that are `wanted` of some rows. The first that is found is a row's `velocity`."""
+def _measure(columns: dict[str, Array], found: Identification, rows: Array, phases: Array) -> None:
+    """Fill in the lines of some rows' types. The first that is found is a row's `velocity`."""
     assert found.weighed is not None
-    redshifts = found.columns["redshift"]
-    of_redshift = LIGHT_SPEED * np.nan_to_num(found.columns["redshift_error"] / (1 + redshifts))
-    pixels = {row: transient_at_rest(found.weighed.spectra[row], redshifts[row]) for row in wanted}
-    for key, line in LINES.items():
-        rows = [row for row, keys in wanted.items() if key in keys]
-        for row, estimate in zip(rows, line.measure([pixels[row] for row in rows]) if rows else (), strict=True):
-            if not isinstance(estimate, str):
-                columns[key][row] = estimate[0]
-                columns[f"{key}_error"][row] = np.hypot(estimate[1], 0 if line.is_width else of_redshift[row]).round(-1)
-    for row, keys in wanted.items():
-        if first := next((key for key in keys if key in LINES and np.isfinite(columns[key][row])), None):
-            columns["velocity"][row] = columns[first][row]
-            columns["velocity_error"][row] = columns[f"{first}_error"][row]
-            columns["velocity_line"][row] = LINES[first].name
+    redshifts, errors, types = (found.columns[name] for name in ("redshift", "redshift_error", "type"))
+    pixels = {row: at_rest(found.weighed.spectra[row], redshifts[row], errors[row], "air") for row in rows}
+    for measurement in (one for one in MEASUREMENTS if one.quantities[0].line):
+        if some := [row for row in rows if measurement in measurements_for(types[row])]:
+            stored = measured_on([measurement], [pixels[row] for row in some])
+            velocity_errors = np.array([pixels[row].velocity_error for row in some])
+            for quantity in measurement.quantities:
+                estimates = as_reported(quantity, stored, phases[some], velocity_errors)
+                for name, values in rounded(quantity, estimates).items():
+                    columns[name][some] = values
+    for row in rows:
+        mains = (one.quantities[0] for one in measurements_for(types[row]))
+        if first := next((one for one in mains if one.line and np.isfinite(columns[one.key][row])), None):
+            columns["velocity"][row] = columns[first.key][row]
+            columns["velocity_error"][row] = columns[f"{first.key}_error"][row]
+            columns["velocity_line"][row] = first.name

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dracula.core.arrays import Array, mean_of_known, rows_of_fields
-from dracula.data.lines import VACUUM_WAVELENGTH
 from dracula.data.transient_types import TYPES, group_of, is_transient
 from dracula.data.units import LIGHT_SPEED, blueshifted
 from dracula.identify.answers import Identification
@@ -14,7 +13,7 @@ from dracula.identify.line_spectra import N_BINS, STEP, LineSpectra
 from dracula.identify.transients.details import Details
 from dracula.identify.transients.rest_frame import N_REST_BINS, RestFlux, to_observed
 from dracula.identify.typed_plot import Curve, TypedPlot
-from dracula.presets.transient_lines import LINES
+from dracula.presets.transient_lines import VELOCITIES
 
 _MATCHES_DRAWN = 5
 _STRENGTHS = (0.3, 1.5)
@@ -99,11 +98,11 @@ def with_evidence(
 
 def _places_of_measurements(typed_plot: TypedPlot) -> dict[str, tuple[float, float]]:
     found = {}
-    for key, line in LINES.items():
+    for key, line in VELOCITIES.items():
         if np.isfinite(velocity := typed_plot.line[key]):
-            centre = VACUUM_WAVELENGTH[line.line] * typed_plot.one_plus_z
+            centre = line.line * typed_plot.one_plus_z
             half = centre * velocity / LIGHT_SPEED / 2
             trough = float(blueshifted(centre, velocity))
             words = f"{line.name}: {velocity:,.0f} ± {typed_plot.line[f'{key}_error']:,.0f} km/s"
-            found[words] = (centre - half, centre + half) if line.is_width else (trough, trough)
+            found[words] = (trough, trough) if line.moves_with_redshift else (centre - half, centre + half)
     return found

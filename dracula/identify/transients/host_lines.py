@@ -1,15 +1,17 @@
 """The narrow emission lines of a transient's host: the redshift that they give, and the flux without them."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from dracula.core.arrays import Array, runs
 from dracula.core.stored import Stored
+from dracula.data import sky
 from dracula.data.lines import BALMER, wavelengths_of
 from dracula.data.units import LIGHT_SPEED
-from dracula.identify.line_spectra import N_BINS, LineSpectra, place_of
+from dracula.identify.line_spectra import N_BINS, STEP, LineSpectra, place_of
 from dracula.nn.layers import Layers, dense
 from dracula.prepare.continuum import running_mean
 
@@ -39,10 +41,12 @@ _HALF_WIDTH = 3.2
 """Of what is bridged at each, in bins: 800 km/s."""
 _BESIDE_BINS = 5
 _STRENGTHS = np.array(list(_LINES.values()))
-SURE_OF_HOST_LINES = 0.9
-"""The chance from which a host's redshift is given. It was chosen on held-out training objects."""
+_SURE_OF_HOST_LINES = 0.8
+_SEEN_SIGMAS = 3.0
+"""A host's redshift needs that chance, and two lines this high outside the telluric bands, since one may be a spike.
+Both were chosen on training objects."""
 LIKELY_HOST_LINES = 0.6
-"""That from which the lines are taken out of the flux."""
+"""The chance from which the lines are taken out of the flux."""
 WITH_OWN_NARROW_LINES = ("IIn", "Ibn", "SLSN-II", "TDE", "Ia-CSM")
 _SEARCHED = np.arange(-24, 24.1, 0.5)
 """In bins around the transient's own redshift: 6,000 km/s to each side."""
@@ -66,6 +70,16 @@ class LineCandidates(NamedTuple):
     """(spectra,) Its 1σ, as ln(1 + z)."""
     features: Array
     """(spectra, features) What tells real lines from noise and from the supernova's own peaks."""
+    is_seen: Array
+    """(spectra, lines) Which stand out, outside the telluric bands."""
+
+    def are_sure(self, chances: Array) -> Array:
+        """(spectra,) Whether they give a redshift, by those `chances` that they are real."""
+        return np.asarray((chances > _SURE_OF_HOST_LINES) & (self.is_seen.sum(axis=1) >= 2))
+
+    def names(self) -> list[str]:
+        """Of the lines that each spectrum shows."""
+        return ["; ".join(compress(_LINES, seen)) for seen in self.is_seen]
 
 
 def _significance(spectra: LineSpectra, base_bins: int) -> tuple[Array, Array]:
@@ -114,7 +128,9 @@ def line_candidates(spectra: LineSpectra, shifts: Array, errors: Array) -> LineC
         distances[rows, best],
     ]
     error = np.hypot(_ERROR_AT_UNIT_SIGNIFICANCE / np.maximum(np.linalg.norm(weights, axis=1), 1), _LEAST_ERROR)
-    return LineCandidates(shift, error, np.column_stack(features).astype(np.float32))
+    is_telluric = sky.is_in_deep_band(np.outer(np.exp(STEP * shift), wavelengths_of(*_LINES)))
+    is_seen = (np.minimum(at_best(broad), at_best(sharp)) > _SEEN_SIGMAS) & ~is_telluric
+    return LineCandidates(shift, error, np.column_stack(features).astype(np.float32), is_seen)
 
 
 @dataclass(eq=False)

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
-from dracula.measure.composites import Stack
 from dracula.plots.drawing.spectra import Frame, usual_label
 from dracula.plots.drawing.style import (
     COLOURS,
@@ -20,6 +19,7 @@ from dracula.plots.drawing.style import (
     new_figure,
     styled,
 )
+from dracula.prepare.composites import Stack
 
 _LEAVES = 50
 

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array, median_of_known
-from dracula.measure.composites import FEWEST_SPECTRA
 from dracula.plots.drawing.labels import name_curves, wrapped
 from dracula.plots.drawing.spectra import Frame, draw_within, usual_span
 from dracula.plots.drawing.style import COLOURS, PlotGroup, footnote, new_figure, styled
+from dracula.prepare.composites import FEWEST_SPECTRA
 
 _FAINT = {"lw": 0.7, "alpha": 0.6, "zorder": 1}
 _TALLEST = 1.6

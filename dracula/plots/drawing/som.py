@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
-from dracula.measure.composites import Stack
 from dracula.plots.drawing.spectra import Frame, without_extremes
 from dracula.plots.drawing.style import COLOURS, footnote, new_figure, styled
+from dracula.prepare.composites import Stack
 
 
 def majority(labels: Array) -> str:

@@ -11,7 +11,6 @@ from matplotlib.ticker import LogLocator, NullLocator
 from matplotlib.transforms import Bbox, TransformedBbox
 
 from dracula.core.arrays import Array
-from dracula.measure.composites import FEWEST_SPECTRA, Stack
 from dracula.plots.drawing.labels import rows_for, width_of, wrapped
 from dracula.plots.drawing.style import (
     COLOURS,
@@ -23,6 +22,7 @@ from dracula.plots.drawing.style import (
     spectral_axis,
     styled,
 )
+from dracula.prepare.composites import FEWEST_SPECTRA, Stack
 
 _DASHES = (4, 1.5)
 _EXTREME = 3

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dracula.core.arrays import Array
+from dracula.data.lines import VACUUM_WAVELENGTH
 from dracula.data.sky import DEEP_BANDS
 from dracula.data.units import LIGHT_SPEED
 from dracula.identify.grid import signal_to_noise
@@ -15,7 +16,7 @@ from dracula.identify.typed_plot import Curve, TypedPlot
 from dracula.identify.words import in_words, measurements_in_words
 from dracula.plots.drawing.labels import name_curves, name_lines, wrapped
 from dracula.plots.drawing.style import COLOURS, GREY, MARKERS, new_figure, styled
-from dracula.presets.transient_lines import LINES
+from dracula.presets.transient_lines import VELOCITIES
 
 _MODEL = "#D55E00"  # Vermilion.
 _RUNNER_UP = "#AA4499"  # Purple.
@@ -154,7 +155,8 @@ def _spectrum(axes: Any, typed_plot: TypedPlot) -> None:
     for number, band in enumerate(bands):
         axes.axvspan(*band, color=_TELLURIC, lw=0, zorder=0, label=None if number else "Telluric")
     _mark_lines(axes, typed_plot)
-    axes.legend(loc="upper center", ncols=4, mode="expand", **_OPAQUE_LEGEND).set_zorder(_UNDER_THE_FRAME)
+    _mark_host_lines(axes, typed_plot.line)
+    axes.legend(loc="upper center", ncols=5, mode="expand", **_OPAQUE_LEGEND).set_zorder(_UNDER_THE_FRAME)
 
 
 def _mark_lines(axes: Any, typed_plot: TypedPlot) -> None:
@@ -175,6 +177,16 @@ def _mark_lines(axes: Any, typed_plot: TypedPlot) -> None:
         axes.axvline(place, ymax=0.9, color=COLOURS[0], lw=0.8)
     names = {f"{name}, measured": place for name, place in centres.items()}
     name_lines(axes, expected | names, 0.9, dict.fromkeys(expected, _FAINT) | dict.fromkeys(names, COLOURS[0]))
+
+
+def _mark_host_lines(axes: Any, line: dict[str, Any]) -> None:
+    """Those that its `host_redshift` rests on."""
+    names = filter(None, line["host_lines"].split("; "))
+    places = {name: VACUUM_WAVELENGTH[name] * (1 + line["host_redshift"]) for name in names}
+    for number, place in enumerate(places.values()):
+        axes.axvline(place, ymax=0.05, color=_HOST, lw=1.2, label=None if number else "Host's lines")
+    if ions := {name.rstrip("0123456789 "): place for name, place in places.items()}:
+        name_lines(axes, ions, 0.18, dict.fromkeys(ions, _HOST))
 
 
 def _runner_up(axes: Any, typed_plot: TypedPlot, curve: Curve) -> None:
@@ -268,11 +280,11 @@ def _velocities(axes: Any, typed_plots: list[TypedPlot], days: Array, one_plus_z
     """Each was measured at its own spectrum's redshift, and is moved to the object's."""
     change = LIGHT_SPEED * np.log([1 if one.at_rest else one_plus_z / one.one_plus_z for one in typed_plots])
     of_own = LIGHT_SPEED * np.nan_to_num([one.line["redshift_error"] / one.one_plus_z for one in typed_plots])
-    for colour, marker, (key, line) in zip(COLOURS, 2 * MARKERS, LINES.items(), strict=False):
+    for colour, marker, (key, line) in zip(COLOURS, 2 * MARKERS, VELOCITIES.items(), strict=False):
         values, errors = (
             np.array([one.line.get(name, np.nan) for one in typed_plots]) for name in (key, f"{key}_error")
         )
-        if not line.is_width:
+        if line.moves_with_redshift:
             values, errors = values + change, np.sqrt((errors**2 - of_own**2).clip(100**2))
         if np.isfinite(values + days).any():
             axes.errorbar(days, values / 1e3, errors / 1e3, fmt=marker, color=colour, ms=4, lw=0.8, label=line.name)

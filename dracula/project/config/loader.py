@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import os
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -31,6 +32,12 @@ _SOM_KEYS = {
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     """The config in a file, with `--set KEY=VALUE` overrides."""
     return Config(path.absolute(), *_read(path, overrides, {}))
+
+
+def lines_in(path: Path) -> dict[str, Any]:
+    """The LINES of a config that may not be there, for a command that needs nothing else of it."""
+    sets_them = path.is_file() and re.search(rb"(?m)^LINES\b", path.read_bytes())
+    return {"LINES": load_config(path).settings.LINES} if sets_them else {}
 
 
 def load_som_config(path: Path | None, overrides: Sequence[str] = (), main: Config | None = None) -> Config:

@@ -17,6 +17,7 @@ from dracula.embed.registry import REDUCERS
 from dracula.io.table_writing import TableFormat
 from dracula.predict.parameters import ClassifyParameters
 from dracula.prepare.recipe import PreprocessParameters
+from dracula.presets.own_lines import OwnLines
 
 
 def _roles(known: Collection[str]) -> AfterValidator:
@@ -78,6 +79,8 @@ class Settings(Parameters):
     """A table with one line per object. Its columns are joined to the spectra's by `name`."""
     ANNOTATIONS: FileName = None
     """The table of labels and notes that the report saved. Its labels replace the catalogue's, but not in the mask."""
+    LINES: OwnLines = Field(default={})
+    """Your own lines to measure, at rest in vacuum: {"ca_ir": {"absorption": 8579}, "he_ii": {"emission": 4687}}."""
     MATRIX_FORMAT: Literal["auto", "text", "npy"] = "auto"
     """How matrices are written. "auto" is text up to 20 million values, then memory-mapped .npy."""
     TABLES_FORMATS: Annotated[list[Annotated[TableFormat, _LOWER]], _AS_LIST] = Field(default=[])

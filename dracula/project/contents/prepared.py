@@ -30,4 +30,6 @@ def spectra_to_measure(run: Run, rows: Table) -> SpectrumSet | None:
     if (layout := recorded_layout(run)) is None or not sources.binned_file(run):
         return None
     matrix, flux, binned = (matrix_on_demand(run, name) for name in (paths.MATRIX, paths.FLUX, paths.BINNED))
-    return SpectrumSet(matrix, rows, layout, flux=flux, binned=binned, lines=fitted_lines(run))
+    return SpectrumSet(
+        matrix, rows, layout, flux=flux, binned=binned, lines=fitted_lines(run), own_lines=run.config.settings.LINES
+    )

@@ -69,7 +69,8 @@ def spectra(run: Run, *, with_errors: bool = False) -> SpectrumSet:
     details = (
         run.record(paths.MATRIX)["details"] if sources.preset_name(run) and sources.matrix_is_prepared(run) else {}
     )
-    return SpectrumSet(values, rows(run), _layout(run, values), sigma, typed_sample=details.get("typed_sample", {}))
+    known = {"typed_sample": details.get("typed_sample", {}), "own_lines": run.config.settings.LINES}
+    return SpectrumSet(values, rows(run), _layout(run, values), sigma, **known)
 
 
 @until_outputs_change
@@ -99,4 +100,6 @@ def observed_spectra(run: Run) -> SpectrumSet | None:
         own = ready_layout(stored, wavelength, catalogued_rows(run), None)
     layout = replace(base.layout if base is not None else own, wavelength=wavelength)
     layout.preset_name = sources.preset_name(run) or layout.preset_name
-    return SpectrumSet(flux if base is None else base.matrix, known, layout, flux=flux)
+    return SpectrumSet(
+        flux if base is None else base.matrix, known, layout, flux=flux, own_lines=run.config.settings.LINES
+    )

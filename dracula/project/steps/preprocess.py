@@ -149,7 +149,7 @@ def _as_recorded(run: Run) -> Origins:
 
 def _settings(run: Run) -> dict[str, Any]:
 
-    return inputs.recipe_settings(run) | run.config.picked(*READ_KEYS, "MATRIX_FORMAT")
+    return inputs.recipe_settings(run) | inputs.own_lines(run) | run.config.picked(*READ_KEYS, "MATRIX_FORMAT")
 
 
 def _preprocess(run: Run, out: Outputs) -> None:
@@ -160,7 +160,7 @@ def _preprocess(run: Run, out: Outputs) -> None:
     with located(config.path):
         choice = choose_preset(config.preprocess, source)
         run.terminal.say(str(choice))
-        preparation = preparation_for(config.preprocess, choice.preset, source, config.workers)
+        preparation = preparation_for(config.preprocess, choice.preset, source, config.workers, config.settings.LINES)
     recipe = preparation.layout.recipe
     assert recipe is not None
     out.details.update(rejects_other_kinds=not config.preprocess.keep_other_kinds)

@@ -25,7 +25,13 @@ def _model(run: Run) -> Origins:
 
 def _settings(run: Run) -> dict[str, Any]:
     formats = {"TABLES_FORMATS": sorted(set(run.config.settings.TABLES_FORMATS)) or None}
-    return inputs.cluster_settings(run) | run.config.picked("PLOT_EXT") | inputs.layout_settings(run) | formats
+    return (
+        inputs.cluster_settings(run)
+        | run.config.picked("PLOT_EXT")
+        | inputs.layout_settings(run)
+        | formats
+        | inputs.own_lines(run)
+    )
 
 
 def plots_of_meaning(model: Model, tables: Tables) -> dict[str, tuple[str, Callable[[], Any]]]:

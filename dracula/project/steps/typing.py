@@ -75,9 +75,12 @@ def _type(
         type=type,
         host=Source.of(host, options=config.read_options) if host else None,
         library=Source.of(catalog=library, options=config.read_options) if library else None,
+        lines=config.settings.LINES,
     )
     out.record["settings"] = out.record["settings"] | {"redshift_range": choices.limits}
-    out.record["settings"] |= {name: value for name, value in (("type", type), ("mask", request.masks)) if value}
+    out.record["settings"] |= {
+        name: value for name, value in (("type", type), ("mask", request.masks), ("LINES", choices.lines)) if value
+    }
     spectra = request.spectra(choices.model_input)
     run.release_folder()
     found = TypingResults.of(spectra, choices, max(plots, _FEWEST_ON_THE_PAGE))

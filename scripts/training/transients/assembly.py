@@ -103,7 +103,7 @@ def fit_transient_models(known: KnownTransients, galaxies: AtRest) -> TransientM
         library = _fit_library(described, lines[kept], np.unique(groups[kept], return_inverse=True)[1])
         sets, galaxy = _alike(library), galaxy_model(galaxies)
         models = [transient_model(rows_of_fields(flux, kept[sets == one]), galaxy) for one in range(sets.max() + 1)]
-        fitted = np.where(chances > host_lines.SURE_OF_HOST_LINES, candidates.shift, fitted)
+        fitted = np.where(candidates.are_sure(chances), candidates.shift, fitted)
         as_fitted = lines_in_range(RestFlux.of(known.spectra, fitted, emission))
         rates = np.where((groups == "Ia")[:, None], credits.decline_rates, np.nan)
         decline = fit_decline_model(lines_in_range(flux), as_fitted, rates, known.phases, known.objects)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from simulated_survey import quasar
 
 import dracula
-from dracula.measure.composites import Stack
+from dracula.prepare.composites import Stack
 
 
 def composite_of(flux, errors, shares=None, is_flux=True):
