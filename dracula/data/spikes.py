@@ -54,6 +54,11 @@ def find_spikes(wavelength: Array, flux: Array, sigma: Array, one_plus_z: float 
 
 
 def _is_spike(flux: Array, sigma: Array, start: int, end: int) -> bool:
+    # Most are the flank or the top of a line, which the next pixels tell at little cost.
+    if start > 1 and end < len(flux) - 1:
+        before, beside, own, after, beyond = (flux.item(pixel) for pixel in (start - 2, start - 1, start, end, end + 1))
+        if (own - beside) * (own - after) < 0 or max(abs(beside - before), abs(after - beyond)) > 2 * abs(own - beside):
+            return False
     around = slice(max(start - _SURROUNDINGS, 0), end + _SURROUNDINGS)
     base, noise = middle(flux[around]), middle(sigma[around])
     # Absorption can be deep and sharp, but cannot take the flux below zero.

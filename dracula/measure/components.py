@@ -20,7 +20,7 @@ _PROFILE_SPREAD = 0.3
 """The share of its flux by which a line may depart from the profile of the others. So a weak one takes theirs."""
 _FOUND = 20.0
 """The fall in χ² from which lines are placed where they were found, and not at the redshift."""
-_WORTH_TRYING = 0.4
+_WORTH_TRYING = 0.8
 """A component is tried if the residuals alone show this share of the evidence that it needs."""
 _COST_OF_A_FLUX = 4.0
 """In χ², where two families would each do: the one that gives fewer lines is the likelier."""
@@ -128,7 +128,12 @@ class ProfileFitter:
     """The share of the continuum's 1σ that the `corrections` stand for."""
 
     def of_families(self, name: str) -> Array:
-        return np.array([getattr(one, name) for one in self.families])
+        return self._columns[name]
+
+    @cached_property
+    def _columns(self) -> dict[str, Array]:
+        names = (field.name for field in fields(Family) if field.name != "lines")
+        return {name: np.array([getattr(one, name) for one in self.families]) for name in names}
 
     def fit(self, pixels: BlendPixels) -> list[tuple[Array, Components]]:
         """For each number of components: the rows that need it, and their fits."""

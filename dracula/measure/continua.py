@@ -23,6 +23,8 @@ SMOOTH_OVER = 0.04
 """The width in ln λ of the running mean that takes up dust and the flux calibration."""
 _STARLIGHT_MISMATCH = 0.015
 """What its shapes miss in a galaxy with no noise, as a share of the flux."""
+_FINER = 6
+"""Pixels take the nearest point of a table that is this many times finer than the stored one."""
 _DILUTION = 0.2
 """The 1σ of the share of the light that has no lines."""
 _LINE_REACH = 0.0017
@@ -45,9 +47,17 @@ def straight(pixels: RestPixels, near: Array, filled: Window) -> tuple[Array, Ar
 
 @cache
 def _shapes() -> tuple[Array, Array]:
-    """The ln λ of a grid, and on it (grid, 1 + components) the mean and the components, of flux over its continuum."""
+    """The ln λ of a fine grid, and on it (grid, 1 + components) the mean and components of flux over its continuum.
+
+    Its ends, which serve for all beyond them, have no lines.
+    """
     with np.load(STARLIGHT) as stored:
-        return np.log(stored["wavelength"]), np.ascontiguousarray(stored["shapes"].T, float)
+        own, (mean, *components) = np.log(stored["wavelength"]), stored["shapes"]
+    grid = np.linspace(own[0], own[-1], _FINER * len(own))
+    # Light that has no lines, such as a nucleus's, weakens them all.
+    shapes = np.array([np.interp(grid, own, one) for one in (mean, *components, _DILUTION * (1 - mean))], np.float32).T
+    shapes[[0, -1]] = np.arange(shapes.shape[1]) == 0
+    return grid, np.ascontiguousarray(shapes)
 
 
 def is_free_of_lines(logarithm: Array) -> Array:
@@ -72,22 +82,19 @@ def starlight(pixels: RestPixels, near: Array, filled: Window) -> tuple[Array, A
     """With its absorption lines, which the rest of the spectrum predicts."""
     grid, shapes = _shapes()
     logarithm, flux = np.log(pixels.wavelength), pixels.flux
-    place = ((logarithm - grid[0]) / (grid[1] - grid[0])).clip(0, len(grid) - 1.001)
-    before, after = (shapes.take(place.astype(int) + side, axis=0) for side in (0, 1))
-    shapes = (before + (place % 1)[:, None] * (after - before)).T
-    is_beyond = (logarithm < grid[0]) | (logarithm > grid[-1])
-    mean, components = np.where(is_beyond, 1, shapes[0]), shapes[1:] * ~is_beyond
-    # Light that has no lines, such as a nucleus's, weakens them all.
-    components = np.vstack([components, _DILUTION * (1 - mean)])
+    shapes = shapes.take(np.rint((logarithm - grid[0]) / (grid[1] - grid[0])).astype(int), axis=0, mode="clip")
+    mean, components = shapes[:, 0].astype(float), np.ascontiguousarray(shapes[:, 1:].T)
     weights = is_free_of_lines(logarithm) / (pixels.sigma**2 + _STARLIGHT_MISMATCH**2)
     ratio, model = running_ratio(logarithm, flux), mean
     level = ratio(mean, weights)
     for _ in range(2):
         # A broad line or a bad pixel must not lift the level.
         used = weights / np.maximum((flux - level * model) ** 2 * weights / 9, 1)
-        weighted = components * (used * level)
-        normal = (weighted * level) @ components.T + np.eye(len(components))
-        model = mean + np.linalg.solve(normal, weighted @ (flux - level * mean)) @ components
+        root = np.sqrt(used)
+        design = components * (root * level).astype(np.float32)
+        normal = design @ design.T + np.eye(len(components))
+        found = np.linalg.solve(normal, design @ (root * (flux - level * mean)).astype(np.float32))
+        model = mean + found.astype(np.float32) @ components
         level = ratio(model, used)
     from_noise = middle(pixels.sigma[near]) * np.sqrt(middle(np.diff(logarithm)) / SMOOTH_OVER)
     return (level * model)[near], np.hypot(2 * _STARLIGHT_MISMATCH * level[near], from_noise)

@@ -190,7 +190,7 @@ def _is_absorbed(pixels: RestPixels, level: Array, doubt: Array) -> Array:
 
 
 def _ratio(ratio: Ratio, lines: Mapping[str, FittedLine]) -> Estimates:
-    top, bottom = lines[ratio.top].relative_flux(), lines[ratio.bottom].relative_flux()
+    top, bottom = lines[ratio.top].relative_flux, lines[ratio.bottom].relative_flux
     with np.errstate(divide="ignore", invalid="ignore"):
         value, share = top.value / bottom.value, np.hypot(top.error / top.value, bottom.error / bottom.value)
         is_log = ratio.quantity.key.startswith("log_")

@@ -111,7 +111,7 @@ class FittedLine:
 
     @cached_property
     def _check(self) -> tuple[Array, Array, Array]:
-        """Against the plain sum around the line: if the fit is poor, the factor on its errors, and the flux's own."""
+        """Against the plain sum around the line: the note, the factor on its errors, and the flux's own."""
         pixels, sigma, per_velocity = self.pixels, self._sigma[:, 0], self.centre / LIGHT_SPEED
         reach = 2 * sigma[:, None] + self.fitter.families[0].reach
         around = (pixels.weights > 0) & (np.abs(self.velocities - self._offset[:, :1]) < reach)
@@ -122,37 +122,41 @@ class FittedLine:
         filled = np.sqrt(4 * np.pi) * np.minimum(sigma, _UNDER_THE_LINE) * per_velocity
         variance = (missed**2 - (2 * noise) ** 2).clip(0) + (_MISMATCH_UNDER_LINE * filled * self._model_level) ** 2
         factor = np.sqrt(np.maximum(chi_squared / noise_scale(pixels, self.fit), 1))
-        return is_poor | (chi_squared > _POOR_CHI_SQUARED), factor, np.sqrt(variance)
+        notes = np.where(
+            is_poor | (chi_squared > _POOR_CHI_SQUARED), POOR_FIT, np.where(self.has_broad_base, BROAD_BASE, "")
+        )
+        return notes, factor, np.sqrt(variance)
 
-    def _estimates(self, trials: Array, per_flux: Array | float = 0, **blanks: Array) -> Estimates:
+    def _estimates(self, trials: Array, per_flux: Array | float = 0, *blanks: Array) -> Estimates:
         """`per_flux` is how the value goes with the flux. It is blank where any of the `blanks` has a reason."""
-        is_poor, factor, of_flux = self._check
+        notes, factor, of_flux = self._check
         error = np.hypot(factor * np.linalg.norm(trials - trials[:, :1], axis=1), of_flux * per_flux)
-        found = Estimates(trials[:, 0], error, np.select([is_poor, self.has_broad_base], [POOR_FIT, BROAD_BASE], ""))
-        for reasons in (*blanks.values(), self._why_unseen):
+        found = Estimates(trials[:, 0], error, notes)
+        for reasons in (*blanks, self._why_unseen):
             found = found.unless(reasons != "", reasons)
         return found
 
+    @cached_property
     def relative_flux(self) -> Estimates:
         return self._estimates(self._flux, 1)
 
     def flux(self) -> Estimates:
         units = np.array([one.flux_unit for one in self.spectra])
         unknown = np.where(np.isnan(units), "the flux's scale is not known", "")
-        return self._estimates(self._flux * units[:, None], units, scale=unknown)
+        return self._estimates(self._flux * units[:, None], units, unknown)
 
     def ew(self) -> Estimates:
         level = self._level[:, :1]
         is_faint = level[:, 0] <= LEAST_SIGMAS * np.linalg.norm(self._level - level, axis=1)
         level = np.where(is_faint[:, None], 1, level)
         widths = (self._flux - self._flux[:, :1] * (self._level / level - 1)) / level
-        return self._estimates(widths, 1 / level[:, 0], faint=np.where(is_faint, NO_CONTINUUM, ""))
+        return self._estimates(widths, 1 / level[:, 0], np.where(is_faint, NO_CONTINUUM, ""))
 
     def velocity_offset(self) -> Estimates:
-        return self._estimates(self._offset, weak=self._why_too_weak)
+        return self._estimates(self._offset, 0, self._why_too_weak)
 
     def sigma(self) -> Estimates:
-        return self._estimates(self._sigma, bound=self._why_on_a_bound, weak=self._why_too_weak)
+        return self._estimates(self._sigma, 0, self._why_on_a_bound, self._why_too_weak)
 
     def fwhm(self) -> Estimates:
         """Between the outermost places where the profile is at half its peak."""
@@ -163,9 +167,9 @@ class FittedLine:
         crossings = places[:, None, :-1] - np.diff(places)[:, None] * over[..., :-1] / (np.diff(over) + 1e-99)
         crosses = np.diff(over > 0)
         widths = crossings.max(axis=2, where=crosses, initial=-1e6) - crossings.min(axis=2, where=crosses, initial=1e6)
-        return self._estimates(widths, bound=self._why_on_a_bound, weak=self._why_too_weak)
+        return self._estimates(widths, 0, self._why_on_a_bound, self._why_too_weak)
 
-    @property
+    @cached_property
     def _why_too_weak(self) -> Array:
         return np.where(self.significance < _LEAST_SIGMAS_FOR_SHAPE, "the line is too weak", "")
 

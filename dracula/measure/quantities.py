@@ -80,6 +80,8 @@ class Estimates(NamedTuple):
 
     def unless(self, is_bad: Array, reason: str | Array) -> Self:
         """Blank where it `is_bad`. The last reason that is given stands."""
+        if not is_bad.any():
+            return self
         value, error = np.where(is_bad, np.nan, (self.value, self.error))
         return type(self)(value, error, np.where(is_bad, reason, self.note))
 

@@ -32,6 +32,7 @@ MATRICES = ("matrix", "errors", "flux", "binned")
 """The arrays that a recipe gives, by their names in a SpectrumSet."""
 _BLOCK_VALUES = 32_000
 """A block holds about this many bins in all, so that it stays in the processor's cache."""
+_SMALLEST_SLOW_PART = 32
 # What a spectrum takes to read and prepare, alone and with a network's look at it or a fit of its lines.
 _SECONDS_TO_PREPARE = 0.002
 _SECONDS_TO_REVIEW = 0.01
@@ -76,6 +77,10 @@ class Preparation:
         size = max(_BLOCK_VALUES // self.layout.n_columns, 16)
         blocks = iter(lambda: list(islice(reads, size)), [])
         return Batch.joined([self._of_block((self.review or list)(block)) for block in blocks] or [self._of_block([])])
+
+    def parts_of(self, source: Source) -> list[Source]:
+        """Those of a training sample. Lines are fitted faster in larger blocks."""
+        return source.parts(_SMALLEST_SLOW_PART) if self.is_slow else source.parts()
 
     def of_part(self, part: Source) -> Batch:
         return self(part.read())

@@ -121,7 +121,7 @@ class SpectrumSet:
         source = source.with_values(redshift=redshift, rest_frame=rest_frame)
         preset = choose_preset(chosen, source)
         preparation = preparation_for(chosen, preset.preset, source, workers, lines)
-        parts = source.parts()
+        parts = preparation.parts_of(source)
         layout = preparation.layout
         batch = Batch.joined(list(workers.map(preparation.of_part, parts, preparation.workers_for(parts))))
         spectra = cls.of_batch(batch, source, layout).unless_empty()

@@ -14,7 +14,7 @@ from dracula.measure.quantities import Quantity
 from dracula.presets.base import NOISE_LEVEL, REDSHIFT, Diagram, Preset
 
 _FAMILIES = (
-    Family(110, (15, 700), reach=1000, is_required=True, evidence=20),
+    Family(110, (15, 700), reach=1000, is_required=True, evidence=20, least_height=0.08),
     Family(1500, (700, 6000), reach=1500, lines=("Hα", "Hβ"), is_broad=True, least_height=0.08),
 )
 _ASPECTS: tuple[Aspect, ...] = ("flux", "sigma", "velocity_offset")

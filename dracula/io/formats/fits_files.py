@@ -144,7 +144,7 @@ def _recognised(hdus: Any, options: ReadOptions) -> Numbered[Columns | InputErro
 
 def _check_whole(hdus: Any, size: int) -> None:
     # One at a time: after a negative size astropy would read the same header for ever.
-    if any(hdu.fileinfo()["datSpan"] < 0 or hdu.size < 0 for hdu in hdus):
+    if any((span := hdu.fileinfo()["datSpan"]) < 0 or (span == 0 and hdu.size < 0) for hdu in hdus):
         raise InputError("the FITS file is damaged (a header gives a negative size); download it again")
     last = hdus[-1]
     place = last.fileinfo()

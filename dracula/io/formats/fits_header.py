@@ -29,9 +29,9 @@ class Cards:
     def _values(self, keys: tuple[str, ...]) -> Any:
         for key in keys:
             for header in self._headers:
-                with suppress(VerifyError, KeyError):
-                    if header[key] is not None:
-                        yield header[key]
+                with suppress(VerifyError):
+                    if key in header and (value := header[key]) is not None:
+                        yield value
 
     def text(self, *keys: str) -> str:
         """The first of these cards that has a value, or ''."""

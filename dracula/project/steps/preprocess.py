@@ -45,11 +45,11 @@ from dracula.project.step import Origins, RowTable, Step
 class Parts:
     """Those of one `job`, in a folder of that name under `root`. Any other job's are cleared away."""
 
-    def __init__(self, root: Path, job: str, source: Source) -> None:
+    def __init__(self, root: Path, job: str, parts: list[Source]) -> None:
         for other in set(root.glob("*")) - {root / job}:
             shutil.rmtree(other)
         self._root = root
-        self._files = {root / job / f"{number}.npz": part for number, part in enumerate(source.parts())}
+        self._files = {root / job / f"{number}.npz": part for number, part in enumerate(parts)}
 
     def prepare(self, preparation: Preparation, workers: Workers, feedback: Feedback) -> None:
         """Make the parts that are not yet there."""
@@ -173,7 +173,7 @@ def _preprocess(run: Run, out: Outputs) -> None:
         "PREPROCESS_min_coverage": recipe.min_coverage,
     }
     job = of_value([__version__, out.record["settings"], out.record["inputs"]])
-    parts = Parts(config.folder / config.records / ".parts", job, source)
+    parts = Parts(config.folder / config.records / ".parts", job, preparation.parts_of(source))
     parts.prepare(preparation, config.workers, run.terminal)
     with config.workers.meanwhile(partial(typed_sample_of, source, choice)) as typed_sample:
         _write(run, out, parts, choice, recipe)
