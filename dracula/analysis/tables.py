@@ -260,4 +260,7 @@ def _notes(model: Model, spectra: SpectrumSet, covariance: Array | None, measure
         notes.append(
             f"Lines are missing: over {measurements.MOST_MEASURED_LATE:,} rows, only DRAC_PREPROCESS measures them."
         )
+    stored = spectra.lines.colnames if spectra.lines else ()
+    if preset and stored and any(one.stored_columns[0] not in stored for one in preset.quantities):
+        notes.append("An earlier release measured the lines, and was wrong on unusual ones. Run DRAC_PREPROCESS.")
     return notes

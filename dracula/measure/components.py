@@ -138,12 +138,9 @@ class ProfileFitter:
     def fit(self, pixels: BlendPixels) -> list[tuple[Array, Components]]:
         """For each number of components: the rows that need it, and their fits."""
         count = len(pixels.step)
-        shapes, fluxes, is_found = (
-            np.zeros((count, 0, 2)),
-            np.zeros((count, 0, len(self.mixing))),
-            np.zeros(count, bool),
-        )
-        fit = Components(np.zeros((count, 0), int), shapes, shapes, fluxes, *[is_found] * 5)
+        # The continuum alone comes first. Solving it fills in all that follows the fluxes.
+        no_shapes, no_fluxes = np.zeros((count, 0, 2)), np.zeros((count, 0, len(self.mixing)))
+        fit = Components(np.zeros((count, 0), int), no_shapes, no_shapes, no_fluxes, *np.zeros((5, count), bool))
         fit = self._solved(pixels, fit)[0]
         for place in np.flatnonzero(self.of_families("is_required")).tolist():
             start, evidence = self._with_another(pixels, fit, place, is_first=True)

@@ -17,6 +17,7 @@ from dracula.measure.quantities import NOT_COVERED, TELLURIC, Estimates, Quantit
 NO_TROUGH = "no trough there"
 ACROSS_A_GAP = "across a gap"
 AMBIGUOUS = "one of several troughs that are as deep"
+UNCHECKED = "it may lie in a telluric band, which only its redshift would tell"
 _SIDES = 7000.0
 """How far from a minimum its sides are looked for. No red shoulder lies further than this to the red of the line."""
 _REACH = int(_SIDES / BIN)
@@ -126,7 +127,8 @@ class Trough:
         observed = blueshifted(self.rest, velocity[:, None] + [-_ON_THE_EDGE, 0, _ON_THE_EDGE]) * (1 + redshifts)
         # The air cannot dig a trough that is twice as deep as its band usually is.
         of_air = 2 * sky.deepest_absorption(observed).max(axis=1) * (curves.height[rows, place] + depths[rows, place])
-        found = Estimates.of(velocity, error).unless(depths[rows, place] < of_air, TELLURIC)
+        notes = np.where(np.isnan(redshifts[:, 0]) & (self.rest > sky.DEEP_BANDS[0, 0]), UNCHECKED, "")
+        found = Estimates(velocity, error, notes).unless(depths[rows, place] < of_air, TELLURIC)
         found = found.unless(
             np.isnan(around[:, np.abs(offsets - 0.5) * BIN < _ON_THE_EDGE]).sum(axis=1) > 1, ACROSS_A_GAP
         )

@@ -42,7 +42,7 @@ def of_spectra(spectra: SpectrumSet, only: Container[str] | None = None) -> Meas
             columns = _measured_on_bins(spectra, preset, late) | columns
     types, phases = _types_and_phases(spectra, preset)
     names, codes = np.unique(types, return_inverse=True)
-    reasons = np.where(names == "", "its type is not known", OF_OTHER_TYPES + names)[codes]
+    reasons = (OF_OTHER_TYPES + np.where(names == "", "an unknown type", names))[codes]
     velocity_errors, found = LIGHT_SPEED * shift_errors(spectra.rows), Measured()
     for measurement in wanted:
         holds = np.array([preset.holds(measurement, name) for name in names.tolist()], np.bool_)[codes]

@@ -218,7 +218,13 @@ class Explorer:
         ours = ours | self.more_columns(chosen) | ours
         columns = {"name": texts(self.rows[chosen], "name"), "label": texts(self.rows[chosen], "label")}
         columns |= ours | carried(without_ids(self.rows[chosen]), ours)
-        return {name: columns[name] for name in (*_FIRST, *columns) if name in columns}
+        # If there is no room for all, the lines' details give way.
+        details = {
+            name for one in (self.preset.quantities if self.preset else ()) if one.is_detail for name in one.columns
+        }
+        return {
+            name: columns[name] for name in (*_FIRST, *sorted(columns, key=details.__contains__)) if name in columns
+        }
 
     def _clusters(self, chosen: Array) -> dict[str, Any] | None:
         if not self.model.grouping:

@@ -8,7 +8,7 @@ from astropy.table import Table
 from simulated_survey import OBSERVED, galaxy, profile, quasar
 from support import Project, save_spectrum, write_csv
 
-from dracula import Model, Spectrum, SpectrumSet
+from dracula import Model, Spectrum, SpectrumSet, make_tables
 from dracula.data.rows import numbers, texts
 from dracula.presets.galaxy import GALAXY, bpt_region
 
@@ -110,6 +110,17 @@ def test_real_sdss_files_from_the_folder_to_their_tables(real_data, tmp_path):
         ratios = [own[key] / other[f"{key}_ew"] for own, other in pairs if other[f"{key}_snr"] > 5]
         assert len(ratios) > 10 and np.median(np.abs(np.subtract(ratios, 1))) < 0.15
     assert np.nanmin(numbers(ours, "o_iii") / numbers(ours, "o_iii_error")) > -4
+
+
+def test_lines_of_an_earlier_release_are_kept_and_completed_from_the_bins():
+    spectra = SpectrumSet.read([galaxy(seed, h_alpha=20, snr=60) for seed in range(8)], preset="galaxy")
+    right, model = spectra.lines, Model.fit(spectra, "pca", n_clusters=2)
+    assert "earlier release" not in str(make_tables(model, spectra))
+    spectra.lines = Table({"h_alpha": np.full(8, 7.0), "h_alpha_error": np.ones(8), "h_alpha_note": [""] * 8})
+    tables = make_tables(model, spectra)
+    assert "earlier release" in str(tables) and set(tables.spectra["h_alpha"]) == {7}
+    assert tables.spectra["n_ii"].tolist() == pytest.approx(right["n_ii"].tolist(), rel=0.15)
+    assert set(tables.spectra["h_alpha_flux_note"]) == {"the flux's scale is not known"}
 
 
 def test_a_mask_and_a_selection_take_measured_columns(tmp_path):

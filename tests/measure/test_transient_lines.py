@@ -58,6 +58,7 @@ def test_a_minimum_in_a_telluric_band_or_a_gap_is_blank():
     found = measure(TROUGHS["o"], spectra)
     assert found["o_velocity"].note.tolist() == found["o_pew"].note.tolist() == [TELLURIC, "", ACROSS_A_GAP]
     assert np.isfinite(found["o_velocity"].value).tolist() == [False, True, False]
+    assert "may lie in a telluric band" in measure(TROUGHS["o"], [observed(oxygen, 40)])["o_velocity"].note[0]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ def _settings(run: Run) -> dict[str, Any]:
     config = run.config
     metrics = {f"{name}_metric": metric for name, metric in config.metrics.items()}
     own = config.picked("QUALITY_METHODS", "QUALITY_RESAMPLES", "COUNT_BY") | metrics
+    own |= inputs.own_lines(run)
     return inputs.cluster_settings(run) | config.keyed(config.clusterer) | own | inputs.layout_settings(run)
 
 
