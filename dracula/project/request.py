@@ -3,7 +3,7 @@
 Each config key that bears on new spectra is obeyed, or else refused.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
@@ -37,15 +37,16 @@ OBEYED_KEYS = (
 """Those that describe the input, the plots or the workers."""
 
 
-def corrections_for(run: Run, layout: Layout, *, is_folders: bool) -> Corrections:
+def corrections_for(run: Run, layout: Layout, *, is_folders: bool, own_keys: Container[str] = ()) -> Corrections:
     """What the config asks to be done to spectra that a model takes as observed; nothing, for a model with a recipe.
 
     `is_folders` says that the config made the model. Its `PREPROCESS_range` is then that of its matrix alone.
+    The `own_keys` are those that the command obeys by itself.
     """
     config = run.config
     if is_folders:
         return Corrections.of(config.preprocess) if layout.is_as_observed else UNCORRECTED
-    _refuse_other_steps_keys(config, layout)
+    _refuse_other_steps_keys(config, layout, own_keys)
     if not layout.is_as_observed:
         _refuse_another_recipe(config, layout)
         return UNCORRECTED
@@ -57,12 +58,11 @@ def corrections_for(run: Run, layout: Layout, *, is_folders: bool) -> Correction
     return Corrections.of(config.preprocess, range=config.preprocess.range)
 
 
-def _refuse_other_steps_keys(config: Config, layout: Layout) -> None:
+def _refuse_other_steps_keys(config: Config, layout: Layout, own_keys: Container[str]) -> None:
     """A config file serves many steps. Without one, every key was given for this command."""
     for key in () if config.has_file else config.values:
         is_for_input = key in AS_OBSERVED_KEYS if layout.is_as_observed else key.startswith("PREPROCESS_")
-        is_for_typing = key == "LINES" and layout.is_as_observed
-        if not (is_for_input or is_for_typing) and key not in OBEYED_KEYS:
+        if not (is_for_input or key in OBEYED_KEYS or key in own_keys):
             advice = "; leave it out"
             if key.startswith("PREPROCESS_"):
                 advice = f", which takes spectra as they were observed; it obeys {', '.join(AS_OBSERVED_KEYS)}"
@@ -107,6 +107,8 @@ class Request:
     """Whether the model is the one that the config made, and so has already been checked against its keys."""
     wants_labels: bool = False
     """Whether the config's own spectra, if they are an input, get their ROWS_DATA and ANNOTATIONS."""
+    own_keys: tuple[str, ...] = ()
+    """Config keys that the command obeys by itself."""
 
     def __post_init__(self) -> None:
         self.inputs = [str(name) for name in ([self.inputs] if isinstance(self.inputs, str | Path) else self.inputs)]
@@ -143,7 +145,7 @@ class Request:
         if self.fit_redshift and not (names or self.catalog):
             raise InputError("--fit-redshift needs raw spectra; a matrix is already prepared")
         self.fit_redshift |= bool(layout.recipe and config.preprocess.fit_redshift)
-        corrections = corrections_for(self.run, layout, is_folders=self.has_folders_model)
+        corrections = corrections_for(self.run, layout, is_folders=self.has_folders_model, own_keys=self.own_keys)
         corrections = replace(corrections, mask_observed=corrections.mask_observed + self.masks)
         for source in self._sources(names):
             new.add_files(source.with_values(**self._given), fit_redshift=self.fit_redshift, corrections=corrections)

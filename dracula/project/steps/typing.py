@@ -64,7 +64,7 @@ def _type(
     **flags: Any,
 ) -> None:
     config, run.terminal.quiet = run.config, run.terminal.quiet or json
-    request = Request(run, out, **flags, masks=checked_masks(mask))
+    request = Request(run, out, **flags, masks=checked_masks(mask), own_keys=("LINES",))
     for name in filter(None, (host, library)):
         request.note_input(name)
     choices = Choices.of(
