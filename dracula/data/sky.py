@@ -25,7 +25,10 @@ def is_in_deep_band(wavelength: Array) -> Array:
     return np.asarray(DEEP_BANDS.ravel().searchsorted(wavelength) % 2 == 1)
 
 
+_CORE_DEPTHS = np.array([*(telluric_depth(np.linspace(*band)).max() for band in DEEP_BANDS), 0])
+"""Of each of the DEEP_BANDS, and 0 for what lies beyond the last."""
+
+
 def deepest_absorption(wavelength: Array) -> Array:
     """Of any shape: the usual depth at the core of the one of the DEEP_BANDS that each lies in; otherwise 0."""
-    cores = [telluric_depth(np.linspace(*band)).max() for band in DEEP_BANDS]
-    return np.asarray(np.r_[cores, 0][DEEP_BANDS[:, 1].searchsorted(wavelength)] * is_in_deep_band(wavelength))
+    return np.asarray(_CORE_DEPTHS[DEEP_BANDS[:, 1].searchsorted(wavelength)] * is_in_deep_band(wavelength))

@@ -9,7 +9,6 @@ import numpy as np
 from dracula.core.arrays import Array
 from dracula.core.errors import InputError
 from dracula.core.feedback import Feedback
-from dracula.core.parameters import checked
 from dracula.data.kinds import KINDS
 from dracula.data.transient_types import UNKNOWN, squeezed, standard_name, types_of
 from dracula.identify.identifier import HIGHEST_REDSHIFT, shipped_transient_models
@@ -20,7 +19,7 @@ from dracula.io.source import Source
 from dracula.prepare.new_spectra import ModelInput, NewSpectra
 from dracula.prepare.recipe import Window
 from dracula.prepare.spectrum_set import SpectrumSet
-from dracula.presets.own_lines import Lines, LinesArgument
+from dracula.presets.own_lines import Lines, checked_lines
 
 _SHORTEST_MASKED = 2000
 """In Å. A window that ends under this was given in another unit."""
@@ -91,7 +90,7 @@ class Choices:
             plain.assumed,
             OwnHost.of(read(host)[0]) if host else None,
             OwnLibrary.of(*read(library)) if library else None,
-            checked(LinesArgument, {"lines": lines or {}}).lines,
+            checked_lines(lines),
         )
 
 

@@ -6,12 +6,11 @@ import numpy as np
 
 from dracula.core.arrays import Array
 from dracula.data.spectrum import Spectrum
+from dracula.identify.evidence import FITTED_KINDS
 from dracula.measure.quantities import OF_OTHER_TYPES, Estimates, Quantity
 from dracula.prepare.fitted_lines import as_reported, at_rest, measured_on, rounded
 from dracula.presets.own_lines import Lines, own_measurements
 from dracula.presets.registry import PRESETS
-
-_KINDS = ("transient", "galaxy", "quasar", "star")
 
 
 def own_columns(lines: Lines, spectra: Sequence[Spectrum], answers: dict[str, Array]) -> dict[str, Array]:
@@ -20,7 +19,7 @@ def own_columns(lines: Lines, spectra: Sequence[Spectrum], answers: dict[str, Ar
     redshifts = np.where(answers["kind"] == "star", 0, answers["redshift"])
     has_frame = np.isfinite(redshifts) | np.array([bool(one.meta.get("rest_frame")) for one in spectra])
     reasons = np.where(has_frame, OF_OTHER_TYPES + answers["kind"], "it has no redshift").tolist()
-    for kind in _KINDS:
+    for kind in FITTED_KINDS:
         rows, medium = np.flatnonzero((answers["kind"] == kind) & has_frame), PRESETS[kind].recipe["medium"]
         pixels = [
             at_rest(spectra[row], redshifts[row], answers["redshift_error"][row], medium) for row in rows.tolist()

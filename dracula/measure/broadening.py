@@ -38,7 +38,6 @@ class BroadenedTrough:
     """The velocity and the broadening are the template's. The width is that of the whole blend."""
 
     blend: Trough
-    template: Path = TEMPLATE
 
     @cached_property
     def quantities(self) -> tuple[Quantity, ...]:
@@ -50,7 +49,7 @@ class BroadenedTrough:
     @cached_property
     def _trials(self) -> tuple[Array, Array]:
         """(2, trials) The velocity and the broadening of each; and (trials, bins) the template so changed."""
-        with np.load(self.template) as stored:
+        with np.load(TEMPLATE) as stored:
             grid, lines = stored["logarithm"], stored["lines"]
         kernels = np.exp(
             -0.5 * ((grid[:, None] - grid) * LIGHT_SPEED * 2.355 / _BROADENINGS.clip(1)[:, None, None]) ** 2

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -113,6 +113,29 @@ class Components:
             vars(self)[field.name][rows] = vars(others)[field.name]
 
 
+class _Search(NamedTuple):
+    """The matched filter that looks for a component of one family."""
+
+    step: float
+    """A bin's width, in km/s."""
+    velocities: Array
+    widths: Array
+    """(trials,) Both in km/s."""
+    kernels: Array
+    """(bins, trials) The profile of each trial."""
+    squared_kernels: Array
+
+    @classmethod
+    def of(cls, family: Family) -> Self:
+        step = max(family.widths[0], family.usual_width / 2.5)
+        sigmas = np.geomspace(1.3 * step, 0.8 * family.widths[1], 5)
+        farthest = family.reach + _SEARCHED_BEYOND
+        velocities, widths = np.transpose([(v, s) for s in sigmas for v in s * 0.8 * _about_zero(farthest / (0.8 * s))])
+        offsets = (step * _about_zero((farthest + 2 * sigmas[-1]) / step)[:, None] - velocities) / widths
+        kernels = (profiles(offsets, np.array(False))[0] / widths).astype(np.float32)
+        return cls(step, velocities, widths, kernels, kernels**2)
+
+
 @dataclass(frozen=True, eq=False)
 class ProfileFitter:
     """For one blend. A line may be several transitions, whose ratios atomic physics fixes."""
@@ -195,25 +218,16 @@ class ProfileFitter:
         return rows[np.isfinite(margins)], rows_of_fields(best or fit, np.isfinite(margins))
 
     @cached_property
-    def _searches(self) -> list[tuple[float, Array, Array]]:
-        """For each family: a bin's width in km/s; the velocity and σ of each trial; and their profiles in the bins."""
-        searches = []
-        for one in self.families:
-            step = max(one.widths[0], one.usual_width / 2.5)
-            widths = np.geomspace(1.3 * step, 0.8 * one.widths[1], 5)
-            farthest = one.reach + _SEARCHED_BEYOND
-            trials = np.array([(v, s) for s in widths for v in s * 0.8 * _about_zero(farthest / (0.8 * s))]).T
-            offsets = (step * _about_zero((farthest + 2 * widths[-1]) / step)[:, None] - trials[0]) / trials[1]
-            searches.append(
-                (step, trials, (profiles(offsets, np.array(one.is_lorentzian))[0] / trials[1]).astype(np.float32))
-            )
-        return searches
+    def _searches(self) -> dict[Family, _Search]:
+        """A Lorentzian is never searched for, since it only takes another's place."""
+        return {one: _Search.of(one) for one in self.families if not one.is_lorentzian}
 
     def _with_another(
         self, pixels: BlendPixels, fit: Components, place: int, *, is_first: bool
     ) -> tuple[Components, Array]:
         """With one more of a family, where a matched filter finds most in the residuals; and the χ² found there."""
-        family, (step, (velocities, widths), kernels) = self.families[place], self._searches[place]
+        family = self.families[place]
+        step, velocities, widths, kernels, squared_kernels = self._searches[family]
         count, n_transitions, _ = pixels.velocities.shape
         size = len(kernels) + 2  # What lies beyond the bins goes to one more at each end.
         bins = (pixels.velocities / step + size / 2).clip(0, size - 1).astype(np.intp)
@@ -224,7 +238,7 @@ class ProfileFitter:
             .astype(np.float32)
             for one in (fit.residuals * pixels.weights, pixels.weights**2)
         )
-        top, bottom = (self.mixing @ top @ kernels).clip(0), self.mixing**2 @ bottom @ kernels**2 + 1e-20
+        top, bottom = (self.mixing @ top @ kernels).clip(0), self.mixing**2 @ bottom @ squared_kernels + 1e-20
         evidence = self.members[place].astype(np.float32) @ (top * top / bottom)
         usual = np.maximum(family.usual_width, 0.6 * pixels.step)
         if is_first:

@@ -100,12 +100,15 @@ class Blend:
         return ProfileFitter(self.families, mixing, np.array(members), sign, freedom)
 
     def measure(self, spectra: Sequence[RestPixels]) -> dict[str, Estimates]:
-        """Lines that lie far from the redshift, or that reach into the continuum's bands, are fitted a second time."""
+        """Lines that reach into a held continuum's bands, or else lie far from the redshift, are fitted again."""
         spectra = [one.cleaned for one in spectra]
         found, velocity, fwhm = self._measured(spectra, np.zeros(len(spectra)))
-        velocity *= (np.abs(velocity) > 2 * self.families[0].usual_width) & (not self.holds_continuum)
-        is_wide = _BROAD_FILLS * fwhm > LIGHT_SPEED * np.log(self._centres[0] / self.windows[0][0])
-        if len(rows := np.flatnonzero((velocity != 0) | is_wide)):
+        if self.holds_continuum:
+            velocity[:] = 0
+            needs_another = _BROAD_FILLS * fwhm > LIGHT_SPEED * np.log(self._centres[0] / self.windows[0][0])
+        else:
+            needs_another = np.abs(velocity) > 2 * self.families[0].usual_width
+        if len(rows := np.flatnonzero(needs_another)):
             again = self._measured([spectra[row].moved(velocity[row]) for row in rows], fwhm[rows])[0]
             for one in self.quantities:
                 again[one.key].value[:] += one.moves_with_redshift * velocity[rows]

@@ -11,10 +11,8 @@ from dracula.data.noise import middle
 from dracula.data.units import LIGHT_SPEED
 from dracula.measure.continua import PowerLaw
 from dracula.measure.pixels import RestPixels, Window
-from dracula.measure.quantities import LEAST_SIGMAS, MASKED, NO_CONTINUUM, NOT_COVERED, Estimates, Quantity
+from dracula.measure.quantities import LEAST_SIGMAS, MASKED, NO_CONTINUUM, NOT_COVERED, Estimate, Estimates, Quantity
 
-Estimate = tuple[float, float] | str
-"""A value and its 1σ, or the reason why there is none."""
 _LEAST_OF_A_LINE = 0.85
 """The share of a line's own band that good pixels must fill."""
 _EXACT_ENOUGH = 150.0

@@ -11,6 +11,8 @@ from dracula.core.arrays import Array
 from dracula.data.columns import definition_of
 from dracula.measure.pixels import FEWEST_PIXELS, RestPixels
 
+Estimate = tuple[float, float] | str
+"""A value and its 1σ, or the reason why there is none."""
 NOT_COVERED = "not covered"
 NO_CONTINUUM = "the continuum is too faint"
 MASKED = "its pixels are masked"
@@ -73,8 +75,7 @@ class Estimates(NamedTuple):
         return cls(value, error, np.zeros(len(value), text.TEXT))
 
     @classmethod
-    def of_each(cls, each: Sequence[tuple[float, float] | str]) -> Self:
-        """From each spectrum's value and error, or the reason why it has none."""
+    def of_each(cls, each: Sequence[Estimate]) -> Self:
         value, error = np.reshape([(np.nan, np.nan) if isinstance(one, str) else one for one in each], (-1, 2)).T
         return cls(value, error, np.array([one if isinstance(one, str) else "" for one in each], text.TEXT))
 

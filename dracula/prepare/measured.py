@@ -48,16 +48,19 @@ def of_spectra(spectra: SpectrumSet, only: Container[str] | None = None) -> Meas
         holds = np.array([preset.holds(measurement, name) for name in names.tolist()], np.bool_)[codes]
         for one in measurement.quantities:
             estimates = as_reported(one, columns, phases, velocity_errors)
-            so_far = found.get(one.key, estimates.unless(~holds, reasons))
-            found[one.key] = Estimates(*(np.where(holds, *pair) for pair in zip(estimates, so_far, strict=True)))
+            if one.key in found:  # Another type's way of measuring it came first.
+                pairs = zip(estimates, found[one.key], strict=True)
+                found[one.key] = Estimates(*(np.where(holds, *pair) for pair in pairs))
+            else:
+                found[one.key] = Estimates(*map(np.copy, estimates.unless(~holds, reasons)))
     return found
 
 
 def _types_and_phases(spectra: SpectrumSet, preset: Preset) -> tuple[Array, Array]:
     """Each spectrum's, where the preset goes by them: from its row, or else as they are found."""
     phases = numbers(spectra.rows, "phase")
-    if preset.only_of_type or not preset.measured_for:
-        return np.full(len(spectra), preset.only_of_type, text.TEXT), phases
+    if not preset.measured_for:
+        return np.zeros(len(spectra), text.TEXT), phases
     types = np.array(list(map(without_remark, texts(spectra.rows, "label").tolist())), text.TEXT)
     is_open = np.array([not types_of(name) for name in types.tolist()], bool)
     if len(asked := np.flatnonzero(is_open | np.isnan(phases))):
@@ -113,24 +116,25 @@ def of_objects(measured: Measured, spectra: SpectrumSet) -> Measured:
         return np.bincount(objects, np.nan_to_num(values))
 
     is_original = first_copies_by_object(spectra.matrix if spectra.binned is None else spectra.binned, objects)
+    is_far, nearness = np.abs(days) > NEAR_MAXIMUM, np.exp(-0.5 * (2 * days / NEAR_MAXIMUM) ** 2)
+    velocity_errors = LIGHT_SPEED * shift_errors(spectra.rows)
+    firsts = np.unique(np.sort(objects), return_index=True)[1]  # Where each object begins, once they are in order.
     for quantity in (one for one in preset.quantities if one.key in measured):
-        shared = LIGHT_SPEED * shift_errors(spectra.rows) * quantity.moves_with_redshift
+        shared = velocity_errors * quantity.moves_with_redshift
         values, errors, notes = measured[quantity.key]
         errors = np.sqrt((errors**2 - shared**2).clip(0))
-        used = is_original & np.isfinite(values) & (np.abs(days) <= NEAR_MAXIMUM)
+        used = is_original & np.isfinite(values) & ~is_far
         usual = np.median(errors[used]) if used.any() else 1
         # The change with phase that the objects share, from each one's own spectra.
         offsets = np.where(used, days - (total(used * days) / np.maximum(total(used), 1))[objects], 0)
         values = values - days * np.nansum(offsets * values) / ((offsets**2).sum() + NEAR_MAXIMUM**2)
-        weights = np.where(used, np.exp(-0.5 * (2 * days / NEAR_MAXIMUM) ** 2) / (errors**2 + usual**2 + 1e-100), 0)
+        weights = np.where(used, nearness / (errors**2 + usual**2 + 1e-100), 0)
         weights = weights / np.maximum(total(weights), 1e-300)[objects]
         mean = np.where(total(weights) > 0, total(weights * values), np.nan)
         scatter = total(weights**2) * total(weights * (values - mean[objects]) ** 2)
         variance = total((weights * errors) ** 2) + scatter + total(weights * shared) ** 2
         # The note is that of the spectrum which counts most, or else of the one nearest maximum light.
         order = np.lexsort((np.abs(days), -weights, objects))
-        notes = np.where(np.abs(days) > NEAR_MAXIMUM, "no spectrum near maximum light", notes)
-        found[quantity.key] = Estimates(
-            mean, np.sqrt(variance) + 0 * mean, notes[order[np.unique(objects[order], return_index=True)[1]]]
-        )
+        notes = np.where(is_far, "no spectrum near maximum light", notes)
+        found[quantity.key] = Estimates(mean, np.sqrt(variance) + 0 * mean, notes[order[firsts]])
     return found

@@ -44,7 +44,7 @@ from dracula.prepare.smoothing import noise_of_flux_over_derivative
 from dracula.prepare.transforms import WITHOUT_CONTINUUM
 from dracula.presets import choice
 from dracula.presets.base import Preset
-from dracula.presets.own_lines import Lines, LinesArgument
+from dracula.presets.own_lines import Lines, checked_lines
 
 _FEWEST_TYPED = 10
 """With fewer of the typed sample left in a set, its rows are identified instead."""
@@ -64,7 +64,7 @@ class SpectrumSet:
         rejected: A table of the spectra that could not be used, with the `file` and `reason` of each. A selection
             from the set has none.
         binned: Like `flux`, but not smoothed, and with NaN where there are no data.
-        lines: A table of what the preset measured on each spectrum's own pixels, if it does that.
+        lines: A table of what the preset measured on each spectrum's own pixels. A ready matrix has none.
         pixels: (spectra,) Each one as a `Spectrum`, in a set that is on its way to DRAC_TYPE.
         typed_sample: What the shipped models made of a few of them. A model checks new spectra against that.
         own_lines: Your own lines, which are measured beside the preset's.
@@ -115,7 +115,7 @@ class SpectrumSet:
             InputError: If no spectrum can be used, or the data do not tell which preset they need.
         """
         chosen = checked(PreprocessParameters, settings)
-        lines = checked(LinesArgument, {"lines": lines or {}}).lines
+        lines = checked_lines(lines)
         workers = Workers(n_jobs)
         source = Source.of(sources, catalog=catalog, folder=folder, columns=catalog_columns, options=read_options)
         source = source.with_values(redshift=redshift, rest_frame=rest_frame)

@@ -66,8 +66,6 @@ class Preset:
     """Those among them that are the user's, and hold for every type."""
     measured_for: Callable[[str], tuple[Measurement, ...]] | None = None
     """Those of the others that hold for a type of transient. Unset: all, for every spectrum."""
-    only_of_type: str = ""
-    """The type that every spectrum is taken for. Unset: its label's, or else the one that is found."""
     by_cluster: tuple[str, ...] = ()
     """The keys of the quantities that are summed up for each cluster."""
     diagram: Diagram | None = None

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from dracula.core.parameters import Parameters
+from dracula.core.parameters import Parameters, checked
 from dracula.data.lines import NEBULAR, VACUUM_WAVELENGTH, transitions
 from dracula.data.units import LIGHT_SPEED
 from dracula.measure.components import Family
@@ -85,6 +85,9 @@ OwnLines = Annotated[
 
 
 class LinesArgument(Parameters):
-    """Checks that of a Python call."""
-
     lines: OwnLines
+
+
+def checked_lines(lines: Lines | None) -> Lines:
+    """The `lines` of a Python call, checked as LINES is."""
+    return checked(LinesArgument, {"lines": lines or {}}).lines

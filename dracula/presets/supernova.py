@@ -8,7 +8,7 @@ from dracula.core.arrays import Array
 from dracula.data.lines import line_marks
 from dracula.data.units import blueshifted
 from dracula.presets.base import NOISE_LEVEL, Confound, Diagram, Preset
-from dracula.presets.transient_lines import SILICON, measurements_for
+from dracula.presets.transient_lines import SILICON
 
 _LINES = line_marks("Ca II 3945", "Mg II 4481", "Fe II 5084", "S II 5550", "Si II 5972", "Si II 6355", "O I 7774")
 TYPICAL_VELOCITY = 11000.0
@@ -47,8 +47,6 @@ SUPERNOVA = Preset(
     lines={name: float(blueshifted(rest, TYPICAL_VELOCITY)) for name, rest in _LINES.items()},
     lines_note=f"Lines are marked where they absorb at {TYPICAL_VELOCITY:,.0f} km/s.",
     measurements=(SILICON,),
-    measured_for=measurements_for,
-    only_of_type="Ia",
     by_cluster=("si_velocity",),
     diagram=Diagram("branch_class", "Branch diagram, at maximum light", "si_pew", "si_5972_pew", branch_class),
     classes=_classes,

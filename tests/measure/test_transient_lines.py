@@ -64,13 +64,14 @@ def test_a_minimum_in_a_telluric_band_or_a_gap_is_blank():
 @pytest.mark.parametrize(
     "flux",
     [
+        IN_AIR / 6000,
         1 + 0.01 * np.sin(IN_AIR / 50),
         1 - 0.3 * profile(6200, 2900) + 3 * profile(6563, 4100),
         1 - 0.15 * profile(5900, 1500),
         1 - 0.5 * profile(5850, 1200),
         1 - 0.3 * profile(6050, 1200) - 0.3 * profile(6280, 1200),
     ],
-    ids=["ripples", "hydrogen", "too weak to be so fast", "slow sodium", "iron's troughs"],
+    ids=["no line", "ripples", "hydrogen", "too weak to be so fast", "slow sodium", "iron's troughs"],
 )
 def test_a_minimum_that_is_not_silicon_has_no_velocity(flux):
     assert np.isnan(measure(SILICON, [observed(flux, 50)])["si_velocity"].value[0])
@@ -80,6 +81,12 @@ def test_silicon_may_be_slow_or_fast_and_must_stand_out_of_the_noise():
     slow, fast = 1 - 0.15 * profile(blueshifted(6355, 4000), 1300), 1 - 0.6 * profile(blueshifted(6355, 22000), 4500)
     found = measure(SILICON, [observed(slow, 50), observed(fast, 50), observed(slow, 1)])["si_velocity"].value
     assert found == pytest.approx([4000, 22000, np.nan], abs=400, nan_ok=True)
+
+
+def test_a_trough_that_noise_could_make_has_no_velocity():
+    flux = 1 - 0.15 * np.exp(-0.5 * ((IN_AIR - 6120) / 60) ** 2)
+    found = measure(SILICON, [observed(flux, 2), observed(flux, 50)])["si_velocity"].value
+    assert np.isnan(found).tolist() == [True, False]
 
 
 def test_carbon_is_a_notch_on_the_red_shoulder_of_silicon():
@@ -135,8 +142,8 @@ def test_the_preset_measures_each_type_by_its_own_lines():
     lines = of_spectra(prepared)
     measured = [{key for key in lines if np.isfinite(lines[key].value[row]) and "pew" not in key} for row in range(4)]
     assert measured[:2] == [{"si_velocity", "si_5972_velocity"}, {"fe_velocity", "h_alpha_velocity", "h_alpha"}]
-    assert {"fe_velocity", "fe_broadening"} <= measured[2] and "h_alpha" not in measured[2]
-    assert "he_velocity" in measured[3] - measured[2]
+    assert measured[2] == {"fe_velocity", "fe_broadening", "o_velocity"}
+    assert measured[3] == measured[2] | {"he_velocity"}
     assert 10000 < lines["si_velocity"].value[0] < 12500 and lines["h_alpha"].note[0].startswith("not measured for Ia")
 
 

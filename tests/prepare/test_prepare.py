@@ -152,7 +152,9 @@ def test_rows_turn_back_into_flux_with_the_line_in_its_place():
     flux = 1 - 0.5 * np.exp(-0.5 * ((WAVELENGTH - blueshifted(6355.0, 12340)) / 70) ** 2)
     result, centres = prepared(flux=flux), np.arange(4000.0, 7001, 10)
     np.testing.assert_allclose(to_flux(result.row[None], "log_derivative")[0], result.flux)
-    assert centres[result.flux.argmin()] == pytest.approx(blueshifted(6355.0, 12340), abs=5)
+    near = result.flux.argmin() + np.arange(-1, 2)
+    curvature, slope, _ = np.polyfit(centres[near], result.flux[near], 2)
+    assert blueshifted(6355.0, 12340 + 30) < -slope / (2 * curvature) < blueshifted(6355.0, 12340 - 30)
 
 
 def test_the_star_preset_and_the_array_interface():

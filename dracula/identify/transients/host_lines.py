@@ -120,8 +120,9 @@ def line_candidates(spectra: LineSpectra, shifts: Array, errors: Array) -> LineC
     def at_best(curves: Array, offset: float = 0) -> Array:
         return _at_lines(curves, shift[:, None] + offset)[:, :, 0]
 
+    sigmas = at_best(broad), at_best(sharp)
     features = [
-        *(np.arcsinh(at_best(curves) / 3) for curves in (broad, sharp)),
+        *(np.arcsinh(one / 3) for one in sigmas),
         *(np.arcsinh(at_best(broad, offset)[:, [0, 5]] / 3) for offset in (-2, 2)),
         *(np.arcsinh(at_best(curves)[:, [0, 5]] * 30) / 2 for curves in (height, sharp_height)),
         np.arcsinh(np.column_stack([scores[rows, best], scores[rows, best] - rival]) / 4),
@@ -129,7 +130,7 @@ def line_candidates(spectra: LineSpectra, shifts: Array, errors: Array) -> LineC
     ]
     error = np.hypot(_ERROR_AT_UNIT_SIGNIFICANCE / np.maximum(np.linalg.norm(weights, axis=1), 1), _LEAST_ERROR)
     is_telluric = sky.is_in_deep_band(np.outer(np.exp(STEP * shift), wavelengths_of(*_LINES)))
-    is_seen = (np.minimum(at_best(broad), at_best(sharp)) > _SEEN_SIGMAS) & ~is_telluric
+    is_seen = (np.minimum(*sigmas) > _SEEN_SIGMAS) & ~is_telluric
     return LineCandidates(shift, error, np.column_stack(features).astype(np.float32), is_seen)
 
 
