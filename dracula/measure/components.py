@@ -1,5 +1,6 @@
 """The fit of a blend's profile: a sum of components, each with a velocity and a width that all its lines share."""
 
+from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,6 +14,11 @@ _PEAK = (2 * np.pi) ** -0.5
 _FIRST_STEPS = 4
 _STEPS = 7
 """Of Gauss-Newton, for the first components and after one is added."""
+_STEPS_TO_SETTLE = 12
+_WIDE_CORE = 0.6
+"""A core that is this share of its wings' least width needs that many steps to be parted from them."""
+_WINGS_FOUND = 6.0
+"""The fall in χ² from which such a core has wings."""
 _NARROWEST_IN_PIXELS = 0.4
 _WIDTH_SPREAD = 0.5
 """The prior's 1σ on the logarithm of a component's width."""
@@ -48,6 +54,8 @@ class Family:
     """The fall in χ² at which one more joins the fit."""
     least_height: float = 0.0
     """Of that one, as a share of the continuum. Less may be what the continuum's model misses."""
+    is_wings: bool = False
+    """Whether, as the first of two, it is only the wings of the second's line, which a wide core may do without."""
     is_lorentzian: bool = False
     """If so, it is tried in place of the last required one, and has the FWHM of a Gaussian of its width."""
 
@@ -164,14 +172,17 @@ class ProfileFitter:
         # The continuum alone comes first. Solving it fills in all that follows the fluxes.
         no_shapes, no_fluxes = np.zeros((count, 0, 2)), np.zeros((count, 0, len(self.mixing)))
         fit = Components(np.zeros((count, 0), int), no_shapes, no_shapes, no_fluxes, *np.zeros((5, count), bool))
-        fit = self._solved(pixels, fit)[0]
+        bare = fit = self._solved(pixels, fit)[0]
         for place in np.flatnonzero(self.of_families("is_required")).tolist():
-            start, evidence = self._with_another(pixels, fit, place, is_first=True)
-            fit = self._refined(pixels, replace(start, is_found=fit.is_found | (evidence > _FOUND)), _FIRST_STEPS)
+            fit = self._with_first(pixels, fit, place, _FIRST_STEPS)
         for place in np.flatnonzero(self.of_families("is_lorentzian")).tolist():
             self._try_wings(pixels, fit, place)
         rows, finished = np.arange(count), []
-        for _ in range(_MOST_ADDED if self._addable else 0):
+        if self.families[0].is_wings:
+            alone, is_alone = self._parted_from_wings(pixels, bare, fit)
+            finished.append((rows[is_alone], rows_of_fields(alone, is_alone)))
+            rows, fit = rows[~is_alone], rows_of_fields(fit, ~is_alone)
+        for _ in range(_MOST_ADDED if self._addable and len(rows) else 0):
             improved, better = self._improved(rows_of_fields(pixels, rows), fit)
             is_done = ~np.isin(np.arange(len(rows)), improved)
             finished.append((rows[is_done], rows_of_fields(fit, is_done)))
@@ -179,6 +190,23 @@ class ProfileFitter:
             if not len(rows):
                 break
         return [pair for pair in (*finished, (rows, fit)) if len(pair[0])]
+
+    def _with_first(self, pixels: BlendPixels, fit: Components, place: int, n_steps: int) -> Components:
+        start, evidence = self._with_another(pixels, fit, place, is_first=True)
+        return self._refined(pixels, replace(start, is_found=fit.is_found | (evidence > _FOUND)), n_steps)
+
+    def _parted_from_wings(self, pixels: BlendPixels, bare: Components, fit: Components) -> tuple[Components, Array]:
+        """The wings are fitted first, and take much of a core that is nearly as wide as they are.
+
+        Such rows of the `fit` are fitted further. This gives the fit of a core alone, and the rows that need no more.
+        """
+        wide = np.log(_WIDE_CORE * self.families[0].widths[0])
+        settled = self._refined(pixels, deepcopy(fit), _STEPS_TO_SETTLE)
+        is_wide = settled.shapes[:, 1, 1] > wide
+        fit.take_in(is_wide, rows_of_fields(settled, is_wide))
+        alone = self._with_first(pixels, bare, 1, _STEPS_TO_SETTLE)
+        gain = (alone.cost - settled.cost) / noise_scale(pixels, settled)
+        return alone, (gain < _WINGS_FOUND) & (alone.shapes[:, 0, 1] > wide)
 
     @cached_property
     def _addable(self) -> list[int]:

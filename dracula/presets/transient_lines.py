@@ -49,7 +49,7 @@ _HYDROGEN = _trough("h_alpha", "Hα", (2000, 20_000), red=(1500, 18_000), has_bl
 _HELIUM = _trough("he", "He I 5876", (3000, 20_000), smoothing=1200)
 _OXYGEN = _trough("o", "O I 7774", (3000, 22_000), smoothing=1400)
 _WINGS_AND_CORE = (
-    Family(2000, (1400, 5000), reach=2000, is_broad=True, is_required=True),
+    Family(2000, (1400, 5000), reach=2000, is_broad=True, is_required=True, is_wings=True),
     Family(300, (25, 1700), reach=1500, is_required=True, evidence=inf),
 )
 _NARROW_HYDROGEN = _width("narrow_width", "narrow", "Hα", 7000, *_WINGS_AND_CORE)

@@ -124,13 +124,28 @@ def test_a_broad_lined_type_ic_is_the_faster():
 
 
 @pytest.mark.parametrize(
-    ("key", "width", "wings"), [("narrow_width", 400, 1.5), ("narrow_width", 1500, 1), ("broad_width", 11000, 0)]
+    ("key", "width", "wings"),
+    [
+        ("narrow_width", 400, 1.5),
+        ("narrow_width", 1500, 1),
+        ("narrow_width", 2400, 0),
+        ("narrow_width", 2800, 0),
+        ("narrow_width", 3400, 0),
+        ("broad_width", 11000, 0),
+    ],
 )
 def test_a_width_is_that_of_the_core(key, width, wings):
     flux = 1 + 4 * profile(6563, width / 2.355) + wings * profile(6560, 6000 / 2.355)
     line = next(one for one in MEASUREMENTS if one.quantities[0].key == key)
     (found,), (error,), _ = measure(line, [observed(flux, 15)])[key]
     assert abs(found - width) < 2 * error < 0.2 * width
+
+
+def test_a_wide_core_is_parted_from_its_wings():
+    widths = [2400, 2800, 3400]
+    fluxes = (1 + 3 * profile(6563, width / 2.355) + profile(6560, 6000 / 2.355) for width in widths)
+    found = measure(measurements_for("IIn")[0], [observed(flux, 100) for flux in fluxes])["narrow_width"]
+    assert found.value == pytest.approx(widths, rel=0.03)
 
 
 def test_the_preset_measures_each_type_by_its_own_lines():

@@ -120,9 +120,10 @@ def test_a_quasars_width_has_no_usual_shape(shape, fwhm):
 
 def test_a_width_on_the_bound_of_its_fit_is_blank():
     rest = np.geomspace(5800, 7400, 800)
-    flux = 1 + 600 * profile(rest, H_ALPHA, 3000)
-    found = measure(PRESETS["transient"].measured_for("Ibn")[0], [RestPixels(rest * 5877 / H_ALPHA, flux, flux / 50)])
-    assert np.isnan(found["he_width"].value[0])
+    fluxes = (1 + area * profile(rest, H_ALPHA, sigma) for area, sigma in ((600, 3000), (200, 1700)))
+    spectra = [RestPixels(rest * 5877 / H_ALPHA, flux, flux / 50) for flux in fluxes]
+    found = measure(PRESETS["transient"].measured_for("Ibn")[0], spectra)["he_width"]
+    assert np.isnan(found.value).all() and found.note[1] == "wider than can be fitted"
     (found,) = lines_of([seyfert(lambda v: np.exp(-0.5 * (v / 100) ** 2))], "quasar")
     assert np.isnan(found["h_beta_fwhm"])
 
